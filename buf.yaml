@@ -1,0 +1,16 @@
+version: v2
+modules:
+  - path: proto
+lint:
+  use:
+    - STANDARD
+    - COMMENT_MESSAGE
+    - COMMENT_ENUM
+    - COMMENT_RPC
+    - COMMENT_SERVICE
+  except:
+    # GetGroupLag returns the resource itself, GroupLag.
+    - RPC_RESPONSE_STANDARD_NAME
+breaking:
+  use:
+    - FILE

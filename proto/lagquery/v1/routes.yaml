@@ -1,0 +1,18 @@
+# HTTP routes. They live here, not in annotations, so that the proto files need no imports
+# beyond the well-known types.
+type: google.api.Service
+config_version: 3
+http:
+  rules:
+    - selector: lagquery.v1.LagService.GetGroupLag
+      get: /v1/groups/{group}/lag
+      additional_bindings:
+        - get: /v1/lag
+    - selector: lagquery.v1.LagService.EstimateCatchUp
+      get: /v1/groups/{group}/catch-up
+      additional_bindings:
+        - get: /v1/catch-up
+    - selector: lagquery.v1.LagService.ExplainStall
+      get: /v1/groups/{group}/stall
+      additional_bindings:
+        - get: /v1/stall
