@@ -1,0 +1,116 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"math"
+	"net"
+	"net/http"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+func dialPipe(pipe *bufconn.Listener) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///gateway",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		// The default of 4 MiB would turn the answer for a large group into a 429.
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		grpc.WithUnaryInterceptor(applyParameters),
+	)
+}
+
+// gateway is the whole HTTP surface. It has no http.ServeMux in front, which would redirect
+// the paths of groups with names such as "..".
+type gateway struct {
+	mux    *runtime.ServeMux
+	routes []string
+	log    *slog.Logger
+}
+
+func newGateway(client *grpc.ClientConn, checks *health.Server, log *slog.Logger) (*gateway, error) {
+	g := &gateway{log: log}
+	g.mux = runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonFormat),
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
+		runtime.WithDisablePathLengthFallback(),
+		runtime.WithMiddlewares(holdParameters),
+		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithErrorHandler(g.writeError),
+		runtime.WithRoutingErrorHandler(g.writeNoRoute),
+	)
+	if err := g.addAPI(lagv1.NewLagServiceClient(client)); err != nil {
+		return nil, err
+	}
+	if err := g.addPlainRoutes(checks); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A cached answer is a wrong one, and answers hold other people's text.
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if err := bufferBody(w, r); err != nil {
+		g.writeError(r.Context(), g.mux, jsonFormat, w, r, err)
+		return
+	}
+	g.mux.ServeHTTP(w, r)
+}
+
+// bufferBody reads the body first, because generated handlers ignore errors in one they discard.
+func bufferBody(w http.ResponseWriter, r *http.Request) error {
+	if r.Body == http.NoBody {
+		return nil
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return &failure{
+			code: codes.InvalidArgument, reason: "BODY_TOO_LARGE", httpStatus: http.StatusRequestEntityTooLarge,
+			message: "the request body is larger than 1 MiB",
+		}
+	}
+	if err != nil {
+		return &failure{code: codes.InvalidArgument, reason: "INVALID_ARGUMENT", message: "reading the request body: " + err.Error()}
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return nil
+}
+
+// writeError also logs the requests that were refused before they reached the gRPC server's log.
+func (g *gateway) writeError(ctx context.Context, mux *runtime.ServeMux, format runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+	if refused, ok := errors.AsType[*failure](err); ok {
+		g.log.InfoContext(ctx, "refused request", "path", quote(r.URL.Path), "reason", refused.reason, "field", refused.field)
+		if refused.httpStatus != 0 {
+			err = &runtime.HTTPStatusError{HTTPStatus: refused.httpStatus, Err: err}
+		}
+	}
+	runtime.DefaultHTTPErrorHandler(ctx, mux, format, w, r, err)
+}
+
+// jsonFormat writes zeros and false, and leaves out what is unknown. EmitUnpopulated would write
+// null for an absent message. Unknown fields in a body are refused.
+var jsonFormat = jsonLine{&runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}
+
+// jsonLine ends each answer with a newline, for terminals.
+type jsonLine struct{ runtime.Marshaler }
+
+func (j jsonLine) Marshal(v any) ([]byte, error) {
+	text, err := j.Marshaler.Marshal(v)
+	if err != nil {
+		return nil, err
+	}
+	return append(text, '\n'), nil
+}

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// Callers ping to keep a long wait alive through proxies. By default gRPC hangs up on those
+// that ping more often than every five minutes.
+var pingPolicy = keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}
+
+func newGRPCServer(api lagv1.LagServiceServer, checks *health.Server, log *slog.Logger) *grpc.Server {
+	onPanic := recovery.WithRecoveryHandlerContext(reportPanic(log))
+	s := grpc.NewServer(
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.KeepaliveEnforcementPolicy(pingPolicy),
+		grpc.ChainUnaryInterceptor(logCalls(log), recovery.UnaryServerInterceptor(onPanic), capCallTime),
+		grpc.ChainStreamInterceptor(recovery.StreamServerInterceptor(onPanic)),
+	)
+	lagv1.RegisterLagServiceServer(s, api)
+	healthpb.RegisterHealthServer(s, checks)
+	checks.SetServingStatus(lagv1.LagService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
+	reflection.Register(s)
+	return s
+}
+
+func logCalls(log *slog.Logger) grpc.UnaryServerInterceptor {
+	write := func(ctx context.Context, level logging.Level, msg string, fields ...any) {
+		log.Log(ctx, slog.Level(level), msg, fields...)
+	}
+	return logging.UnaryServerInterceptor(logging.LoggerFunc(write),
+		logging.WithLogOnEvents(logging.FinishCall),
+		logging.WithLevels(levelOf),
+		logging.WithDisableLoggingFields(logging.SystemTag[0], logging.ComponentFieldKey, logging.MethodTypeFieldKey),
+	)
+}
+
+func levelOf(code codes.Code) logging.Level {
+	if code == codes.OK {
+		return logging.LevelDebug
+	}
+	return logging.DefaultServerCodeToLevel(code)
+}
+
+// reportPanic keeps the panic's text in the log, since it may hold what a caller should not see.
+func reportPanic(log *slog.Logger) recovery.RecoveryHandlerFuncContext {
+	return func(ctx context.Context, cause any) error {
+		log.ErrorContext(ctx, "panic in a call", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		return &failure{code: codes.Internal, reason: "INTERNAL", message: "internal error: the server's log has the cause"}
+	}
+}
+
+func capCallTime(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxCallTime)
+	defer cancel()
+	return handler(ctx, req)
+}

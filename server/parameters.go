@@ -1,0 +1,129 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// The gateway's own query parser drops unknown parameters, loses error details, and can be
+// replaced only for the whole process. So holdParameters hides the query from it, and
+// applyParameters reads the query at the first point where the request's type is known.
+
+type parametersKey struct{}
+
+// parameters are what a URL says about a call.
+type parameters struct {
+	path     map[string]string
+	rawQuery string
+}
+
+func holdParameters(next runtime.HandlerFunc) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+		held := parameters{path: path, rawQuery: r.URL.RawQuery}
+		r = r.Clone(context.WithValue(r.Context(), parametersKey{}, held))
+		r.URL.RawQuery = ""
+		next(w, r, path)
+	}
+}
+
+func applyParameters(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	if held, ok := ctx.Value(parametersKey{}).(parameters); ok {
+		if err := held.fill(req.(proto.Message)); err != nil {
+			return err
+		}
+	}
+	return invoke(ctx, method, req, reply, conn, opts...)
+}
+
+func (p parameters) fill(req proto.Message) error {
+	for name, value := range p.path {
+		if !utf8.ValidString(value) {
+			return badParameter(name, "is not valid UTF-8")
+		}
+	}
+	seen := map[protoreflect.Name]bool{}
+	for pair := range strings.SplitSeq(p.rawQuery, "&") {
+		if pair == "" {
+			continue
+		}
+		name, value, err := decodePair(pair)
+		if err != nil {
+			return err
+		}
+		if err := p.set(req, name, value, seen); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decodePair stands in for url.ParseQuery, whose errors do not say which parameter is at fault.
+func decodePair(pair string) (name, value string, err error) {
+	rawName, rawValue, _ := strings.Cut(pair, "=")
+	if name, err = url.QueryUnescape(rawName); err != nil {
+		return "", "", badParameter(rawName, "has a bad percent escape in its name")
+	}
+	if value, err = url.QueryUnescape(rawValue); err != nil {
+		return "", "", badParameter(name, "has a bad percent escape: write %% as %%25")
+	}
+	if !utf8.ValidString(value) {
+		return "", "", badParameter(name, "is not valid UTF-8")
+	}
+	return name, value, nil
+}
+
+func (p parameters) set(req proto.Message, name, value string, seen map[protoreflect.Name]bool) error {
+	fields := req.ProtoReflect().Descriptor().Fields()
+	field := fieldNamed(fields, name)
+	if field == nil {
+		return badParameter(name, "is unknown: this call takes %s", fieldNames(fields))
+	}
+	if seen[field.Name()] && !field.IsList() {
+		return badParameter(name, "is given more than once")
+	}
+	seen[field.Name()] = true
+	if inPath, ok := p.path[field.TextName()]; ok && inPath != value {
+		return badParameter(name, "is %s, but the path says %s: give only one", quote(value), quote(inPath))
+	}
+	if err := runtime.PopulateFieldFromPath(req, field.TextName(), value); err != nil {
+		return badParameter(name, "must be %s, not %s", expectedForm(field), quote(value))
+	}
+	return nil
+}
+
+// fieldNamed accepts both spellings: exclude_topics and excludeTopics.
+func fieldNamed(fields protoreflect.FieldDescriptors, name string) protoreflect.FieldDescriptor {
+	if field := fields.ByTextName(name); field != nil {
+		return field
+	}
+	return fields.ByJSONName(name)
+}
+
+func fieldNames(fields protoreflect.FieldDescriptors) string {
+	names := make([]string, fields.Len())
+	for i := range names {
+		names[i] = fields.Get(i).TextName()
+	}
+	return strings.Join(names, ", ")
+}
+
+func expectedForm(field protoreflect.FieldDescriptor) string {
+	switch kind := field.Kind(); {
+	case kind == protoreflect.BoolKind:
+		return "true or false"
+	case kind == protoreflect.Int32Kind:
+		return "a whole number that fits in 32 bits"
+	case kind == protoreflect.MessageKind && field.Message().FullName() == "google.protobuf.Duration":
+		return "a duration with a unit, such as 30s or 5m"
+	default:
+		return "a valid " + kind.String()
+	}
+}

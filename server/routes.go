@@ -1,0 +1,87 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/gen/openapi"
+)
+
+// addAPI takes the names of the routes from the OpenAPI document, so they follow the proto.
+func (g *gateway) addAPI(client lagv1.LagServiceClient) error {
+	var document struct {
+		Paths map[string]map[string]json.RawMessage `json:"paths"`
+	}
+	if err := json.Unmarshal(openapi.Document, &document); err != nil {
+		return fmt.Errorf("reading the OpenAPI document: %w", err)
+	}
+	for path, methods := range document.Paths {
+		for method := range methods {
+			g.routes = append(g.routes, strings.ToUpper(method)+" "+path)
+		}
+	}
+	slices.Sort(g.routes)
+	return lagv1.RegisterLagServiceHandlerClient(context.Background(), g.mux, client)
+}
+
+// addPlainRoutes adds the routes that lie outside the proto.
+func (g *gateway) addPlainRoutes(checks *health.Server) error {
+	for _, route := range []struct {
+		path    string
+		handler runtime.HandlerFunc
+	}{
+		{"/healthz", serveJSON([]byte(`{"status":"ok"}` + "\n"))},
+		{"/readyz", g.serveReadiness(checks)},
+		{"/openapi.json", serveJSON(openapi.Document)},
+	} {
+		for _, method := range []string{http.MethodGet, http.MethodHead} {
+			if err := g.mux.HandlePath(method, route.path, route.handler); err != nil {
+				return err
+			}
+		}
+		g.routes = append(g.routes, "GET "+route.path)
+	}
+	return nil
+}
+
+func serveJSON(body []byte) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request, _ map[string]string) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(body)
+	}
+}
+
+// serveReadiness does not ask Kafka: an outage there would take every replica out of service,
+// just when callers need to be told about it.
+func (g *gateway) serveReadiness(checks *health.Server) runtime.HandlerFunc {
+	serveReady := serveJSON([]byte(`{"status":"ready"}` + "\n"))
+	return func(w http.ResponseWriter, r *http.Request, _ map[string]string) {
+		state, err := checks.Check(r.Context(), &healthpb.HealthCheckRequest{})
+		if err != nil || state.GetStatus() != healthpb.HealthCheckResponse_SERVING {
+			stopping := &failure{code: codes.Unavailable, reason: "SHUTTING_DOWN", message: "the server is shutting down"}
+			g.writeError(r.Context(), g.mux, jsonFormat, w, r, stopping)
+			return
+		}
+		serveReady(w, r, nil)
+	}
+}
+
+func (g *gateway) writeNoRoute(ctx context.Context, mux *runtime.ServeMux, format runtime.Marshaler, w http.ResponseWriter, r *http.Request, httpStatus int) {
+	problem := &failure{code: codes.NotFound, reason: "ROUTE_NOT_FOUND"}
+	if httpStatus == http.StatusMethodNotAllowed {
+		problem = &failure{code: codes.Unimplemented, reason: "METHOD_NOT_ALLOWED", httpStatus: httpStatus}
+	}
+	problem.message = fmt.Sprintf("no route for %s. The routes are %s. In a path, write a group's / as %%2F",
+		quote(r.Method+" "+r.URL.EscapedPath()), strings.Join(g.routes, ", "))
+	g.writeError(ctx, mux, format, w, r, problem)
+}

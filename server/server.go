@@ -1,0 +1,166 @@
+// Package server serves the API over gRPC and, on a second port, as JSON over HTTP.
+// The HTTP gateway is a client of the gRPC server, so every call passes the same interceptors.
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/test/bufconn"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+const (
+	maxRequestBytes = 1 << 20
+	// maxCallTime is the deadline of a call that brings none: the longest wait, and time to answer.
+	maxCallTime = 15*time.Minute + 30*time.Second
+
+	handshakeTimeout = 10 * time.Second
+	readTimeout      = 30 * time.Second
+	writeTimeout     = maxCallTime + time.Minute
+	idleTimeout      = 2 * time.Minute
+
+	defaultShutdownGrace = 10 * time.Second
+	pipeBytes            = 256 << 10
+)
+
+// Config says where and how to serve.
+type Config struct {
+	// HTTPAddr and GRPCAddr are host:port. Port 0 takes any free port.
+	HTTPAddr string
+	GRPCAddr string
+	// Anonymous allows addresses other than loopback, although callers are not authenticated.
+	Anonymous bool
+	// Drain, if set, is called once at shutdown to make long calls answer now.
+	Drain func()
+	// ShutdownGrace is how long calls may take to finish at shutdown: 10s if zero.
+	ShutdownGrace time.Duration
+	// Logger is slog.Default() if nil.
+	Logger *slog.Logger
+}
+
+// Server holds both listeners. Listen makes one, and Serve runs and releases it.
+type Server struct {
+	cfg    Config
+	health *health.Server
+
+	grpc         *grpc.Server
+	grpcListener net.Listener
+
+	http         *http.Server
+	httpListener net.Listener
+
+	// The gateway reaches the gRPC server through pipe, as client.
+	pipe   *bufconn.Listener
+	client *grpc.ClientConn
+}
+
+// Listen binds both addresses. Connections wait until Serve is called.
+func Listen(cfg Config, api lagv1.LagServiceServer) (*Server, error) {
+	httpListener, grpcListener, err := bind(cfg)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newServer(cfg, api, httpListener, grpcListener)
+	if err != nil {
+		_ = httpListener.Close()
+		_ = grpcListener.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListener net.Listener) (*Server, error) {
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	cfg.ShutdownGrace = cmp.Or(cfg.ShutdownGrace, defaultShutdownGrace)
+	s := &Server{
+		cfg:          cfg,
+		health:       health.NewServer(),
+		grpcListener: grpcListener,
+		httpListener: httpListener,
+		pipe:         bufconn.Listen(pipeBytes),
+	}
+	var err error
+	if s.client, err = dialPipe(s.pipe); err != nil {
+		return nil, fmt.Errorf("connecting the gateway: %w", err)
+	}
+	handler, err := newGateway(s.client, s.health, cfg.Logger)
+	if err != nil {
+		_ = s.client.Close()
+		return nil, fmt.Errorf("building the gateway: %w", err)
+	}
+	s.grpc = newGRPCServer(api, s.health, cfg.Logger)
+	s.http = newHTTPServer(handler, cfg.Logger)
+	return s, nil
+}
+
+func newHTTPServer(handler http.Handler, log *slog.Logger) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: handshakeTimeout,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      writeTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+}
+
+// HTTPAddr is the bound HTTP address.
+func (s *Server) HTTPAddr() string { return s.httpListener.Addr().String() }
+
+// GRPCAddr is the bound gRPC address.
+func (s *Server) GRPCAddr() string { return s.grpcListener.Addr().String() }
+
+// Serve answers calls until ctx ends or a listener fails, and then shuts down.
+func (s *Server) Serve(ctx context.Context) error {
+	stopped := make(chan error, 3)
+	go func() { stopped <- s.grpc.Serve(s.pipe) }()
+	go func() { stopped <- s.grpc.Serve(s.grpcListener) }()
+	go func() { stopped <- s.http.Serve(s.httpListener) }()
+	defer s.shutDown(context.WithoutCancel(ctx))
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-stopped:
+		return fmt.Errorf("accepting connections: %w", err)
+	}
+}
+
+func (s *Server) shutDown(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, s.cfg.ShutdownGrace)
+	defer cancel()
+	s.health.Shutdown()
+	s.cfg.Logger.Info("shutting down")
+
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		s.finishCalls(ctx)
+	}()
+	select {
+	case <-finished:
+	case <-ctx.Done():
+		s.cfg.Logger.Warn("cutting off unfinished calls", "grace", s.cfg.ShutdownGrace.String())
+		go s.grpc.Stop() // it can block behind a handler that ignores its context
+	}
+	_ = s.http.Close()
+	_ = s.client.Close()
+}
+
+// finishCalls stops HTTP before gRPC, because HTTP calls under way still need the gRPC server.
+func (s *Server) finishCalls(ctx context.Context) {
+	if s.cfg.Drain != nil {
+		s.cfg.Drain()
+	}
+	_ = s.http.Shutdown(ctx) // a timeout is handled by the caller
+	s.grpc.GracefulStop()
+}
