@@ -1,0 +1,76 @@
+package demo
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+func startForTest(t *testing.T, scenes []scene, trimEvery time.Duration) *Demo {
+	t.Helper()
+	d, err := start(context.Background(), scenes, trimEvery)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := d.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return d
+}
+
+// stuckScene has one partition that flows, and one stuck 60 records before the end.
+func stuckScene(restartAfter time.Duration) []scene {
+	return []scene{{
+		group: "g", topic: "t", written: []int{100, 100}, read: []int{100, 40},
+		rates: []float64{100, 0}, members: 1, capacity: 1000, stuck: new(int32(1)), restartAfter: restartAfter,
+	}}
+}
+
+// awaitStarts polls the log starts until done, and fails if an unread record is ever deleted.
+func awaitStarts(t *testing.T, d *Demo, done func(starts map[int32]kadm.ListedOffset) bool) (stuckCommit int64) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for sleep(ctx, 20*time.Millisecond) {
+		starts, err := d.stage.Admin().ListStartOffsets(ctx, "t")
+		if err != nil {
+			t.Fatal(err)
+		}
+		commits, err := (&player{scene: scene{group: "g"}, stage: d.stage}).commits(ctx)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for partition, start := range starts["t"] {
+			if start.Offset > commits[partition] {
+				t.Fatalf("partition %d starts at %d, past the commit at %d", partition, start.Offset, commits[partition])
+			}
+		}
+		if done(starts["t"]) {
+			return commits[1]
+		}
+	}
+	t.Fatal("the log starts never got there")
+	return 0
+}
+
+func TestTrimmingDeletesOnlyWhatWasRead(t *testing.T) {
+	t.Parallel()
+	d := startForTest(t, stuckScene(0), 50*time.Millisecond)
+	commit := awaitStarts(t, d, func(starts map[int32]kadm.ListedOffset) bool { return starts[0].Offset > 100 && starts[1].Offset > 0 })
+	if commit != 40 {
+		t.Errorf("the stuck commit is %d, want 40", commit)
+	}
+}
+
+func TestARestartDropsTheOldBacklogAndStagesANewOne(t *testing.T) {
+	t.Parallel()
+	d := startForTest(t, stuckScene(1500*time.Millisecond), time.Hour)
+	commit := awaitStarts(t, d, func(starts map[int32]kadm.ListedOffset) bool { return starts[1].Offset >= 200 })
+	if commit%100 != 40 {
+		t.Errorf("the stuck commit is %d, want 40 records into a fresh 100", commit)
+	}
+}

@@ -1,0 +1,81 @@
+package demo
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/lagquery/lagquery/internal/stage"
+)
+
+// scene is one group, with a topic of its own. Slices are indexed by partition.
+type scene struct {
+	group string
+	topic string
+	about string
+	// ask is the last part of the route that shows the scene best.
+	ask string
+
+	// At the start, written records lie in the topic with ages from oldest to newest, and the
+	// group has committed read of them.
+	written        []int
+	read           []int
+	oldest, newest time.Duration
+
+	// rates is the records a second that keep arriving.
+	rates []float64
+	key   stage.KeyFunc
+
+	// Each of members consumes capacity records a second.
+	members  int
+	capacity float64
+	// stuck is a partition on which the group never gets past its first commit.
+	stuck *int32
+
+	// restartAfter puts the scene back to its start, before its backlog runs out or outgrows
+	// memory. Zero is never.
+	restartAfter time.Duration
+}
+
+var scenes = []scene{
+	{
+		group: "orders-service", topic: "orders", ask: "lag",
+		about:   "stopped 5,800 records behind",
+		written: []int{10_000, 10_000, 10_000}, read: []int{9_800, 4_500, 9_900},
+		oldest: 15 * time.Minute, newest: 5 * time.Minute,
+	},
+	{
+		group: "payments-service", topic: "payments", ask: "stall",
+		about:   "healthy, though its lag is rarely 0",
+		written: []int{6_000, 6_000}, read: []int{6_000, 6_000}, oldest: 2 * time.Minute,
+		rates: []float64{50, 50}, members: 2, capacity: 500,
+	},
+	{
+		group: "search-indexer", topic: "products", ask: "catch-up",
+		about:   "draining a backlog that takes half an hour",
+		written: []int{18_000, 18_000, 18_000}, read: []int{0, 0, 0}, oldest: 15 * time.Minute,
+		rates: []float64{20, 20, 20}, members: 3, capacity: 30,
+		restartAfter: 28 * time.Minute,
+	},
+	{
+		group: "click-counter", topic: "clicks", ask: "stall",
+		about:   "falling behind on a hot partition",
+		written: []int{27_000, 3_000, 3_000, 3_000}, read: []int{15_000, 3_000, 3_000, 3_000}, oldest: 5 * time.Minute,
+		rates: []float64{90, 10, 10, 10}, key: oneBusyUser, members: 4, capacity: 50,
+		restartAfter: time.Hour,
+	},
+	{
+		group: "email-sender", topic: "emails", ask: "stall",
+		about:   "stuck on one record of one partition",
+		written: []int{6_000, 6_000, 6_000}, read: []int{6_000, 1_200, 6_000}, oldest: 10 * time.Minute,
+		rates: []float64{10, 10, 10}, members: 1, capacity: 200, stuck: new(int32(1)),
+		restartAfter: time.Hour,
+	},
+}
+
+// oneBusyUser gives four in five of partition 0's records the same key.
+func oneBusyUser(partition int32, n int) []byte {
+	if partition == 0 && n%5 != 0 {
+		return []byte("user-crawler")
+	}
+	return fmt.Appendf(nil, "user-%d-%d", partition, n%499)
+}
