@@ -1,0 +1,101 @@
+package testkafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// startTimeout allows for a first fetch of the jars.
+const startTimeout = 5 * time.Minute
+
+// StartReal starts one Apache Kafka broker with tools/kafka/run. Each setting is a "key=value" that
+// overrides tools/kafka/broker.properties.
+func StartReal(ctx context.Context, settings ...string) (*Cluster, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	dir, err := os.MkdirTemp("", "lagquery-kafka-")
+	if err != nil {
+		return nil, fmt.Errorf("start Apache Kafka: %w", err)
+	}
+	c := &Cluster{dir: dir}
+	if err = c.addNode(settings); err == nil {
+		err = c.awaitReady(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, fmt.Errorf("start Apache Kafka: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Cluster) addNode(settings []string) error {
+	ports, err := freePorts(2)
+	if err != nil {
+		return err
+	}
+	cmd := toolCommand("run", settings...)
+	cmd.Env = append(os.Environ(),
+		"KAFKA_PORT="+ports[0],
+		"KAFKA_CONTROLLER_PORT="+ports[1],
+		"KAFKA_DIR="+filepath.Join(c.dir, strconv.Itoa(len(c.nodes))))
+	node, err := StartProcess(cmd)
+	if err != nil {
+		return err
+	}
+	c.nodes = append(c.nodes, node)
+	c.Brokers = append(c.Brokers, net.JoinHostPort("127.0.0.1", ports[0]))
+	return nil
+}
+
+// awaitReady goes by the log first, so that nothing is sent to a port that the broker failed to get.
+func (c *Cluster) awaitReady(ctx context.Context) error {
+	for _, node := range c.nodes {
+		if _, err := node.AwaitLine(ctx, "Kafka Server started"); err != nil {
+			return err
+		}
+	}
+	client, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.RetryTimeout(time.Minute))
+	if err != nil {
+		return fmt.Errorf("configure a client: %w", err)
+	}
+	defer client.Close()
+	// The first question about any group makes Kafka create __consumer_offsets.
+	if _, err := kadm.NewClient(client).FetchOffsets(ctx, "warm-up"); err != nil {
+		return fmt.Errorf("wait for a group coordinator: %w\n%s", err, c.nodes[0].Log())
+	}
+	return nil
+}
+
+// freePorts holds each port until it has them all, so that they differ.
+func freePorts(count int) (ports []string, err error) {
+	for range count {
+		listener, listenErr := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		if listenErr != nil {
+			return nil, fmt.Errorf("find a free port: %w", listenErr)
+		}
+		defer func() { err = errors.Join(err, listener.Close()) }()
+		_, port, _ := net.SplitHostPort(listener.Addr().String())
+		ports = append(ports, port)
+	}
+	return ports, nil
+}
+
+func toolPath(name string) string {
+	_, thisFile, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(thisFile), "..", "..", "tools", "kafka", name)
+}
+
+func toolCommand(script string, args ...string) *exec.Cmd {
+	return exec.Command(toolPath(script), args...)
+}
