@@ -1,0 +1,91 @@
+package kafkaclient
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/IBM/sarama"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// readBounds gives each partition its Log or its Fault. Each leader's share is retried by itself,
+// so a silent leader does not use up the time of one that has merely moved.
+func (r *reading) readBounds(ctx context.Context, partitions []*lag.Partition, attempt int) {
+	eachAtOnce(r.client.byLeader(partitions), func(leader *node, led []*lag.Partition) {
+		failed := r.readBoundsFrom(ctx, leader, led)
+		if len(failed) > 0 && backOff(ctx, attempt) {
+			r.readBounds(ctx, r.client.relocate(ctx, failed), attempt+1)
+		}
+	})
+}
+
+// readBoundsFrom returns the partitions that are worth another try.
+func (r *reading) readBoundsFrom(ctx context.Context, leader *node, partitions []*lag.Partition) []*lag.Partition {
+	var answers map[lag.TopicPartition]boundsAnswer
+	var leaderErr error = sarama.ErrLeaderNotAvailable
+	if leader != nil {
+		answers, leaderErr = leader.bounds.ask(ctx, names(partitions)...)
+	}
+	var failed, doubtful []*lag.Partition
+	for _, p := range partitions {
+		answer := answers[p.TopicPartition]
+		if err := cmp.Or(leaderErr, answer.err); err != nil {
+			p.Fault = faultOf(p.Topic, err)
+			if retriable(err) {
+				failed = append(failed, p)
+			}
+			continue
+		}
+		p.Log, p.Fault = lag.Some(answer.Bounds), lag.Fault{}
+		if answer.Stable < answer.End {
+			if last, seen := r.route.heldBack[p.TopicPartition]; !seen || last != answer.Stable {
+				doubtful = append(doubtful, p)
+			}
+		}
+	}
+	confirmHeldBack(ctx, leader, doubtful)
+	return failed
+}
+
+// confirmHeldBack reads stable offsets again. One that lay below the end may just have been read
+// a moment earlier, and would show a transaction where there is none.
+func confirmHeldBack(ctx context.Context, leader *node, partitions []*lag.Partition) {
+	if len(partitions) == 0 {
+		return
+	}
+	answers, err := leader.stables.ask(ctx, names(partitions)...)
+	for _, p := range partitions {
+		if answer, log := answers[p.TopicPartition], &p.Log.Value; err == nil && answer.err == nil {
+			log.Stable = min(max(log.Stable, answer.offset), log.End)
+		}
+	}
+}
+
+// relocate finds the partitions' present leaders, and returns those that still exist.
+func (c *Client) relocate(ctx context.Context, partitions []*lag.Partition) []*lag.Partition {
+	topics, err := c.anyMetadata(ctx, topicsOf(partitions))
+	if err != nil {
+		return partitions
+	}
+	return lag.Filter(partitions, func(p *lag.Partition) bool {
+		// One that has vanished stays unavailable: this broker's metadata may only be behind.
+		info := topics[p.Topic]
+		if info.has(p.ID) && info.id == p.TopicID {
+			p.Leader = info.leaders[p.ID]
+		}
+		return info.err != nil || info.id == p.TopicID
+	})
+}
+
+func topicsOf(partitions []*lag.Partition) []string {
+	var topics []string
+	seen := map[string]bool{}
+	for _, p := range partitions {
+		if !seen[p.Topic] {
+			seen[p.Topic] = true
+			topics = append(topics, p.Topic)
+		}
+	}
+	return topics
+}

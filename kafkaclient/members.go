@@ -1,0 +1,129 @@
+package kafkaclient
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/IBM/sarama"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const (
+	stable      = lagv1.GroupState_GROUP_STATE_STABLE
+	rebalancing = lagv1.GroupState_GROUP_STATE_REBALANCING
+	empty       = lagv1.GroupState_GROUP_STATE_EMPTY
+)
+
+func stateOf(state string) lagv1.GroupState {
+	switch state {
+	case "Stable":
+		return stable
+	case "Empty":
+		return empty
+	case "PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling":
+		return rebalancing
+	default:
+		return lagv1.GroupState_GROUP_STATE_UNKNOWN
+	}
+}
+
+func classicDescription(g *sarama.GroupDescription) description {
+	state := stateOf(g.State)
+	d := description{found: true, Membership: lag.Membership{
+		State: state, Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC, Assignor: text(g.Protocol),
+		MembersKnown: true, AssignmentsKnown: state == stable || state == empty,
+	}}
+	if g.ProtocolType == "" && len(g.Members) == 0 {
+		d.Protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+	}
+	for id, m := range g.Members {
+		member := newMember(id, m.GroupInstanceId, m.ClientId, m.ClientHost)
+		if state == stable && !decodeTopics(m, &member) {
+			d.AssignmentsKnown = false
+		}
+		d.Members = append(d.Members, member)
+	}
+	sortMembers(d.Members)
+	return d
+}
+
+// decodeTopics reads a classic member's subscription and assignment, which the client encoded itself.
+func decodeTopics(m *sarama.GroupMemberDescription, member *lag.Member) bool {
+	assignment, assignmentErr := m.GetMemberAssignment()
+	if assignmentErr == nil && assignment != nil {
+		member.Assigned = assignment.Topics
+	}
+	subscription, subscriptionErr := m.GetMemberMetadata()
+	if subscriptionErr != nil || subscription == nil {
+		return false
+	}
+	member.Subscribed = subscription.Topics
+	return assignmentErr == nil
+}
+
+func consumerDescription(g sarama.ConsumerGroupDescription) description {
+	d := description{found: true, assignedByID: map[string]map[[16]byte][]int32{}, Membership: lag.Membership{
+		State: stateOf(g.GroupState), Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER, Assignor: text(g.AssignorName),
+		Epoch: lag.Some(g.GroupEpoch), MembersKnown: true, AssignmentsKnown: true,
+	}}
+	for _, m := range g.Members {
+		member := newMember(m.MemberID, m.InstanceID, m.ClientID, m.ClientHost)
+		member.Subscribed = slices.Clone(m.SubscribedTopicNames)
+		member.ByPattern = m.SubscribedTopicRegex != nil && *m.SubscribedTopicRegex != ""
+		member.Assigned = map[string][]int32{}
+		d.assignedByID[member.ID] = map[[16]byte][]int32{}
+		for _, t := range m.Assignment.TopicPartitions {
+			if t.TopicName != "" {
+				member.Assigned[t.TopicName] = t.Partitions
+			} else {
+				d.assignedByID[member.ID][t.TopicID] = t.Partitions
+			}
+		}
+		// A topic matched by pattern shows only here until it has been handed over.
+		for _, t := range m.TargetAssignment.TopicPartitions {
+			member.Subscribed = append(member.Subscribed, t.TopicName)
+		}
+		d.Members = append(d.Members, member)
+	}
+	sortMembers(d.Members)
+	return d
+}
+
+func newMember(id string, instanceID *string, clientID, host string) lag.Member {
+	member := lag.Member{ID: text(id), ClientID: text(clientID), Host: text(strings.TrimPrefix(host, "/"))}
+	if instanceID != nil {
+		member.InstanceID = text(*instanceID)
+	}
+	return member
+}
+
+// text makes a string from Kafka fit for protobuf, which refuses invalid UTF-8.
+func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+func sortMembers(members []lag.Member) {
+	slices.SortFunc(members, func(a, b lag.Member) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// topics lists what the members subscribe to or are assigned, with repeats.
+func (d description) topics() []string {
+	var topics []string
+	for _, m := range d.Members {
+		topics = slices.AppendSeq(append(topics, m.Subscribed...), maps.Keys(m.Assigned))
+	}
+	return topics
+}
+
+// nameAssignments moves assignments that came by topic id under their topics' names.
+func (d description) nameAssignments(scope []string, topics map[string]topicInfo) {
+	for _, m := range d.Members {
+		for id, partitions := range d.assignedByID[m.ID] {
+			if i := slices.IndexFunc(scope, func(topic string) bool { return topics[topic].id == id }); i >= 0 {
+				m.Assigned[scope[i]] = partitions
+			}
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package kafkaclient
+
+import (
+	"sync"
+
+	"github.com/IBM/sarama"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// node is one broker: its connections, and a lane for each kind of request that callers share.
+type node struct {
+	pool *pool
+
+	commits        *lane[string, groupCommits]
+	classicGroups  *lane[string, *sarama.GroupDescription]
+	consumerGroups *lane[string, sarama.ConsumerGroupDescription]
+	otherGroups    *lane[string, sarama.GroupData]
+	topics         *lane[string, topicInfo]
+	bounds         *lane[lag.TopicPartition, boundsAnswer]
+	stables        *lane[lag.TopicPartition, offsetAnswer]
+}
+
+func (c *Client) node(address string) *node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := c.nodes[address]; n != nil {
+		return n
+	}
+	p := newPool(c.life, address, c.sarama)
+	n := &node{pool: p}
+	n.commits = newLane(p, n.sendOffsetFetch)
+	n.classicGroups = newLane(p, n.sendDescribeGroups)
+	n.consumerGroups = newLane(p, n.sendConsumerGroupDescribe)
+	n.otherGroups = newLane(p, n.sendListOtherGroups)
+	n.topics = newLane(p, c.metadataSender(n))
+	n.bounds = newLane(p, n.sendBounds)
+	n.stables = newLane(p, n.sendStables)
+	c.nodes[address] = n
+	return n
+}
+
+// together runs the functions at once, and returns when all have.
+func together(functions ...func()) {
+	if len(functions) == 0 {
+		return
+	}
+	var wg sync.WaitGroup
+	for _, f := range functions[1:] {
+		wg.Go(f)
+	}
+	functions[0]()
+	wg.Wait()
+}
+
+// eachAtOnce runs visit on every entry at once, so that one slow broker does not delay another.
+func eachAtOnce[K comparable, V any](entries map[K]V, visit func(K, V)) {
+	visits := make([]func(), 0, len(entries))
+	for key, value := range entries {
+		visits = append(visits, func() { visit(key, value) })
+	}
+	together(visits...)
+}

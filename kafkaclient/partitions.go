@@ -1,0 +1,71 @@
+package kafkaclient
+
+import (
+	"slices"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// listPartitions fills the snapshot with every partition in scope, and returns those whose
+// offsets can be asked for.
+func (r *reading) listPartitions() []*lag.Partition {
+	s := r.snapshot
+	total := 0
+	for _, topic := range r.scope {
+		total += len(r.topics[topic].leaders)
+	}
+	s.Partitions = make([]lag.Partition, 0, total)
+	for _, topic := range r.scope {
+		first := len(s.Partitions)
+		r.listTopic(topic, r.topics[topic])
+		r.markOwners(topic, s.Partitions[first:])
+	}
+	readable := make([]*lag.Partition, 0, total)
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		p.Committed = r.commits.offset(p.TopicPartition)
+		if p.Fault == (lag.Fault{}) {
+			readable = append(readable, p)
+		}
+	}
+	return readable
+}
+
+func (r *reading) listTopic(topic string, info topicInfo) {
+	s := r.snapshot
+	for id, leader := range info.leaders {
+		s.Partitions = append(s.Partitions, lag.Partition{
+			TopicPartition: lag.TopicPartition{Topic: topic, ID: int32(id)}, TopicID: info.id, Leader: leader,
+		})
+	}
+	// What the group refers to, and the metadata lacks, is listed with the reason.
+	fault, referred := deleted, slices.Clone(r.committed[topic])
+	switch {
+	case info.missing():
+		s.Warnings = append(s.Warnings, lag.Warnf(lag.WarnTopicMissing, "the group refers to topic %s, which does not exist", topic))
+	case info.err != nil:
+		fault = faultOf(topic, info.err)
+		s.Unlisted = append(s.Unlisted, lag.UnlistedTopic{Topic: topic, Fault: fault})
+		for _, m := range s.Members {
+			referred = append(referred, m.Assigned[topic]...)
+		}
+	}
+	referred = slices.DeleteFunc(referred, info.has)
+	slices.Sort(referred)
+	for _, id := range slices.Compact(referred) {
+		if id >= 0 {
+			s.Partitions = append(s.Partitions, lag.Partition{TopicPartition: lag.TopicPartition{Topic: topic, ID: id}, Fault: fault})
+		}
+	}
+}
+
+func (r *reading) markOwners(topic string, partitions []lag.Partition) {
+	for _, m := range r.snapshot.Members {
+		for _, id := range m.Assigned[topic] {
+			i, found := slices.BinarySearchFunc(partitions, id, func(p lag.Partition, id int32) int { return int(p.ID) - int(id) })
+			if found {
+				partitions[i].Owner = m.ID
+			}
+		}
+	}
+}

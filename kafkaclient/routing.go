@@ -1,0 +1,120 @@
+package kafkaclient
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// hedgeDelay is how long one broker may ponder a question that any can answer, before the next is asked too.
+const hedgeDelay = 150 * time.Millisecond
+
+// route is what the last reading of a group taught us. It only saves round trips: every reading
+// checks all of it.
+type route struct {
+	coordinatorID int32
+	coordinator   *node
+	protocol      lagv1.GroupProtocol
+	topics        []string
+	// heldBack has the stable offsets that lay below their log's end.
+	heldBack map[lag.TopicPartition]int64
+}
+
+func (c *Client) routeTo(ctx context.Context, group string) (route, error) {
+	if r, ok := c.routes.Get(group); ok {
+		return r, nil
+	}
+	coordinator, err := askAny(ctx, c, func(ctx context.Context, n *node) (*sarama.Broker, error) {
+		request := &sarama.FindCoordinatorRequest{Version: 3, CoordinatorKey: group, CoordinatorType: sarama.CoordinatorGroup}
+		response, err := call(ctx, n.pool, (*sarama.Broker).FindCoordinator, request)
+		if err != nil {
+			return nil, err
+		}
+		if response.Err == sarama.ErrNoError && response.Coordinator == nil {
+			return nil, sarama.ErrConsumerCoordinatorNotAvailable
+		}
+		return response.Coordinator, check(response.Err)
+	})
+	if err != nil {
+		return route{}, err
+	}
+	return route{coordinatorID: coordinator.ID(), coordinator: c.node(coordinator.Addr())}, nil
+}
+
+// askAny returns the first answer from any broker. An error code counts as an answer.
+func askAny[T any](ctx context.Context, c *Client, ask func(context.Context, *node) (T, error)) (T, error) {
+	type reply struct {
+		address string
+		value   T
+		err     error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	addresses := c.candidates()
+	replies := make(chan reply, len(addresses))
+	var last reply
+	for asked, answered := 0, 0; answered < len(addresses); {
+		var hedge <-chan time.Time
+		if asked < len(addresses) {
+			address := addresses[asked]
+			go func() {
+				value, err := ask(ctx, c.node(address))
+				replies <- reply{address, value, err}
+			}()
+			asked++
+			hedge = time.After(hedgeDelay)
+		}
+		select {
+		case last = <-replies:
+			if answered++; !unreached(last.err) {
+				c.prefer(last.address)
+				return last.value, last.err
+			}
+		case <-hedge:
+		}
+	}
+	return last.value, last.err
+}
+
+func (c *Client) candidates() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var preferred []string
+	if c.lastGood != "" {
+		preferred = []string{c.lastGood}
+	}
+	return distinct([][]string{preferred, slices.Collect(maps.Values(c.brokers)), c.config.Brokers})
+}
+
+func (c *Client) prefer(address string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lastGood = address
+}
+
+// leader returns the node with that id, or nil if the newest metadata does not list it.
+func (c *Client) leader(id int32) *node {
+	c.mu.Lock()
+	address, known := c.brokers[id]
+	c.mu.Unlock()
+	if !known {
+		return nil
+	}
+	return c.node(address)
+}
+
+// byLeader splits partitions by their leader's node. Those without one come under nil.
+func (c *Client) byLeader(partitions []*lag.Partition) map[*node][]*lag.Partition {
+	groups := map[*node][]*lag.Partition{}
+	for id, led := range lag.GroupBy(partitions, func(p *lag.Partition) int32 { return p.Leader.Or(-1) }) {
+		n := c.leader(id)
+		groups[n] = append(groups[n], led...)
+	}
+	return groups
+}

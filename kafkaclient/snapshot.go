@@ -1,0 +1,178 @@
+package kafkaclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// reading is one attempt to take a snapshot.
+type reading struct {
+	client *Client
+	query  lag.Query
+	route  route
+
+	commits   groupCommits
+	committed map[string][]int32
+	group     description
+	// own are the topics that the group touches, and scope those to read.
+	own, scope []string
+	topics     map[string]topicInfo
+	snapshot   *lag.Snapshot
+}
+
+// Snapshot reads a group's commits and members, and then the offsets of its partitions: in that
+// order, so that lag errs high and is never negative. For a group read before, that is two round
+// trips. Trouble with some partitions is in the snapshot; any error is a *lag.Error, or ctx's.
+func (c *Client) Snapshot(ctx context.Context, query lag.Query) (*lag.Snapshot, error) {
+	limited, cancel := c.budget(ctx)
+	defer cancel()
+	for attempt := 0; ; attempt++ {
+		r := &reading{client: c, query: query}
+		err := r.take(limited)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err == nil {
+			c.routes.Add(query.Group, r.nextRoute())
+			return r.snapshot, nil
+		}
+		c.routes.Remove(query.Group)
+		if !retriable(err) || !backOff(limited, attempt) {
+			return nil, groupError(query.Group, err)
+		}
+	}
+}
+
+func (r *reading) take(ctx context.Context) (err error) {
+	r.snapshot = &lag.Snapshot{Group: r.query.Group}
+	if r.route, err = r.client.routeTo(ctx, r.query.Group); err != nil {
+		return err
+	}
+	if err := r.readGroup(ctx); err != nil {
+		return err
+	}
+	if err := r.settleScope(ctx); err != nil {
+		return err
+	}
+	r.readBounds(ctx, r.listPartitions(), 0)
+	r.confirmExpired(ctx)
+	return nil
+}
+
+// readGroup is the first round trip. Metadata for the topics last seen rides along, and comes from
+// the coordinator, so that the group depends on no broker that it does not need anyway.
+func (r *reading) readGroup(ctx context.Context) error {
+	coordinator, group := r.route.coordinator, r.query.Group
+	var commitsErr, describeErr, topicsErr error
+	r.snapshot.At, r.snapshot.Coordinator = time.Now(), r.route.coordinatorID
+	together(
+		func() {
+			r.commits, commitsErr = coordinator.readCommits(ctx, group)
+			r.snapshot.CommitsAt = time.Now()
+		},
+		func() { r.group, describeErr = coordinator.describe(ctx, group, r.route.protocol) },
+		func() {
+			if expected := r.query.Scope(r.route.topics); len(expected) > 0 {
+				r.topics, topicsErr = coordinator.topics.ask(ctx, expected...)
+			}
+		},
+	)
+	// One topic that we may not describe hides all members of a KIP-848 group. Named topics need none.
+	if errors.Is(describeErr, sarama.ErrTopicAuthorizationFailed) && len(r.query.Topics) > 0 {
+		r.group, describeErr = undescribed(lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER), nil
+	}
+	if err := cmp.Or(describeErr, commitsErr, topicsErr); err != nil {
+		return err
+	}
+	r.committed = r.commits.partitions()
+	if !r.group.found && len(r.committed) == 0 {
+		return lag.Errorf(lag.GroupNotFound, "group %q does not exist, or its commits have expired", group)
+	}
+	if !r.group.found {
+		r.group = undescribed(lagv1.GroupProtocol_GROUP_PROTOCOL_OTHER)
+	}
+	return nil
+}
+
+func undescribed(protocol lagv1.GroupProtocol) description {
+	return description{found: true, Membership: lag.Membership{State: lagv1.GroupState_GROUP_STATE_UNKNOWN, Protocol: protocol}}
+}
+
+// settleScope makes sure of current metadata for every topic in scope.
+func (r *reading) settleScope(ctx context.Context) (err error) {
+	r.own = slices.AppendSeq(r.group.topics(), maps.Keys(r.committed))
+	slices.Sort(r.own)
+	r.own = slices.Clone(slices.Compact(r.own))
+	r.scope = r.query.Scope(r.own)
+	if slices.ContainsFunc(r.scope, r.lacksMetadata) {
+		if r.topics, err = r.route.coordinator.topics.ask(ctx, r.scope...); err != nil {
+			return err
+		}
+	}
+	for _, topic := range r.scope {
+		if r.topics[topic].missing() && slices.Contains(r.query.Topics, topic) {
+			return lag.Errorf(lag.TopicNotFound, "topic %q does not exist", topic)
+		}
+	}
+	r.group.nameAssignments(r.scope, r.topics)
+	r.snapshot.Membership = r.group.Membership
+	return nil
+}
+
+// lacksMetadata also holds when a commit is on a partition that the metadata does not list: it may
+// have been read just before the partition was made, and must not have it called deleted.
+func (r *reading) lacksMetadata(topic string) bool {
+	info, asked := r.topics[topic]
+	return !asked || slices.ContainsFunc(r.committed[topic], func(id int32) bool { return !info.has(id) })
+}
+
+// confirmExpired reads commits again where one lies below its log's start: Kafka Streams purges
+// right behind its commits, so the commit may simply be out of date.
+func (r *reading) confirmExpired(ctx context.Context) {
+	var expired []*lag.Partition
+	for i := range r.snapshot.Partitions {
+		if p := &r.snapshot.Partitions[i]; p.Expired().Or(0) > 0 {
+			expired = append(expired, p)
+		}
+	}
+	if len(expired) == 0 {
+		return
+	}
+	commits, err := r.route.coordinator.readCommits(ctx, r.query.Group)
+	if err != nil {
+		return
+	}
+	var overtaken []*lag.Partition
+	for _, p := range expired {
+		if newer := commits.offset(p.TopicPartition); newer.Known && newer.Value > p.Committed.Value {
+			if p.Committed = newer; newer.Value > p.Log.Value.End {
+				p.Log = lag.Maybe[lag.Bounds]{}
+				overtaken = append(overtaken, p)
+			}
+		}
+	}
+	r.readBounds(ctx, overtaken, 0)
+}
+
+func (r *reading) nextRoute() route {
+	next := r.route
+	next.protocol, next.topics, next.heldBack = r.group.Protocol, r.own, nil
+	for i := range r.snapshot.Partitions {
+		if p := &r.snapshot.Partitions[i]; p.Log.Value.Stable < p.Log.Value.End {
+			if next.heldBack == nil {
+				next.heldBack = map[lag.TopicPartition]int64{}
+			}
+			next.heldBack[p.TopicPartition] = p.Log.Value.Stable
+		}
+	}
+	return next
+}

@@ -1,0 +1,196 @@
+package lag
+
+import (
+	"fmt"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// Producers' clocks may run this far ahead of ours before a timestamp is disbelieved.
+const clockSkew = 5 * time.Second
+
+// Partition is a group's position on one partition.
+type Partition struct {
+	TopicPartition
+	// TopicID changes when a topic is recreated. It is zero on brokers before 2.8.
+	TopicID   [16]byte
+	Leader    Maybe[int32]
+	Owner     string
+	Committed Maybe[int64]
+	// Log is unknown exactly when Fault says why.
+	Log   Maybe[Bounds]
+	Fault Fault
+
+	// The rest is filled by an inspection of the records.
+	Scan   Maybe[Scan]
+	Oldest Maybe[Stamp]
+	// ReadDenied is set when the service lacks Read on the topic.
+	ReadDenied bool
+}
+
+// Bounds are a log's offsets, with Start ≤ Stable ≤ End.
+type Bounds struct {
+	Start, Stable, End int64
+	At                 time.Time
+}
+
+// Scan is what a read found between the resume offset and To, which never passes the stable offset.
+type Scan struct {
+	To int64
+	// Records leaves out markers, aborted records and compaction gaps.
+	Records int64
+	// First is the offset of the first of them, or To when there is none.
+	First int64
+}
+
+// Stamp is the timestamp of the oldest unread record.
+type Stamp struct {
+	// Time is zero when the record has no timestamp.
+	Time time.Time
+	// Exact is false when Time is only the earliest that it can be.
+	Exact bool
+}
+
+func (p *Partition) deleted() bool {
+	return p.Fault.Status == lagv1.PartitionStatus_PARTITION_STATUS_DELETED
+}
+
+func (p *Partition) beyondEnd() bool {
+	return p.Committed.Known && p.Log.Known && p.Committed.Value > p.Log.Value.End
+}
+
+// Status classifies the partition.
+func (p *Partition) Status() lagv1.PartitionStatus {
+	switch {
+	case !p.Log.Known:
+		return p.Fault.Status
+	case !p.Committed.Known:
+		return lagv1.PartitionStatus_PARTITION_STATUS_NO_COMMIT
+	case p.beyondEnd():
+		return lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END
+	case p.Committed.Value < p.Log.Value.Start:
+		return lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED
+	default:
+		return lagv1.PartitionStatus_PARTITION_STATUS_OK
+	}
+}
+
+// Detail explains any status but OK.
+func (p *Partition) Detail() string {
+	log := p.Log.Value
+	switch p.Status() {
+	case lagv1.PartitionStatus_PARTITION_STATUS_NO_COMMIT:
+		return "no commit, with " + Plural(log.End-log.Start, "offset") + " retained"
+	case lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END:
+		return fmt.Sprintf("the commit %d lies beyond the log end %d: the topic was recreated or truncated, or the commit was set by hand",
+			p.Committed.Value, log.End)
+	case lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED:
+		return Plural(p.Expired().Value, "offset") + " expired before being read"
+	default:
+		return p.Fault.Detail
+	}
+}
+
+// Lag is end minus committed. With no commit it is known only if the log holds nothing.
+func (p *Partition) Lag() Maybe[int64] {
+	log := p.Log.Value
+	switch {
+	case !p.Log.Known || p.beyondEnd():
+		return Maybe[int64]{}
+	case p.Committed.Known:
+		return Some(log.End - p.Committed.Value)
+	case log.Start == log.End:
+		return Some[int64](0)
+	default:
+		return Maybe[int64]{}
+	}
+}
+
+// Resume is the lowest retained offset that the group has not committed.
+func (p *Partition) Resume() Maybe[int64] {
+	if !p.Log.Known || p.beyondEnd() {
+		return Maybe[int64]{}
+	}
+	return Some(max(p.Committed.Or(0), p.Log.Value.Start))
+}
+
+// FirstUnread is the lowest offset that may hold an unread record. It needs a known Resume.
+func (p *Partition) FirstUnread() int64 {
+	if p.Scan.Known {
+		return p.Scan.Value.First
+	}
+	return p.Resume().Value
+}
+
+// Pending counts the records still to read. Every offset that was not scanned counts as one.
+func (p *Partition) Pending() Maybe[int64] {
+	resume := p.Resume()
+	if !resume.Known {
+		return resume
+	}
+	scan := p.Scan.Or(Scan{To: resume.Value})
+	return Some(scan.Records + max(0, p.Log.Value.End-scan.To))
+}
+
+// PendingExact is false when Pending is unknown or an upper bound.
+func (p *Partition) PendingExact() bool {
+	return p.Pending() == Some[int64](0) || p.Scan.Known && p.Scan.Value.To == p.Log.Value.End
+}
+
+// Expired counts the offsets that were deleted before they were read.
+func (p *Partition) Expired() Maybe[int64] {
+	if !p.Committed.Known || !p.Resume().Known {
+		return Maybe[int64]{}
+	}
+	return Some(max(0, p.Log.Value.Start-p.Committed.Value))
+}
+
+// Blocked counts the offsets that an open transaction hides from a read_committed consumer.
+func (p *Partition) Blocked() Maybe[int64] {
+	resume := p.Resume()
+	if !resume.Known {
+		return resume
+	}
+	return Some(p.Log.Value.End - max(p.Log.Value.Stable, resume.Value))
+}
+
+// TimeLag is the age in seconds of the oldest unread record.
+func (p *Partition) TimeLag(now time.Time) Maybe[float64] {
+	if p.Pending() == Some[int64](0) {
+		return Some(0.0)
+	}
+	written := p.Oldest.Value.Time
+	if !p.Oldest.Known || written.IsZero() || InFuture(written, now) {
+		return Maybe[float64]{}
+	}
+	return Some(max(0, now.Sub(written).Round(time.Millisecond).Seconds()))
+}
+
+// InFuture reports whether a timestamp lies further ahead than clock skew explains.
+func InFuture(stamp, now time.Time) bool { return stamp.After(now.Add(clockSkew)) }
+
+// Report returns the partition as the API shows it.
+func (p *Partition) Report(now time.Time) *lagv1.PartitionLag {
+	pending, timeLag := p.Pending(), p.TimeLag(now)
+	out := &lagv1.PartitionLag{
+		Topic:           p.Topic,
+		Partition:       p.ID,
+		LeaderId:        p.Leader.Ptr(),
+		MemberId:        p.Owner,
+		CommittedOffset: p.Committed.Ptr(),
+		Lag:             p.Lag().Ptr(),
+		Pending:         pending.Ptr(),
+		PendingExact:    p.PendingExact(),
+		Expired:         p.Expired().Ptr(),
+		Blocked:         p.Blocked().Ptr(),
+		TimeLagSeconds:  timeLag.Ptr(),
+		TimeLagExact:    timeLag.Known && (pending.Value == 0 || p.Oldest.Value.Exact),
+		Status:          p.Status(),
+		Detail:          p.Detail(),
+	}
+	if log := p.Log.Value; p.Log.Known {
+		out.StartOffset, out.LastStableOffset, out.EndOffset = new(log.Start), new(log.Stable), new(log.End)
+	}
+	return out
+}

@@ -1,0 +1,224 @@
+package lag
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// Report turns a snapshot into the API's answer. A positive limit lists only the worst partitions.
+func Report(s *Snapshot, limit int) *lagv1.GroupLag {
+	existing := s.Existing()
+	total := s.Total((*Partition).Lag)
+	out := &lagv1.GroupLag{
+		Group:             s.Group,
+		ObservedAt:        timestamppb.New(s.At),
+		Warnings:          s.AllWarnings(),
+		State:             s.State,
+		Protocol:          s.Protocol,
+		CoordinatorId:     new(s.Coordinator),
+		Complete:          total.Known,
+		TotalLag:          total.Ptr(),
+		TotalPending:      s.Total((*Partition).Pending).Ptr(),
+		MaxTimeLagSeconds: s.MaxTimeLag().Ptr(),
+		Topics:            topicReports(s, existing),
+		Members:           memberReports(s, existing),
+		Partitions:        partitionReports(s, limit),
+	}
+	if s.MembersKnown {
+		out.MemberCount = new(int32(len(s.Members)))
+	}
+	fillRange(out, existing)
+	out.Summary = summarise(s, out, existing)
+	return out
+}
+
+func fillRange(out *lagv1.GroupLag, partitions []*Partition) {
+	var lowest, highest Maybe[int64]
+	for _, p := range partitions {
+		if lag := p.Lag(); lag.Known {
+			out.KnownLag += lag.Value
+			lowest = Some(min(lowest.Or(lag.Value), lag.Value))
+			highest = Some(max(highest.Value, lag.Value))
+		}
+	}
+	out.MinLag, out.MaxLag = lowest.Ptr(), highest.Ptr()
+}
+
+func topicReports(s *Snapshot, existing []*Partition) []*lagv1.TopicLag {
+	topics := map[string]*lagv1.TopicLag{}
+	for topic, partitions := range GroupBy(existing, func(p *Partition) string { return p.Topic }) {
+		topics[topic] = &lagv1.TopicLag{
+			Lag:     Sum(partitions, (*Partition).Lag).Ptr(),
+			Pending: Sum(partitions, (*Partition).Pending).Ptr(),
+		}
+	}
+	for _, t := range s.Unlisted {
+		topics[t.Topic] = &lagv1.TopicLag{}
+	}
+	var out []*lagv1.TopicLag
+	for name, topic := range topics {
+		topic.Topic, topic.Subscribed = name, s.Subscribed(name).Ptr()
+		out = append(out, topic)
+	}
+	slices.SortFunc(out, func(a, b *lagv1.TopicLag) int { return cmp.Compare(a.Topic, b.Topic) })
+	return out
+}
+
+func memberReports(s *Snapshot, existing []*Partition) []*lagv1.MemberLag {
+	if len(s.Members) == 0 {
+		return nil
+	}
+	owned := GroupBy(existing, func(p *Partition) string { return p.Owner })
+	out := make([]*lagv1.MemberLag, len(s.Members))
+	for i, m := range s.Members {
+		out[i] = &lagv1.MemberLag{
+			MemberId: m.ID, InstanceId: m.InstanceID, ClientId: m.ClientID, Host: m.Host,
+			PartitionCount: int32(len(owned[m.ID])),
+		}
+		if s.AssignmentsKnown {
+			out[i].Lag = Sum(owned[m.ID], (*Partition).Lag).Ptr()
+		}
+	}
+	return out
+}
+
+func partitionReports(s *Snapshot, limit int) []*lagv1.PartitionLag {
+	listed := make([]*Partition, len(s.Partitions))
+	for i := range s.Partitions {
+		listed[i] = &s.Partitions[i]
+	}
+	if limit > 0 {
+		listed = Worst(listed, limit)
+	}
+	out := make([]*lagv1.PartitionLag, len(listed))
+	for i, p := range listed {
+		out[i] = p.Report(s.At)
+	}
+	return out
+}
+
+// Worst returns up to n partitions: those whose lag is unknown first, then by falling lag.
+func Worst(partitions []*Partition, n int) []*Partition {
+	badness := func(p *Partition) int64 {
+		if p.deleted() {
+			return -1
+		}
+		return p.Lag().Or(math.MaxInt64)
+	}
+	sorted := slices.Clone(partitions)
+	slices.SortFunc(sorted, func(a, b *Partition) int {
+		if order := cmp.Compare(badness(b), badness(a)); order != 0 {
+			return order
+		}
+		return a.Compare(b.TopicPartition)
+	})
+	return sorted[:min(n, len(sorted))]
+}
+
+// GroupBy splits items by a key, keeping their order.
+func GroupBy[E any, K comparable](items []E, key func(E) K) map[K][]E {
+	groups := map[K][]E{}
+	for _, item := range items {
+		k := key(item)
+		groups[k] = append(groups[k], item)
+	}
+	return groups
+}
+
+// Filter returns the items that keep accepts.
+func Filter[E any](items []E, keep func(E) bool) []E {
+	var kept []E
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func summarise(s *Snapshot, out *lagv1.GroupLag, existing []*Partition) string {
+	name := Name(s.Group)
+	if len(existing) == 0 && len(s.Unlisted) == 0 {
+		return "The lag of " + name + " is unknown: " + emptyScope + "."
+	}
+	clauses := []string{headline(name, out, len(existing))}
+	if worst := mostLagging(existing); worst != nil && len(existing) > 1 {
+		clauses = append(clauses, fmt.Sprintf("worst is %s with %s", worst.TopicPartition, Count(worst.Lag().Value)))
+	}
+	if out.Complete && out.TotalPending != nil && out.GetTotalPending() < out.GetTotalLag() {
+		clauses = append(clauses, Plural(out.GetTotalPending(), "record")+" still to read")
+	}
+	if out.GetMaxTimeLagSeconds() >= 1 {
+		clauses = append(clauses, "the oldest unread record is "+Span(out.GetMaxTimeLagSeconds())+" old")
+	}
+	clauses = append(clauses, troubles(s, existing)...)
+	return strings.Join(append(clauses, membersClause(s.Membership)), "; ") + "."
+}
+
+func headline(name string, out *lagv1.GroupLag, partitions int) string {
+	switch {
+	case out.Complete && out.KnownLag == 0:
+		return fmt.Sprintf("%s has no lag on %s", name, Plural(partitions, "partition"))
+	case out.Complete:
+		return fmt.Sprintf("%s is %s behind on %s", name, Count(out.KnownLag), Plural(partitions, "partition"))
+	case out.MaxLag == nil:
+		return "The lag of " + name + " is unknown"
+	default:
+		return fmt.Sprintf("%s is at least %s behind, and the total is unknown", name, Count(out.KnownLag))
+	}
+}
+
+func mostLagging(partitions []*Partition) *Partition {
+	var worst *Partition
+	var most int64
+	for _, p := range partitions {
+		if lag := p.Lag().Or(0); lag > most {
+			worst, most = p, lag
+		}
+	}
+	return worst
+}
+
+func troubles(s *Snapshot, existing []*Partition) []string {
+	troubled := Filter(existing, func(p *Partition) bool { return !p.Lag().Known || p.Expired().Or(0) > 0 })
+	byStatus := GroupBy(troubled, (*Partition).Status)
+	var clauses []string
+	for _, kind := range []struct {
+		status lagv1.PartitionStatus
+		words  string
+	}{
+		{lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, "no answer from"},
+		{lagv1.PartitionStatus_PARTITION_STATUS_DENIED, "no permission for"},
+		{lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END, "commit beyond the log end on"},
+		{lagv1.PartitionStatus_PARTITION_STATUS_NO_COMMIT, "no commit on"},
+		{lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED, "records expired unread on"},
+	} {
+		if partitions := byStatus[kind.status]; len(partitions) > 0 {
+			clauses = append(clauses, kind.words+" "+List(partitions))
+		}
+	}
+	if len(s.Unlisted) > 0 {
+		clauses = append(clauses, Plural(len(s.Unlisted), "topic")+" could not be listed")
+	}
+	return clauses
+}
+
+func membersClause(m Membership) string {
+	switch {
+	case m.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
+		return "rebalancing"
+	case !m.MembersKnown:
+		return "members unknown"
+	case len(m.Members) == 0:
+		return "no members"
+	default:
+		return Plural(len(m.Members), "member")
+	}
+}

@@ -1,0 +1,155 @@
+// Package lag holds what was observed of a consumer group, and the arithmetic on it.
+// It does no I/O and reads no clock.
+package lag
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// Snapshot is one reading of a group. Snapshots are shared, so none changes once it is returned.
+type Snapshot struct {
+	Group string
+	// The commits were read between At and CommitsAt, and the logs' offsets after that.
+	At, CommitsAt time.Time
+	Coordinator   int32
+	Membership
+	// Partitions are sorted by topic and partition.
+	Partitions []Partition
+	// Unlisted are topics in scope whose partitions could not even be listed.
+	Unlisted []UnlistedTopic
+	Warnings []Warning
+}
+
+// Membership is what the coordinator says of a group's members.
+type Membership struct {
+	State    lagv1.GroupState
+	Protocol lagv1.GroupProtocol
+	Assignor string
+	// Epoch is the group epoch of a KIP-848 group.
+	Epoch Maybe[int32]
+	// Members are sorted by id, and mean nothing unless MembersKnown.
+	Members      []Member
+	MembersKnown bool
+	// AssignmentsKnown covers subscriptions too. A classic group hides both while it rebalances.
+	AssignmentsKnown bool
+}
+
+// Member is one consumer in a group.
+type Member struct {
+	ID, InstanceID, ClientID, Host string
+	Subscribed                     []string
+	// ByPattern is set when the coordinator matches topics for it, so Subscribed is not all.
+	ByPattern bool
+	Assigned  map[string][]int32
+}
+
+// TopicPartition names a partition.
+type TopicPartition struct {
+	Topic string
+	ID    int32
+}
+
+func (tp TopicPartition) String() string { return fmt.Sprintf("%s/%d", tp.Topic, tp.ID) }
+
+// Compare orders by topic, then partition.
+func (tp TopicPartition) Compare(other TopicPartition) int {
+	return cmp.Or(cmp.Compare(tp.Topic, other.Topic), cmp.Compare(tp.ID, other.ID))
+}
+
+// Fault is why something could not be read: UNAVAILABLE, DENIED or DELETED.
+type Fault struct {
+	Status lagv1.PartitionStatus
+	Detail string
+}
+
+// UnlistedTopic is a topic in scope whose metadata could not be read.
+type UnlistedTopic struct {
+	Topic string
+	Fault
+}
+
+// Find returns the partition, or nil when it is not in scope.
+func (s *Snapshot) Find(tp TopicPartition) *Partition {
+	i, found := slices.BinarySearchFunc(s.Partitions, tp, func(p Partition, tp TopicPartition) int {
+		return p.Compare(tp)
+	})
+	if !found {
+		return nil
+	}
+	return &s.Partitions[i]
+}
+
+// Existing returns the partitions that count: all but the deleted ones.
+func (s *Snapshot) Existing() []*Partition {
+	existing := make([]*Partition, 0, len(s.Partitions))
+	for i := range s.Partitions {
+		if p := &s.Partitions[i]; !p.deleted() {
+			existing = append(existing, p)
+		}
+	}
+	return existing
+}
+
+// Total sums a figure over the scope. An empty or partly unlisted scope has no total.
+func (s *Snapshot) Total(figure func(*Partition) Maybe[int64]) Maybe[int64] {
+	existing := s.Existing()
+	if len(existing) == 0 || len(s.Unlisted) > 0 {
+		return Maybe[int64]{}
+	}
+	return Sum(existing, figure)
+}
+
+// MaxTimeLag is the age in seconds of the oldest unread record, if known for every partition.
+func (s *Snapshot) MaxTimeLag() Maybe[float64] {
+	var oldest Maybe[float64]
+	for _, p := range s.Existing() {
+		age := p.TimeLag(s.At)
+		if !age.Known || len(s.Unlisted) > 0 {
+			return Maybe[float64]{}
+		}
+		oldest = Some(max(oldest.Value, age.Value))
+	}
+	return oldest
+}
+
+// Clone returns a copy whose partitions and warnings may be changed.
+func (s *Snapshot) Clone() *Snapshot {
+	clone := *s
+	clone.Partitions = slices.Clone(s.Partitions)
+	clone.Warnings = slices.Clone(s.Warnings)
+	return &clone
+}
+
+// WithRecordsFrom carries over what an earlier inspection learnt, wherever the commit stayed put.
+func (s *Snapshot) WithRecordsFrom(earlier *Snapshot) *Snapshot {
+	clone := s.Clone()
+	for i := range clone.Partitions {
+		p := &clone.Partitions[i]
+		if old := earlier.Find(p.TopicPartition); old != nil && old.TopicID == p.TopicID && old.Resume() == p.Resume() {
+			p.Scan, p.Oldest, p.ReadDenied = old.Scan, old.Oldest, old.ReadDenied
+		}
+	}
+	return clone
+}
+
+// Subscribed tells whether a live member wants the topic. Without members it is unknown.
+func (m Membership) Subscribed(topic string) Maybe[bool] {
+	if !m.AssignmentsKnown || len(m.Members) == 0 {
+		return Maybe[bool]{}
+	}
+	answer := Some(false)
+	for _, member := range m.Members {
+		if len(member.Assigned[topic]) > 0 || slices.Contains(member.Subscribed, topic) {
+			return Some(true)
+		}
+		if member.ByPattern && m.State != lagv1.GroupState_GROUP_STATE_STABLE {
+			answer = Maybe[bool]{}
+		}
+	}
+	return answer
+}

@@ -1,0 +1,84 @@
+package lag
+
+import (
+	"fmt"
+	"slices"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// Warning is something that weakens an answer.
+type Warning struct{ Code, Message string }
+
+// Warning codes are part of the API.
+const (
+	WarnEmptyScope         = "EMPTY_SCOPE"
+	WarnTopicUnreadable    = "TOPIC_UNREADABLE"
+	WarnTopicMissing       = "TOPIC_MISSING"
+	WarnAssignmentsUnknown = "ASSIGNMENTS_UNKNOWN"
+	WarnACLMissing         = "KAFKA_ACL_MISSING"
+	WarnRecordsNotRead     = "RECORDS_NOT_READ"
+	WarnBadTimestamps      = "BAD_TIMESTAMPS"
+	WarnThinMargin         = "THIN_MARGIN"
+	WarnFarEstimate        = "FAR_ESTIMATE"
+)
+
+// Warnf returns a Warning.
+func Warnf(code, format string, args ...any) Warning {
+	return Warning{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// AllWarnings returns those met while reading, those that follow from the figures, and extra.
+func (s *Snapshot) AllWarnings(extra ...Warning) []*lagv1.Warning {
+	var out []*lagv1.Warning
+	for _, w := range slices.Concat(s.scopeWarnings(), s.Warnings, s.timestampWarnings(), extra) {
+		out = append(out, &lagv1.Warning{Code: w.Code, Message: w.Message})
+	}
+	return out
+}
+
+func (s *Snapshot) scopeWarnings() []Warning {
+	var warnings []Warning
+	for _, t := range s.Unlisted {
+		code := WarnTopicUnreadable
+		if t.Status == lagv1.PartitionStatus_PARTITION_STATUS_DENIED {
+			code = WarnACLMissing
+		}
+		warnings = append(warnings, Warnf(code, "topic %s is not counted: %s", t.Topic, t.Detail))
+	}
+	if len(s.Unlisted) == 0 && len(s.Existing()) == 0 {
+		warnings = append(warnings, Warnf(WarnEmptyScope, "%s", emptyScope))
+	}
+	if !s.AssignmentsKnown {
+		warnings = append(warnings, Warnf(WarnAssignmentsUnknown,
+			"%s, so owners are unknown, and a topic with no commit counts only if named in topics", s.whyAssignmentsUnknown()))
+	}
+	return warnings
+}
+
+const emptyScope = "no partition is in scope: the group has no commits or subscriptions that the service may describe; name its topics in topics"
+
+func (m Membership) whyAssignmentsUnknown() string {
+	switch {
+	case m.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS:
+		return "the members of a streams group cannot be described"
+	case m.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
+		return "a classic group hides its subscriptions while it rebalances"
+	default:
+		return "the members' subscriptions could not be read"
+	}
+}
+
+func (s *Snapshot) timestampWarnings() []Warning {
+	var bad []TopicPartition
+	for _, p := range s.Existing() {
+		if p.Oldest.Known && !p.TimeLag(s.At).Known {
+			bad = append(bad, p.TopicPartition)
+		}
+	}
+	if len(bad) == 0 {
+		return nil
+	}
+	return []Warning{Warnf(WarnBadTimestamps,
+		"time lag is unknown on %s: record timestamps are missing or in the future; check the producers' clocks", List(bad))}
+}
