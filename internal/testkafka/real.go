@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -65,16 +66,22 @@ func (c *Cluster) awaitReady(ctx context.Context) error {
 			return err
 		}
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.RetryTimeout(time.Minute))
+	client, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...))
 	if err != nil {
 		return fmt.Errorf("configure a client: %w", err)
 	}
 	defer client.Close()
-	// The first question about any group makes Kafka create __consumer_offsets.
-	if _, err := kadm.NewClient(client).FetchOffsets(ctx, "warm-up"); err != nil {
-		return fmt.Errorf("wait for a group coordinator: %w\n%s", err, c.nodes[0].Log())
+	// The first question about any group makes Kafka create __consumer_offsets, and fails meanwhile.
+	for {
+		_, err := kadm.NewClient(client).FetchOffsets(ctx, "warm-up")
+		if err == nil {
+			return nil
+		}
+		if !kerr.IsRetriable(err) {
+			return fmt.Errorf("wait for a group coordinator: %w\n%s", err, c.nodes[0].Log())
+		}
+		time.Sleep(100 * time.Millisecond)
 	}
-	return nil
 }
 
 // freePorts holds each port until it has them all, so that they differ.

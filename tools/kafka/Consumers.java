@@ -7,6 +7,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.concurrent.CompletableFuture;
+import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.consumer.CommitFailedException;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
@@ -14,6 +16,7 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.RebalanceInProgressException;
+import org.apache.kafka.common.errors.WakeupException;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
@@ -21,8 +24,9 @@ import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.Consumed;
 
 /**
- * Hosts many Java consumers in one JVM, until it is killed. Its arguments are the bootstrap servers
- * and a scratch folder. Each line of input starts one consumer, from five tab-separated fields:
+ * Hosts many Java consumers in one JVM, until a signal makes them leave their groups. Its arguments
+ * are the bootstrap servers and a scratch folder. Each line of input starts one consumer, from five
+ * tab-separated fields:
  *
  * <pre>classic|consumer|streams  GROUP  CLIENT_ID  TOPIC,TOPIC  STOP_OFFSET</pre>
  *
@@ -69,9 +73,19 @@ public class Consumers {
         settings.put("enable.metrics.push", "false");
         settings.put("metric.reporters", "");
         var consumer = new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
-        consumer.subscribe(member.topics());
-        while (true) {
-            commitBelow(member.stopOffset(), consumer, consumer.poll(Duration.ofSeconds(10)));
+        var left = new CompletableFuture<Void>();
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> {
+            consumer.wakeup();
+            left.join();
+        }));
+        try {
+            consumer.subscribe(member.topics());
+            while (true) {
+                commitBelow(member.stopOffset(), consumer, consumer.poll(Duration.ofSeconds(10)));
+            }
+        } catch (WakeupException signalled) {
+            consumer.close(CloseOptions.timeout(Duration.ofSeconds(3)));
+            left.complete(null);
         }
     }
 
