@@ -43,8 +43,8 @@ func TestWorkersPerPartitionShareNothing(t *testing.T) {
 
 func TestUnevenTicksDoNotChangeTheRate(t *testing.T) {
 	w := fetched(Consumer{Capacity: 4}, 100)
-	for _, ms := range []time.Duration{125, 125, 1500, 125, 125} {
-		w.process(ms * time.Millisecond)
+	for _, ms := range []int{125, 125, 1500, 125, 125} {
+		w.process(time.Duration(ms) * time.Millisecond)
 	}
 	wantProcessed(t, w, Offsets{0: 8})
 }
