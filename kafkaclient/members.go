@@ -81,6 +81,7 @@ func consumerDescription(g sarama.ConsumerGroupDescription) description {
 				member.Assigned[t.TopicName] = t.Partitions
 			} else {
 				d.assignedByID[member.ID][t.TopicID] = t.Partitions
+				member.OwnsUnnamed = member.OwnsUnnamed || len(t.Partitions) > 0
 			}
 		}
 		// A topic matched by pattern shows only here until it has been handed over.

@@ -46,6 +46,8 @@ type Member struct {
 	// ByPattern is set when the coordinator matches topics for it, so Subscribed is not all.
 	ByPattern bool
 	Assigned  map[string][]int32
+	// OwnsUnnamed is set when the coordinator gave some of its topics by id alone.
+	OwnsUnnamed bool
 }
 
 // TopicPartition names a partition.
@@ -75,13 +77,15 @@ type UnlistedTopic struct {
 
 // Find returns the partition, or nil when it is not in scope.
 func (s *Snapshot) Find(tp TopicPartition) *Partition {
-	i, found := slices.BinarySearchFunc(s.Partitions, tp, func(p Partition, tp TopicPartition) int {
-		return p.Compare(tp)
-	})
+	i, found := s.index(tp)
 	if !found {
 		return nil
 	}
 	return &s.Partitions[i]
+}
+
+func (s *Snapshot) index(tp TopicPartition) (int, bool) {
+	return slices.BinarySearchFunc(s.Partitions, tp, func(p Partition, tp TopicPartition) int { return p.Compare(tp) })
 }
 
 // Existing returns the partitions that count: all but the deleted ones.
@@ -152,4 +156,14 @@ func (m Membership) Subscribed(topic string) Maybe[bool] {
 		}
 	}
 	return answer
+}
+
+// OwnsAny reports whether the member has a partition, in scope or not.
+func (m Member) OwnsAny() bool {
+	for _, partitions := range m.Assigned {
+		if len(partitions) > 0 {
+			return true
+		}
+	}
+	return m.OwnsUnnamed
 }

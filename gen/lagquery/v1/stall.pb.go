@@ -189,34 +189,91 @@ func (Severity) EnumDescriptor() ([]byte, []int) {
 type Cause int32
 
 const (
-	Cause_CAUSE_UNSPECIFIED     Cause = 0
-	Cause_CAUSE_NO_MEMBERS      Cause = 1
-	Cause_CAUSE_COMMITS_STOPPED Cause = 2
-	Cause_CAUSE_PARTITION_STUCK Cause = 3
-	Cause_CAUSE_HOT_PARTITION   Cause = 4
-	Cause_CAUSE_UNDER_CAPACITY  Cause = 5
-	Cause_CAUSE_COMMIT_INTERVAL Cause = 6
+	Cause_CAUSE_UNSPECIFIED           Cause = 0
+	Cause_CAUSE_NO_MEMBERS            Cause = 1
+	Cause_CAUSE_COMMITS_STOPPED       Cause = 2
+	Cause_CAUSE_PARTITION_STUCK       Cause = 3
+	Cause_CAUSE_HOT_PARTITION         Cause = 4
+	Cause_CAUSE_UNDER_CAPACITY        Cause = 5
+	Cause_CAUSE_COMMIT_INTERVAL       Cause = 6
+	Cause_CAUSE_REBALANCING           Cause = 7
+	Cause_CAUSE_REBALANCE_LOOP        Cause = 8
+	Cause_CAUSE_MEMBER_STUCK          Cause = 9
+	Cause_CAUSE_OPEN_TRANSACTION      Cause = 10
+	Cause_CAUSE_SLOW_MEMBER           Cause = 11
+	Cause_CAUSE_UNEVEN_ASSIGNMENT     Cause = 12
+	Cause_CAUSE_SLOW_BROKER           Cause = 13
+	Cause_CAUSE_RECORDS_EXPIRED       Cause = 14
+	Cause_CAUSE_RETENTION_RISK        Cause = 15
+	Cause_CAUSE_NO_COMMIT             Cause = 16
+	Cause_CAUSE_OFFSET_BEYOND_END     Cause = 17
+	Cause_CAUSE_PARTITION_UNAVAILABLE Cause = 18
+	Cause_CAUSE_UNASSIGNED_PARTITION  Cause = 19
+	Cause_CAUSE_UNSUBSCRIBED_TOPIC    Cause = 20
+	Cause_CAUSE_IDLE_MEMBERS          Cause = 21
+	Cause_CAUSE_BURST                 Cause = 22
+	Cause_CAUSE_REPLAY                Cause = 23
+	Cause_CAUSE_PHANTOM_LAG           Cause = 24
+	Cause_CAUSE_COMMIT_OFF_BY_ONE     Cause = 25
 )
 
 // Enum value maps for Cause.
 var (
 	Cause_name = map[int32]string{
-		0: "CAUSE_UNSPECIFIED",
-		1: "CAUSE_NO_MEMBERS",
-		2: "CAUSE_COMMITS_STOPPED",
-		3: "CAUSE_PARTITION_STUCK",
-		4: "CAUSE_HOT_PARTITION",
-		5: "CAUSE_UNDER_CAPACITY",
-		6: "CAUSE_COMMIT_INTERVAL",
+		0:  "CAUSE_UNSPECIFIED",
+		1:  "CAUSE_NO_MEMBERS",
+		2:  "CAUSE_COMMITS_STOPPED",
+		3:  "CAUSE_PARTITION_STUCK",
+		4:  "CAUSE_HOT_PARTITION",
+		5:  "CAUSE_UNDER_CAPACITY",
+		6:  "CAUSE_COMMIT_INTERVAL",
+		7:  "CAUSE_REBALANCING",
+		8:  "CAUSE_REBALANCE_LOOP",
+		9:  "CAUSE_MEMBER_STUCK",
+		10: "CAUSE_OPEN_TRANSACTION",
+		11: "CAUSE_SLOW_MEMBER",
+		12: "CAUSE_UNEVEN_ASSIGNMENT",
+		13: "CAUSE_SLOW_BROKER",
+		14: "CAUSE_RECORDS_EXPIRED",
+		15: "CAUSE_RETENTION_RISK",
+		16: "CAUSE_NO_COMMIT",
+		17: "CAUSE_OFFSET_BEYOND_END",
+		18: "CAUSE_PARTITION_UNAVAILABLE",
+		19: "CAUSE_UNASSIGNED_PARTITION",
+		20: "CAUSE_UNSUBSCRIBED_TOPIC",
+		21: "CAUSE_IDLE_MEMBERS",
+		22: "CAUSE_BURST",
+		23: "CAUSE_REPLAY",
+		24: "CAUSE_PHANTOM_LAG",
+		25: "CAUSE_COMMIT_OFF_BY_ONE",
 	}
 	Cause_value = map[string]int32{
-		"CAUSE_UNSPECIFIED":     0,
-		"CAUSE_NO_MEMBERS":      1,
-		"CAUSE_COMMITS_STOPPED": 2,
-		"CAUSE_PARTITION_STUCK": 3,
-		"CAUSE_HOT_PARTITION":   4,
-		"CAUSE_UNDER_CAPACITY":  5,
-		"CAUSE_COMMIT_INTERVAL": 6,
+		"CAUSE_UNSPECIFIED":           0,
+		"CAUSE_NO_MEMBERS":            1,
+		"CAUSE_COMMITS_STOPPED":       2,
+		"CAUSE_PARTITION_STUCK":       3,
+		"CAUSE_HOT_PARTITION":         4,
+		"CAUSE_UNDER_CAPACITY":        5,
+		"CAUSE_COMMIT_INTERVAL":       6,
+		"CAUSE_REBALANCING":           7,
+		"CAUSE_REBALANCE_LOOP":        8,
+		"CAUSE_MEMBER_STUCK":          9,
+		"CAUSE_OPEN_TRANSACTION":      10,
+		"CAUSE_SLOW_MEMBER":           11,
+		"CAUSE_UNEVEN_ASSIGNMENT":     12,
+		"CAUSE_SLOW_BROKER":           13,
+		"CAUSE_RECORDS_EXPIRED":       14,
+		"CAUSE_RETENTION_RISK":        15,
+		"CAUSE_NO_COMMIT":             16,
+		"CAUSE_OFFSET_BEYOND_END":     17,
+		"CAUSE_PARTITION_UNAVAILABLE": 18,
+		"CAUSE_UNASSIGNED_PARTITION":  19,
+		"CAUSE_UNSUBSCRIBED_TOPIC":    20,
+		"CAUSE_IDLE_MEMBERS":          21,
+		"CAUSE_BURST":                 22,
+		"CAUSE_REPLAY":                23,
+		"CAUSE_PHANTOM_LAG":           24,
+		"CAUSE_COMMIT_OFF_BY_ONE":     25,
 	}
 )
 
@@ -815,7 +872,7 @@ const file_lagquery_v1_stall_proto_rawDesc = "" +
 	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSEVERITY_INFO\x10\x01\x12\x14\n" +
 	"\x10SEVERITY_WARNING\x10\x02\x12\x15\n" +
-	"\x11SEVERITY_CRITICAL\x10\x03*\xb8\x01\n" +
+	"\x11SEVERITY_CRITICAL\x10\x03*\x9d\x05\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10CAUSE_NO_MEMBERS\x10\x01\x12\x19\n" +
@@ -823,7 +880,27 @@ const file_lagquery_v1_stall_proto_rawDesc = "" +
 	"\x15CAUSE_PARTITION_STUCK\x10\x03\x12\x17\n" +
 	"\x13CAUSE_HOT_PARTITION\x10\x04\x12\x18\n" +
 	"\x14CAUSE_UNDER_CAPACITY\x10\x05\x12\x19\n" +
-	"\x15CAUSE_COMMIT_INTERVAL\x10\x06B6P\x01Z2github.com/lagquery/lagquery/gen/lagquery/v1;lagv1b\x06proto3"
+	"\x15CAUSE_COMMIT_INTERVAL\x10\x06\x12\x15\n" +
+	"\x11CAUSE_REBALANCING\x10\a\x12\x18\n" +
+	"\x14CAUSE_REBALANCE_LOOP\x10\b\x12\x16\n" +
+	"\x12CAUSE_MEMBER_STUCK\x10\t\x12\x1a\n" +
+	"\x16CAUSE_OPEN_TRANSACTION\x10\n" +
+	"\x12\x15\n" +
+	"\x11CAUSE_SLOW_MEMBER\x10\v\x12\x1b\n" +
+	"\x17CAUSE_UNEVEN_ASSIGNMENT\x10\f\x12\x15\n" +
+	"\x11CAUSE_SLOW_BROKER\x10\r\x12\x19\n" +
+	"\x15CAUSE_RECORDS_EXPIRED\x10\x0e\x12\x18\n" +
+	"\x14CAUSE_RETENTION_RISK\x10\x0f\x12\x13\n" +
+	"\x0fCAUSE_NO_COMMIT\x10\x10\x12\x1b\n" +
+	"\x17CAUSE_OFFSET_BEYOND_END\x10\x11\x12\x1f\n" +
+	"\x1bCAUSE_PARTITION_UNAVAILABLE\x10\x12\x12\x1e\n" +
+	"\x1aCAUSE_UNASSIGNED_PARTITION\x10\x13\x12\x1c\n" +
+	"\x18CAUSE_UNSUBSCRIBED_TOPIC\x10\x14\x12\x16\n" +
+	"\x12CAUSE_IDLE_MEMBERS\x10\x15\x12\x0f\n" +
+	"\vCAUSE_BURST\x10\x16\x12\x10\n" +
+	"\fCAUSE_REPLAY\x10\x17\x12\x15\n" +
+	"\x11CAUSE_PHANTOM_LAG\x10\x18\x12\x1b\n" +
+	"\x17CAUSE_COMMIT_OFF_BY_ONE\x10\x19B6P\x01Z2github.com/lagquery/lagquery/gen/lagquery/v1;lagv1b\x06proto3"
 
 var (
 	file_lagquery_v1_stall_proto_rawDescOnce sync.Once

@@ -1,0 +1,37 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// A backlog left by an outage arrived at the usual rate. One left by a burst arrived much faster.
+var burst = rule{
+	cause:       lagv1.Cause_CAUSE_BURST,
+	explainedBy: []*rule{&replay},
+	check: func(g group) outcome {
+		const spike = 2
+		draining := g.where(isDraining)
+		if slices.ContainsFunc(draining, func(p *partition) bool { return !p.WaitKnown }) {
+			return notChecked("it is unknown when the backlog arrived")
+		}
+		var then float64
+		for _, p := range draining {
+			then += float64(p.Pending().Value) / max(1, p.Waited)
+		}
+		now, _ := rates(draining)
+		if len(draining) == 0 || !now.Known || then < spike*now.Value {
+			return g.noDeficit()
+		}
+		return found(finding{
+			severity: info, partitions: draining,
+			summary: fmt.Sprintf("A backlog of %s arrived in a burst, and is draining: %s.", lag.Plural(pending(draining), "record"), ratesInWords(draining)),
+			advice:  "Nothing is broken. Add capacity only if bursts must clear sooner.",
+			evidence: evidence(number("backlog_arrival_rate", then, perSecond), number("produce_rate", now.Value, perSecond),
+				number("pending", pending(draining), "records")),
+		})
+	},
+}

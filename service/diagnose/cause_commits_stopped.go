@@ -1,0 +1,39 @@
+package diagnose
+
+import (
+	"fmt"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// deeperThanAStall are the causes that freeze commits, or only seem to.
+var deeperThanAStall = []*rule{
+	&noMembers, &rebalanceLoop, &rebalancing, &openTransaction, &unsubscribedTopic, &unassignedPartition, &noCommit, &commitOffByOne,
+}
+
+// Partitions with nothing to read prove nothing, so the frozen ones must be most of the group's.
+var commitsStopped = rule{
+	cause:       lagv1.Cause_CAUSE_COMMITS_STOPPED,
+	explainedBy: deeperThanAStall,
+	check: func(g group) outcome {
+		stalled := g.where(isStalled)
+		if !g.allFrozen(stalled, g.open) || len(owners(stalled)) == 1 && len(owners(g.open)) > 1 {
+			return g.noStall()
+		}
+		return stallFinding(stalled, finding{
+			summary: fmt.Sprintf("No commit has moved for at least %s, with %s waiting.",
+				lag.Span(shortestStall(stalled)), lag.Plural(pending(stalled), "record")),
+			advice: "The members are connected but make no progress. Look for what they share: a downstream outage, a deadlock, " +
+				"paused consumers, or commits that fail. A thread dump and the logs of any one member will tell which.",
+			explains: g.open,
+			scaling:  doesNotHelp("the ones that are running do not commit"),
+		})
+	},
+}
+
+// allFrozen reports whether the stall is general among some partitions.
+func (g group) allFrozen(stalled, among []*partition) bool {
+	idle := lag.Filter(among, func(p *partition) bool { return p.Idle })
+	return len(stalled) > 0 && 2*len(idle) > len(among) && !g.movedSince(stalled, among)
+}

@@ -1,0 +1,76 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// hotFactor is how many times its peers' median traffic makes a partition hot.
+const hotFactor = 2
+
+// deeperThanADeficit are the causes that make a group fall behind though it has the capacity.
+var deeperThanADeficit = []*rule{&rebalanceLoop, &rebalancing, &unsubscribedTopic}
+
+var hotPartition = rule{
+	cause:       lagv1.Cause_CAUSE_HOT_PARTITION,
+	explainedBy: deeperThanADeficit,
+	check: func(g group) outcome {
+		hot := g.hot()
+		if len(hot) == 0 {
+			return g.noDeficit()
+		}
+		p := slices.MaxFunc(hot, func(a, b *partition) int { return cmp.Compare(a.Produce.Value, b.Produce.Value) })
+		peers := g.typicalTraffic()[p.Topic]
+		f := finding{
+			confirmed: true,
+			summary:   fmt.Sprintf("Traffic is skewed onto %s: %s, while its peers receive %s", lag.List(hot), ratesInWords(hot), lag.PerSecond(peers)),
+			advice: "Spread the traffic: check the producers' keys and partitioner, and split or salt a dominant key. " +
+				"Until then, only faster handling of this partition helps.",
+			evidence: evidence(number("peer_produce_rate", peers, perSecond)),
+			scaling:  doesNotHelp("one consumer reads " + p.String() + ", and that alone is more than it clears"),
+		}
+		if keys := g.facts.Keys[p.TopicPartition]; keys.TopKey != "" {
+			f.summary += fmt.Sprintf("; one key makes up %.0f%% of it", 100*keys.TopShare)
+			f.evidence = append(f.evidence, number("top_key_share", keys.TopShare, "fraction"), text("top_key", keys.TopKey),
+				number("sampled", keys.Records, "records"))
+		}
+		f.summary += "."
+		if owner := g.member(p.Owner); p.Owner != "" {
+			// What shares a consumer with a hot partition suffers with it.
+			f.explains = g.where(func(other *partition) bool { return slices.Contains(owners(hot), other.Owner) })
+			if owner.SharesCapacity() && owner.Consume.Or(0) > 1.05*p.Produce.Value {
+				f.scaling = helps(fmt.Sprintf("More consumers help once %s has one to itself, which takes up to %d.", p, g.UsefulConsumers()))
+			}
+		}
+		return g.deficitFinding(hot, f)
+	},
+}
+
+func (g group) hot() []*partition {
+	typical := g.typicalTraffic()
+	return g.where(func(p *partition) bool {
+		peers, compared := typical[p.Topic]
+		return isLosing(p) && compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers
+	})
+}
+
+// typicalTraffic is the lower median arrival rate of each topic that has partitions to compare.
+func (g group) typicalTraffic() map[string]float64 {
+	rates := map[string][]float64{}
+	for _, p := range g.Partitions {
+		if p.Produce.Known {
+			rates[p.Topic] = append(rates[p.Topic], p.Produce.Value)
+		}
+	}
+	typical := map[string]float64{}
+	for topic, all := range rates {
+		if slices.Sort(all); len(all) > 1 {
+			typical[topic] = all[(len(all)-1)/2]
+		}
+	}
+	return typical
+}

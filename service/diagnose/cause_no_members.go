@@ -1,0 +1,39 @@
+package diagnose
+
+import (
+	"fmt"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// Having no members is normal for a group that assigns its own partitions, so commits must have
+// stopped too.
+var noMembers = rule{
+	cause: lagv1.Cause_CAUSE_NO_MEMBERS,
+	check: func(g group) outcome {
+		s := g.snapshot()
+		if !s.MembersKnown {
+			return notChecked("the group's members could not be read")
+		}
+		if len(s.Members) > 0 {
+			return ruledOut()
+		}
+		manual := s.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+		stalled := g.where(func(p *partition) bool { return isStalled(p) && (!manual || p.Committed.Known && !p.Held) })
+		if len(stalled) == 0 || g.movedSince(stalled, g.Partitions) {
+			return g.noStall()
+		}
+		advice := "Start the consumers, or find out why they exit: look for crash loops, failed deploys and authentication errors."
+		if manual {
+			advice = "This group only commits, as Flink and callers of assign() do. Check that its job runs and completes its " +
+				"checkpoints. If it commits less often than stall_after, raise that."
+		}
+		return stallFinding(stalled, finding{
+			summary:  fmt.Sprintf("The group has no members and its commits do not move, with %s waiting.", lag.Plural(pending(stalled), "record")),
+			advice:   advice,
+			explains: g.Partitions,
+			scaling:  helps(fmt.Sprintf("Any consumer would help, as none is running; up to %d can have a partition.", g.UsefulConsumers())),
+		})
+	},
+}

@@ -1,0 +1,28 @@
+package diagnose
+
+import (
+	"fmt"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+var offsetBeyondEnd = rule{
+	cause: lagv1.Cause_CAUSE_OFFSET_BEYOND_END,
+	check: func(g group) outcome {
+		beyond := g.withStatus(lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END)
+		if len(beyond) == 0 {
+			return g.noneAmongReadable()
+		}
+		committed, end := beyond[0].Committed.Value, beyond[0].Log.Value.End
+		return found(finding{
+			severity: critical, confirmed: true, partitions: beyond,
+			summary: fmt.Sprintf("The commit lies beyond the end of the log on %s (%d against %d).", lag.List(beyond), committed, end),
+			advice: "The topic was recreated or truncated, or offsets were copied from another cluster. A consumer that starts now falls " +
+				"back on auto.offset.reset; one that starts after the log passes the commit skips records without a word. " +
+				"Stop the group and set its offsets deliberately.",
+			evidence: evidence(number("committed_offset", committed, "offset"), number("end_offset", end, "offset")),
+			scaling:  doesNotHelp("the commit is wrong, not slow"),
+		})
+	},
+}

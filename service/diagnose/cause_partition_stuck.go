@@ -1,0 +1,33 @@
+package diagnose
+
+import (
+	"fmt"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// A frozen commit matters only while records wait, so an idle partition never matches.
+var partitionStuck = rule{
+	cause:       lagv1.Cause_CAUSE_PARTITION_STUCK,
+	explainedBy: append([]*rule{&commitsStopped, &memberStuck}, deeperThanAStall...),
+	check: func(g group) outcome {
+		stalled := g.where(isStalled)
+		if len(stalled) == 0 {
+			return g.noStall()
+		}
+		var places []string
+		for _, p := range stalled {
+			places = append(places, fmt.Sprintf("%s at offset %d", p, p.Committed.Value))
+		}
+		p := stalled[0]
+		return stallFinding(stalled, finding{
+			summary: fmt.Sprintf("The commit has been frozen for at least %s on %s, with %s waiting.",
+				lag.Span(shortestStall(stalled)), lag.List(places), lag.Plural(pending(stalled), "record")),
+			advice: fmt.Sprintf("Search the owner's logs for a record that fails again and again, a blocked worker or a paused partition. "+
+				"To see the record: kafka-console-consumer.sh --topic %s --partition %d --offset %d --max-messages 1", p.Topic, p.ID, p.FirstUnread()),
+			evidence: evidence(number("committed_offset", p.Committed.Value, "offset")),
+			scaling:  doesNotHelp("the partition's next owner would start at the same offset"),
+		})
+	},
+}

@@ -1,0 +1,34 @@
+package diagnose
+
+import (
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+var partitionUnavailable = rule{
+	cause: lagv1.Cause_CAUSE_PARTITION_UNAVAILABLE,
+	check: func(g group) outcome {
+		unread := g.where(func(p *partition) bool { return !p.Log.Known })
+		f := finding{severity: critical, confirmed: true, partitions: unread}
+		var fault lag.Fault
+		switch unlisted := g.snapshot().Unlisted; {
+		case len(unread) > 0:
+			fault, f.summary = unread[0].Fault, lag.List(unread)
+		case len(unlisted) > 0:
+			fault, f.summary = unlisted[0].Fault, "Topic "+unlisted[0].Topic
+		default:
+			return ruledOut()
+		}
+		f.summary += " cannot be read: " + fault.Detail + "."
+		f.evidence = evidence(text("error", fault.Detail))
+		if fault.Status == lagv1.PartitionStatus_PARTITION_STATUS_DENIED {
+			f.severity = warning
+			f.advice = "Grant the service Describe on the topic. The consumers themselves may be fine."
+			return found(f)
+		}
+		f.advice = "Check the leader and its replicas with kafka-topics.sh --describe --unavailable-partitions. " +
+			"If the broker is healthy, check the network between it and this service."
+		f.scaling = doesNotHelp("no consumer can read a partition whose leader does not answer")
+		return found(f)
+	},
+}

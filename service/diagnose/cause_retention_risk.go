@@ -1,0 +1,49 @@
+package diagnose
+
+import (
+	"fmt"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+var retentionRisk = rule{
+	cause:       lagv1.Cause_CAUSE_RETENTION_RISK,
+	explainedBy: []*rule{&unsubscribedTopic, &recordsExpired},
+	check: func(g group) outcome {
+		const soon, imminent = 6 * 3600.0, 15 * 60.0
+		first := soon
+		atRisk := g.where(func(p *partition) bool {
+			loss := g.UntilLoss(p, g.facts).Or(2 * soon)
+			first = min(first, loss)
+			return loss <= soon
+		})
+		if len(atRisk) == 0 {
+			return g.noRisk()
+		}
+		severity := warning
+		if first <= imminent {
+			severity = critical
+		}
+		return found(finding{
+			severity: severity, partitions: atRisk,
+			summary: fmt.Sprintf("At these rates, retention may start to delete unread records on %s in %s.", lag.List(atRisk), lag.Span(first)),
+			advice: "Buy time first, with kafka-configs.sh --alter --add-config retention.ms=... (and retention.bytes, if set), " +
+				"after checking that the brokers have the disk. Then deal with the lag.",
+			evidence: evidence(number("until_loss", first, "s")),
+		})
+	},
+}
+
+func (g group) noRisk() outcome {
+	for _, p := range g.where(isBehind) {
+		retention, known := g.facts.Retention[p.Topic]
+		if !known {
+			return notChecked("the retention of topic " + p.Topic + " could not be read")
+		}
+		if retention > 0 && (!p.TimeLag(g.snapshot().At).Known || !p.Consume.Known) {
+			return notChecked(fmt.Sprintf("the age of the backlog on %s, or its consume rate, is unknown", p))
+		}
+	}
+	return g.noneAmongReadable()
+}

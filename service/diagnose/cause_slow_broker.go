@@ -1,0 +1,39 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+var slowBroker = rule{
+	cause:       lagv1.Cause_CAUSE_SLOW_BROKER,
+	explainedBy: append([]*rule{&hotPartition}, deeperThanADeficit...),
+	check: func(g group) outcome {
+		losing := g.where(isLosing)
+		if len(losing) < 2 {
+			return g.noDeficit()
+		}
+		leader := losing[0].Leader
+		led := g.where(func(p *partition) bool { return p.Leader == leader && hasTraffic(p) })
+		// Unless an affected member does well on another broker, the members may just as well be slow.
+		ownersFineElsewhere := slices.ContainsFunc(g.open, func(p *partition) bool {
+			return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) && (p.Owner == "" || slices.Contains(owners(losing), p.Owner))
+		})
+		othersFine := slices.ContainsFunc(g.open, func(p *partition) bool { return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) })
+		if slices.ContainsFunc(losing, func(p *partition) bool { return p.Leader != leader }) || 4*len(losing) < 3*len(led) ||
+			!ownersFineElsewhere && (len(owners(losing)) < 2 || !othersFine) {
+			return g.noDeficit()
+		}
+		return g.deficitFinding(losing, finding{
+			confirmed: ownersFineElsewhere && len(owners(losing)) > 1,
+			summary:   fmt.Sprintf("Only partitions led by broker %d fall behind (%s): %s.", leader.Value, lag.List(losing), ratesInWords(losing)),
+			advice: "Check that broker's fetch latency, disk and network, and any quota that it applies. " +
+				"Moving leadership off it shows quickly whether it is the cause.",
+			evidence: evidence(number("leader_id", leader.Value, "")),
+			scaling:  doesNotHelp("they would fetch from the same broker"),
+		})
+	},
+}

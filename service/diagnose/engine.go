@@ -1,0 +1,110 @@
+// Package diagnose names the causes of a group's lag. Each cause is a rule in a file of its own.
+// It does no I/O and reads no clock.
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/forecast"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// rules are in order from root cause to symptom, so each comes after those that explain it.
+var rules = []*rule{
+	&partitionUnavailable, &offsetBeyondEnd, &noMembers, &rebalanceLoop, &rebalancing, &openTransaction,
+	&unsubscribedTopic, &unassignedPartition, &noCommit, &commitOffByOne,
+	&commitsStopped, &memberStuck, &partitionStuck, &recordsExpired,
+	&hotPartition, &slowBroker, &unevenAssignment, &slowMember, &underCapacity, &retentionRisk,
+	&replay, &burst, &phantomLag, &idleMembers, &commitInterval,
+}
+
+type rule struct {
+	cause lagv1.Cause
+	// explainedBy are the causes of which this one can be a symptom. The partitions that they
+	// account for are kept from this rule.
+	explainedBy []*rule
+	check       func(group) outcome
+}
+
+// outcome is one of found, ruledOut and notChecked, so that missing data never looks healthy.
+type outcome struct {
+	finding   *finding
+	unchecked string
+}
+
+func found(f finding) outcome       { return outcome{finding: &f} }
+func ruledOut() outcome             { return outcome{} }
+func notChecked(why string) outcome { return outcome{unchecked: why} }
+
+type finding struct {
+	cause           lagv1.Cause
+	severity        lagv1.Severity
+	confirmed       bool
+	summary, advice string
+	partitions      []*partition
+	// explains are further partitions whose trouble follows from this.
+	explains []*partition
+	// members are the owners of the partitions, unless given.
+	members []string
+	// seconds is how long it has held, at least.
+	seconds  lag.Maybe[float64]
+	evidence []*lagv1.Evidence
+	scaling  scaling
+}
+
+const (
+	info     = lagv1.Severity_SEVERITY_INFO
+	warning  = lagv1.Severity_SEVERITY_WARNING
+	critical = lagv1.Severity_SEVERITY_CRITICAL
+)
+
+// run returns the findings, gravest first and otherwise root cause first, and the causes left open.
+func run(f *forecast.Forecast, facts lag.Facts) ([]*finding, []*lagv1.NotChecked) {
+	var findings []*finding
+	var unchecked []*lagv1.NotChecked
+	byRule := map[*rule]*finding{}
+	for _, r := range rules {
+		switch result := r.check(group{f, facts, unexplained(f.Partitions, r, byRule)}); {
+		case result.finding != nil:
+			result.finding.cause = r.cause
+			byRule[r] = result.finding
+			findings = append(findings, result.finding)
+		case result.unchecked != "":
+			unchecked = append(unchecked, &lagv1.NotChecked{Cause: r.cause, Reason: result.unchecked})
+		}
+	}
+	slices.SortStableFunc(findings, func(a, b *finding) int { return cmp.Compare(b.severity, a.severity) })
+	return findings, unchecked
+}
+
+func unexplained(partitions []*partition, r *rule, byRule map[*rule]*finding) []*partition {
+	explained := map[*partition]bool{}
+	for _, cause := range r.explainedBy {
+		if f := byRule[cause]; f != nil {
+			for _, p := range slices.Concat(f.partitions, f.explains) {
+				explained[p] = true
+			}
+		}
+	}
+	return lag.Filter(partitions, func(p *partition) bool { return !explained[p] })
+}
+
+// Wanted lists the facts that the suspects in a forecast call for.
+func Wanted(f *forecast.Forecast) lag.FactsQuery {
+	g := group{Forecast: f, open: f.Partitions}
+	return lag.FactsQuery{
+		Keys:         observed(g.hot()),
+		Transactions: observed(g.where(heldTooLong)),
+		Retention:    f.TopicsAtRisk(),
+	}
+}
+
+func observed(partitions []*partition) []*lag.Partition {
+	out := make([]*lag.Partition, len(partitions))
+	for i, p := range partitions {
+		out[i] = p.Partition
+	}
+	return out
+}

@@ -1,0 +1,53 @@
+package diagnose
+
+import (
+	"slices"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/forecast"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// heavyShare is how many times the typical member's traffic makes a member's share larger.
+const heavyShare = 1.3
+
+// stragglers are the members that fall behind while at least as many others cope.
+type stragglers struct {
+	members []*forecast.Member
+	// typicalLoad is the median arrival rate of those that cope.
+	typicalLoad float64
+}
+
+func (g group) stragglers() stragglers {
+	losingOwners := owners(g.where(isLosing))
+	var s stragglers
+	var losing int
+	var loads []float64
+	for _, m := range g.Members {
+		switch {
+		case m.ID == "":
+		case m.Outcome == lagv1.Outcome_OUTCOME_NEVER:
+			if losing++; slices.Contains(losingOwners, m.ID) {
+				s.members = append(s.members, m)
+			}
+		case m.Outcome <= lagv1.Outcome_OUTCOME_CATCHING_UP && m.Produce.Or(0) > 0:
+			loads = append(loads, m.Produce.Value)
+		}
+	}
+	if len(loads) == 0 || losing > len(loads) {
+		return stragglers{}
+	}
+	s.typicalLoad = forecast.Median(loads)
+	return s
+}
+
+// losing returns the partitions that fall behind on the stragglers whose share is heavy, or is not.
+func (s stragglers) losing(heavy bool) []*partition {
+	var partitions []*partition
+	for _, m := range s.members {
+		if (m.Produce.Value >= heavyShare*s.typicalLoad) == heavy {
+			partitions = append(partitions, lag.Filter(m.Partitions, isLosing)...)
+		}
+	}
+	return partitions
+}

@@ -1,0 +1,20 @@
+package service
+
+import (
+	"context"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/diagnose"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// ExplainStall says why a group is stalled or falling behind.
+func (s *Service) ExplainStall(ctx context.Context, request *lagv1.ExplainStallRequest) (*lagv1.ExplainStallResponse, error) {
+	t, f, err := s.watch(ctx, request)
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	answer := diagnose.Explain(f, lag.Facts{})
+	answer.Cluster = t.name
+	return answer, nil
+}

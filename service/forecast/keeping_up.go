@@ -1,0 +1,105 @@
+package forecast
+
+import "github.com/lagquery/lagquery/service/lag"
+
+const (
+	// nearEndSeconds of traffic is how far from the end of the log a consumer that keeps up may commit.
+	nearEndSeconds = 10.0
+	// strayOffsets may always be left, such as a marker and a record in flight.
+	strayOffsets = 2
+	// smallBurst records may arrive at once on a quiet partition without making a backlog.
+	smallBurst = 50
+	// unknownInterval is the longest commit interval, in seconds, to expect of a group whose own is unknown.
+	unknownInterval = 60.0
+)
+
+func (p *Partition) landedWithin(seconds float64, c lag.Commit) bool {
+	return p.lagAt(c) <= p.arrival.PerSecond*seconds+strayOffsets
+}
+
+// drained means that the consumer had run out of records, so its speed until then shows only their arrival.
+func (p *Partition) drained(c lag.Commit) bool { return p.landedWithin(0.25+c.By-c.After, c) }
+
+// overdue means that a commit should have come by now.
+func (p *Partition) overdue(now float64) bool {
+	return p.readable() > 0 && now-p.frozenSince > max(2, 1.5*p.longestGap.Or(unknownInterval))
+}
+
+// nearEnd is the first half of keeping up: commits land near the end of the log.
+func (p *Partition) nearEnd(now float64, peersCommit bool) bool {
+	waiting := float64(p.readable())
+	if waiting == 0 {
+		return true
+	}
+	if p.Expired().Or(0) > 0 || p.overdue(now) {
+		return false
+	}
+	if !p.Committing() {
+		fresh := p.WaitKnown && p.Waited <= max(nearEndSeconds, 1.5*p.longestGap.Or(0))
+		return peersCommit && fresh && waiting <= p.arrival.PerSecond*(p.Waited+1)+smallBurst
+	}
+	last := p.lastCommit()
+	reach := nearEndSeconds
+	if len(p.track.Commits) == 1 {
+		reach = 2 + p.arrival.Pause // one commit cannot show whether lag grows, unless there is next to none
+	}
+	return p.landedWithin(reach, last) && waiting <= p.arrival.PerSecond*(now-last.Time()+nearEndSeconds)+smallBurst
+}
+
+// trend compares lag at early commits with lag at late ones. It sets the highest early lag against
+// the lowest late one, so that noise counts against growth.
+type trend struct {
+	// sure is that difference, and latest the same for the last commit alone.
+	sure, latest float64
+	// blur is how much of it may be an artefact of timing and of bursty arrivals.
+	blur float64
+	// lag is that at the last commit, and perSecond the arrival rate.
+	lag, perSecond float64
+}
+
+func (p *Partition) trend(seconds float64) trend {
+	all := p.track.Commits
+	if len(all) < 2 {
+		return trend{}
+	}
+	last := p.lastCommit()
+	commits := all[len(all)-max(2, len(p.commitsAfter(last.Time()-seconds))):]
+	first := commits[0]
+	quarter := (last.Time() - first.Time()) / 4
+	t := trend{lag: p.lagAt(last), perSecond: p.arrival.PerSecond}
+	early, late := p.lagAt(first), t.lag
+	for _, c := range commits {
+		if c.Time() <= first.Time()+quarter {
+			early = max(early, p.lagAt(c))
+		} else if c.Time() >= last.Time()-quarter {
+			late = min(late, p.lagAt(c))
+		}
+	}
+	t.sure, t.latest = late-early, t.lag-early
+	slop := (first.By - first.After + last.By - last.After) / 2
+	unseen := max(0, p.track.Ends[0].By-first.Time())
+	t.blur = t.perSecond*(0.1+slop+p.arrival.Pause) + (p.arrival.Noise+p.arrival.Resolution)*unseen + strayOffsets
+	if len(commits) <= 3 {
+		t.blur += t.perSecond * 0.3
+	}
+	return t
+}
+
+// growth is the second half of keeping up. Lag is growing when that is beyond doubt, and rising
+// when watching for longer might show it.
+func growth(partitions []*Partition) (growing, rising bool) {
+	for _, seconds := range []float64{12, 40} {
+		var sum trend
+		for _, p := range partitions {
+			if p.readable() == 0 {
+				continue
+			}
+			t := p.trend(seconds)
+			sum = trend{sum.sure + t.sure, sum.latest + t.latest, sum.blur + t.blur, sum.lag + t.lag, sum.perSecond + t.perSecond}
+		}
+		// A consumer short of capacity is never within a second of the end for long.
+		growing = growing || sum.sure > sum.blur && sum.lag > sum.perSecond+smallBurst/5 && sum.perSecond > 0
+		rising = rising || sum.latest > sum.blur
+	}
+	return growing, rising
+}

@@ -1,0 +1,77 @@
+package forecast
+
+import (
+	"slices"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// TopicsAtRisk are those whose retention matters, because the group is behind on them.
+func (f *Forecast) TopicsAtRisk() []string {
+	var topics []string
+	for _, p := range f.Partitions {
+		if p.Behind {
+			topics = append(topics, p.Topic)
+		}
+	}
+	return slices.Compact(topics)
+}
+
+// UntilLoss is how many seconds remain until retention overtakes the consumer on this partition.
+// It is unknown where that will not happen, too.
+func (f *Forecast) UntilLoss(p *Partition, facts lag.Facts) lag.Maybe[float64] {
+	if p.Expired().Or(0) > 0 {
+		return lag.Some(0.0)
+	}
+	if !p.Behind || !p.Consume.Known {
+		return lag.Maybe[float64]{}
+	}
+	loss := p.lossByLogStart()
+	if age, retention := p.TimeLag(f.Window.Latest.At), facts.Retention[p.Topic].Seconds(); age.Known && retention > 0 {
+		// The backlog may have arrived faster than records do now.
+		density := max(p.Produce.Value, float64(p.Pending().Value)/max(1, age.Value))
+		loss = earlier(loss, untilTooOld(retention, age.Value, density, p.Consume.Value))
+	}
+	if p.ETA.Known && loss.Value > p.ETA.Value {
+		return lag.Maybe[float64]{}
+	}
+	return loss
+}
+
+// untilTooOld is when the oldest unread record reaches the retention time. It ages by a second
+// every second, less the seconds' worth of records that are consumed in one.
+func untilTooOld(retention, age, produce, consume float64) lag.Maybe[float64] {
+	ageing := 1.0
+	if consume > 0 {
+		ageing -= consume / produce
+	}
+	return timeToDrain(retention-age, ageing)
+}
+
+// lossByLogStart goes by deletions that were seen, so it covers retention by size, and needs no ACL.
+func (p *Partition) lossByLogStart() lag.Maybe[float64] {
+	starts, start := p.track.Starts, p.Log.Value.Start
+	purged := slices.ContainsFunc(p.track.Commits, func(c lag.Commit) bool { return c.Offset == start })
+	if len(starts) < 3 || purged {
+		return lag.Maybe[float64]{}
+	}
+	first, last := starts[1], starts[len(starts)-1]
+	deleting := float64(last.Offset-first.Offset) / (last.Time() - first.Time())
+	return finite(timeToDrain(float64(p.Resume().Value-start), deleting-p.Consume.Value).Value, deleting > 1.1*p.Consume.Value)
+}
+
+func earlier(a, b lag.Maybe[float64]) lag.Maybe[float64] {
+	if !a.Known || b.Known && b.Value < a.Value {
+		return b
+	}
+	return a
+}
+
+// FirstLoss is the earliest UntilLoss.
+func (f *Forecast) FirstLoss(facts lag.Facts) lag.Maybe[float64] {
+	var first lag.Maybe[float64]
+	for _, p := range f.Partitions {
+		first = earlier(first, f.UntilLoss(p, facts))
+	}
+	return first
+}

@@ -1,0 +1,237 @@
+package forecast
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// Member is the forecast for one consumer. Spare capacity on one member does not drain another's
+// partitions, so each is judged alone.
+type Member struct {
+	// ID is empty for the partitions that have no known owner.
+	ID         string
+	Partitions []*Partition
+	Outcome    lagv1.Outcome
+	// Produce and Consume are totals over its partitions, in offsets per second.
+	Produce, Consume lag.Maybe[float64]
+
+	client  clientKind
+	commits []memberCommit
+	moments [][]memberCommit
+	// takesTurns is set when a backlogged partition was seen to wait for its siblings and then move.
+	takesTurns bool
+	paces      []pace
+}
+
+// clientKind is how a consumer spreads its capacity, as far as its default client id gives that away.
+type clientKind int
+
+const (
+	unknownClient clientKind = iota
+	// pollLoop shares one capacity among its partitions.
+	pollLoop
+	// workers gives each partition a capacity of its own.
+	workers
+)
+
+func kindOf(clientID string) clientKind {
+	switch {
+	case clientID == "sarama":
+		return workers
+	case clientID == "rdkafka", strings.HasPrefix(clientID, "consumer-"), strings.Contains(clientID, "-StreamThread-"):
+		return pollLoop
+	default:
+		return unknownClient
+	}
+}
+
+func (j judge) judgeMember(m *Member) {
+	readable := lag.Filter(m.Partitions, func(p *Partition) bool { return p.Resume().Known })
+	m.commits = commitsOf(readable)
+	m.moments = momentsOf(m.commits)
+	m.takesTurns = slices.ContainsFunc(readable, m.waitedItsTurn)
+
+	var active []*Partition
+	for _, p := range readable {
+		j.judgeStall(p, m)
+		p.Behind = p.Stall.Known || !p.nearEnd(j.now, j.commitSeen)
+		p.Idle = p.Behind && (p.Stall.Known || p.readable() > 0 && (!p.Committing() || p.overdue(j.now)))
+		// A transaction of unknown age may be harmless or not.
+		if !p.Stall.Known && (!p.Held || p.WaitKnown) {
+			active = append(active, p)
+		}
+	}
+	if len(active) > 0 {
+		j.judgePaces(m, active)
+	}
+	m.total(readable, j.now)
+}
+
+func (j judge) judgePaces(m *Member, active []*Partition) {
+	if !slices.ContainsFunc(active, isBehind) {
+		j.judgeNearEnd(m, active)
+		return
+	}
+	together := j.paceOf(active)
+	if len(active) == 1 || m.sharesCapacity(together) {
+		// A partition that has yet to move is either waiting its turn or stuck.
+		if m.client != pollLoop && !m.takesTurns && slices.ContainsFunc(active, func(p *Partition) bool { return p.Idle }) {
+			together.high, together.settled = lag.Maybe[float64]{}, false
+		}
+		m.add(together)
+		return
+	}
+	for _, p := range active {
+		if !p.Behind {
+			j.judgeNearEnd(m, []*Partition{p})
+			continue
+		}
+		alone := j.paceOf([]*Partition{p})
+		if m.client != workers && together.outcome == catchingUp {
+			alone.low = min(alone.low, together.low) // a fast poll loop looks the same, and finishes sooner
+		}
+		m.add(alone)
+	}
+}
+
+// SharesCapacity reports whether its partitions were judged to compete for one poll loop.
+func (m *Member) SharesCapacity() bool { return len(m.paces) == 1 && len(m.paces[0].partitions) > 1 }
+
+func isBehind(p *Partition) bool { return p.Behind }
+
+func (m *Member) add(p pace) {
+	p.apply()
+	m.paces = append(m.paces, p)
+}
+
+// judgeNearEnd judges partitions whose commits land near the end: they keep up unless lag grows.
+func (j judge) judgeNearEnd(m *Member, partitions []*Partition) {
+	growing, rising := growth(partitions)
+	if !growing {
+		for _, p := range partitions {
+			p.keepUp()
+			p.settled = !rising && j.keepingUpSettled(p)
+		}
+		return
+	}
+	for _, p := range partitions {
+		p.Behind, _ = growth([]*Partition{p})
+	}
+	if !slices.ContainsFunc(partitions, isBehind) {
+		for _, p := range partitions {
+			p.Behind = p.readable() > 0
+		}
+	}
+	p := j.paceOf(partitions)
+	p.settled = p.settled && p.outcome == never
+	p.outcome = never
+	m.add(p)
+}
+
+func (j judge) keepingUpSettled(p *Partition) bool {
+	const idleEnough, busyEnough = 1.0, 3.0
+	switch {
+	case p.Held:
+		return p.Waited < j.stallAfter/2 && j.now >= idleEnough
+	case p.readable() == 0 && p.arrival.PerSecond == 0:
+		return p.Produce.Known && (j.now >= idleEnough || j.window.Start < -busyEnough)
+	default:
+		return p.longestGap.Known && j.now-j.window.Start >= busyEnough && j.now-p.frozenSince <= 1.2*p.longestGap.Value+0.3
+	}
+}
+
+// sharesCapacity decides between one poll loop and a worker per partition. Workers each advance
+// steadily; a loop's partitions take turns, though their sum is steady.
+func (m *Member) sharesCapacity(together pace) bool {
+	switch {
+	case m.client != unknownClient:
+		return m.client == pollLoop
+	case m.takesTurns:
+		return true
+	case m.ID == "" || !together.consume.Known:
+		return false // these may belong to several processes
+	}
+	return slices.ContainsFunc(together.partitions, func(p *Partition) bool {
+		return p.Behind && !m.steadyOver(p, together.consume.Value)
+	})
+}
+
+// steadyOver reports whether a partition advanced evenly from one end of a stretch to the other.
+func (m *Member) steadyOver(p *Partition, stretch Rate) bool {
+	points := commitPoints([]*Partition{p}, stretch.From-sameMoment)
+	if len(points) < 2 {
+		return false
+	}
+	own := measure(points)
+	// It may commit out of step with its siblings, but not miss a whole commit.
+	slack := own.Pause - stretch.span()/float64(stretch.Steps)/2 + sameMoment
+	return own.From-stretch.From <= slack && stretch.To-own.To <= slack && own.crookedness() <= 0.3
+}
+
+// waitedItsTurn reports whether p once stood still, backlogged, through a sibling's commits, and then moved.
+func (m *Member) waitedItsTurn(p *Partition) bool {
+	if !p.Committing() || len(m.moments) < 3 {
+		return false
+	}
+	previous := max(p.track.Since, m.commits[0].After-sameMoment)
+	backlogged := !p.landedWithin(nearEndSeconds, p.track.Commits[0])
+	for _, c := range p.track.Commits {
+		if backlogged && m.siblingRanAhead(p, previous, c.Time()) {
+			return true
+		}
+		previous, backlogged = max(previous, c.Time()), !p.landedWithin(nearEndSeconds, c)
+	}
+	return false
+}
+
+// siblingRanAhead reports whether one backlogged sibling committed repeatedly between two times.
+func (m *Member) siblingRanAhead(p *Partition, from, to float64) bool {
+	counts := map[*Partition]int{}
+	for _, moment := range m.momentsAfter(from) {
+		if moment[0].Time() > to-sameMoment {
+			break
+		}
+		for _, c := range moment {
+			if c.partition != p && c.backlogged {
+				counts[c.partition]++
+			}
+		}
+	}
+	for sibling, count := range counts {
+		// A sibling that simply commits more often never waits for p in return.
+		if count >= 2 && sibling.stoodStillAfter(to) {
+			return true
+		}
+	}
+	return false
+}
+
+// stoodStillAfter reports whether its commits paused, for twice their usual gap, around or after a time.
+func (p *Partition) stoodStillAfter(t float64) bool {
+	usual := p.Interval.Or(math.Inf(1))
+	return p.longestGap.Value >= 1.9*usual || p.lastCommit().Time() <= t+sameMoment
+}
+
+func (m *Member) total(readable []*Partition, now float64) {
+	for _, p := range m.Partitions {
+		m.Outcome = max(m.Outcome, p.Outcome)
+	}
+	if len(readable) < len(m.Partitions) {
+		return
+	}
+	if rate := arrivalRate(readable, now); rate.Known {
+		m.Produce = lag.Some(rate.Value.PerSecond)
+	}
+	switch {
+	case m.Outcome == caughtUp:
+		m.Consume = m.Produce
+	case len(m.paces) == 1 && len(m.paces[0].partitions) == len(readable) && m.paces[0].consume.Known:
+		m.Consume = lag.Some(m.paces[0].consume.Value.PerSecond)
+	default:
+		m.Consume = lag.Sum(readable, func(p *Partition) lag.Maybe[float64] { return p.Consume })
+	}
+}

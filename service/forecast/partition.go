@@ -1,0 +1,176 @@
+package forecast
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// recentCommits is how many of a partition's last commits show its habits.
+const recentCommits = 8
+
+// Partition is the forecast for one partition.
+type Partition struct {
+	*lag.Partition
+	Outcome lagv1.Outcome
+	// Produce and Consume are in offsets per second, and ETA in seconds.
+	Produce, Consume, ETA lag.Maybe[float64]
+	// Stall is set exactly when the outcome is STALLED.
+	Stall lag.Maybe[Stall]
+	// Held means that the commit rests at the last stable offset, behind an open transaction.
+	Held bool
+	// OneShort means that commits follow the log but rest one record before its end.
+	OneShort bool
+	// Behind means that commits do not land near the end of the log.
+	Behind bool
+	// Idle means that records wait and no commit has been seen since, stalled or not.
+	Idle bool
+	// Interval is the usual number of seconds between its commits.
+	Interval lag.Maybe[float64]
+	// Waited is for how many seconds, at least, the oldest unread record has been there.
+	Waited float64
+	// WaitKnown is false when Waited is only how long we have looked.
+	WaitKnown bool
+
+	track   *lag.Track
+	arrival Rate
+	// longestGap is the longest recent time between its commits, or failing that its peers'.
+	longestGap lag.Maybe[float64]
+	// frozenSince is when it last had no readable record waiting, or last committed.
+	frozenSince float64
+	// settled means that watching for longer would add little.
+	settled bool
+}
+
+func newPartition(p *lag.Partition, track *lag.Track, w lag.Window) *Partition {
+	f := &Partition{Partition: p, track: track, Outcome: unknown}
+	if !p.Resume().Known {
+		return f
+	}
+	if rate := arrivalRate([]*Partition{f}, w.Now()); rate.Known {
+		f.arrival, f.Produce = rate.Value, lag.Some(rate.Value.PerSecond)
+	}
+	if gaps := f.gaps(); len(gaps) > 0 {
+		f.Interval, f.longestGap = lag.Some(Median(gaps)), lag.Some(slices.Max(gaps))
+	}
+	f.OneShort = f.restsOneShort()
+	f.Held = f.heldByTransaction()
+	f.measureWait(w)
+	return f
+}
+
+// Rewind is the last time that the commit was seen to move back.
+func (p *Partition) Rewind() lag.Maybe[lag.Rewind] { return p.track.Rewind }
+
+// Lost counts the offsets that expired before a commit, whether or not the group has since jumped them.
+func (p *Partition) Lost() int64 { return p.Expired().Or(0) + p.track.Skipped }
+
+// Committing reports whether the commit was seen to move.
+func (p *Partition) Committing() bool { return len(p.track.Commits) > 0 }
+
+func (p *Partition) lastCommit() lag.Commit { return p.track.Commits[len(p.track.Commits)-1] }
+
+func (p *Partition) commitsAfter(t float64) []lag.Commit {
+	commits := p.track.Commits
+	return commits[sort.Search(len(commits), func(i int) bool { return commits[i].Time() > t }):]
+}
+
+func (p *Partition) recent() []lag.Commit {
+	return p.track.Commits[max(0, len(p.track.Commits)-recentCommits):]
+}
+
+func (p *Partition) gaps() []float64 {
+	var gaps []float64
+	commits := p.recent()
+	for i := 1; i < len(commits); i++ {
+		gaps = append(gaps, commits[i].Time()-commits[i-1].Time())
+	}
+	return gaps
+}
+
+// readsCommitted is false once the commit has passed the stable offset, which only a
+// read_uncommitted consumer can do.
+func (p *Partition) readsCommitted() bool { return p.Resume().Value <= p.Log.Value.Stable }
+
+// heldByTransaction allows for one offset where the records were not read: it is usually a marker.
+func (p *Partition) heldByTransaction() bool {
+	first, log := p.FirstUnread(), p.Log.Value
+	if !p.Scan.Known {
+		first++
+	}
+	return p.Committed.Known && log.Stable < log.End && p.readsCommitted() && first >= log.Stable
+}
+
+// readable counts the records that the consumer could have taken, and has not committed.
+func (p *Partition) readable() int64 {
+	count := p.Pending().Value
+	switch {
+	case p.Held:
+		return 0
+	case p.readsCommitted():
+		count -= p.Blocked().Value
+	}
+	if p.OneShort {
+		count--
+	}
+	return max(0, count)
+}
+
+// lagAt is how far short of the readable end of the log a commit landed.
+func (p *Partition) lagAt(c lag.Commit) float64 {
+	t, tail := c.Time(), p.track.Ends
+	if p.readsCommitted() && t >= p.track.Stables[0].By {
+		tail = p.track.Stables
+	}
+	unseen := p.arrival.PerSecond * max(0, tail[0].By-t)
+	return max(0, tail.At(t)-unseen-float64(c.Offset))
+}
+
+func (p *Partition) restsOneShort() bool {
+	if p.PendingExact() && p.Pending().Value == 0 {
+		return false
+	}
+	short := 0
+	for _, c := range p.recent() {
+		switch math.Round(p.track.Ends.At(c.After)) - float64(c.Offset) {
+		case 0:
+			return false
+		case 1:
+			short++
+		}
+	}
+	// A marker looks the same, and a scan that began with one has already discounted it.
+	return short >= 2 && p.FirstUnread() == p.Resume().Value
+}
+
+// measureWait prefers what was seen to the record's timestamp, which producers can backdate.
+func (p *Partition) measureWait(w lag.Window) {
+	now, first := w.Now(), p.FirstUnread()
+	if p.Held {
+		first = p.Log.Value.Stable
+	} else if p.OneShort {
+		first++
+	}
+	arrived, seen := p.track.Ends.Passed(first)
+	p.WaitKnown = seen
+	if age := p.TimeLag(w.Latest.At); !seen && age.Known && !p.track.Backdated {
+		arrived, p.WaitKnown = min(arrived, now-age.Value), true
+	}
+	if released, seen := p.track.Stables.Passed(first); seen && p.readsCommitted() && !p.Held {
+		arrived = max(arrived, released)
+	}
+	p.Waited = max(0, now-arrived)
+	p.frozenSince = max(arrived, p.track.Since)
+	if p.Committing() {
+		p.frozenSince = max(p.frozenSince, p.lastCommit().By)
+	}
+}
+
+// Median returns the middle of some values, of which there must be one or more.
+func Median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

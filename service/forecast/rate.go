@@ -1,0 +1,188 @@
+package forecast
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const (
+	// A stretch is between these many seconds long, as far as the history allows.
+	shortestStretch, longestStretch = 4.0, 120.0
+	// It has at least this many steps, so that its straightness means something.
+	fewestSteps = 3
+	// Readings closer than this many seconds are of one moment.
+	sameMoment = 0.05
+	maxPoints  = 256
+)
+
+// Rate is a measured speed, in offsets per second, with what limits its precision.
+type Rate struct {
+	PerSecond float64
+	// From and To bound the stretch that it was measured over, which has Steps steps.
+	From, To float64
+	Steps    int
+	// Resolution is the most that the timing of samples can have distorted it, per second.
+	Resolution float64
+	// Noise is how far the speed itself wandered, per second.
+	Noise float64
+	// Pause is the longest time without a step within the stretch.
+	Pause float64
+}
+
+func (r Rate) span() float64 { return r.To - r.From }
+
+// point is a cumulative count, at a time known to within slop, reached after standing still for pause.
+type point struct{ time, count, slop, pause float64 }
+
+// steadyRate measures the longest recent stretch that is about as straight as any. That averages
+// out jitter, and still forgets a bulk load or an earlier speed.
+func steadyRate(points []point) lag.Maybe[Rate] {
+	last := len(points) - 1
+	var stretches []Rate
+	for steps := min(fewestSteps, last); steps > 0; steps = min(last, steps+1+steps/4) {
+		stretch := measure(points[last-steps:])
+		if stretch.span() > longestStretch && len(stretches) > 0 {
+			break
+		}
+		if stretch.span() >= shortestStretch || steps == last {
+			stretches = append(stretches, stretch)
+		}
+		if steps == last {
+			break
+		}
+	}
+	if len(stretches) == 0 {
+		return lag.Maybe[Rate]{}
+	}
+	straightest := slices.MinFunc(stretches, func(a, b Rate) int { return cmp.Compare(a.crookedness(), b.crookedness()) })
+	tolerance := max(0.03, 2.5*straightest.crookedness())
+	for _, stretch := range slices.Backward(stretches) {
+		if stretch.crookedness() <= min(tolerance, straightest.crookedness()+0.15) {
+			return lag.Some(stretch)
+		}
+	}
+	return lag.Some(straightest)
+}
+
+func (r Rate) crookedness() float64 {
+	if r.PerSecond == 0 {
+		return 0
+	}
+	return r.Noise / r.PerSecond
+}
+
+// measure takes the chord from the first point to the last, and sees how far the rest stray from it.
+func measure(points []point) Rate {
+	first, last := points[0], points[len(points)-1]
+	span := max(last.time-first.time, sameMoment)
+	r := Rate{PerSecond: (last.count - first.count) / span, From: first.time, To: last.time, Steps: len(points) - 1}
+	var stray float64
+	for _, p := range points[1:] {
+		off := math.Abs(p.count - first.count - r.PerSecond*(p.time-first.time))
+		stray = max(stray, off-1-r.PerSecond*p.slop/2)
+		r.Pause = max(r.Pause, p.pause)
+	}
+	r.Resolution = (1 + r.PerSecond*(first.slop+last.slop)/2) / span
+	r.Noise = 2 * stray / span
+	return r
+}
+
+// arrivalRate measures how fast the partitions' logs grow, together: a sticky partitioner makes
+// each one's growth lumpy while their sum is smooth.
+func arrivalRate(partitions []*Partition, now float64) lag.Maybe[Rate] {
+	points := arrivalPoints(partitions)
+	last := points[len(points)-1]
+	var longestPause float64
+	for _, p := range points[min(2, len(points)):] {
+		longestPause = max(longestPause, p.pause)
+	}
+	// Silence for longer than ever before means that traffic has stopped.
+	if quiet := now - last.time; quiet >= max(0.9, 1.5*longestPause) {
+		return lag.Some(Rate{From: last.time, To: now})
+	}
+	return steadyRate(points)
+}
+
+func arrivalPoints(partitions []*Partition) []point {
+	var moving []lag.Series
+	var steps []lag.Step
+	from, silentFrom := math.Inf(-1), math.Inf(-1)
+	for _, p := range partitions {
+		ends := p.track.Ends
+		silentFrom = max(silentFrom, ends[0].By)
+		if len(ends) > 1 {
+			moving, steps, from = append(moving, ends), append(steps, ends[1:]...), max(from, ends[0].By)
+		}
+	}
+	if len(moving) == 0 {
+		return []point{{time: silentFrom}}
+	}
+	slices.SortFunc(steps, func(a, b lag.Step) int { return cmp.Compare(a.By, b.By) })
+	points := []point{{time: from}}
+	for _, step := range steps {
+		switch last := &points[len(points)-1]; {
+		case step.By <= from+sameMoment:
+		case step.By-last.time < sameMoment:
+			last.time = step.By
+		default:
+			points = append(points, point{time: step.By, slop: sameMoment / 2, pause: max(0, step.After-last.time)})
+		}
+	}
+	points = points[max(0, len(points)-4*maxPoints):]
+	for i := range points {
+		for _, ends := range moving {
+			points[i].count += ends.At(points[i].time)
+		}
+	}
+	return points
+}
+
+// commitPoints are the edges of the staircase that the partitions' commits make together, after a
+// time. Rates run from edge to edge: between any other two instants they depend on the phase.
+func commitPoints(partitions []*Partition, after float64) []point {
+	var commits []lag.Commit
+	for _, p := range partitions {
+		commits = append(commits, p.commitsAfter(after)...)
+	}
+	slices.SortFunc(commits, func(a, b lag.Commit) int { return cmp.Compare(a.Time(), b.Time()) })
+	var points []point
+	var jumps []bool
+	var count float64
+	for _, c := range commits {
+		count += float64(c.Advance)
+		if last := len(points) - 1; last >= 0 && c.Time()-points[last].time < sameMoment {
+			points[last].count, jumps[last] = count, jumps[last] || c.Jump
+			continue
+		}
+		next := point{time: c.Time(), count: count, slop: c.By - c.After}
+		if len(points) > 0 {
+			next.pause = next.time - points[len(points)-1].time
+		}
+		points, jumps = append(points, next), append(jumps, c.Jump)
+	}
+	return withoutJumps(points, jumps)
+}
+
+// withoutJumps cuts out the steps that skipped offsets, by sliding all that came before them up.
+// If every step did, what they are known to have read is the best there is.
+func withoutJumps(points []point, jumps []bool) []point {
+	if len(points) < 2 || !slices.Contains(jumps[1:], false) {
+		return points
+	}
+	kept := []point{points[len(points)-1]}
+	var dt, dn float64
+	for i := len(points) - 1; i > 0; i-- {
+		earlier := points[i-1]
+		if jumps[i] {
+			dt, dn = dt+points[i].time-earlier.time, dn+points[i].count-earlier.count
+			continue
+		}
+		earlier.time, earlier.count = earlier.time+dt, earlier.count+dn
+		kept = append(kept, earlier)
+	}
+	slices.Reverse(kept)
+	return kept
+}

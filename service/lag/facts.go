@@ -1,0 +1,36 @@
+package lag
+
+import "time"
+
+// FactsQuery lists the dearer things to find out, which only a suspect is worth.
+type FactsQuery struct {
+	// Keys are partitions to sample record keys from, and Transactions those held by an open one.
+	Keys, Transactions []*Partition
+	// Retention are topics.
+	Retention []string
+}
+
+// Facts answer a FactsQuery. What could not be read is left out.
+type Facts struct {
+	Keys         map[TopicPartition]KeySample
+	Transactions map[TopicPartition]Transaction
+	// Retention is zero for a topic that never deletes records by age.
+	Retention map[string]time.Duration
+	Warnings  []Warning
+}
+
+// KeySample describes the keys of a partition's newest records.
+type KeySample struct {
+	Records int
+	// TopKey is a hash, unless keys may be shown. It is empty when most records have no key.
+	TopKey   string
+	TopShare float64
+}
+
+// Transaction is the open transaction that holds back a partition's stable offset.
+type Transaction struct {
+	ProducerID int64
+	// ID and Started are zero unless the transaction's coordinator could be asked.
+	ID      string
+	Started time.Time
+}

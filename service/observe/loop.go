@@ -1,0 +1,97 @@
+package observe
+
+import (
+	"context"
+	"time"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const (
+	// watchedPeriod sets how precisely commits are timed, and so how precise rates are.
+	watchedPeriod   = 125 * time.Millisecond
+	lingeringPeriod = time.Second
+	// periodPerPartition slows the loop of a large group, whose every sample is more work for brokers.
+	periodPerPartition = 100 * time.Microsecond
+)
+
+// loop samples one group. The Observer's lock guards its last three fields.
+type loop struct {
+	query lag.Query
+	stop  context.CancelFunc
+	wake  chan struct{}
+
+	watchers int
+	leftAt   time.Time
+	latest   *sample
+}
+
+// sample is the state after one reading. next is closed when a newer one replaces it.
+type sample struct {
+	began  time.Time
+	window lag.Window
+	err    error
+	next   chan struct{}
+}
+
+func (l *loop) hurry() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (o *Observer) run(ctx context.Context, l *loop) {
+	var window lag.Window
+	for ctx.Err() == nil {
+		began := time.Now()
+		snapshot, err := o.source.Snapshot(ctx, l.query)
+		if err == nil {
+			window = window.Add(snapshot)
+		}
+		o.publish(l, &sample{began: began, window: window, err: err, next: make(chan struct{})})
+		o.rest(ctx, l, began, time.Duration(len(window.Tracks))*periodPerPartition)
+	}
+}
+
+func (o *Observer) publish(l *loop, s *sample) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	close(l.latest.next)
+	l.latest = s
+}
+
+// rest waits until the next sample is due. A new caller shortens the wait, but never below the
+// watched period, so that no number of callers can make the loop run faster.
+func (o *Observer) rest(ctx context.Context, l *loop, began time.Time, extra time.Duration) {
+	select {
+	case <-time.After(time.Until(began.Add(watchedPeriod + extra))):
+	case <-ctx.Done():
+		return
+	}
+	if !o.lingering(l) {
+		return
+	}
+	select {
+	case <-time.After(time.Until(began.Add(lingeringPeriod + 4*extra))):
+	case <-l.wake:
+	case <-ctx.Done():
+	}
+}
+
+// lingering reports whether nobody is watching, and retires a loop that has lingered long enough.
+func (o *Observer) lingering(l *loop) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if l.watchers > 0 {
+		return false
+	}
+	select {
+	case <-l.wake: // left by a caller who has since gone
+	default:
+	}
+	if time.Since(l.leftAt) >= o.config.Linger {
+		o.retire(l)
+	}
+	return true
+}

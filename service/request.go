@@ -1,0 +1,96 @@
+package service
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const (
+	maxGroupBytes = 1024
+	maxTopics     = 1000
+)
+
+// groupRequest is what the requests about one group have in common.
+type groupRequest interface {
+	GetCluster() string
+	GetGroup() string
+	GetTopics() []string
+	GetExcludeTopics() []string
+}
+
+// target is a validated groupRequest.
+type target struct {
+	*cluster
+	query lag.Query
+}
+
+func (s *Service) target(request groupRequest) (t target, err error) {
+	switch group := request.GetGroup(); {
+	case group == "":
+		return t, invalid("group", "is required")
+	case len(group) > maxGroupBytes:
+		return t, invalid("group", "has %d bytes, and may have %d", len(group), maxGroupBytes)
+	case !utf8.ValidString(group):
+		return t, invalid("group", "is not valid UTF-8")
+	default:
+		t.query.Group = group
+	}
+	if t.query.Topics, err = topicList("topics", request.GetTopics()); err != nil {
+		return t, err
+	}
+	if t.query.Exclude, err = topicList("exclude_topics", request.GetExcludeTopics()); err != nil {
+		return t, err
+	}
+	if len(t.query.Topics) > 0 && len(t.query.Scope(nil)) == 0 {
+		return t, invalid("exclude_topics", "leaves out every one of topics")
+	}
+	t.cluster, err = s.cluster(request.GetCluster())
+	return t, err
+}
+
+// topicList splits at commas, which is how a query string gives a list, and no topic name holds one.
+func topicList(field string, values []string) ([]string, error) {
+	var topics []string
+	for _, value := range values {
+		for topic := range strings.SplitSeq(value, ",") {
+			if topic = strings.TrimSpace(topic); !lag.ValidTopic(topic) {
+				return nil, invalid(field, "holds %.300q, which is not a topic name: those have 1 to 249 letters, digits, dots, underscores or hyphens", topic)
+			}
+			if topics = append(topics, topic); len(topics) > maxTopics {
+				return nil, invalid(field, "may name %d topics at most", maxTopics)
+			}
+		}
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics), nil
+}
+
+// span validates an optional duration. A limit of 0 means none.
+func span(field string, given *durationpb.Duration, fallback, limit time.Duration) (time.Duration, error) {
+	if given == nil {
+		return fallback, nil
+	}
+	switch d := given.AsDuration(); {
+	case !given.IsValid():
+		return 0, invalid(field, "is not a valid duration")
+	case d < 0:
+		return 0, invalid(field, "must not be negative, and is %s", d)
+	case limit > 0 && d > limit:
+		return 0, invalid(field, "may be %s at most, and is %s", lag.Span(limit.Seconds()), d)
+	default:
+		return d, nil
+	}
+}
+
+func notNegative[T int32 | int64](field string, value T) error {
+	if value < 0 {
+		return invalid(field, "must not be negative, and is %d", value)
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/lagquery/lagquery/service/forecast"
+)
+
+const (
+	defaultWindow     = 12 * time.Second
+	maxWindow         = 5 * time.Minute
+	defaultStallAfter = 2 * time.Minute
+)
+
+// watchRequest is a request that needs a group's history.
+type watchRequest interface {
+	groupRequest
+	GetWindow() *durationpb.Duration
+	GetStallAfter() *durationpb.Duration
+}
+
+func watchOptions(request watchRequest) (forecast.Options, error) {
+	window, windowErr := span("window", request.GetWindow(), defaultWindow, maxWindow)
+	stallAfter, stallErr := span("stall_after", request.GetStallAfter(), defaultStallAfter, 0)
+	if stallErr == nil && stallAfter == 0 {
+		stallErr = invalid("stall_after", "must be more than 0s, or every record not yet committed would be a stall")
+	}
+	return forecast.Options{Window: window, StallAfter: stallAfter}, cmp.Or(windowErr, stallErr)
+}
+
+// watch follows a group until more watching would add little, or the caller's time is up.
+func (s *Service) watch(ctx context.Context, request watchRequest) (target, *forecast.Forecast, error) {
+	t, targetErr := s.target(request)
+	options, optionsErr := watchOptions(request)
+	if err := cmp.Or(targetErr, optionsErr); err != nil {
+		return t, nil, err
+	}
+	watch, err := t.observer.Watch(t.query)
+	if err != nil {
+		return t, nil, err
+	}
+	defer watch.Close()
+	patience, cancel := s.patience(ctx, options.Window)
+	defer cancel()
+
+	// The first sample is awaited even when the window is 0s.
+	window, err := watch.Next(ctx)
+	if err != nil {
+		return t, nil, t.explain(ctx, err)
+	}
+	f := forecast.Of(window, options)
+	for !f.Settled || err != nil {
+		next, nextErr := watch.Next(patience)
+		if patience.Err() != nil {
+			break
+		}
+		// Kafka may recover within the window. If it does not, an older picture is no answer.
+		if err = nextErr; err == nil {
+			f = forecast.Of(next, options)
+		}
+	}
+	return t, f, cmp.Or(ctx.Err(), err)
+}
