@@ -35,8 +35,13 @@ func (s *scenario) wantEveryCallToFail(q question, code codes.Code, reason strin
 
 func TestAnUnknownGroupSuggestsNearNames(t *testing.T) {
 	s := newScenario(t, 1)
-	for asked, meant := range map[string]string{"invoice-mialer": "invoice-mailer", "warehouse-sink": "connect-warehouse-sink"} {
+	mistakes := map[string]string{"invoice-mialer": "invoice-mailer", "warehouse-sink": "connect-warehouse-sink"}
+	for _, meant := range mistakes {
 		s.withGroup(meant).commit(stage.Offsets{0: 0})
+	}
+	// A server keeps its list of groups for a moment, so the shared one may not know of these yet.
+	s.api = ownServer(t, s.cluster.Brokers...)
+	for asked, meant := range mistakes {
 		s.wantEveryCallToFail(question{group: asked}, codes.NotFound, "GROUP_NOT_FOUND", asked, meant)
 		wantError(t, s.api.getError(t, "/v1/groups/"+asked+"/lag", http.StatusNotFound), codes.NotFound, "GROUP_NOT_FOUND", meant)
 	}

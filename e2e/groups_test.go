@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -53,11 +54,14 @@ func membersAndOwners(group membership, lags stage.Offsets) (members []*lagv1.Me
 			lag += lags[partition]
 		})
 		members = append(members, &lagv1.MemberLag{
-			MemberId: m.id, ClientId: m.clientID, Host: m.host, PartitionCount: m.partitionCount(), Lag: &lag,
+			MemberId: m.id, ClientId: m.clientID, Host: plainHost(m.host), PartitionCount: m.partitionCount(), Lag: &lag,
 		})
 	}
 	return members, owners
 }
+
+// plainHost drops the slash that Java prints before an address.
+func plainHost(host string) string { return strings.TrimPrefix(host, "/") }
 
 func TestAGroupThatOnlyCommitsIsManual(t *testing.T) {
 	s := newScenario(t, 1)

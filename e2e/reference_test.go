@@ -168,7 +168,7 @@ func compareMembers(t *testing.T, answer *lagv1.GroupLag, printed []row) {
 		got[m.GetMemberId()] = []string{m.GetClientId(), m.GetHost(), fmt.Sprint(m.GetPartitionCount())}
 	}
 	for _, r := range printed {
-		want[r["CONSUMER-ID"]] = []string{r["CLIENT-ID"], r["HOST"], r["#PARTITIONS"]}
+		want[r["CONSUMER-ID"]] = []string{r["CLIENT-ID"], plainHost(r["HOST"]), r["#PARTITIONS"]}
 	}
 	wantEqual(t, "members of "+answer.GetGroup(), got, want)
 }
