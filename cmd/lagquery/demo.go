@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lagquery/lagquery/internal/demo"
+	"github.com/lagquery/lagquery/server"
+)
+
+func newDemoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Serve an embedded Kafka cluster with live groups to ask about",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := loadSettings(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			return runDemo(cmd, s)
+		},
+	}
+	addOptionFlags(cmd.Flags())
+	return cmd
+}
+
+func runDemo(cmd *cobra.Command, s settings) error {
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	d, err := demo.Start(ctx)
+	if errors.Is(err, context.Canceled) {
+		return nil // interrupted while starting
+	}
+	if err != nil {
+		return runFailure{err}
+	}
+	go func() {
+		<-d.Done()
+		stop()
+	}()
+
+	s.Clusters = []cluster{{Name: "demo", Brokers: d.Brokers(), origin: "the demo cluster"}}
+	err = serve(ctx, s, cmd.ErrOrStderr(), func(srv *server.Server) {
+		fmt.Fprint(cmd.OutOrStdout(), demo.Guide(srv.HTTPAddr()))
+	})
+	if failure := d.Close(); failure != nil {
+		return runFailure{failure}
+	}
+	return err
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// settings is everything that an operator can set. A zero limit takes its package's default.
+type settings struct {
+	Clusters         []cluster
+	HTTPAddr         string
+	GRPCAddr         string
+	Anonymous        bool
+	LogLevel         slog.Level
+	KafkaTimeout     time.Duration
+	Linger           time.Duration
+	MaxWatchedGroups int
+}
+
+type cluster struct {
+	Name    string
+	Brokers []string
+	Default bool
+	// origin says where the brokers were set, for errors.
+	origin string
+}
+
+// option is a setting with one value, which has a key in the file, a variable and a flag.
+// Values stay text until parse sees them: viper's conversions would read 30 as 30ns.
+type option struct {
+	key      string
+	fallback string
+	usage    string
+	isSwitch bool
+	parse    func(s *settings, text string) error
+}
+
+var options = []option{
+	{
+		key: "http_addr", fallback: "127.0.0.1:8080", usage: "`host:port` to serve HTTP on; port 0 takes a free one",
+		parse: into(parseAddress, func(s *settings) *string { return &s.HTTPAddr }),
+	},
+	{
+		key: "grpc_addr", fallback: "127.0.0.1:50051", usage: "`host:port` to serve gRPC on; port 0 takes a free one",
+		parse: into(parseAddress, func(s *settings) *string { return &s.GRPCAddr }),
+	},
+	{
+		key: "anonymous", isSwitch: true, usage: "allow addresses other than loopback, although callers are not authenticated",
+		parse: into(parseSwitch, func(s *settings) *bool { return &s.Anonymous }),
+	},
+	{
+		key: "log_level", fallback: "info", usage: "lowest `level` to log: debug, info, warn or error",
+		parse: into(parseLevel, func(s *settings) *slog.Level { return &s.LogLevel }),
+	},
+	{
+		key: "kafka_timeout", usage: "longest `duration` that a silent broker can cost a call",
+		parse: into(parseDuration, func(s *settings) *time.Duration { return &s.KafkaTimeout }),
+	},
+	{
+		key: "linger", usage: "`duration` to keep watching a group after a question that needed its history",
+		parse: into(parseDuration, func(s *settings) *time.Duration { return &s.Linger }),
+	},
+	{
+		key: "max_watched_groups", usage: "largest `number` of groups to watch at once",
+		parse: into(parseCount, func(s *settings) *int { return &s.MaxWatchedGroups }),
+	},
+}
+
+func into[T any](parse func(string) (T, error), field func(*settings) *T) func(*settings, string) error {
+	return func(s *settings, text string) (err error) {
+		*field(s), err = parse(strings.TrimSpace(text))
+		return err
+	}
+}
+
+func parseAddress(text string) (string, error) {
+	_, port, err := net.SplitHostPort(text)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%q is not an address: write host:port, such as 127.0.0.1:8080", text)
+	}
+	return text, nil
+}
+
+func parseSwitch(text string) (bool, error) {
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("%q is not allowed: write true or false", text)
+	}
+	return on, nil
+}
+
+func parseLevel(text string) (slog.Level, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(text)); err != nil {
+		return 0, fmt.Errorf("%q is not a level: write debug, info, warn or error", text)
+	}
+	return level, nil
+}
+
+var errNotPositive = errors.New("must be above zero: leave it out for the default")
+
+func parseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err == nil && d <= 0 {
+		return 0, errNotPositive
+	}
+	if err == nil {
+		return d, nil
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		return 0, fmt.Errorf("%s has no unit: write %[1]ss for seconds, or use ms, m or h", text)
+	}
+	return 0, fmt.Errorf("%q is not a duration: write one such as 500ms, 30s or 5m", text)
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a whole number: write digits only", text)
+	}
+	if n <= 0 {
+		return 0, errNotPositive
+	}
+	return n, nil
+}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+)
+
+const (
+	envPrefix  = "LAGQUERY"
+	configKey  = "config"
+	brokersKey = "brokers"
+)
+
+func flagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
+func envName(key string) string  { return envPrefix + "_" + strings.ToUpper(key) }
+
+func addClusterFlags(flags *pflag.FlagSet) {
+	flags.StringSlice(brokersKey, nil, "Kafka brokers, as `host:port,...`; makes one cluster named default, in place of the file's")
+	flags.String(configKey, "", "YAML settings `file`")
+}
+
+func addOptionFlags(flags *pflag.FlagSet) {
+	for _, o := range options {
+		if o.isSwitch {
+			flags.Bool(flagName(o.key), false, o.usage)
+		} else {
+			flags.String(flagName(o.key), o.fallback, o.usage)
+		}
+	}
+}
+
+// sources is the flags, variables and file of one command, in that order of precedence.
+type sources struct {
+	flags  *pflag.FlagSet
+	values *viper.Viper
+}
+
+func loadSettings(flags *pflag.FlagSet) (settings, error) {
+	if err := checkVariables(os.Environ()); err != nil {
+		return settings{}, err
+	}
+	from, err := bindSources(flags)
+	if err != nil {
+		return settings{}, err
+	}
+	clusters, err := from.readFile()
+	if err != nil {
+		return settings{}, err
+	}
+	if from.values.IsSet(brokersKey) {
+		brokers := splitBrokers(from.values.GetStringSlice(brokersKey)...)
+		clusters = []cluster{{Name: "default", Brokers: brokers, origin: from.origin(brokersKey)}}
+	}
+	s := settings{Clusters: clusters}
+	return s, from.applyOptions(&s)
+}
+
+// bindSources reads only the variables that the command has flags for.
+func bindSources(flags *pflag.FlagSet) (sources, error) {
+	values := viper.New()
+	var err error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		key := strings.ReplaceAll(flag.Name, "-", "_")
+		err = errors.Join(err, values.BindPFlag(key, flag), values.BindEnv(key, envName(key)))
+	})
+	return sources{flags: flags, values: values}, err
+}
+
+func (from sources) readFile() ([]cluster, error) {
+	if !from.values.IsSet(configKey) {
+		return nil, nil
+	}
+	text, err := os.ReadFile(from.values.GetString(configKey))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", from.origin(configKey), err)
+	}
+	file, err := parseSettingsFile(from.values.GetString(configKey), text)
+	if err != nil {
+		return nil, err
+	}
+	return file.clusters, from.values.MergeConfigMap(file.values)
+}
+
+func (from sources) applyOptions(s *settings) error {
+	for _, o := range options {
+		if !from.values.IsSet(o.key) && o.fallback == "" {
+			continue
+		}
+		if err := o.parse(s, from.values.GetString(o.key)); err != nil {
+			return fmt.Errorf("%s: %w", from.origin(o.key), err)
+		}
+	}
+	return nil
+}
+
+// origin names the flag or variable that set a key. The file's values were checked as it was read.
+func (from sources) origin(key string) string {
+	if from.flags.Changed(flagName(key)) {
+		return "--" + flagName(key)
+	}
+	return envName(key)
+}
+
+func splitBrokers(lists ...string) []string {
+	return strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// notOurs matches the tests' variables, and those that Kubernetes injects for a Service named
+// lagquery or lagquery-something. LAGQUERY_HTTP_PORT=8080 is a mistake, and does not match.
+var notOurs = regexp.MustCompile(`^LAGQUERY_(TEST_|PORT|SERVICE_|\w+_SERVICE_(HOST|PORT)|\w+_PORT_\d+_(TCP|UDP|SCTP)|\w+_PORT=(tcp|udp|sctp)://)`)
+
+func checkVariables(environ []string) error {
+	known := []string{envName(configKey), envName(brokersKey)}
+	for _, o := range options {
+		known = append(known, envName(o.key))
+	}
+	for _, entry := range environ {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, envPrefix+"_") && !slices.Contains(known, name) && !notOurs.MatchString(entry) {
+			return fmt.Errorf("unknown variable %q: %s", name, suggest(name, known))
+		}
+	}
+	return nil
+}
+
+// suggest names the known name that was probably meant, or else all of them.
+func suggest(name string, known []string) string {
+	distance := func(other string) int {
+		return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(other))
+	}
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	if distance(nearest) <= 2 {
+		return "did you mean " + nearest + "?"
+	}
+	return "remove it, or use one of " + strings.Join(known, ", ")
+}

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// settingsFile is read from YAML nodes, not by viper, so that errors have a line and values keep
+// their spelling: viper reads a name of 0123 as 83.
+type settingsFile struct {
+	path     string
+	clusters []cluster
+	// values holds the checked text of each option that the file sets.
+	values map[string]any
+}
+
+// readers maps each key that a mapping allows to the function that reads its value.
+type readers map[string]func(key string, value *yaml.Node) error
+
+func parseSettingsFile(path string, text []byte) (*settingsFile, error) {
+	f := &settingsFile{path: path, values: map[string]any{}}
+	root, err := f.onlyDocument(text)
+	if err != nil || root == nil {
+		return f, err
+	}
+	keys := readers{"clusters": f.readClusters}
+	for _, o := range options {
+		keys[o.key] = f.scalar(func(text string) error {
+			f.values[o.key] = text
+			return o.parse(&settings{}, text)
+		})
+	}
+	return f, f.readMapping(root, keys)
+}
+
+// onlyDocument returns nil for a file with no settings.
+func (f *settingsFile) onlyDocument(text []byte) (root *yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w (it must be YAML in UTF-8, indented with spaces)", f.path, err)
+		case isEmpty(document.Content[0]):
+		case root != nil:
+			return nil, f.errorAt(&document, "a second YAML document starts here: remove the ---")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func (f *settingsFile) readMapping(node *yaml.Node, keys readers) error {
+	known := slices.Sorted(maps.Keys(keys))
+	if node.Kind != yaml.MappingNode {
+		return f.errorAt(node, "expected lines of key: value, with the keys %s", strings.Join(known, ", "))
+	}
+	firstLine := map[string]int{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key := pair[0].Value
+		if keys[key] == nil {
+			return f.errorAt(pair[0], "unknown key %q: %s", key, suggest(key, known))
+		}
+		if line, repeated := firstLine[key]; repeated {
+			return f.errorAt(pair[0], "%s is already set on line %d: remove one", key, line)
+		}
+		firstLine[key] = pair[0].Line
+		if err := keys[key](key, unalias(pair[1])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scalar makes a reader for a key that takes one value.
+func (f *settingsFile) scalar(use func(text string) error) func(string, *yaml.Node) error {
+	return func(key string, value *yaml.Node) error {
+		if isEmpty(value) {
+			return f.errorAt(value, "%s has no value: give one, or remove the key", key)
+		}
+		if value.Kind != yaml.ScalarNode {
+			return f.errorAt(value, "%s takes one value, not a list or more keys: put quotes around a value with brackets", key)
+		}
+		if err := use(strings.TrimSpace(value.Value)); err != nil {
+			return f.errorAt(value, "%s: %w", key, err)
+		}
+		return nil
+	}
+}
+
+func (f *settingsFile) readClusters(key string, list *yaml.Node) error {
+	if list.Kind != yaml.SequenceNode {
+		return f.errorAt(list, `%s must be a list: start each cluster with "- name: NAME"`, key)
+	}
+	for _, item := range list.Content {
+		c, err := f.readCluster(unalias(item))
+		if err != nil {
+			return err
+		}
+		if err := checkCluster(c, f.clusters); err != nil {
+			return f.errorAt(item, "%s: %w", key, err)
+		}
+		f.clusters = append(f.clusters, c)
+	}
+	return nil
+}
+
+func (f *settingsFile) readCluster(node *yaml.Node) (cluster, error) {
+	var c cluster
+	err := f.readMapping(node, readers{
+		"name": f.scalar(func(text string) error {
+			c.Name = text
+			return nil
+		}),
+		"default": f.scalar(func(text string) (err error) {
+			c.Default, err = parseSwitch(text)
+			return err
+		}),
+		brokersKey: func(key string, value *yaml.Node) error { return f.readBrokers(&c, key, value) },
+	})
+	return c, err
+}
+
+// readBrokers takes a list, or one text with commas as in Kafka's bootstrap.servers.
+func (f *settingsFile) readBrokers(c *cluster, key string, value *yaml.Node) error {
+	c.origin = fmt.Sprintf("%s:%d: %s", f.path, value.Line, key)
+	items := []*yaml.Node{value}
+	if value.Kind == yaml.SequenceNode {
+		items = value.Content
+	}
+	for _, item := range items {
+		if item = unalias(item); item.Kind != yaml.ScalarNode || isEmpty(item) {
+			return f.errorAt(item, "%s: write each as host:port, with no space after the colon", key)
+		}
+		c.Brokers = append(c.Brokers, splitBrokers(item.Value)...)
+	}
+	return nil
+}
+
+func checkCluster(c cluster, earlier []cluster) error {
+	if c.Name == "" {
+		return errors.New("a cluster has no name: add name: NAME")
+	}
+	if len(c.Brokers) == 0 {
+		return fmt.Errorf("%q has no brokers: add brokers: [HOST:PORT]", c.Name)
+	}
+	for _, other := range earlier {
+		if other.Name == c.Name {
+			return fmt.Errorf("two have the name %q: rename one", c.Name)
+		}
+		if other.Default && c.Default {
+			return fmt.Errorf("both %q and %q have default: true: keep one", other.Name, c.Name)
+		}
+	}
+	return nil
+}
+
+func (f *settingsFile) errorAt(node *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", f.path, node.Line, fmt.Errorf(format, args...))
+}
+
+func isEmpty(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+func unalias(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
