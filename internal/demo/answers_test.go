@@ -1,0 +1,111 @@
+package demo
+
+import (
+	"sync"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient"
+	"github.com/lagquery/lagquery/service"
+)
+
+// intended is what a scene is there to show.
+type intended struct {
+	outcome lagv1.Outcome
+	health  lagv1.Health
+	// cause is that of the first finding, or unset when there should be none.
+	cause lagv1.Cause
+	// partition, if set, is the only one that the first finding names.
+	partition *int32
+	totalLag  *int64
+}
+
+var answers = map[string]intended{
+	"orders-service": {
+		outcome: lagv1.Outcome_OUTCOME_STALLED, health: lagv1.Health_HEALTH_STALLED,
+		cause: lagv1.Cause_CAUSE_NO_MEMBERS, totalLag: new(int64(5_800)),
+	},
+	"payments-service": {
+		outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, health: lagv1.Health_HEALTH_HEALTHY,
+		cause: lagv1.Cause_CAUSE_COMMIT_INTERVAL,
+	},
+	"search-indexer": {outcome: lagv1.Outcome_OUTCOME_CATCHING_UP, health: lagv1.Health_HEALTH_RECOVERING},
+	"click-counter": {
+		outcome: lagv1.Outcome_OUTCOME_NEVER, health: lagv1.Health_HEALTH_FALLING_BEHIND,
+		cause: lagv1.Cause_CAUSE_HOT_PARTITION, partition: new(int32(0)),
+	},
+	"email-sender": {
+		outcome: lagv1.Outcome_OUTCOME_STALLED, health: lagv1.Health_HEALTH_STALLED,
+		cause: lagv1.Cause_CAUSE_PARTITION_STUCK, partition: new(int32(1)),
+	},
+}
+
+func newService(t *testing.T, brokers []string) *service.Service {
+	t.Helper()
+	client, err := kafkaclient.New(kafkaclient.Config{Brokers: brokers})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(client.Close)
+	api, err := service.New(service.Config{Clusters: []service.Cluster{{Name: "demo", Kafka: client}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(api.Close)
+	return api
+}
+
+func TestEachGroupGetsItsIntendedAnswer(t *testing.T) {
+	t.Parallel()
+	api := newService(t, startForTest(t, scenes, time.Minute).Brokers())
+	// Not t.Parallel: the subtests mostly wait, so they need not queue for a core.
+	var groups sync.WaitGroup
+	for _, s := range scenes {
+		groups.Go(func() {
+			t.Run(s.group, func(t *testing.T) {
+				want, ok := answers[s.group]
+				if !ok {
+					t.Fatal("add its intended answer")
+				}
+				want.checkLag(t, api, s.group)
+				want.checkDiagnosis(t, api, s.group)
+				want.checkEstimate(t, api, s.group)
+			})
+		})
+	}
+	groups.Wait()
+}
+
+func (want intended) checkLag(t *testing.T, api *service.Service, group string) {
+	got, err := api.GetGroupLag(t.Context(), &lagv1.GetGroupLagRequest{Group: group})
+	if !got.GetComplete() || want.totalLag != nil && got.GetTotalLag() != *want.totalLag {
+		t.Errorf("lag: %v, %v", got, err)
+	}
+	for _, p := range got.GetPartitions() {
+		if p.GetStatus() != lagv1.PartitionStatus_PARTITION_STATUS_OK {
+			t.Errorf("partition: %v", p)
+		}
+	}
+}
+
+func (want intended) checkEstimate(t *testing.T, api *service.Service, group string) {
+	got, err := api.EstimateCatchUp(t.Context(), &lagv1.EstimateCatchUpRequest{Group: group})
+	if got.GetOutcome() != want.outcome {
+		t.Errorf("want %v, got %v: %s, %v", want.outcome, got.GetOutcome(), got.GetSummary(), err)
+	}
+}
+
+func (want intended) checkDiagnosis(t *testing.T, api *service.Service, group string) {
+	got, err := api.ExplainStall(t.Context(), &lagv1.ExplainStallRequest{Group: group})
+	var first *lagv1.Finding
+	if len(got.GetFindings()) > 0 {
+		first = got.GetFindings()[0]
+	}
+	if got.GetHealth() != want.health || first.GetCause() != want.cause {
+		t.Fatalf("want %v with %v, got %v, %v", want.health, want.cause, got, err)
+	}
+	if named := first.GetPartitions(); want.partition != nil && (len(named) != 1 || named[0].GetPartition() != *want.partition) {
+		t.Errorf("want partition %d alone, got %v", *want.partition, named)
+	}
+}
