@@ -12,7 +12,7 @@ import (
 // readBounds gives each partition its Log or its Fault. Each leader's share is retried by itself,
 // so a silent leader does not use up the time of one that has merely moved.
 func (r *reading) readBounds(ctx context.Context, partitions []*lag.Partition, attempt int) {
-	eachAtOnce(r.client.byLeader(partitions), func(leader *node, led []*lag.Partition) {
+	eachAtOnce(byLeader(r.client, partitions), func(leader *node, led []*lag.Partition) {
 		failed := r.readBoundsFrom(ctx, leader, led)
 		if len(failed) > 0 && backOff(ctx, attempt) {
 			r.readBounds(ctx, r.client.relocate(ctx, failed), attempt+1)
@@ -72,7 +72,7 @@ func (c *Client) relocate(ctx context.Context, partitions []*lag.Partition) []*l
 		// One that has vanished stays unavailable: this broker's metadata may only be behind.
 		info := topics[p.Topic]
 		if info.has(p.ID) && info.id == p.TopicID {
-			p.Leader = info.leaders[p.ID]
+			p.Leader, p.LeaderEpoch = info.leaders[p.ID].id, info.leaders[p.ID].epoch
 		}
 		return info.err != nil || info.id == p.TopicID
 	})

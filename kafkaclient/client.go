@@ -17,6 +17,8 @@ import (
 	"github.com/IBM/sarama"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/rcrowley/go-metrics"
+
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // DefaultTimeout keeps a call under 3 s when a broker is silent.
@@ -41,6 +43,11 @@ type Client struct {
 	stop    context.CancelFunc
 	routes  *lru.Cache[string, route]
 	listing listing
+
+	scans        memory[place, rememberedScan]
+	ages         memory[place, lag.Stamp]
+	largeBatches memory[lag.TopicPartition, struct{}]
+	refusals     memory[acl, struct{}]
 
 	mu      sync.Mutex
 	nodes   map[string]*node // by address
@@ -69,7 +76,14 @@ func New(config Config) (*Client, error) {
 	if err := wire.Validate(); err != nil {
 		return nil, fmt.Errorf("kafka settings: %w", err)
 	}
-	c := &Client{config: config, sarama: wire, nodes: map[string]*node{}, routes: newCache[string, route](rememberedGroups)}
+	c := &Client{
+		config: config, sarama: wire, nodes: map[string]*node{},
+		routes:       newCache[string, route](rememberedGroups),
+		scans:        newMemory[place, rememberedScan](rememberedScans),
+		ages:         newMemory[place, lag.Stamp](rememberedScans),
+		largeBatches: newMemory[lag.TopicPartition, struct{}](rememberedScans),
+		refusals:     newMemory[acl, struct{}](rememberedGroups),
+	}
 	c.life, c.stop = context.WithCancel(context.Background())
 	return c, nil
 }

@@ -14,7 +14,12 @@ type topicInfo struct {
 	err error
 	id  [16]byte
 	// leaders is indexed by partition.
-	leaders []lag.Maybe[int32]
+	leaders []leadership
+}
+
+type leadership struct {
+	id    lag.Maybe[int32]
+	epoch int32
 }
 
 func (t topicInfo) missing() bool {
@@ -53,13 +58,13 @@ func infoOf(topic *sarama.TopicMetadata) topicInfo {
 	if len(topic.Partitions) == 0 {
 		return topicInfo{err: sarama.ErrLeaderNotAvailable}
 	}
-	info := topicInfo{id: topic.Uuid, leaders: make([]lag.Maybe[int32], len(topic.Partitions))}
+	info := topicInfo{id: topic.Uuid, leaders: make([]leadership, len(topic.Partitions))}
 	for _, p := range topic.Partitions {
 		if !info.has(p.ID) {
 			return topicInfo{err: errLeftOut}
 		}
 		if p.Leader >= 0 {
-			info.leaders[p.ID] = lag.Some(p.Leader)
+			info.leaders[p.ID] = leadership{lag.Some(p.Leader), p.LeaderEpoch}
 		}
 	}
 	return info

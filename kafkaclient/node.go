@@ -2,6 +2,7 @@ package kafkaclient
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/IBM/sarama"
 
@@ -19,6 +20,12 @@ type node struct {
 	topics         *lane[string, topicInfo]
 	bounds         *lane[lag.TopicPartition, boundsAnswer]
 	stables        *lane[lag.TopicPartition, offsetAnswer]
+	probes         *lane[probe, offsetAnswer]
+	fetches        *lane[fetchKey, fetched]
+
+	fetchVersion atomic.Int32
+	// throttledUntil is in Unix nanoseconds.
+	throttledUntil atomic.Int64
 }
 
 func (c *Client) node(address string) *node {
@@ -36,6 +43,8 @@ func (c *Client) node(address string) *node {
 	n.topics = newLane(p, c.metadataSender(n))
 	n.bounds = newLane(p, n.sendBounds)
 	n.stables = newLane(p, n.sendStables)
+	n.probes = newLane(p, n.sendProbes)
+	n.fetches = newLane(p, n.sendFetches)
 	c.nodes[address] = n
 	return n
 }

@@ -35,7 +35,8 @@ func (r *reading) listTopic(topic string, info topicInfo) {
 	s := r.snapshot
 	for id, leader := range info.leaders {
 		s.Partitions = append(s.Partitions, lag.Partition{
-			TopicPartition: lag.TopicPartition{Topic: topic, ID: int32(id)}, TopicID: info.id, Leader: leader,
+			TopicPartition: lag.TopicPartition{Topic: topic, ID: int32(id)}, TopicID: info.id,
+			Leader: leader.id, LeaderEpoch: leader.epoch,
 		})
 	}
 	// What the group refers to, and the metadata lacks, is listed with the reason.

@@ -2,6 +2,7 @@ package kafkaclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -58,7 +59,7 @@ func (p *pool) do(ctx context.Context, exchange func(*conn) error) error {
 	}
 	if c := p.take(); c != nil {
 		err := p.run(ctx, c, exchange)
-		if err == nil || neverSent(err) || ctx.Err() != nil {
+		if err == nil || neverSent(err) || errors.Is(err, errHugeBatch) || ctx.Err() != nil {
 			return p.blame(err)
 		}
 		// The broker closed it while it lay idle, or restarted: its neighbours are no better.

@@ -110,9 +110,9 @@ func (c *Client) leader(id int32) *node {
 }
 
 // byLeader splits partitions by their leader's node. Those without one come under nil.
-func (c *Client) byLeader(partitions []*lag.Partition) map[*node][]*lag.Partition {
-	groups := map[*node][]*lag.Partition{}
-	for id, led := range lag.GroupBy(partitions, func(p *lag.Partition) int32 { return p.Leader.Or(-1) }) {
+func byLeader[P interface{ LeaderID() int32 }](c *Client, partitions []P) map[*node][]P {
+	groups := map[*node][]P{}
+	for id, led := range lag.GroupBy(partitions, P.LeaderID) {
 		n := c.leader(id)
 		groups[n] = append(groups[n], led...)
 	}

@@ -18,6 +18,9 @@ func (s *Service) GetGroupLag(ctx context.Context, request *lagv1.GetGroupLagReq
 	if err != nil {
 		return nil, toStatus(t.explain(ctx, err))
 	}
+	if !request.GetOffsetsOnly() {
+		snapshot = t.kafka.Inspect(ctx, snapshot, lag.Need{Count: true, Age: true})
+	}
 	answer := lag.Report(snapshot, int(request.GetLimit()))
 	answer.Cluster = t.name
 	return answer, nil

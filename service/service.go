@@ -15,6 +15,8 @@ import (
 // Kafka is what the service needs from a cluster.
 type Kafka interface {
 	observe.Source
+	// Inspect returns the snapshot with what the records at its commits show.
+	Inspect(context.Context, *lag.Snapshot, lag.Need) *lag.Snapshot
 	// GroupNames lists groups, as far as it cheaply can.
 	GroupNames(context.Context) []string
 }
@@ -111,7 +113,8 @@ func (s *Service) patience(ctx context.Context, wait time.Duration) (context.Con
 		left := time.Until(deadline)
 		wait = min(wait, left-min(left/5, time.Second))
 	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	stop := context.AfterFunc(s.draining, cancel)
-	return ctx, func() { stop(); cancel() }
+	// Not a deadline, or the last reading before it would be rushed and come back incomplete.
+	ctx, cancel := context.WithCancel(ctx)
+	timer, stop := time.AfterFunc(wait, cancel), context.AfterFunc(s.draining, cancel)
+	return ctx, func() { timer.Stop(); stop(); cancel() }
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lagquery/lagquery/service/forecast"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 const (
@@ -52,16 +53,41 @@ func (s *Service) watch(ctx context.Context, request watchRequest) (target, *for
 	if err != nil {
 		return t, nil, t.explain(ctx, err)
 	}
-	f := forecast.Of(window, options)
+	view := view{target: t, options: options}
+	f := view.forecast(ctx, window, true)
 	for !f.Settled || err != nil {
 		next, nextErr := watch.Next(patience)
 		if patience.Err() != nil {
+			f = view.forecast(ctx, f.Window, true)
 			break
 		}
 		// Kafka may recover within the window. If it does not, an older picture is no answer.
-		if err = nextErr; err == nil {
-			f = forecast.Of(next, options)
+		if err = nextErr; err != nil {
+			continue
+		}
+		if f = view.forecast(ctx, next, false); f.Settled {
+			f = view.forecast(ctx, next, true)
 		}
 	}
 	return t, f, cmp.Or(ctx.Err(), err)
+}
+
+// view adds the records at the commits to a shared window, for one caller.
+type view struct {
+	target
+	options   forecast.Options
+	inspected *lag.Snapshot
+}
+
+// forecast reads records only for an answer that may be the last. In between, it reuses what it read.
+func (v *view) forecast(ctx context.Context, window lag.Window, final bool) *forecast.Forecast {
+	if final && (v.inspected == nil || !v.inspected.At.Equal(window.Latest.At)) {
+		v.inspected = v.kafka.Inspect(ctx, window.Latest, lag.Need{Age: true, Polling: true})
+	}
+	if v.inspected.At.Equal(window.Latest.At) {
+		window.Latest = v.inspected
+	} else {
+		window.Latest = window.Latest.WithRecordsFrom(v.inspected)
+	}
+	return forecast.Of(window, v.options)
 }

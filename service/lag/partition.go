@@ -7,17 +7,18 @@ import (
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
-// Producers' clocks may run this far ahead of ours before a timestamp is disbelieved.
-const clockSkew = 5 * time.Second
+// ClockSkew is how far producers' clocks may run ahead of ours before a timestamp is disbelieved.
+const ClockSkew = 5 * time.Second
 
 // Partition is a group's position on one partition.
 type Partition struct {
 	TopicPartition
 	// TopicID changes when a topic is recreated. It is zero on brokers before 2.8.
-	TopicID   [16]byte
-	Leader    Maybe[int32]
-	Owner     string
-	Committed Maybe[int64]
+	TopicID     [16]byte
+	Leader      Maybe[int32]
+	LeaderEpoch int32
+	Owner       string
+	Committed   Maybe[int64]
 	// Log is unknown exactly when Fault says why.
 	Log   Maybe[Bounds]
 	Fault Fault
@@ -51,6 +52,9 @@ type Stamp struct {
 	// Exact is false when Time is only the earliest that it can be.
 	Exact bool
 }
+
+// LeaderID is -1 for a partition with no leader.
+func (p *Partition) LeaderID() int32 { return p.Leader.Or(-1) }
 
 func (p *Partition) deleted() bool {
 	return p.Fault.Status == lagv1.PartitionStatus_PARTITION_STATUS_DELETED
@@ -168,7 +172,7 @@ func (p *Partition) TimeLag(now time.Time) Maybe[float64] {
 }
 
 // InFuture reports whether a timestamp lies further ahead than clock skew explains.
-func InFuture(stamp, now time.Time) bool { return stamp.After(now.Add(clockSkew)) }
+func InFuture(stamp, now time.Time) bool { return stamp.After(now.Add(ClockSkew)) }
 
 // Report returns the partition as the API shows it.
 func (p *Partition) Report(now time.Time) *lagv1.PartitionLag {

@@ -41,6 +41,8 @@ type Need struct {
 	Count bool
 	// Age asks how old the first is, by timestamp look-ups where it cannot be read.
 	Age bool
+	// Polling accepts a count made moments ago, which is still an upper bound.
+	Polling bool
 	// Only limits the inspection to some partitions. Nil means all.
 	Only func(*Partition) bool
 }

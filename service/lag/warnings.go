@@ -19,6 +19,7 @@ const (
 	WarnACLMissing         = "KAFKA_ACL_MISSING"
 	WarnRecordsNotRead     = "RECORDS_NOT_READ"
 	WarnBadTimestamps      = "BAD_TIMESTAMPS"
+	WarnParameterIgnored   = "PARAMETER_IGNORED"
 	WarnThinMargin         = "THIN_MARGIN"
 	WarnFarEstimate        = "FAR_ESTIMATE"
 )

@@ -21,6 +21,8 @@ const (
 // Window is a group's recent history. Its times are seconds from the first snapshot. Adding to a
 // Window leaves earlier copies intact, so readers need no lock.
 type Window struct {
+	// Coarse keeps the least detail that still gives a rate.
+	Coarse bool
 	Origin time.Time
 	Latest *Snapshot
 	// Tracks run parallel to Latest.Partitions.
@@ -103,6 +105,9 @@ func (w Window) Add(s *Snapshot) Window {
 }
 
 func (w Window) stepLimit() int {
+	if w.Coarse {
+		return minSteps
+	}
 	return min(max(stepBudget/max(1, len(w.Latest.Partitions)), minSteps), maxSteps)
 }
 

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	LagService_GetGroupLag_FullMethodName     = "/lagquery.v1.LagService/GetGroupLag"
+	LagService_CheckCaughtUp_FullMethodName   = "/lagquery.v1.LagService/CheckCaughtUp"
 	LagService_EstimateCatchUp_FullMethodName = "/lagquery.v1.LagService/EstimateCatchUp"
 	LagService_ExplainStall_FullMethodName    = "/lagquery.v1.LagService/ExplainStall"
 )
@@ -35,6 +36,9 @@ const (
 type LagServiceClient interface {
 	// How far behind is this group?
 	GetGroupLag(ctx context.Context, in *GetGroupLagRequest, opts ...grpc.CallOption) (*GroupLag, error)
+	// Is it caught up? It waits a little for a yes, and never gives one when it cannot tell.
+	// Over HTTP, a no has status 412 unless soft is set.
+	CheckCaughtUp(ctx context.Context, in *CheckCaughtUpRequest, opts ...grpc.CallOption) (*CheckCaughtUpResponse, error)
 	// When will it catch up?
 	EstimateCatchUp(ctx context.Context, in *EstimateCatchUpRequest, opts ...grpc.CallOption) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
@@ -53,6 +57,16 @@ func (c *lagServiceClient) GetGroupLag(ctx context.Context, in *GetGroupLagReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GroupLag)
 	err := c.cc.Invoke(ctx, LagService_GetGroupLag_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *lagServiceClient) CheckCaughtUp(ctx context.Context, in *CheckCaughtUpRequest, opts ...grpc.CallOption) (*CheckCaughtUpResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckCaughtUpResponse)
+	err := c.cc.Invoke(ctx, LagService_CheckCaughtUp_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +104,9 @@ func (c *lagServiceClient) ExplainStall(ctx context.Context, in *ExplainStallReq
 type LagServiceServer interface {
 	// How far behind is this group?
 	GetGroupLag(context.Context, *GetGroupLagRequest) (*GroupLag, error)
+	// Is it caught up? It waits a little for a yes, and never gives one when it cannot tell.
+	// Over HTTP, a no has status 412 unless soft is set.
+	CheckCaughtUp(context.Context, *CheckCaughtUpRequest) (*CheckCaughtUpResponse, error)
 	// When will it catch up?
 	EstimateCatchUp(context.Context, *EstimateCatchUpRequest) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
@@ -106,6 +123,9 @@ type UnimplementedLagServiceServer struct{}
 
 func (UnimplementedLagServiceServer) GetGroupLag(context.Context, *GetGroupLagRequest) (*GroupLag, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetGroupLag not implemented")
+}
+func (UnimplementedLagServiceServer) CheckCaughtUp(context.Context, *CheckCaughtUpRequest) (*CheckCaughtUpResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckCaughtUp not implemented")
 }
 func (UnimplementedLagServiceServer) EstimateCatchUp(context.Context, *EstimateCatchUpRequest) (*EstimateCatchUpResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EstimateCatchUp not implemented")
@@ -148,6 +168,24 @@ func _LagService_GetGroupLag_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(LagServiceServer).GetGroupLag(ctx, req.(*GetGroupLagRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _LagService_CheckCaughtUp_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckCaughtUpRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LagServiceServer).CheckCaughtUp(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LagService_CheckCaughtUp_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LagServiceServer).CheckCaughtUp(ctx, req.(*CheckCaughtUpRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -198,6 +236,10 @@ var LagService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetGroupLag",
 			Handler:    _LagService_GetGroupLag_Handler,
+		},
+		{
+			MethodName: "CheckCaughtUp",
+			Handler:    _LagService_CheckCaughtUp_Handler,
 		},
 		{
 			MethodName: "EstimateCatchUp",

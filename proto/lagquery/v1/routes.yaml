@@ -16,3 +16,7 @@ http:
       get: /v1/groups/{group}/stall
       additional_bindings:
         - get: /v1/stall
+    - selector: lagquery.v1.LagService.CheckCaughtUp
+      get: /v1/groups/{group}/gate
+      additional_bindings:
+        - get: /v1/gate

@@ -1,0 +1,67 @@
+package recordbatch
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/snappy/xerial"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+)
+
+const (
+	codecNone = iota
+	codecGzip
+	codecSnappy
+	codecLZ4
+	codecZstd
+)
+
+// zstd allocates the window that a frame declares, before any budget sees a byte.
+const maxZstdWindow = 8 << 20
+
+func decompress(codec int16, data []byte, budget *Budget) (stream io.Reader, release func(), err error) {
+	source := bytes.NewReader(data)
+	switch codec {
+	case codecNone:
+		return source, func() {}, nil
+	case codecGzip:
+		if r, err := gzip.NewReader(source); err == nil {
+			return r, func() {}, nil
+		}
+	case codecSnappy:
+		plain, err := unsnappy(data, budget)
+		return bytes.NewReader(plain), func() {}, err
+	case codecLZ4:
+		r := lz4.NewReader(source)
+		return r, func() { r.Reset(nil) }, nil // returns its buffers to the library's pool
+	case codecZstd:
+		r, err := zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err == nil {
+			return r, r.Close, nil
+		}
+	}
+	return nil, nil, ErrCorrupt
+}
+
+// unsnappy decodes all at once, as Kafka's two snappy framings have no streaming reader.
+func unsnappy(data []byte, budget *Budget) ([]byte, error) {
+	for size := 4 * len(data); ; size *= 4 {
+		size = min(max(size, 1024), maxPiece)
+		if !budget.Take(int64(size)) {
+			return nil, ErrOverBudget
+		}
+		plain, err := xerial.DecodeCapped(make([]byte, 0, size), data)
+		budget.Refund(int64(size - len(plain)))
+		switch {
+		case err == nil:
+			return plain, nil
+		case !errors.Is(err, xerial.ErrDstTooSmall):
+			return nil, ErrCorrupt
+		case size == maxPiece:
+			return nil, ErrOverBudget
+		}
+	}
+}

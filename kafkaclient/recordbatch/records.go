@@ -1,0 +1,117 @@
+package recordbatch
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"iter"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// ErrOverBudget is returned once a Budget is spent.
+var ErrOverBudget = errors.New("the records are too large to decompress")
+
+// maxPiece bounds what one record, or one batch that cannot be streamed, may take of a Budget, so
+// that a huge one does not starve the rest.
+const maxPiece = 4 << 20
+
+// Budget is a number of bytes that may be decoded. It is safe for concurrent use.
+type Budget struct{ left atomic.Int64 }
+
+// NewBudget returns a Budget of that many bytes.
+func NewBudget(bytes int64) *Budget {
+	b := &Budget{}
+	b.left.Store(bytes)
+	return b
+}
+
+// Take spends bytes, if that many are left.
+func (b *Budget) Take(bytes int64) bool {
+	if b.left.Add(-bytes) >= 0 {
+		return true
+	}
+	b.left.Add(bytes)
+	return false
+}
+
+// Refund returns bytes that were taken and not used.
+func (b *Budget) Refund(bytes int64) { b.left.Add(bytes) }
+
+// Record is one record. Key and Value are valid only until the next is read.
+type Record struct {
+	Offset int64
+	// Time is zero when the record has no timestamp.
+	Time       time.Time
+	Key, Value []byte
+}
+
+// Records yields the batch's records, decompressing only as far as the caller reads.
+// Nothing follows an error.
+func (b *Batch) Records(budget *Budget) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		stream, release, err := decompress(b.header.Attributes&codecMask, b.header.Records, budget)
+		if err != nil {
+			yield(Record{}, err)
+			return
+		}
+		defer release()
+		d := decoder{batch: b, stream: bufio.NewReader(stream), budget: budget}
+		for range b.Count() {
+			record, err := d.next()
+			if !yield(record, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+type decoder struct {
+	batch  *Batch
+	stream *bufio.Reader
+	budget *Budget
+	buffer []byte
+	total  int64
+}
+
+func (d *decoder) next() (Record, error) {
+	length, err := binary.ReadVarint(d.stream)
+	if err != nil || length < 0 {
+		return Record{}, ErrCorrupt
+	}
+	if length > maxPiece || d.total+length > 2*maxPiece || !d.budget.Take(length) {
+		return Record{}, ErrOverBudget
+	}
+	d.total += length
+	d.buffer = binary.AppendVarint(d.buffer[:0], length)
+	prefix := len(d.buffer)
+	d.buffer = slices.Grow(d.buffer, int(length))[:prefix+int(length)]
+	var r kmsg.Record
+	if _, err := io.ReadFull(d.stream, d.buffer[prefix:]); err != nil || r.UnsafeReadFrom(d.buffer) != nil {
+		return Record{}, ErrCorrupt
+	}
+	if r.OffsetDelta < 0 || r.OffsetDelta > d.batch.header.LastOffsetDelta {
+		return Record{}, ErrCorrupt
+	}
+	return Record{Offset: d.batch.First() + int64(r.OffsetDelta), Time: d.batch.timeOf(r), Key: r.Key, Value: r.Value}, nil
+}
+
+func (b *Batch) timeOf(r kmsg.Record) time.Time {
+	millis := b.header.FirstTimestamp + r.TimestampDelta64
+	if b.has(logAppendTimeFlag) {
+		millis = b.header.MaxTimestamp // the broker overwrites only this
+	}
+	return Time(millis)
+}
+
+// Time converts a Kafka timestamp. Kafka writes -1 for none, and some producers 0.
+func Time(millis int64) time.Time {
+	if millis <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis)
+}

@@ -1,0 +1,110 @@
+package kafkaclient
+
+import (
+	"github.com/IBM/sarama"
+
+	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// scanner works through one partition's log from the group's commit.
+type scanner struct {
+	*lag.Partition
+	scan lag.Scan
+	// bytes is how much to ask for next.
+	bytes int32
+	// err ends the scan. What was found before it still holds.
+	err error
+}
+
+func newScanner(p *lag.Partition) *scanner {
+	from := p.Resume().Value
+	p.Scan, p.Oldest = lag.Maybe[lag.Scan]{}, lag.Maybe[lag.Stamp]{}
+	return &scanner{Partition: p, scan: lag.Scan{To: from, First: from}}
+}
+
+// peeking means that only offsets past the stable one are left. They all count, so all that
+// remains to learn is the age of the first.
+func (s *scanner) peeking() bool { return s.scan.To >= s.Log.Value.Stable }
+
+// unfinished reports whether the first unread record is still to be found.
+func (s *scanner) unfinished(need lag.Need) bool {
+	if s.err != nil || s.scan.Records > 0 || s.scan.To >= s.Log.Value.End {
+		return false
+	}
+	return !s.peeking() || need.Age && !s.Oldest.Known
+}
+
+func (s *scanner) nextFetch() fetchKey {
+	key := fetchKey{TopicPartition: s.TopicPartition, offset: s.scan.To, bytes: s.bytes, isolation: sarama.ReadCommitted}
+	if s.peeking() {
+		key.isolation = sarama.ReadUncommitted
+	}
+	return key
+}
+
+// absorb takes in a fetch, and reports whether it held a whole batch. An empty fetch proves nothing.
+func (s *scanner) absorb(answer fetched, budget *recordbatch.Budget) (whole bool) {
+	peeking := s.peeking()
+	s.err = answer.err
+	for batch, err := range recordbatch.All(answer.data, answer.aborts) {
+		switch whole, s.err = true, err; {
+		case err != nil, batch.Last() < s.scan.To:
+		case !peeking:
+			s.err = s.count(batch, budget)
+		case batch.Live():
+			_, s.err = s.enter(batch, budget)
+		}
+		if s.err != nil || peeking && s.Oldest.Known || !peeking && s.peeking() {
+			break
+		}
+	}
+	return whole
+}
+
+// count extends the scan over a batch. Only the first live one is decompressed: for the others,
+// the header tells all.
+func (s *scanner) count(batch *recordbatch.Batch, budget *recordbatch.Budget) error {
+	stable := s.Log.Value.Stable
+	switch {
+	case batch.First() >= stable, !batch.Live():
+	case s.scan.Records > 0:
+		s.scan.Records += batch.Count()
+	default:
+		first, err := s.enter(batch, budget)
+		if err != nil {
+			return err
+		}
+		s.scan.Records, s.scan.First = first.remaining, first.offset
+	}
+	s.scan.To = min(batch.Last()+1, stable)
+	if s.scan.Records == 0 {
+		s.scan.First = s.scan.To
+	}
+	return nil
+}
+
+type entry struct{ offset, remaining int64 }
+
+// enter finds a batch's first record at or after the scan's position, and notes its timestamp.
+func (s *scanner) enter(batch *recordbatch.Batch, budget *recordbatch.Budget) (entry, error) {
+	remaining := batch.Count()
+	for record, err := range batch.Records(budget) {
+		if err != nil {
+			return entry{}, err
+		}
+		if record.Offset >= s.scan.To {
+			s.Oldest = lag.Some(lag.Stamp{Time: record.Time, Exact: true})
+			return entry{record.Offset, remaining}, nil
+		}
+		remaining--
+	}
+	return entry{}, nil
+}
+
+// finish writes what was found to the partition.
+func (s *scanner) finish() {
+	if s.scan.To > s.Resume().Value {
+		s.Scan = lag.Some(s.scan)
+	}
+}

@@ -1,0 +1,92 @@
+package lag
+
+import (
+	"fmt"
+	"slices"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// scopeObstacles stop a yes that might rest on only some of the group's partitions.
+func (g *Gate) scopeObstacles(s *Snapshot, existing []*Partition) []obstacle {
+	var obstacles []obstacle
+	for _, t := range s.Unlisted {
+		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: fmt.Sprintf("topic %s cannot be listed: %s", t.Topic, t.Detail)})
+	}
+	matching := s.State != lagv1.GroupState_GROUP_STATE_STABLE && slices.ContainsFunc(s.Members, func(m Member) bool { return m.ByPattern })
+	switch named := len(g.query.Topics) > 0; {
+	case !named && !s.AssignmentsKnown:
+		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: s.whyAssignmentsUnknown() + " (naming its topics in topics would clear that)"})
+	case !named && matching:
+		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: "topics are still being matched to its members' patterns (naming them in topics would clear that)"})
+	case len(existing) == 0 && len(s.Unlisted) == 0:
+		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: emptyScope})
+	}
+	return obstacles
+}
+
+func (g *Gate) statusObstacles(existing []*Partition) []obstacle {
+	var obstacles []obstacle
+	byStatus := GroupBy(existing, (*Partition).Status)
+	for _, status := range []lagv1.PartitionStatus{
+		lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE,
+		lagv1.PartitionStatus_PARTITION_STATUS_DENIED,
+		lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END,
+	} {
+		if unknown := byStatus[status]; len(unknown) > 0 {
+			obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf("the lag on %s is unknown: %s", List(unknown), unknown[0].Detail()), unknown})
+		}
+	}
+	if expired := byStatus[lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED]; len(expired) > 0 && !g.terms.AllowExpired {
+		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf("%s expired unread on %s (allow_expired would pass that)",
+			Plural(Sum(expired, (*Partition).Expired).Value, "offset"), List(expired)), expired})
+	}
+	return obstacles
+}
+
+func (g *Gate) memberObstacles(s *Snapshot, existing []*Partition) []obstacle {
+	if g.terms.MinMembers == 0 {
+		return nil
+	}
+	if !s.AssignmentsKnown {
+		return []obstacle{{verdict: cannotTell, words: "min_members cannot be checked, as " + s.whyAssignmentsUnknown()}}
+	}
+	owners := GroupBy(existing, func(p *Partition) string { return p.Owner })
+	if delete(owners, ""); len(owners) < g.terms.MinMembers {
+		return []obstacle{{verdict: behind, words: fmt.Sprintf("it has %s with a partition, and min_members is %d",
+			Plural(len(owners), "member"), g.terms.MinMembers)}}
+	}
+	return nil
+}
+
+// limitObstacles leave partitions of unknown lag to statusObstacles.
+func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
+	var obstacles []obstacle
+	waiting := Filter(existing, func(p *Partition) bool { return p.Pending().Or(0) > 0 })
+	if limit, total := g.terms.MaxPending, Sum(waiting, (*Partition).Pending).Value; limit.Known && total > limit.Value {
+		words := fmt.Sprintf("%s pending, and max_pending is %s", Plural(total, "record"), Count(limit.Value))
+		if i := slices.IndexFunc(waiting, func(p *Partition) bool { return p.ReadDenied }); i >= 0 {
+			words += fmt.Sprintf(" (an upper bound, without Read on topic %s)", waiting[i].Topic)
+		}
+		obstacles = append(obstacles, obstacle{behind, words, waiting})
+	}
+	if !g.terms.MaxTimeLag.Known {
+		return obstacles
+	}
+	if ageless := Filter(waiting, func(p *Partition) bool { return !p.TimeLag(s.At).Known }); len(ageless) > 0 {
+		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
+			"max_time_lag cannot be checked, as the time lag on %s is unknown (the default rule and max_pending need no timestamps)", List(ageless)), ageless})
+	}
+	limit, oldest := g.terms.MaxTimeLag.Value.Seconds(), 0.0
+	tooOld := Filter(waiting, func(p *Partition) bool {
+		age := p.TimeLag(s.At)
+		oldest = max(oldest, age.Value)
+		// A record stamped a moment ahead of our clock has age 0, and is still unread.
+		return age.Known && (age.Value > limit || limit == 0)
+	})
+	if len(tooOld) > 0 {
+		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf("the oldest unread record on %s is %s old, and max_time_lag is %s",
+			List(tooOld), Span(oldest), Span(limit)), tooOld})
+	}
+	return obstacles
+}
