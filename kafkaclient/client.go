@@ -33,6 +33,8 @@ type Config struct {
 	ClientID string
 	// Timeout bounds one reading of a group, retries included.
 	Timeout time.Duration
+	// ShowKeys lets a diagnosis quote a record key, rather than its hash.
+	ShowKeys bool
 }
 
 // Client reads from one cluster. It sends nothing unless it is asked, and is safe for concurrent use.
@@ -48,6 +50,7 @@ type Client struct {
 	ages         memory[place, lag.Stamp]
 	largeBatches memory[lag.TopicPartition, struct{}]
 	refusals     memory[acl, struct{}]
+	retentions   memory[string, time.Duration]
 
 	mu      sync.Mutex
 	nodes   map[string]*node // by address
@@ -83,6 +86,7 @@ func New(config Config) (*Client, error) {
 		ages:         newMemory[place, lag.Stamp](rememberedScans),
 		largeBatches: newMemory[lag.TopicPartition, struct{}](rememberedScans),
 		refusals:     newMemory[acl, struct{}](rememberedGroups),
+		retentions:   newMemory[string, time.Duration](rememberedGroups),
 	}
 	c.life, c.stop = context.WithCancel(context.Background())
 	return c, nil

@@ -40,13 +40,9 @@ func (c *Client) listGroups(ctx context.Context) []string {
 	if _, err := c.anyMetadata(ctx, nil); err != nil {
 		return nil
 	}
-	c.mu.Lock()
-	brokers := c.brokers
-	c.mu.Unlock()
-
 	var mu sync.Mutex
 	var groups []string
-	eachAtOnce(brokers, func(_ int32, address string) {
+	eachAtOnce(c.allBrokers(), func(_ int32, address string) {
 		response, err := call(ctx, c.node(address).pool, (*sarama.Broker).ListGroups, &sarama.ListGroupsRequest{Version: 5})
 		if err == nil {
 			mu.Lock()

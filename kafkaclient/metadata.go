@@ -83,6 +83,13 @@ func (c *Client) learnBrokers(brokers []*sarama.Broker) {
 	c.brokers = addresses
 }
 
+// allBrokers returns addresses by id. The map is replaced when they change, and never altered.
+func (c *Client) allBrokers() map[int32]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.brokers
+}
+
 // anyMetadata reads topics' metadata from whichever broker answers.
 func (c *Client) anyMetadata(ctx context.Context, topics []string) (map[string]topicInfo, error) {
 	return askAny(ctx, c, func(ctx context.Context, n *node) (map[string]topicInfo, error) {

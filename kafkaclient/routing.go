@@ -100,9 +100,7 @@ func (c *Client) prefer(address string) {
 
 // leader returns the node with that id, or nil if the newest metadata does not list it.
 func (c *Client) leader(id int32) *node {
-	c.mu.Lock()
-	address, known := c.brokers[id]
-	c.mu.Unlock()
+	address, known := c.allBrokers()[id]
 	if !known {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/diagnose"
-	"github.com/lagquery/lagquery/service/lag"
 )
 
 // ExplainStall says why a group is stalled or falling behind.
@@ -14,7 +13,7 @@ func (s *Service) ExplainStall(ctx context.Context, request *lagv1.ExplainStallR
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	answer := diagnose.Explain(f, lag.Facts{})
+	answer := diagnose.Explain(f, t.kafka.Facts(ctx, diagnose.Wanted(f)))
 	answer.Cluster = t.name
 	return answer, nil
 }

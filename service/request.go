@@ -94,3 +94,21 @@ func notNegative[T int32 | int64](field string, value T) error {
 	}
 	return nil
 }
+
+func positiveCount(field string, given *int32) (lag.Maybe[int32], error) {
+	if given == nil {
+		return lag.Maybe[int32]{}, nil
+	}
+	if *given < 1 {
+		return lag.Maybe[int32]{}, invalid(field, "must be 1 or more, and is %d", *given)
+	}
+	return lag.Some(*given), nil
+}
+
+func positiveSeconds(field string, given *durationpb.Duration) (lag.Maybe[float64], error) {
+	d, err := span(field, given, 0, 0)
+	if err == nil && given != nil && d == 0 {
+		err = invalid(field, "must be more than 0s")
+	}
+	return lag.Maybe[float64]{Value: d.Seconds(), Known: given != nil}, err
+}

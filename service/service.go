@@ -17,6 +17,8 @@ type Kafka interface {
 	observe.Source
 	// Inspect returns the snapshot with what the records at its commits show.
 	Inspect(context.Context, *lag.Snapshot, lag.Need) *lag.Snapshot
+	// Facts finds out what it can of a diagnosis's suspects.
+	Facts(context.Context, lag.FactsQuery) lag.Facts
 	// GroupNames lists groups, as far as it cheaply can.
 	GroupNames(context.Context) []string
 }

@@ -27,7 +27,7 @@ func Explain(f *forecast.Forecast, facts lag.Facts) *lagv1.ExplainStallResponse 
 		Group:                  g.snapshot().Group,
 		ObservedAt:             timestamppb.New(g.snapshot().At),
 		Summary:                g.summarise(findings),
-		Warnings:               g.snapshot().AllWarnings(facts.Warnings...),
+		Warnings:               g.snapshot().AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings)...),
 		Health:                 healthOf[f.Outcome],
 		Confidence:             g.confidence(),
 		MoreConsumersHelp:      scaling.helps.Ptr(),

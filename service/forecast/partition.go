@@ -156,7 +156,7 @@ func (p *Partition) measureWait(w lag.Window) {
 	}
 	arrived, seen := p.track.Ends.Passed(first)
 	p.WaitKnown = seen
-	if age := p.TimeLag(w.Latest.At); !seen && age.Known && !p.track.Backdated {
+	if age := p.TimeLag(w.Latest.At); (!seen || arrived <= 0) && age.Known && !p.track.Backdated {
 		arrived, p.WaitKnown = min(arrived, now-age.Value), true
 	}
 	if released, seen := p.track.Stables.Passed(first); seen && p.readsCommitted() && !p.Held {

@@ -3,6 +3,7 @@ package forecast
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -17,13 +18,14 @@ const (
 )
 
 // Report turns the forecast into the API's answer.
-func (f *Forecast) Report() *lagv1.EstimateCatchUpResponse {
+func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
 	s := f.Window.Latest
 	out := &lagv1.EstimateCatchUpResponse{
 		Group:                  s.Group,
 		ObservedAt:             timestamppb.New(s.At),
 		Summary:                lag.Name(s.Group) + " " + f.Verdict() + ".",
-		Warnings:               s.AllWarnings(f.warnings()...),
+		Warnings:               s.AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, f.warnings())...),
+		SecondsUntilLoss:       Rounded(f.FirstLoss(facts)),
 		Outcome:                f.Outcome,
 		TotalPending:           s.Total((*lag.Partition).Pending).Ptr(),
 		ProduceRate:            Rounded(f.Produce()),
@@ -81,7 +83,7 @@ func (f *Forecast) history() []*lagv1.LagPoint {
 	if total := w.Latest.Total((*lag.Partition).Lag); total.Known {
 		points = append(points, &lagv1.LagPoint{Time: timestamppb.New(w.Latest.At), Lag: total.Value})
 	}
-	return points
+	return points[max(0, len(points)-lag.MaxLagPoints):]
 }
 
 func (f *Forecast) warnings() []lag.Warning {

@@ -13,7 +13,8 @@ const (
 	// stepBudget bounds each kind of history over all partitions, and so a Window's memory.
 	stepBudget         = 32 * 1024
 	minSteps, maxSteps = 16, 256
-	maxLagPoints       = 120
+	// MaxLagPoints bounds Window.Lags.
+	MaxLagPoints = 120
 	// Changes of membership closer than this many seconds are one rebalance.
 	rebalanceQuiet = 1.25
 )
@@ -34,6 +35,8 @@ type Window struct {
 	Rebalances []Rebalance
 	// MembersSeen is the last time at which the group had members.
 	MembersSeen Maybe[float64]
+	// Warnings were met while reading history.
+	Warnings []Warning
 }
 
 // Track is one partition's history.
@@ -48,6 +51,9 @@ type Track struct {
 	Starts, Stables, Ends Series
 	// Backdated is set when record timestamps were seen to disagree with arrival times.
 	Backdated bool
+
+	// initial is the first commit that was sampled.
+	initial   Maybe[int64]
 	logReadAt float64
 }
 
@@ -113,7 +119,7 @@ func (w Window) stepLimit() int {
 
 func (w Window) extendTrack(previous Window, i int) Track {
 	p := &w.Latest.Partitions[i]
-	track := Track{Since: w.Now()}
+	track := Track{Since: w.Now(), initial: p.Committed}
 	if j, found := previous.index(p.TopicPartition, i); found {
 		if old := &previous.Latest.Partitions[j]; continues(old, p) {
 			track = previous.Tracks[j]
@@ -183,15 +189,15 @@ func (t *Track) move(from int64, step Step, startBefore, startAfter int64) {
 // addLag keeps the points evenly spread, by spacing them further apart as the history grows.
 func addLag(points []LagPoint, point LagPoint, start float64) []LagPoint {
 	points = since(points, start-1, func(p LagPoint) float64 { return p.At })
-	if n := len(points); n > 0 && point.At-points[n-1].At < (point.At-points[0].At)/maxLagPoints {
+	if n := len(points); n > 0 && point.At-points[n-1].At < (point.At-points[0].At)/MaxLagPoints {
 		return points
 	}
 	points = append(points, point)
-	if len(points) < maxLagPoints {
+	if len(points) < MaxLagPoints {
 		return points
 	}
 	// Halve the densest part, which is the oldest.
-	return thin(points, maxLagPoints-1, func(_, next LagPoint) LagPoint { return next })
+	return thin(points, MaxLagPoints-1, func(_, next LagPoint) LagPoint { return next })
 }
 
 func membershipChanged(old, s *Snapshot) bool {

@@ -13,6 +13,8 @@ const (
 	lingeringPeriod = time.Second
 	// periodPerPartition slows the loop of a large group, whose every sample is more work for brokers.
 	periodPerPartition = 100 * time.Microsecond
+	// History is read after this many samples, which give it some live arrivals to be checked against.
+	backfillAfter = 3
 )
 
 // loop samples one group. The Observer's lock guards its last three fields.
@@ -43,11 +45,14 @@ func (l *loop) hurry() {
 
 func (o *Observer) run(ctx context.Context, l *loop) {
 	var window lag.Window
-	for ctx.Err() == nil {
+	for samples := 0; ctx.Err() == nil; {
 		began := time.Now()
 		snapshot, err := o.source.Snapshot(ctx, l.query)
 		if err == nil {
 			window = window.Add(snapshot)
+			if samples++; samples == backfillAfter {
+				window = window.Backfill(o.source.History(ctx, snapshot, window.HistoryQuery()))
+			}
 		}
 		o.publish(l, &sample{began: began, window: window, err: err, next: make(chan struct{})})
 		o.rest(ctx, l, began, time.Duration(len(window.Tracks))*periodPerPartition)

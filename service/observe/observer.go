@@ -29,6 +29,8 @@ var ErrFull = errors.New("too many groups are being watched")
 // Source reads from one cluster.
 type Source interface {
 	Snapshot(context.Context, lag.Query) (*lag.Snapshot, error)
+	// History reads what it can of the time before a snapshot.
+	History(context.Context, *lag.Snapshot, lag.HistoryQuery) lag.History
 }
 
 // Config bounds an Observer.

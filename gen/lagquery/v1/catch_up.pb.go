@@ -151,7 +151,11 @@ type EstimateCatchUpRequest struct {
 	Window *durationpb.Duration `protobuf:"bytes,5,opt,name=window,proto3" json:"window,omitempty"`
 	// How long records may wait with no commit before that counts as a stall: 2m by default.
 	// Set it above the commit interval of the group.
-	StallAfter    *durationpb.Duration `protobuf:"bytes,6,opt,name=stall_after,json=stallAfter,proto3" json:"stall_after,omitempty"`
+	StallAfter *durationpb.Duration `protobuf:"bytes,6,opt,name=stall_after,json=stallAfter,proto3" json:"stall_after,omitempty"`
+	// What if the group had this many consumers?
+	Consumers *int32 `protobuf:"varint,7,opt,name=consumers,proto3,oneof" json:"consumers,omitempty"`
+	// What would it take to be caught up in this time?
+	Target        *durationpb.Duration `protobuf:"bytes,8,opt,name=target,proto3" json:"target,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +232,20 @@ func (x *EstimateCatchUpRequest) GetStallAfter() *durationpb.Duration {
 	return nil
 }
 
+func (x *EstimateCatchUpRequest) GetConsumers() int32 {
+	if x != nil && x.Consumers != nil {
+		return *x.Consumers
+	}
+	return 0
+}
+
+func (x *EstimateCatchUpRequest) GetTarget() *durationpb.Duration {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
 // When a group will catch up, if the rates observed hold.
 type EstimateCatchUpResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -262,7 +280,11 @@ type EstimateCatchUpResponse struct {
 	// Present when too little was seen: ask again with this window.
 	SuggestedWindowSeconds *float64 `protobuf:"fixed64,19,opt,name=suggested_window_seconds,json=suggestedWindowSeconds,proto3,oneof" json:"suggested_window_seconds,omitempty"`
 	// Total lag over the history, in at most 120 points.
-	History       []*LagPoint `protobuf:"bytes,20,rep,name=history,proto3" json:"history,omitempty"`
+	History []*LagPoint `protobuf:"bytes,20,rep,name=history,proto3" json:"history,omitempty"`
+	// When retention overtakes the consumer at these rates. Absent when it will not, or is unknown.
+	SecondsUntilLoss *float64 `protobuf:"fixed64,21,opt,name=seconds_until_loss,json=secondsUntilLoss,proto3,oneof" json:"seconds_until_loss,omitempty"`
+	// Present when the request has consumers or target.
+	WhatIf        *WhatIf `protobuf:"bytes,22,opt,name=what_if,json=whatIf,proto3" json:"what_if,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -437,6 +459,100 @@ func (x *EstimateCatchUpResponse) GetHistory() []*LagPoint {
 	return nil
 }
 
+func (x *EstimateCatchUpResponse) GetSecondsUntilLoss() float64 {
+	if x != nil && x.SecondsUntilLoss != nil {
+		return *x.SecondsUntilLoss
+	}
+	return 0
+}
+
+func (x *EstimateCatchUpResponse) GetWhatIf() *WhatIf {
+	if x != nil {
+		return x.WhatIf
+	}
+	return nil
+}
+
+// A catch-up under other conditions, taking each consumer to be as fast as those measured.
+type WhatIf struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With the number of consumers asked about. Absent for never, and when unknown.
+	EtaSeconds    *float64 `protobuf:"fixed64,1,opt,name=eta_seconds,json=etaSeconds,proto3,oneof" json:"eta_seconds,omitempty"`
+	IdleConsumers *int32   `protobuf:"varint,2,opt,name=idle_consumers,json=idleConsumers,proto3,oneof" json:"idle_consumers,omitempty"`
+	// Records per second that meet the target.
+	RequiredConsumeRate *float64 `protobuf:"fixed64,3,opt,name=required_consume_rate,json=requiredConsumeRate,proto3,oneof" json:"required_consume_rate,omitempty"`
+	// Absent when no number suffices, and when unknown.
+	ConsumersNeeded *int32 `protobuf:"varint,4,opt,name=consumers_needed,json=consumersNeeded,proto3,oneof" json:"consumers_needed,omitempty"`
+	Summary         string `protobuf:"bytes,5,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *WhatIf) Reset() {
+	*x = WhatIf{}
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhatIf) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhatIf) ProtoMessage() {}
+
+func (x *WhatIf) ProtoReflect() protoreflect.Message {
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhatIf.ProtoReflect.Descriptor instead.
+func (*WhatIf) Descriptor() ([]byte, []int) {
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *WhatIf) GetEtaSeconds() float64 {
+	if x != nil && x.EtaSeconds != nil {
+		return *x.EtaSeconds
+	}
+	return 0
+}
+
+func (x *WhatIf) GetIdleConsumers() int32 {
+	if x != nil && x.IdleConsumers != nil {
+		return *x.IdleConsumers
+	}
+	return 0
+}
+
+func (x *WhatIf) GetRequiredConsumeRate() float64 {
+	if x != nil && x.RequiredConsumeRate != nil {
+		return *x.RequiredConsumeRate
+	}
+	return 0
+}
+
+func (x *WhatIf) GetConsumersNeeded() int32 {
+	if x != nil && x.ConsumersNeeded != nil {
+		return *x.ConsumersNeeded
+	}
+	return 0
+}
+
+func (x *WhatIf) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
 // The forecast for one partition.
 type PartitionForecast struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -454,7 +570,7 @@ type PartitionForecast struct {
 
 func (x *PartitionForecast) Reset() {
 	*x = PartitionForecast{}
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[2]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +582,7 @@ func (x *PartitionForecast) String() string {
 func (*PartitionForecast) ProtoMessage() {}
 
 func (x *PartitionForecast) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[2]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,7 +595,7 @@ func (x *PartitionForecast) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionForecast.ProtoReflect.Descriptor instead.
 func (*PartitionForecast) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{2}
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PartitionForecast) GetTopic() string {
@@ -549,7 +665,7 @@ type LagPoint struct {
 
 func (x *LagPoint) Reset() {
 	*x = LagPoint{}
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[3]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +677,7 @@ func (x *LagPoint) String() string {
 func (*LagPoint) ProtoMessage() {}
 
 func (x *LagPoint) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[3]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +690,7 @@ func (x *LagPoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LagPoint.ProtoReflect.Descriptor instead.
 func (*LagPoint) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{3}
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LagPoint) GetTime() *timestamppb.Timestamp {
@@ -595,7 +711,7 @@ var File_lagquery_v1_catch_up_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\n" +
-	"\x1alagquery/v1/catch_up.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18lagquery/v1/common.proto\"\xf6\x01\n" +
+	"\x1alagquery/v1/catch_up.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18lagquery/v1/common.proto\"\xda\x02\n" +
 	"\x16EstimateCatchUpRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +
@@ -603,7 +719,11 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\x0eexclude_topics\x18\x04 \x03(\tR\rexcludeTopics\x121\n" +
 	"\x06window\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x06window\x12:\n" +
 	"\vstall_after\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"stallAfter\"\xce\b\n" +
+	"stallAfter\x12!\n" +
+	"\tconsumers\x18\a \x01(\x05H\x00R\tconsumers\x88\x01\x01\x121\n" +
+	"\x06target\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06targetB\f\n" +
+	"\n" +
+	"_consumers\"\xc6\t\n" +
 	"\x17EstimateCatchUpResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12;\n" +
@@ -631,7 +751,9 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\x10observed_seconds\x18\x11 \x01(\x01R\x0fobservedSeconds\x12(\n" +
 	"\x05basis\x18\x12 \x01(\x0e2\x12.lagquery.v1.BasisR\x05basis\x12=\n" +
 	"\x18suggested_window_seconds\x18\x13 \x01(\x01H\bR\x16suggestedWindowSeconds\x88\x01\x01\x12/\n" +
-	"\ahistory\x18\x14 \x03(\v2\x15.lagquery.v1.LagPointR\ahistoryB\x0e\n" +
+	"\ahistory\x18\x14 \x03(\v2\x15.lagquery.v1.LagPointR\ahistory\x121\n" +
+	"\x12seconds_until_loss\x18\x15 \x01(\x01H\tR\x10secondsUntilLoss\x88\x01\x01\x12,\n" +
+	"\awhat_if\x18\x16 \x01(\v2\x13.lagquery.v1.WhatIfR\x06whatIfB\x0e\n" +
 	"\f_eta_secondsB\x12\n" +
 	"\x10_eta_low_secondsB\x13\n" +
 	"\x11_eta_high_secondsB\x10\n" +
@@ -640,7 +762,19 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\r_consume_rateB\t\n" +
 	"\a_marginB\x1a\n" +
 	"\x18_commit_interval_secondsB\x1b\n" +
-	"\x19_suggested_window_seconds\"\xe7\x02\n" +
+	"\x19_suggested_window_secondsB\x15\n" +
+	"\x13_seconds_until_loss\"\xaf\x02\n" +
+	"\x06WhatIf\x12$\n" +
+	"\veta_seconds\x18\x01 \x01(\x01H\x00R\n" +
+	"etaSeconds\x88\x01\x01\x12*\n" +
+	"\x0eidle_consumers\x18\x02 \x01(\x05H\x01R\ridleConsumers\x88\x01\x01\x127\n" +
+	"\x15required_consume_rate\x18\x03 \x01(\x01H\x02R\x13requiredConsumeRate\x88\x01\x01\x12.\n" +
+	"\x10consumers_needed\x18\x04 \x01(\x05H\x03R\x0fconsumersNeeded\x88\x01\x01\x12\x18\n" +
+	"\asummary\x18\x05 \x01(\tR\asummaryB\x0e\n" +
+	"\f_eta_secondsB\x11\n" +
+	"\x0f_idle_consumersB\x18\n" +
+	"\x16_required_consume_rateB\x13\n" +
+	"\x11_consumers_needed\"\xe7\x02\n" +
 	"\x11PartitionForecast\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x1b\n" +
@@ -684,35 +818,38 @@ func file_lagquery_v1_catch_up_proto_rawDescGZIP() []byte {
 }
 
 var file_lagquery_v1_catch_up_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_lagquery_v1_catch_up_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_lagquery_v1_catch_up_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_lagquery_v1_catch_up_proto_goTypes = []any{
 	(Outcome)(0),                    // 0: lagquery.v1.Outcome
 	(Basis)(0),                      // 1: lagquery.v1.Basis
 	(*EstimateCatchUpRequest)(nil),  // 2: lagquery.v1.EstimateCatchUpRequest
 	(*EstimateCatchUpResponse)(nil), // 3: lagquery.v1.EstimateCatchUpResponse
-	(*PartitionForecast)(nil),       // 4: lagquery.v1.PartitionForecast
-	(*LagPoint)(nil),                // 5: lagquery.v1.LagPoint
-	(*durationpb.Duration)(nil),     // 6: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),   // 7: google.protobuf.Timestamp
-	(*Warning)(nil),                 // 8: lagquery.v1.Warning
+	(*WhatIf)(nil),                  // 4: lagquery.v1.WhatIf
+	(*PartitionForecast)(nil),       // 5: lagquery.v1.PartitionForecast
+	(*LagPoint)(nil),                // 6: lagquery.v1.LagPoint
+	(*durationpb.Duration)(nil),     // 7: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),   // 8: google.protobuf.Timestamp
+	(*Warning)(nil),                 // 9: lagquery.v1.Warning
 }
 var file_lagquery_v1_catch_up_proto_depIdxs = []int32{
-	6,  // 0: lagquery.v1.EstimateCatchUpRequest.window:type_name -> google.protobuf.Duration
-	6,  // 1: lagquery.v1.EstimateCatchUpRequest.stall_after:type_name -> google.protobuf.Duration
-	7,  // 2: lagquery.v1.EstimateCatchUpResponse.observed_at:type_name -> google.protobuf.Timestamp
-	8,  // 3: lagquery.v1.EstimateCatchUpResponse.warnings:type_name -> lagquery.v1.Warning
-	0,  // 4: lagquery.v1.EstimateCatchUpResponse.outcome:type_name -> lagquery.v1.Outcome
-	4,  // 5: lagquery.v1.EstimateCatchUpResponse.bottleneck:type_name -> lagquery.v1.PartitionForecast
-	4,  // 6: lagquery.v1.EstimateCatchUpResponse.partitions:type_name -> lagquery.v1.PartitionForecast
-	1,  // 7: lagquery.v1.EstimateCatchUpResponse.basis:type_name -> lagquery.v1.Basis
-	5,  // 8: lagquery.v1.EstimateCatchUpResponse.history:type_name -> lagquery.v1.LagPoint
-	0,  // 9: lagquery.v1.PartitionForecast.outcome:type_name -> lagquery.v1.Outcome
-	7,  // 10: lagquery.v1.LagPoint.time:type_name -> google.protobuf.Timestamp
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	7,  // 0: lagquery.v1.EstimateCatchUpRequest.window:type_name -> google.protobuf.Duration
+	7,  // 1: lagquery.v1.EstimateCatchUpRequest.stall_after:type_name -> google.protobuf.Duration
+	7,  // 2: lagquery.v1.EstimateCatchUpRequest.target:type_name -> google.protobuf.Duration
+	8,  // 3: lagquery.v1.EstimateCatchUpResponse.observed_at:type_name -> google.protobuf.Timestamp
+	9,  // 4: lagquery.v1.EstimateCatchUpResponse.warnings:type_name -> lagquery.v1.Warning
+	0,  // 5: lagquery.v1.EstimateCatchUpResponse.outcome:type_name -> lagquery.v1.Outcome
+	5,  // 6: lagquery.v1.EstimateCatchUpResponse.bottleneck:type_name -> lagquery.v1.PartitionForecast
+	5,  // 7: lagquery.v1.EstimateCatchUpResponse.partitions:type_name -> lagquery.v1.PartitionForecast
+	1,  // 8: lagquery.v1.EstimateCatchUpResponse.basis:type_name -> lagquery.v1.Basis
+	6,  // 9: lagquery.v1.EstimateCatchUpResponse.history:type_name -> lagquery.v1.LagPoint
+	4,  // 10: lagquery.v1.EstimateCatchUpResponse.what_if:type_name -> lagquery.v1.WhatIf
+	0,  // 11: lagquery.v1.PartitionForecast.outcome:type_name -> lagquery.v1.Outcome
+	8,  // 12: lagquery.v1.LagPoint.time:type_name -> google.protobuf.Timestamp
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_lagquery_v1_catch_up_proto_init() }
@@ -721,15 +858,17 @@ func file_lagquery_v1_catch_up_proto_init() {
 		return
 	}
 	file_lagquery_v1_common_proto_init()
+	file_lagquery_v1_catch_up_proto_msgTypes[0].OneofWrappers = []any{}
 	file_lagquery_v1_catch_up_proto_msgTypes[1].OneofWrappers = []any{}
 	file_lagquery_v1_catch_up_proto_msgTypes[2].OneofWrappers = []any{}
+	file_lagquery_v1_catch_up_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lagquery_v1_catch_up_proto_rawDesc), len(file_lagquery_v1_catch_up_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,35 +24,40 @@ var File_lagquery_v1_service_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19lagquery/v1/service.proto\x12\vlagquery.v1\x1a\x1alagquery/v1/catch_up.proto\x1a\x16lagquery/v1/gate.proto\x1a\x15lagquery/v1/lag.proto\x1a\x17lagquery/v1/stall.proto2\xde\x02\n" +
+	"\x19lagquery/v1/service.proto\x12\vlagquery.v1\x1a\x1clagquery/v1/calculator.proto\x1a\x1alagquery/v1/catch_up.proto\x1a\x16lagquery/v1/gate.proto\x1a\x15lagquery/v1/lag.proto\x1a\x17lagquery/v1/stall.proto2\xbf\x03\n" +
 	"\n" +
 	"LagService\x12E\n" +
 	"\vGetGroupLag\x12\x1f.lagquery.v1.GetGroupLagRequest\x1a\x15.lagquery.v1.GroupLag\x12V\n" +
 	"\rCheckCaughtUp\x12!.lagquery.v1.CheckCaughtUpRequest\x1a\".lagquery.v1.CheckCaughtUpResponse\x12\\\n" +
 	"\x0fEstimateCatchUp\x12#.lagquery.v1.EstimateCatchUpRequest\x1a$.lagquery.v1.EstimateCatchUpResponse\x12S\n" +
-	"\fExplainStall\x12 .lagquery.v1.ExplainStallRequest\x1a!.lagquery.v1.ExplainStallResponseB6P\x01Z2github.com/lagquery/lagquery/gen/lagquery/v1;lagv1b\x06proto3"
+	"\fExplainStall\x12 .lagquery.v1.ExplainStallRequest\x1a!.lagquery.v1.ExplainStallResponse\x12_\n" +
+	"\x10CalculateCatchUp\x12$.lagquery.v1.CalculateCatchUpRequest\x1a%.lagquery.v1.CalculateCatchUpResponseB6P\x01Z2github.com/lagquery/lagquery/gen/lagquery/v1;lagv1b\x06proto3"
 
 var file_lagquery_v1_service_proto_goTypes = []any{
-	(*GetGroupLagRequest)(nil),      // 0: lagquery.v1.GetGroupLagRequest
-	(*CheckCaughtUpRequest)(nil),    // 1: lagquery.v1.CheckCaughtUpRequest
-	(*EstimateCatchUpRequest)(nil),  // 2: lagquery.v1.EstimateCatchUpRequest
-	(*ExplainStallRequest)(nil),     // 3: lagquery.v1.ExplainStallRequest
-	(*GroupLag)(nil),                // 4: lagquery.v1.GroupLag
-	(*CheckCaughtUpResponse)(nil),   // 5: lagquery.v1.CheckCaughtUpResponse
-	(*EstimateCatchUpResponse)(nil), // 6: lagquery.v1.EstimateCatchUpResponse
-	(*ExplainStallResponse)(nil),    // 7: lagquery.v1.ExplainStallResponse
+	(*GetGroupLagRequest)(nil),       // 0: lagquery.v1.GetGroupLagRequest
+	(*CheckCaughtUpRequest)(nil),     // 1: lagquery.v1.CheckCaughtUpRequest
+	(*EstimateCatchUpRequest)(nil),   // 2: lagquery.v1.EstimateCatchUpRequest
+	(*ExplainStallRequest)(nil),      // 3: lagquery.v1.ExplainStallRequest
+	(*CalculateCatchUpRequest)(nil),  // 4: lagquery.v1.CalculateCatchUpRequest
+	(*GroupLag)(nil),                 // 5: lagquery.v1.GroupLag
+	(*CheckCaughtUpResponse)(nil),    // 6: lagquery.v1.CheckCaughtUpResponse
+	(*EstimateCatchUpResponse)(nil),  // 7: lagquery.v1.EstimateCatchUpResponse
+	(*ExplainStallResponse)(nil),     // 8: lagquery.v1.ExplainStallResponse
+	(*CalculateCatchUpResponse)(nil), // 9: lagquery.v1.CalculateCatchUpResponse
 }
 var file_lagquery_v1_service_proto_depIdxs = []int32{
 	0, // 0: lagquery.v1.LagService.GetGroupLag:input_type -> lagquery.v1.GetGroupLagRequest
 	1, // 1: lagquery.v1.LagService.CheckCaughtUp:input_type -> lagquery.v1.CheckCaughtUpRequest
 	2, // 2: lagquery.v1.LagService.EstimateCatchUp:input_type -> lagquery.v1.EstimateCatchUpRequest
 	3, // 3: lagquery.v1.LagService.ExplainStall:input_type -> lagquery.v1.ExplainStallRequest
-	4, // 4: lagquery.v1.LagService.GetGroupLag:output_type -> lagquery.v1.GroupLag
-	5, // 5: lagquery.v1.LagService.CheckCaughtUp:output_type -> lagquery.v1.CheckCaughtUpResponse
-	6, // 6: lagquery.v1.LagService.EstimateCatchUp:output_type -> lagquery.v1.EstimateCatchUpResponse
-	7, // 7: lagquery.v1.LagService.ExplainStall:output_type -> lagquery.v1.ExplainStallResponse
-	4, // [4:8] is the sub-list for method output_type
-	0, // [0:4] is the sub-list for method input_type
+	4, // 4: lagquery.v1.LagService.CalculateCatchUp:input_type -> lagquery.v1.CalculateCatchUpRequest
+	5, // 5: lagquery.v1.LagService.GetGroupLag:output_type -> lagquery.v1.GroupLag
+	6, // 6: lagquery.v1.LagService.CheckCaughtUp:output_type -> lagquery.v1.CheckCaughtUpResponse
+	7, // 7: lagquery.v1.LagService.EstimateCatchUp:output_type -> lagquery.v1.EstimateCatchUpResponse
+	8, // 8: lagquery.v1.LagService.ExplainStall:output_type -> lagquery.v1.ExplainStallResponse
+	9, // 9: lagquery.v1.LagService.CalculateCatchUp:output_type -> lagquery.v1.CalculateCatchUpResponse
+	5, // [5:10] is the sub-list for method output_type
+	0, // [0:5] is the sub-list for method input_type
 	0, // [0:0] is the sub-list for extension type_name
 	0, // [0:0] is the sub-list for extension extendee
 	0, // [0:0] is the sub-list for field type_name
@@ -63,6 +68,7 @@ func file_lagquery_v1_service_proto_init() {
 	if File_lagquery_v1_service_proto != nil {
 		return
 	}
+	file_lagquery_v1_calculator_proto_init()
 	file_lagquery_v1_catch_up_proto_init()
 	file_lagquery_v1_gate_proto_init()
 	file_lagquery_v1_lag_proto_init()

@@ -389,6 +389,41 @@ func local_request_LagService_ExplainStall_1(ctx context.Context, marshaler runt
 	return msg, metadata, err
 }
 
+var filter_LagService_CalculateCatchUp_0 = &utilities.DoubleArray{Encoding: map[string]int{}, Base: []int(nil), Check: []int(nil)}
+
+func request_LagService_CalculateCatchUp_0(ctx context.Context, marshaler runtime.Marshaler, client LagServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq CalculateCatchUpRequest
+		metadata runtime.ServerMetadata
+	)
+	if err := req.ParseForm(); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if err := runtime.PopulateQueryParameters(&protoReq, req.Form, filter_LagService_CalculateCatchUp_0); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	msg, err := client.CalculateCatchUp(ctx, &protoReq, grpc.Header(&metadata.HeaderMD), grpc.Trailer(&metadata.TrailerMD))
+	return msg, metadata, err
+}
+
+func local_request_LagService_CalculateCatchUp_0(ctx context.Context, marshaler runtime.Marshaler, server LagServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq CalculateCatchUpRequest
+		metadata runtime.ServerMetadata
+	)
+	if err := req.ParseForm(); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if err := runtime.PopulateQueryParameters(&protoReq, req.Form, filter_LagService_CalculateCatchUp_0); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	msg, err := server.CalculateCatchUp(ctx, &protoReq)
+	return msg, metadata, err
+}
+
 // RegisterLagServiceHandlerServer registers the http handlers for service LagService to "mux".
 // UnaryRPC     :call LagServiceServer directly.
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
@@ -554,6 +589,26 @@ func RegisterLagServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux,
 			return
 		}
 		forward_LagService_ExplainStall_1(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
+	mux.Handle(http.MethodGet, pattern_LagService_CalculateCatchUp_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		var stream runtime.ServerTransportStream
+		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/lagquery.v1.LagService/CalculateCatchUp", runtime.WithHTTPPathPattern("/v1/calculator"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := local_request_LagService_CalculateCatchUp_0(annotatedContext, inboundMarshaler, server, req, pathParams)
+		md.HeaderMD, md.TrailerMD = metadata.Join(md.HeaderMD, stream.Header()), metadata.Join(md.TrailerMD, stream.Trailer())
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_LagService_CalculateCatchUp_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
 
 	return nil
@@ -731,27 +786,46 @@ func RegisterLagServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux,
 		}
 		forward_LagService_ExplainStall_1(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodGet, pattern_LagService_CalculateCatchUp_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/lagquery.v1.LagService/CalculateCatchUp", runtime.WithHTTPPathPattern("/v1/calculator"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := request_LagService_CalculateCatchUp_0(annotatedContext, inboundMarshaler, client, req, pathParams)
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_LagService_CalculateCatchUp_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 	return nil
 }
 
 var (
-	pattern_LagService_GetGroupLag_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "groups", "group", "lag"}, ""))
-	pattern_LagService_GetGroupLag_1     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "lag"}, ""))
-	pattern_LagService_CheckCaughtUp_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "groups", "group", "gate"}, ""))
-	pattern_LagService_CheckCaughtUp_1   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "gate"}, ""))
-	pattern_LagService_EstimateCatchUp_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "groups", "group", "catch-up"}, ""))
-	pattern_LagService_EstimateCatchUp_1 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "catch-up"}, ""))
-	pattern_LagService_ExplainStall_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "groups", "group", "stall"}, ""))
-	pattern_LagService_ExplainStall_1    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "stall"}, ""))
+	pattern_LagService_GetGroupLag_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "groups", "group", "lag"}, ""))
+	pattern_LagService_GetGroupLag_1      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "lag"}, ""))
+	pattern_LagService_CheckCaughtUp_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "groups", "group", "gate"}, ""))
+	pattern_LagService_CheckCaughtUp_1    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "gate"}, ""))
+	pattern_LagService_EstimateCatchUp_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "groups", "group", "catch-up"}, ""))
+	pattern_LagService_EstimateCatchUp_1  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "catch-up"}, ""))
+	pattern_LagService_ExplainStall_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "groups", "group", "stall"}, ""))
+	pattern_LagService_ExplainStall_1     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "stall"}, ""))
+	pattern_LagService_CalculateCatchUp_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calculator"}, ""))
 )
 
 var (
-	forward_LagService_GetGroupLag_0     = runtime.ForwardResponseMessage
-	forward_LagService_GetGroupLag_1     = runtime.ForwardResponseMessage
-	forward_LagService_CheckCaughtUp_0   = runtime.ForwardResponseMessage
-	forward_LagService_CheckCaughtUp_1   = runtime.ForwardResponseMessage
-	forward_LagService_EstimateCatchUp_0 = runtime.ForwardResponseMessage
-	forward_LagService_EstimateCatchUp_1 = runtime.ForwardResponseMessage
-	forward_LagService_ExplainStall_0    = runtime.ForwardResponseMessage
-	forward_LagService_ExplainStall_1    = runtime.ForwardResponseMessage
+	forward_LagService_GetGroupLag_0      = runtime.ForwardResponseMessage
+	forward_LagService_GetGroupLag_1      = runtime.ForwardResponseMessage
+	forward_LagService_CheckCaughtUp_0    = runtime.ForwardResponseMessage
+	forward_LagService_CheckCaughtUp_1    = runtime.ForwardResponseMessage
+	forward_LagService_EstimateCatchUp_0  = runtime.ForwardResponseMessage
+	forward_LagService_EstimateCatchUp_1  = runtime.ForwardResponseMessage
+	forward_LagService_ExplainStall_0     = runtime.ForwardResponseMessage
+	forward_LagService_ExplainStall_1     = runtime.ForwardResponseMessage
+	forward_LagService_CalculateCatchUp_0 = runtime.ForwardResponseMessage
 )

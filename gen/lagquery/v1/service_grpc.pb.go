@@ -19,10 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	LagService_GetGroupLag_FullMethodName     = "/lagquery.v1.LagService/GetGroupLag"
-	LagService_CheckCaughtUp_FullMethodName   = "/lagquery.v1.LagService/CheckCaughtUp"
-	LagService_EstimateCatchUp_FullMethodName = "/lagquery.v1.LagService/EstimateCatchUp"
-	LagService_ExplainStall_FullMethodName    = "/lagquery.v1.LagService/ExplainStall"
+	LagService_GetGroupLag_FullMethodName      = "/lagquery.v1.LagService/GetGroupLag"
+	LagService_CheckCaughtUp_FullMethodName    = "/lagquery.v1.LagService/CheckCaughtUp"
+	LagService_EstimateCatchUp_FullMethodName  = "/lagquery.v1.LagService/EstimateCatchUp"
+	LagService_ExplainStall_FullMethodName     = "/lagquery.v1.LagService/ExplainStall"
+	LagService_CalculateCatchUp_FullMethodName = "/lagquery.v1.LagService/CalculateCatchUp"
 )
 
 // LagServiceClient is the client API for LagService service.
@@ -43,6 +44,8 @@ type LagServiceClient interface {
 	EstimateCatchUp(ctx context.Context, in *EstimateCatchUpRequest, opts ...grpc.CallOption) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
 	ExplainStall(ctx context.Context, in *ExplainStallRequest, opts ...grpc.CallOption) (*ExplainStallResponse, error)
+	// The arithmetic of EstimateCatchUp on figures that the caller gives, without Kafka.
+	CalculateCatchUp(ctx context.Context, in *CalculateCatchUpRequest, opts ...grpc.CallOption) (*CalculateCatchUpResponse, error)
 }
 
 type lagServiceClient struct {
@@ -93,6 +96,16 @@ func (c *lagServiceClient) ExplainStall(ctx context.Context, in *ExplainStallReq
 	return out, nil
 }
 
+func (c *lagServiceClient) CalculateCatchUp(ctx context.Context, in *CalculateCatchUpRequest, opts ...grpc.CallOption) (*CalculateCatchUpResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CalculateCatchUpResponse)
+	err := c.cc.Invoke(ctx, LagService_CalculateCatchUp_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // LagServiceServer is the server API for LagService service.
 // All implementations must embed UnimplementedLagServiceServer
 // for forward compatibility.
@@ -111,6 +124,8 @@ type LagServiceServer interface {
 	EstimateCatchUp(context.Context, *EstimateCatchUpRequest) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
 	ExplainStall(context.Context, *ExplainStallRequest) (*ExplainStallResponse, error)
+	// The arithmetic of EstimateCatchUp on figures that the caller gives, without Kafka.
+	CalculateCatchUp(context.Context, *CalculateCatchUpRequest) (*CalculateCatchUpResponse, error)
 	mustEmbedUnimplementedLagServiceServer()
 }
 
@@ -132,6 +147,9 @@ func (UnimplementedLagServiceServer) EstimateCatchUp(context.Context, *EstimateC
 }
 func (UnimplementedLagServiceServer) ExplainStall(context.Context, *ExplainStallRequest) (*ExplainStallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExplainStall not implemented")
+}
+func (UnimplementedLagServiceServer) CalculateCatchUp(context.Context, *CalculateCatchUpRequest) (*CalculateCatchUpResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CalculateCatchUp not implemented")
 }
 func (UnimplementedLagServiceServer) mustEmbedUnimplementedLagServiceServer() {}
 func (UnimplementedLagServiceServer) testEmbeddedByValue()                    {}
@@ -226,6 +244,24 @@ func _LagService_ExplainStall_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LagService_CalculateCatchUp_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CalculateCatchUpRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LagServiceServer).CalculateCatchUp(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LagService_CalculateCatchUp_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LagServiceServer).CalculateCatchUp(ctx, req.(*CalculateCatchUpRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // LagService_ServiceDesc is the grpc.ServiceDesc for LagService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -248,6 +284,10 @@ var LagService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ExplainStall",
 			Handler:    _LagService_ExplainStall_Handler,
+		},
+		{
+			MethodName: "CalculateCatchUp",
+			Handler:    _LagService_CalculateCatchUp_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -20,3 +20,5 @@ http:
       get: /v1/groups/{group}/gate
       additional_bindings:
         - get: /v1/gate
+    - selector: lagquery.v1.LagService.CalculateCatchUp
+      get: /v1/calculator

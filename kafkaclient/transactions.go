@@ -1,0 +1,64 @@
+package kafkaclient
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/IBM/sarama"
+
+	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+var errNoTransaction = errors.New("no open transaction starts at the stable offset")
+
+// openTransaction finds the producer whose transaction holds back a partition.
+func (c *Client) openTransaction(ctx context.Context, leader *node, p *lag.Partition) (lag.Transaction, error) {
+	request := &sarama.DescribeProducersRequest{Topics: []sarama.DescribeProducersRequestTopic{{Name: p.Topic, PartitionIndexes: []int32{p.ID}}}}
+	response, err := call(ctx, leader.pool, (*sarama.Broker).DescribeProducers, request)
+	if err != nil {
+		return lag.Transaction{}, err
+	}
+	for _, topic := range response.Topics {
+		for _, partition := range topic.Partitions {
+			for _, producer := range partition.ActiveProducers {
+				if start := producer.CurrentTxnStartOffset; start >= 0 && start <= p.Log.Value.Stable {
+					return c.transactionOf(ctx, producer.ProducerID), nil
+				}
+			}
+		}
+	}
+	return lag.Transaction{}, errNoTransaction
+}
+
+// transactionOf asks every broker, as only the transaction's coordinator lists it. None does for
+// a hanging transaction, or for a transactional id that we may not describe.
+func (c *Client) transactionOf(ctx context.Context, producerID int64) lag.Transaction {
+	var mu sync.Mutex
+	txn := lag.Transaction{ProducerID: producerID}
+	eachAtOnce(c.allBrokers(), func(_ int32, address string) {
+		if state, found := c.node(address).describeTransaction(ctx, producerID); found {
+			mu.Lock()
+			defer mu.Unlock()
+			txn.ID = text(state.TransactionalID)
+			if state.TransactionState == "Ongoing" {
+				txn.Started = recordbatch.Time(state.TransactionStartTime)
+			}
+		}
+	})
+	return txn
+}
+
+func (n *node) describeTransaction(ctx context.Context, producerID int64) (state sarama.TransactionState, found bool) {
+	listed, err := call(ctx, n.pool, (*sarama.Broker).ListTransactions, &sarama.ListTransactionsRequest{ProducerIDFilters: []int64{producerID}})
+	if err != nil || len(listed.TransactionStates) == 0 {
+		return state, false
+	}
+	request := &sarama.DescribeTransactionsRequest{TransactionalIDs: []string{listed.TransactionStates[0].TransactionalID}}
+	described, err := call(ctx, n.pool, (*sarama.Broker).DescribeTransactions, request)
+	if err != nil || len(described.TransactionStates) == 0 {
+		return state, false
+	}
+	return described.TransactionStates[0], described.TransactionStates[0].ErrorCode == sarama.ErrNoError
+}
