@@ -47,6 +47,7 @@ func newGateway(client *grpc.ClientConn, checks *health.Server, log *slog.Logger
 		runtime.WithDisablePathLengthFallback(),
 		runtime.WithMiddlewares(holdParameters),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithForwardResponseOption(setGateStatus),
 		runtime.WithErrorHandler(g.writeError),
 		runtime.WithRoutingErrorHandler(g.writeNoRoute),
 	)
@@ -97,6 +98,7 @@ func (g *gateway) writeError(ctx context.Context, mux *runtime.ServeMux, format 
 			err = &runtime.HTTPStatusError{HTTPStatus: refused.httpStatus, Err: err}
 		}
 	}
+	setRetryAfter(w, err)
 	runtime.DefaultHTTPErrorHandler(ctx, mux, format, w, r, err)
 }
 

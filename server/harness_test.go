@@ -73,10 +73,15 @@ type harness struct {
 
 func start(t *testing.T, cfg Config, lag lagFunc) *harness {
 	t.Helper()
+	return startAPI(t, cfg, fakeAPI{lag: lag})
+}
+
+func startAPI(t *testing.T, cfg Config, api lagv1.LagServiceServer) *harness {
+	t.Helper()
 	h := &harness{t: t, httpPipe: bufconn.Listen(pipeBytes)}
 	cfg.Logger = slog.New(slog.NewJSONHandler(&h.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	grpcPipe := bufconn.Listen(pipeBytes)
-	s, err := newServer(cfg, fakeAPI{lag: lag}, h.httpPipe, grpcPipe)
+	s, err := newServer(cfg, api, h.httpPipe, grpcPipe)
 	must(t, err)
 	h.stop = serveInBackground(t, s)
 
@@ -114,6 +119,7 @@ func must(t *testing.T, err error) {
 // answer is an HTTP response. Its status is 0 if the connection failed.
 type answer struct {
 	status int
+	header http.Header
 	text   string
 
 	Group   string
@@ -140,7 +146,7 @@ func (h *harness) send(method, target string, body io.Reader) answer {
 	if err != nil {
 		return answer{text: err.Error()}
 	}
-	a := answer{status: resp.StatusCode, text: string(text)}
+	a := answer{status: resp.StatusCode, header: resp.Header, text: string(text)}
 	if err := json.Unmarshal(text, &a); err != nil || resp.Header.Get("Content-Type") != "application/json" {
 		h.t.Errorf("%s %s: the answer is not JSON: %v: %.200s", method, target, err, text)
 	}

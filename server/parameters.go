@@ -23,11 +23,13 @@ type parametersKey struct{}
 type parameters struct {
 	path     map[string]string
 	rawQuery string
+	// request is the call as it was sent, for those who shape its answer.
+	request proto.Message
 }
 
 func holdParameters(next runtime.HandlerFunc) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
-		held := parameters{path: path, rawQuery: r.URL.RawQuery}
+		held := &parameters{path: path, rawQuery: r.URL.RawQuery}
 		r = r.Clone(context.WithValue(r.Context(), parametersKey{}, held))
 		r.URL.RawQuery = ""
 		next(w, r, path)
@@ -35,15 +37,16 @@ func holdParameters(next runtime.HandlerFunc) runtime.HandlerFunc {
 }
 
 func applyParameters(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	if held, ok := ctx.Value(parametersKey{}).(parameters); ok {
-		if err := held.fill(req.(proto.Message)); err != nil {
+	if held, ok := ctx.Value(parametersKey{}).(*parameters); ok {
+		held.request = req.(proto.Message)
+		if err := held.fill(held.request); err != nil {
 			return err
 		}
 	}
 	return invoke(ctx, method, req, reply, conn, opts...)
 }
 
-func (p parameters) fill(req proto.Message) error {
+func (p *parameters) fill(req proto.Message) error {
 	for name, value := range p.path {
 		if !utf8.ValidString(value) {
 			return badParameter(name, "is not valid UTF-8")
@@ -80,7 +83,7 @@ func decodePair(pair string) (name, value string, err error) {
 	return name, value, nil
 }
 
-func (p parameters) set(req proto.Message, name, value string, seen map[protoreflect.Name]bool) error {
+func (p *parameters) set(req proto.Message, name, value string, seen map[protoreflect.Name]bool) error {
 	fields := req.ProtoReflect().Descriptor().Fields()
 	field := fieldNamed(fields, name)
 	if field == nil {

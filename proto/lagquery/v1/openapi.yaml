@@ -6,3 +6,12 @@ openapiOptions:
           title: lagquery
           description: How far behind a Kafka consumer group is, when it will catch up, and why it is stalled.
           version: v1
+  method:
+    - method: lagquery.v1.LagService.CheckCaughtUp
+      option:
+        responses:
+          "412":
+            description: The group is behind, or cannot be shown to be caught up. With soft=true this body has status 200.
+            schema:
+              jsonSchema:
+                ref: .lagquery.v1.CheckCaughtUpResponse
