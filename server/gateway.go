@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/test/bufconn"
-	"google.golang.org/protobuf/encoding/protojson"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
@@ -51,10 +50,8 @@ func newGateway(client *grpc.ClientConn, checks *health.Server, log *slog.Logger
 		runtime.WithErrorHandler(g.writeError),
 		runtime.WithRoutingErrorHandler(g.writeNoRoute),
 	)
-	if err := g.addAPI(lagv1.NewLagServiceClient(client)); err != nil {
-		return nil, err
-	}
-	if err := g.addPlainRoutes(checks); err != nil {
+	api := lagv1.NewLagServiceClient(client)
+	if err := errors.Join(g.addAPI(api), g.addPlainRoutes(checks), g.addFlaggerHook(api)); err != nil {
 		return nil, err
 	}
 	return g, nil
@@ -90,29 +87,18 @@ func bufferBody(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// writeError also logs the requests that were refused before they reached the gRPC server's log.
 func (g *gateway) writeError(ctx context.Context, mux *runtime.ServeMux, format runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
-	if refused, ok := errors.AsType[*failure](err); ok {
-		g.log.InfoContext(ctx, "refused request", "path", quote(r.URL.Path), "reason", refused.reason, "field", refused.field)
-		if refused.httpStatus != 0 {
-			err = &runtime.HTTPStatusError{HTTPStatus: refused.httpStatus, Err: err}
-		}
+	g.noteError(w, r, err)
+	if refused, ok := errors.AsType[*failure](err); ok && refused.httpStatus != 0 {
+		err = &runtime.HTTPStatusError{HTTPStatus: refused.httpStatus, Err: err}
 	}
-	setRetryAfter(w, err)
 	runtime.DefaultHTTPErrorHandler(ctx, mux, format, w, r, err)
 }
 
-// jsonFormat writes zeros and false, and leaves out what is unknown. EmitUnpopulated would write
-// null for an absent message. Unknown fields in a body are refused.
-var jsonFormat = jsonLine{&runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}
-
-// jsonLine ends each answer with a newline, for terminals.
-type jsonLine struct{ runtime.Marshaler }
-
-func (j jsonLine) Marshal(v any) ([]byte, error) {
-	text, err := j.Marshaler.Marshal(v)
-	if err != nil {
-		return nil, err
+// noteError sets an error's headers, and logs a refusal that never reached the gRPC server's log.
+func (g *gateway) noteError(w http.ResponseWriter, r *http.Request, err error) {
+	if refused, ok := errors.AsType[*failure](err); ok {
+		g.log.InfoContext(r.Context(), "refused request", "path", quote(r.URL.Path), "reason", refused.reason, "field", refused.field)
 	}
-	return append(text, '\n'), nil
+	setRetryAfter(w, err)
 }

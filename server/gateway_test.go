@@ -117,6 +117,14 @@ func TestZerosAreWrittenAndUnknownsLeftOut(t *testing.T) {
 	}
 }
 
+func TestJSONEscapesWhatATerminalWouldObey(t *testing.T) {
+	const name = "é\x1b[2J\x7f\u009b\u202e\u2028\U000e0041"
+	got := start(t, Config{}, echoGroup).get("/v1/lag?group=" + url.QueryEscape(name))
+	if got.Group != name || !strings.Contains(got.text, `é\u001b[2J\u007f\u009b\u202e\u2028\udb40\udc41`) {
+		t.Errorf("got %q", got.text)
+	}
+}
+
 func TestLargeAnswersGetThrough(t *testing.T) {
 	large := strings.Repeat("x", 5<<20)
 	h := start(t, Config{}, func(context.Context, *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error) {

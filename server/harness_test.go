@@ -147,6 +147,9 @@ func (h *harness) send(method, target string, body io.Reader) answer {
 		return answer{text: err.Error()}
 	}
 	a := answer{status: resp.StatusCode, header: resp.Header, text: string(text)}
+	if strings.HasPrefix(target, "/hooks/") {
+		return a
+	}
 	if err := json.Unmarshal(text, &a); err != nil || resp.Header.Get("Content-Type") != "application/json" {
 		h.t.Errorf("%s %s: the answer is not JSON: %v: %.200s", method, target, err, text)
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -33,6 +34,16 @@ func holdParameters(next runtime.HandlerFunc) runtime.HandlerFunc {
 		r = r.Clone(context.WithValue(r.Context(), parametersKey{}, held))
 		r.URL.RawQuery = ""
 		next(w, r, path)
+	}
+}
+
+// releaseParameters undoes holdParameters, for an adapter that builds its own calls.
+func releaseParameters(adapter http.Handler) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, _ map[string]string) {
+		if held, ok := r.Context().Value(parametersKey{}).(*parameters); ok {
+			r.URL.RawQuery, held.rawQuery = held.rawQuery, ""
+		}
+		adapter.ServeHTTP(w, r)
 	}
 }
 
@@ -68,6 +79,15 @@ func (p *parameters) fill(req proto.Message) error {
 	return nil
 }
 
+// fillFromMap reads values exactly as if they had come in a query.
+func fillFromMap(req proto.Message, values map[string]string) error {
+	query := url.Values{}
+	for name, value := range values {
+		query.Set(name, value)
+	}
+	return (&parameters{rawQuery: query.Encode()}).fill(req)
+}
+
 // decodePair stands in for url.ParseQuery, whose errors do not say which parameter is at fault.
 func decodePair(pair string) (name, value string, err error) {
 	rawName, rawValue, _ := strings.Cut(pair, "=")
@@ -96,8 +116,16 @@ func (p *parameters) set(req proto.Message, name, value string, seen map[protore
 	if inPath, ok := p.path[field.TextName()]; ok && inPath != value {
 		return badParameter(name, "is %s, but the path says %s: give only one", quote(value), quote(inPath))
 	}
-	if err := runtime.PopulateFieldFromPath(req, field.TextName(), value); err != nil {
-		return badParameter(name, "must be %s, not %s", expectedForm(field), quote(value))
+	if err := SetField(req, field, value); err != nil {
+		return badParameter(name, "%v, not %s", err, quote(value))
+	}
+	return nil
+}
+
+// SetField parses a value as a query gives it. Its error says what form the value must have.
+func SetField(req proto.Message, field protoreflect.FieldDescriptor, value string) error {
+	if runtime.PopulateFieldFromPath(req, field.TextName(), value) != nil {
+		return errors.New("must be " + expectedForm(field))
 	}
 	return nil
 }
@@ -124,6 +152,8 @@ func expectedForm(field protoreflect.FieldDescriptor) string {
 		return "true or false"
 	case kind == protoreflect.Int32Kind:
 		return "a whole number that fits in 32 bits"
+	case kind == protoreflect.Int64Kind:
+		return "a whole number"
 	case kind == protoreflect.MessageKind && field.Message().FullName() == "google.protobuf.Duration":
 		return "a duration with a unit, such as 30s or 5m"
 	default:

@@ -15,6 +15,7 @@ import (
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/gen/openapi"
+	"github.com/lagquery/lagquery/server/flagger"
 )
 
 // addAPI takes the names of the routes from the OpenAPI document, so they follow the proto.
@@ -52,6 +53,12 @@ func (g *gateway) addPlainRoutes(checks *health.Server) error {
 		g.routes = append(g.routes, "GET "+route.path)
 	}
 	return nil
+}
+
+func (g *gateway) addFlaggerHook(client lagv1.LagServiceClient) error {
+	const path = "/hooks/flagger"
+	g.routes = append(g.routes, "POST "+path)
+	return g.mux.HandlePath(http.MethodPost, path, releaseParameters(flagger.Hook{Client: client, Fill: fillFromMap, OnError: g.noteError}))
 }
 
 func serveJSON(body []byte) runtime.HandlerFunc {

@@ -1,0 +1,50 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+)
+
+// jsonFormat writes zeros and false, and leaves out what is unknown. EmitUnpopulated would write
+// null for an absent message. Unknown fields in a body are refused.
+var jsonFormat = jsonLine{&runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}
+
+// JSON returns an answer as the HTTP API writes it.
+func JSON(answer proto.Message) ([]byte, error) { return jsonFormat.Marshal(answer) }
+
+// jsonLine suits terminals: each answer ends with a newline, and holds nothing that they obey.
+type jsonLine struct{ runtime.Marshaler }
+
+func (j jsonLine) Marshal(v any) ([]byte, error) {
+	text, err := j.Marshaler.Marshal(v)
+	if err != nil {
+		return nil, err
+	}
+	return append(escapeInvisible(text), '\n'), nil
+}
+
+// escapeInvisible covers what JSON allows raw in a string: C1 controls and bidi overrides, for example.
+func escapeInvisible(text []byte) []byte {
+	invisible := func(r rune) bool { return r > '~' && !unicode.IsGraphic(r) }
+	if !bytes.ContainsFunc(text, invisible) {
+		return text
+	}
+	escaped := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if !invisible(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
+}
