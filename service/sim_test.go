@@ -15,7 +15,7 @@ import (
 
 const tick = 10 * time.Millisecond
 
-// world is a model of one topic and one group, which runs on whatever clock the test has.
+// world is a model of some topics and one group, which runs on whatever clock the test has.
 type world struct {
 	mu       sync.Mutex
 	random   *rand.Rand
@@ -86,18 +86,20 @@ type consumer struct {
 	left, wobble float64
 }
 
-func newWorld(seed uint64, partitions int, rate float64) *world {
-	w := &world{random: rand.New(rand.NewPCG(seed, 1)), now: time.Now(), protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC}
-	w.addTopic("orders", partitions, rate)
-	return w
+func newWorld(seed uint64) *world {
+	return &world{random: rand.New(rand.NewPCG(seed, 1)), now: time.Now(), protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC}
 }
 
-func (w *world) addTopic(topic string, partitions int, rate float64) []*log {
-	for id := range int32(partitions) {
-		w.logs = append(w.logs, &log{topic: topic, id: id, leader: id % 3, rate: rate, committed: lag.Some[int64](0)})
+// topic adds the usual topic, with one partition for each arrival rate.
+func (w *world) topic(rates ...float64) { w.addTopic("orders", rates...) }
+
+func (w *world) addTopic(topic string, rates ...float64) {
+	for id, rate := range rates {
+		w.logs = append(w.logs, &log{topic: topic, id: int32(id), leader: int32(id % 3), rate: rate, committed: lag.Some[int64](0)})
 	}
-	return w.logs[len(w.logs)-partitions:]
 }
+
+func each(partitions int, rate float64) []float64 { return slices.Repeat([]float64{rate}, partitions) }
 
 // join adds a member with one poll loop, whose first commit falls at a random phase.
 func (w *world) join(capacity float64, every time.Duration, partitions ...int) *consumer {
@@ -323,7 +325,7 @@ func (l *log) inspect(p *lag.Partition, describeOnly bool) {
 		}
 		p.Scan = lag.Some(scan)
 	}
-	if i := sort.Search(len(l.arrivals), func(i int) bool { return l.arrivals[i].before > p.FirstUnread() }); p.Pending().Value > 0 {
+	if i := sort.Search(len(l.arrivals), func(i int) bool { return l.arrivals[i].before > p.FirstUnread() }); p.Pending().Value > 0 && i < len(l.arrivals) {
 		p.Oldest = lag.Some(lag.Stamp{Time: l.arrivals[i].stamp, Exact: !describeOnly})
 	}
 }

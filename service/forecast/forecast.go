@@ -50,8 +50,10 @@ type judge struct {
 	now, stallAfter float64
 	// patience is the least time without a commit that can be a stall, however often the group
 	// commits: a pause for garbage collection or one slow record is none.
-	patience                  float64
-	commitSeen                bool
+	patience   float64
+	commitSeen bool
+	// reachesEnd is set when some commit is at the very end of its log, so none is short by habit.
+	reachesEnd                bool
 	lastCommit, lastRebalance float64
 }
 
@@ -87,6 +89,7 @@ func (f *Forecast) newJudge() judge {
 		lastCommit: math.Inf(-1), lastRebalance: math.Inf(-1),
 	}
 	for _, p := range f.Partitions {
+		j.reachesEnd = j.reachesEnd || p.Committed.Or(0) > 0 && p.Pending() == lag.Some[int64](0)
 		if p.Committing() {
 			j.commitSeen, j.lastCommit = true, max(j.lastCommit, p.lastCommit().Time())
 		}

@@ -36,14 +36,14 @@ func (p *Partition) nearEnd(now float64, peersCommit bool) bool {
 	}
 	if !p.Committing() {
 		fresh := p.WaitKnown && p.Waited <= max(nearEndSeconds, 1.5*p.longestGap.Or(0))
-		return peersCommit && fresh && waiting <= p.arrival.PerSecond*(p.Waited+1)+smallBurst
+		return peersCommit && fresh && waiting <= p.arrival.PerSecond*(p.Waited+1+p.lump)+smallBurst
 	}
 	last := p.lastCommit()
-	reach := nearEndSeconds
+	reach := nearEndSeconds + p.lump
 	if len(p.track.Commits) == 1 {
-		reach = 2 + p.arrival.Pause // one commit cannot show whether lag grows, unless there is next to none
+		reach = 2 + p.lump // one commit cannot show whether lag grows, unless there is next to none
 	}
-	return p.landedWithin(reach, last) && waiting <= p.arrival.PerSecond*(now-last.Time()+nearEndSeconds)+smallBurst
+	return p.landedWithin(reach, last) && waiting <= p.arrival.PerSecond*(now-last.Time()+nearEndSeconds+p.lump)+smallBurst
 }
 
 // trend compares lag at early commits with lag at late ones. It sets the highest early lag against
@@ -78,7 +78,7 @@ func (p *Partition) trend(seconds float64) trend {
 	t.sure, t.latest = late-early, t.lag-early
 	slop := (first.By - first.After + last.By - last.After) / 2
 	unseen := max(0, p.track.Ends[0].By-first.Time())
-	t.blur = t.perSecond*(0.1+slop+p.arrival.Pause) + (p.arrival.Noise+p.arrival.Resolution)*unseen + strayOffsets
+	t.blur = t.perSecond*(0.1+slop+p.lump) + (p.arrival.Noise+p.arrival.Resolution)*unseen + strayOffsets
 	if len(commits) <= 3 {
 		t.blur += t.perSecond * 0.3
 	}

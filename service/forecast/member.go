@@ -78,8 +78,9 @@ func (j judge) judgePaces(m *Member, active []*Partition) {
 	}
 	together := j.paceOf(active)
 	if len(active) == 1 || m.sharesCapacity(together) {
-		// A partition that has yet to move is either waiting its turn or stuck.
-		if m.client != pollLoop && !m.takesTurns && slices.ContainsFunc(active, func(p *Partition) bool { return p.Idle }) {
+		// Until turns are seen, a partition that has yet to move may be stuck, and one that lags may stay behind.
+		unproven := len(active) > 1 && m.client != pollLoop && !m.takesTurns
+		if unproven && (together.consume.Value.Steps < 2 || slices.ContainsFunc(active, func(p *Partition) bool { return p.Idle })) {
 			together.high, together.settled = lag.Maybe[float64]{}, false
 		}
 		m.add(together)
@@ -133,12 +134,14 @@ func (j judge) judgeNearEnd(m *Member, partitions []*Partition) {
 }
 
 func (j judge) keepingUpSettled(p *Partition) bool {
-	const idleEnough, busyEnough = 1.0, 3.0
+	const idleEnough, busyEnough, sparse = 1.0, 3.0, 10.0
 	switch {
 	case p.Held:
 		return p.Waited < j.stallAfter/2 && j.now >= idleEnough
 	case p.readable() == 0 && p.arrival.PerSecond == 0:
 		return p.Produce.Known && (j.now >= idleEnough || j.window.Start < -busyEnough)
+	case p.arrival.PerSecond < sparse && !j.reachesEnd && !p.OneShort:
+		return false // only more commits can show whether they rest one short
 	default:
 		return p.longestGap.Known && j.now-j.window.Start >= busyEnough && j.now-p.frozenSince <= 1.2*p.longestGap.Value+0.3
 	}
@@ -155,9 +158,21 @@ func (m *Member) sharesCapacity(together pace) bool {
 	case m.ID == "" || !together.consume.Known:
 		return false // these may belong to several processes
 	}
-	return slices.ContainsFunc(together.partitions, func(p *Partition) bool {
-		return p.Behind && !m.steadyOver(p, together.consume.Value)
-	})
+	behind, stretch := lag.Filter(together.partitions, isBehind), together.consume.Value
+	if stretch.Steps < 2 {
+		return !advancedAlike(behind, stretch)
+	}
+	return slices.ContainsFunc(behind, func(p *Partition) bool { return !m.steadyOver(p, stretch) })
+}
+
+// advancedAlike is all that one step can show of steadiness.
+func advancedAlike(partitions []*Partition, stretch Rate) bool {
+	least, most := math.Inf(1), 0.0
+	for _, p := range partitions {
+		advance := p.advanceAfter(stretch.From + sameMoment)
+		least, most = min(least, advance), max(most, advance)
+	}
+	return least >= 0.8*most
 }
 
 // steadyOver reports whether a partition advanced evenly from one end of a stretch to the other.
@@ -169,7 +184,8 @@ func (m *Member) steadyOver(p *Partition, stretch Rate) bool {
 	own := measure(points)
 	// It may commit out of step with its siblings, but not miss a whole commit.
 	slack := own.Pause - stretch.span()/float64(stretch.Steps)/2 + sameMoment
-	return own.From-stretch.From <= slack && stretch.To-own.To <= slack && own.crookedness() <= 0.3
+	return own.From-stretch.From <= slack && stretch.To-own.To <= slack &&
+		own.crookedness() <= max(own.ordinaryCrookedness(), 3*stretch.crookedness())
 }
 
 // waitedItsTurn reports whether p once stood still, backlogged, through a sibling's commits, and then moved.

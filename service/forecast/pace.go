@@ -89,7 +89,7 @@ func (j judge) rateSettled(in, out Rate, doubt float64) bool {
 		return false
 	}
 	surplus := out.PerSecond - in.PerSecond
-	return surplus < -2*doubt || surplus > 12*doubt ||
+	return surplus < -2*doubt || surplus > 12*doubt && (out.Steps >= fewestSteps || out.span() >= longEnough) ||
 		out.span() >= longEnough && j.now >= 2*longEnough ||
 		out.span() >= history && doubt <= 0.15*out.PerSecond
 }

@@ -37,6 +37,8 @@ type Partition struct {
 
 	track   *lag.Track
 	arrival Rate
+	// lump is how many seconds' worth of records become readable at once, in a batch or a transaction.
+	lump float64
 	// longestGap is the longest recent time between its commits, or failing that its peers'.
 	longestGap lag.Maybe[float64]
 	// frozenSince is when it last had no readable record waiting, or last committed.
@@ -56,6 +58,8 @@ func newPartition(p *lag.Partition, track *lag.Track, w lag.Window) *Partition {
 	if gaps := f.gaps(); len(gaps) > 0 {
 		f.Interval, f.longestGap = lag.Some(Median(gaps)), lag.Some(slices.Max(gaps))
 	}
+	// One long silence is not yet a habit.
+	f.lump = max(min(f.arrival.Pause, nearEndSeconds), f.arrival.SecondPause, f.transactionLength(w.Now()))
 	f.OneShort = f.restsOneShort()
 	f.Held = f.heldByTransaction()
 	f.measureWait(w)
@@ -104,6 +108,32 @@ func (p *Partition) heldByTransaction() bool {
 	return p.Committed.Known && log.Stable < log.End && p.readsCommitted() && first >= log.Stable
 }
 
+// transactionLength is for how long the stable offset has lately stood still behind a growing log.
+func (p *Partition) transactionLength(now float64) float64 {
+	const negligible = 0.2
+	stables := p.track.Stables
+	if !p.readsCommitted() {
+		return 0
+	}
+	var longest float64
+	for i := max(0, len(stables)-recentCommits); i < len(stables); i++ {
+		from, to := stables[i].By, now
+		if i+1 < len(stables) {
+			to = stables[i+1].After
+		}
+		hidden := p.track.Ends.At(to) - float64(stables[i].Offset)
+		if hidden <= 0 {
+			continue
+		}
+		length := max(to-from, finite(hidden/p.arrival.PerSecond, true).Value)
+		if i == len(stables)-1 && i <= 1 && length >= negligible {
+			length = unknownInterval // none has been seen from start to end
+		}
+		longest = max(longest, min(length, unknownInterval))
+	}
+	return longest
+}
+
 // readable counts the records that the consumer could have taken, and has not committed.
 func (p *Partition) readable() int64 {
 	count := p.Pending().Value
@@ -135,6 +165,9 @@ func (p *Partition) restsOneShort() bool {
 	}
 	short := 0
 	for _, c := range p.recent() {
+		if c.After < 0 {
+			continue // where the log ended then is known only roughly
+		}
 		switch math.Round(p.track.Ends.At(c.After)) - float64(c.Offset) {
 		case 0:
 			return false

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/lagquery/lagquery/service/lag"
 )
 
 const (
 	// A stretch is between these many seconds long, as far as the history allows.
-	shortestStretch, longestStretch = 4.0, 120.0
+	shortestStretch, longestStretch = 4.0, 130.0
 	// It has at least this many steps, so that its straightness means something.
 	fewestSteps = 3
 	// Readings closer than this many seconds are of one moment.
@@ -28,43 +29,51 @@ type Rate struct {
 	Resolution float64
 	// Noise is how far the speed itself wandered, per second.
 	Noise float64
-	// Pause is the longest time without a step within the stretch.
-	Pause float64
+	// Pause is the longest time without a step within the stretch, and SecondPause the next longest.
+	Pause, SecondPause float64
 }
 
 func (r Rate) span() float64 { return r.To - r.From }
 
 // point is a cumulative count, at a time known to within slop, reached after standing still for pause.
-type point struct{ time, count, slop, pause float64 }
+type point struct {
+	time, count, slop, pause float64
+	// offEdge is set for a look-up at an arbitrary instant, which may fall anywhere on a stair.
+	offEdge bool
+}
 
 // steadyRate measures the longest recent stretch that is about as straight as any. That averages
 // out jitter, and still forgets a bulk load or an earlier speed.
 func steadyRate(points []point) lag.Maybe[Rate] {
-	last := len(points) - 1
-	var stretches []Rate
-	for steps := min(fewestSteps, last); steps > 0; steps = min(last, steps+1+steps/4) {
-		stretch := measure(points[last-steps:])
-		if stretch.span() > longestStretch && len(stretches) > 0 {
-			break
-		}
-		if stretch.span() >= shortestStretch || steps == last {
-			stretches = append(stretches, stretch)
-		}
-		if steps == last {
-			break
-		}
-	}
+	stretches := recentStretches(points)
 	if len(stretches) == 0 {
 		return lag.Maybe[Rate]{}
 	}
 	straightest := slices.MinFunc(stretches, func(a, b Rate) int { return cmp.Compare(a.crookedness(), b.crookedness()) })
-	tolerance := max(0.03, 2.5*straightest.crookedness())
+	tolerance := min(2.5*straightest.crookedness(), straightest.crookedness()+0.15)
 	for _, stretch := range slices.Backward(stretches) {
-		if stretch.crookedness() <= min(tolerance, straightest.crookedness()+0.15) {
+		if stretch.crookedness() <= max(tolerance, stretch.ordinaryCrookedness()) {
 			return lag.Some(stretch)
 		}
 	}
 	return lag.Some(straightest)
+}
+
+// recentStretches all end at the last point, and each is a quarter longer than the one before.
+func recentStretches(points []point) []Rate {
+	last := len(points) - 1
+	var stretches []Rate
+	wanted := shortestStretch
+	for first := max(0, last-fewestSteps); first >= 0 && last > 0; first-- {
+		span := points[last].time - points[first].time
+		if span > longestStretch && len(stretches) > 0 {
+			break
+		}
+		if span >= wanted || first == 0 {
+			stretches, wanted = append(stretches, measure(points[first:])), 1.25*span
+		}
+	}
+	return stretches
 }
 
 func (r Rate) crookedness() float64 {
@@ -73,6 +82,9 @@ func (r Rate) crookedness() float64 {
 	}
 	return r.Noise / r.PerSecond
 }
+
+// ordinaryCrookedness is about the most that comes of a speed varying by a tenth from second to second.
+func (r Rate) ordinaryCrookedness() float64 { return 0.3 / math.Sqrt(max(1, r.span())) }
 
 // measure takes the chord from the first point to the last, and sees how far the rest stray from it.
 func measure(points []point) Rate {
@@ -83,7 +95,10 @@ func measure(points []point) Rate {
 	for _, p := range points[1:] {
 		off := math.Abs(p.count - first.count - r.PerSecond*(p.time-first.time))
 		stray = max(stray, off-1-r.PerSecond*p.slop/2)
-		r.Pause = max(r.Pause, p.pause)
+		r.Pause, r.SecondPause = max(r.Pause, p.pause), max(r.SecondPause, min(r.Pause, p.pause))
+	}
+	if first.offEdge {
+		stray = max(stray, r.PerSecond*r.Pause/2)
 	}
 	r.Resolution = (1 + r.PerSecond*(first.slop+last.slop)/2) / span
 	r.Noise = 2 * stray / span
@@ -133,6 +148,7 @@ func arrivalPoints(partitions []*Partition) []point {
 	}
 	points = points[max(0, len(points)-4*maxPoints):]
 	for i := range points {
+		points[i].offEdge = points[i].time <= 0
 		for _, ends := range moving {
 			points[i].count += ends.At(points[i].time)
 		}
@@ -163,15 +179,23 @@ func commitPoints(partitions []*Partition, after float64) []point {
 		}
 		points, jumps = append(points, next), append(jumps, c.Jump)
 	}
+	lost := false
+	for _, p := range partitions {
+		// How far a partition's first known commit had moved is unknown.
+		if i := sort.Search(len(points), func(i int) bool { return points[i].time > p.track.Since-sameMoment }); i < len(points) {
+			jumps[i] = true
+		}
+		lost = lost || p.track.Skipped > 0
+	}
+	// When retention overtakes every commit, what they are known to have read is the best there is.
+	if len(points) < 2 || lost && !slices.Contains(jumps[1:], false) {
+		return points
+	}
 	return withoutJumps(points, jumps)
 }
 
 // withoutJumps cuts out the steps that skipped offsets, by sliding all that came before them up.
-// If every step did, what they are known to have read is the best there is.
 func withoutJumps(points []point, jumps []bool) []point {
-	if len(points) < 2 || !slices.Contains(jumps[1:], false) {
-		return points
-	}
 	kept := []point{points[len(points)-1]}
 	var dt, dn float64
 	for i := len(points) - 1; i > 0; i-- {

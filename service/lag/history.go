@@ -8,8 +8,8 @@ import (
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
-// lookBack is how many seconds of the commit log are read: enough to confirm a stall of two minutes.
-const lookBack = 130.0
+// lookBack is how many seconds of the commit log are read: three commits of a group that commits once a minute.
+const lookBack = 200.0
 
 // probeAges are the seconds before the first snapshot at which the ends of the logs are looked up.
 var probeAges = []float64{120, 60, 40, 25, 15, 9, 5, 2}

@@ -1,0 +1,275 @@
+package service_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// incident stages a cause when real is set, and otherwise the nearest state that is not it.
+type incident struct {
+	health lagv1.Health
+	// beside are the other findings that the real incident may have.
+	beside []lagv1.Cause
+	stage  func(r *run, real bool)
+}
+
+const (
+	healthy       = lagv1.Health_HEALTH_HEALTHY
+	recovering    = lagv1.Health_HEALTH_RECOVERING
+	fallingBehind = lagv1.Health_HEALTH_FALLING_BEHIND
+	isStalled     = lagv1.Health_HEALTH_STALLED
+	cannotTell    = lagv1.Health_HEALTH_UNKNOWN
+)
+
+func either[T any](real bool, incident, nearMiss T) T {
+	if real {
+		return incident
+	}
+	return nearMiss
+}
+
+// steady runs two members on four busy partitions for a minute, and then makes a change.
+func (r *run) steady(change func()) {
+	r.topic(each(4, 100)...)
+	r.join(1000, second, 0, 1)
+	r.join(1000, second, 2, 3)
+	r.pass(minute, change)
+}
+
+func (r *run) hang(partitions ...int) {
+	for _, i := range partitions {
+		r.logs[i].hung = true
+	}
+}
+
+var incidents = map[lagv1.Cause]incident{
+	lagv1.Cause_CAUSE_NO_MEMBERS: {health: isStalled, stage: func(r *run, real bool) {
+		r.topic(100, 100)
+		c := r.join(1000, minute, 0, 1)
+		if c.hidden = !real; c.hidden {
+			r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+		}
+		r.pass(3*minute, func() { r.members = either(real, nil, r.members); r.rebalanced() })
+		r.pass(20 * second)
+	}},
+	lagv1.Cause_CAUSE_REBALANCING: {health: cannotTell, stage: func(r *run, real bool) {
+		r.steady(func() { r.state = lagv1.GroupState_GROUP_STATE_REBALANCING })
+		r.pass(second, func() { r.state = either(real, r.state, 0) })
+	}},
+	lagv1.Cause_CAUSE_REBALANCE_LOOP: {health: healthy, stage: func(r *run, real bool) {
+		r.steady(func() {})
+		r.explain()
+		for i := range 6 {
+			r.pass(3*second, func() {
+				if real && i%2 == 1 {
+					r.members = r.members[:2]
+				} else {
+					r.join(1000, second)
+				}
+			})
+		}
+	}},
+	lagv1.Cause_CAUSE_COMMITS_STOPPED: {health: isStalled, stage: func(r *run, real bool) {
+		r.steady(func() { r.hang(0, 1, 2, 3) })
+		r.pass(either(real, 3*minute, 0), func() {
+			for _, l := range r.logs {
+				l.rate = either(real, l.rate, 0)
+				l.seek(either(real, l.committed.Value, l.end), r.now)
+			}
+		})
+	}},
+	lagv1.Cause_CAUSE_MEMBER_STUCK: {health: isStalled, stage: func(r *run, real bool) {
+		r.steady(func() { r.hang(either(real, []int{0, 1}, []int{0, 2})...) })
+		r.pass(20 * second)
+	}},
+	lagv1.Cause_CAUSE_PARTITION_STUCK: {health: isStalled, stage: func(r *run, real bool) {
+		r.steady(func() { r.hang(1); r.logs[1].rate = either(real, 100.0, 0) })
+		r.pass(20 * second)
+	}},
+	lagv1.Cause_CAUSE_OPEN_TRANSACTION: {health: isStalled, stage: func(r *run, real bool) {
+		r.steady(func() { r.logs[0].openAt = lag.Some(r.logs[0].end) })
+		r.pass(either(real, 3*minute, 25*second))
+	}},
+	lagv1.Cause_CAUSE_HOT_PARTITION: {health: fallingBehind, stage: func(r *run, real bool) {
+		r.topic(100, 900, 100)
+		r.joinEach(either(real, 500.0, 1000), 5*second)
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_SLOW_MEMBER: {health: fallingBehind, stage: func(r *run, real bool) {
+		r.steady(func() { r.members[0].capacity = either(real, 120.0, 250) })
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_UNEVEN_ASSIGNMENT: {health: fallingBehind, stage: func(r *run, real bool) {
+		r.topic(each(4, 100)...)
+		r.join(either(real, 220.0, 400), second, 0, 1, 2)
+		r.join(220, second, 3)
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_UNDER_CAPACITY: {health: fallingBehind, stage: func(r *run, real bool) {
+		r.topic(each(6, 100)...)
+		r.backlog(5000, 50*second)
+		r.join(either(real, 200.0, 400), 5*second, 0, 1, 2)
+		r.join(either(real, 200.0, 400), 5*second, 3, 4, 5)
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_SLOW_BROKER: {health: fallingBehind, stage: func(r *run, real bool) {
+		r.topic(each(6, 100)...)
+		r.join(500, second, 0, 1, 2).perPartition = true
+		r.join(500, second, 3, 4, 5).perPartition = true
+		r.logs[0].ceiling, r.logs[either(real, 3, 4)].ceiling = 40, 40
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_RECORDS_EXPIRED: {health: recovering, stage: func(r *run, real bool) {
+		r.topic(100)
+		r.backlog(50_000, 500*second)
+		r.join(400, second, 0)
+		r.pass(20 * second)
+		r.explain()
+		r.pass(second, func() { r.logs[0].start = either(real, 20_000, r.logs[0].committed.Value) })
+		r.pass(5 * second)
+	}},
+	lagv1.Cause_CAUSE_RETENTION_RISK: {health: fallingBehind, beside: []lagv1.Cause{lagv1.Cause_CAUSE_UNDER_CAPACITY}, stage: func(r *run, real bool) {
+		r.retention = either(real, 12*minute, 7*24*time.Hour)
+		r.topic(100)
+		r.backlog(60_000, 10*minute)
+		r.join(50, second, 0)
+		r.pass(30 * second)
+	}},
+	lagv1.Cause_CAUSE_NO_COMMIT: {health: isStalled, stage: func(r *run, real bool) {
+		r.topic(100, 0)
+		r.logs[1].append(either[int64](real, 3083, 0), r.now)
+		r.logs[1].committed, r.logs[1].hung = lag.Maybe[int64]{}, true
+		r.join(1000, second, 0, 1)
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_OFFSET_BEYOND_END: {health: cannotTell, stage: func(r *run, real bool) {
+		r.topic(0)
+		r.backlog(1611, minute)
+		r.logs[0].seek(either[int64](real, 2020, 1611), r.now)
+	}},
+	lagv1.Cause_CAUSE_PARTITION_UNAVAILABLE: {health: cannotTell, stage: func(r *run, real bool) {
+		status := either(real, lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, lagv1.PartitionStatus_PARTITION_STATUS_DELETED)
+		r.steady(func() { r.logs[3].fault = lag.Fault{Status: status, Detail: "no leader"} })
+	}},
+	lagv1.Cause_CAUSE_UNASSIGNED_PARTITION: {health: isStalled, stage: func(r *run, real bool) {
+		r.topic(100, 100, 100)
+		r.join(1000, second, either(real, []int{0, 1}, []int{0, 1, 2})...)
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_UNSUBSCRIBED_TOPIC: {health: isStalled, stage: func(r *run, real bool) {
+		r.topic(100)
+		r.addTopic("retired", 10)
+		r.join(1000, second, either(real, []int{0}, []int{0, 1})...)
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_IDLE_MEMBERS: {health: healthy, stage: func(r *run, real bool) {
+		r.topic(100, 0)
+		r.join(1000, second, either(real, []int{0, 1}, []int{0})...)
+		r.join(1000, second, either(real, nil, []int{1})...)
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_BURST: {health: recovering, stage: func(r *run, real bool) {
+		r.topic(either(real, 0.0, 10))
+		r.backlog(1200, either(real, 0, 2*minute))
+		r.join(20, second, 0)
+		r.pass(5 * second)
+	}},
+	lagv1.Cause_CAUSE_REPLAY: {health: recovering, stage: func(r *run, real bool) {
+		r.topic(100)
+		r.backlog(100_000, 1000*second)
+		r.logs[0].seek(either[int64](real, 100_000, 0), r.now)
+		r.join(400, second, 0)
+		r.pass(minute)
+		r.explain()
+		r.pass(second, func() { r.logs[0].seek(either(real, 0, r.logs[0].committed.Value), r.now) })
+		r.pass(5 * second)
+	}},
+	lagv1.Cause_CAUSE_COMMIT_INTERVAL: {health: healthy, stage: func(r *run, real bool) {
+		r.topic(100)
+		r.backlog(either[int64](real, 0, 700), 7*second)
+		r.join(either(real, 1000.0, 100), either(real, 5*second, second), 0)
+		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_PHANTOM_LAG: {health: healthy, stage: func(r *run, real bool) {
+		r.topic(0)
+		r.backlog(2, time.Hour)
+		r.logs[0].markers, r.logs[0].hung = either[int64](real, 1, 0), true
+		r.logs[0].seek(1, r.now)
+		r.join(1000, second, 0)
+	}},
+	lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE: {health: healthy, stage: func(r *run, real bool) {
+		r.topic(2)
+		r.logs[0].batchEvery = 3 * second
+		r.join(1000, second, 0).short = either[int64](real, 1, 0)
+		r.pass(minute)
+	}},
+}
+
+func causes(answer *lagv1.ExplainStallResponse) []lagv1.Cause {
+	var found []lagv1.Cause
+	for _, f := range answer.Findings {
+		found = append(found, f.Cause)
+	}
+	return found
+}
+
+func TestEachCauseComesFirstInItsIncident(t *testing.T) {
+	for cause, incident := range incidents {
+		t.Run(cause.String(), func(t *testing.T) {
+			atEveryPhase(t, func(r *run) {
+				incident.stage(r, true)
+				answer := r.explain()
+				if len(answer.Findings) == 0 || answer.Findings[0].Cause != cause || answer.Findings[0].Advice == "" {
+					r.Fatalf("found %v: %s", causes(answer), answer.Summary)
+				}
+				// A rebalance that outlasts known commit intervals is a stall, which only history shows.
+				if answer.Health != incident.health && (cause != lagv1.Cause_CAUSE_REBALANCING || answer.Health != isStalled) {
+					r.Errorf("health is %v, want %v: %s", answer.Health, incident.health, answer.Summary)
+				}
+				for _, f := range answer.Findings[1:] {
+					if f.Severity != lagv1.Severity_SEVERITY_INFO && !slices.Contains(incident.beside, f.Cause) {
+						r.Errorf("unexpected %v: %s", f.Cause, f.Summary)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestNoCauseIsFoundInItsNearMiss(t *testing.T) {
+	for cause, incident := range incidents {
+		t.Run(cause.String(), func(t *testing.T) {
+			atEveryPhase(t, func(r *run) {
+				incident.stage(r, false)
+				if answer := r.explain(); slices.Contains(causes(answer), cause) {
+					r.Errorf("found %v: %s", causes(answer), answer.Summary)
+				}
+			})
+		})
+	}
+}
+
+// An incident holds both a firing scenario and a near miss, and fires only if the cause has a rule.
+func TestEveryCauseHasAnIncidentAndADocsEntry(t *testing.T) {
+	docs, err := os.ReadFile("../docs/causes.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for number, name := range lagv1.Cause_name {
+		if number == 0 {
+			continue
+		}
+		if _, staged := incidents[lagv1.Cause(number)]; !staged {
+			t.Errorf("%s has no incident", name)
+		}
+		if !strings.Contains(string(docs), "\n| `"+strings.TrimPrefix(name, "CAUSE_")+"` |") {
+			t.Errorf("%s has no row in docs/causes.md", name)
+		}
+	}
+}

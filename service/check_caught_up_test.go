@@ -1,0 +1,172 @@
+package service_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const (
+	yes       = lagv1.Verdict_VERDICT_CAUGHT_UP
+	behind    = lagv1.Verdict_VERDICT_BEHIND
+	undecided = lagv1.Verdict_VERDICT_UNKNOWN
+)
+
+func waiting(d time.Duration) *lagv1.CheckCaughtUpRequest {
+	return &lagv1.CheckCaughtUpRequest{Wait: durationpb.New(d)}
+}
+
+func (r *run) expectVerdict(request *lagv1.CheckCaughtUpRequest, want lagv1.Verdict, words ...string) *lagv1.CheckCaughtUpResponse {
+	r.Helper()
+	answer := r.gate(request)
+	if answer.Verdict != want || answer.CaughtUp != (want == yes) {
+		r.Fatalf("verdict is %v, want %v: %s", answer.Verdict, want, answer.Summary)
+	}
+	for _, word := range words {
+		if !strings.Contains(answer.Summary, word) {
+			r.Errorf("the summary lacks %q: %s", word, answer.Summary)
+		}
+	}
+	return answer
+}
+
+func once(t *testing.T, scenario func(*run)) {
+	t.Helper()
+	simulate(t, 1, service.Config{}, scenario)
+}
+
+func TestGatePassesAHealthyBusyGroupWithinOneCommit(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100, 100)
+		r.joinEach(1000, 5*second)
+		r.pass(minute)
+		if answer := r.expectVerdict(&lagv1.CheckCaughtUpRequest{}, yes); answer.WaitedSeconds > 5.5 {
+			r.Errorf("waited %v s", answer.WaitedSeconds)
+		}
+	})
+}
+
+func TestGatePassesWithinASecondOfTheCommitThatFinishesTheBacklog(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.backlog(30_000, minute)
+		r.join(1000, second, 0)
+		r.expectVerdict(waiting(minute), yes)
+		if commits := r.logs[0].commits; time.Since(commits[len(commits)-1].Time) > second || commits[len(commits)-1].Offset.Value != 30_000 {
+			r.Errorf("passed at %v, after the commit %v", time.Now(), commits[len(commits)-1])
+		}
+	})
+}
+
+func TestGateDoesNotPassAConsumerThatReachesTheOldEndAMinuteLate(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		r.backlog(5400, minute)
+		r.join(90, second, 0)
+		r.expectVerdict(waiting(3*minute), behind, "pending on orders/0")
+	})
+}
+
+func TestGateNeedsALongerWaitForMembersThatCommitOutOfStep(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(each(4, 100)...)
+		for i := range 4 {
+			r.join(1000, 30*second, i).nextCommit = r.now.Add(time.Duration(i) * 7500 * time.Millisecond)
+		}
+		r.pass(61 * second)
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{}, behind, "longer wait")
+		r.expectVerdict(waiting(70*second), yes)
+	})
+}
+
+func TestGateEstimatesTheTimeLeft(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.backlog(30_000, 5*minute)
+		r.join(400, second, 0)
+		answer := r.expectVerdict(waiting(20*second), behind)
+		r.expectNear("eta", answer.EtaSeconds, 80, 0.1)
+	})
+}
+
+func TestGateKeepsTheTopicOfAMemberThatLeaves(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.addTopic("refunds", 0)
+		r.backlog(10, minute)
+		r.logs[0].seek(10, r.now)
+		r.logs[1].committed = lag.Maybe[int64]{}
+		r.joinEach(0, second)
+		time.AfterFunc(second, func() { r.change(func() { r.members = r.members[:1] }) })
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{}, behind, "refunds/0", "allow_uncommitted")
+	})
+}
+
+func TestGateNeedsNamedTopicsDuringAClassicRebalance(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.join(100, second, 0)
+		r.state = lagv1.GroupState_GROUP_STATE_REBALANCING
+		r.expectVerdict(waiting(0), undecided, "topics")
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Topics: []string{"orders"}}, yes)
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Topics: []string{"orders"}, MinMembers: 1}, undecided, "min_members")
+	})
+}
+
+func TestGateRetriesAMissingGroupAndAnUnreachableCluster(t *testing.T) {
+	for _, reason := range []lag.Reason{lag.GroupNotFound, lag.KafkaUnavailable} {
+		once(t, func(r *run) {
+			r.topic(0)
+			r.fail = lag.Errorf(reason, "the cause")
+			if answer := r.expectVerdict(&lagv1.CheckCaughtUpRequest{}, undecided, "the cause"); answer.WaitedSeconds != 8 {
+				r.Errorf("waited %v s", answer.WaitedSeconds)
+			}
+			time.AfterFunc(3*second, func() { r.change(func() { r.fail = nil }) })
+			r.expectVerdict(&lagv1.CheckCaughtUpRequest{}, yes)
+		})
+	}
+}
+
+func TestGateAnswersBeforeTheCallersDeadline(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.pass(second)
+		ctx, cancel := context.WithTimeout(r.Context(), 3*second)
+		defer cancel()
+		answer, err := r.api.CheckCaughtUp(ctx, &lagv1.CheckCaughtUpRequest{Group: "g", Wait: durationpb.New(minute)})
+		if err != nil || answer.Verdict != behind || answer.WaitedSeconds < 2 {
+			r.Errorf("got %v, %v", answer, err)
+		}
+	})
+}
+
+func TestWaitingGateAnswersUnknownWhenTheServiceDrains(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.pass(second)
+		time.AfterFunc(2*second, r.api.Drain)
+		if answer := r.expectVerdict(waiting(minute), undecided, "shutting down"); answer.WaitedSeconds != 2 {
+			r.Errorf("waited %v s", answer.WaitedSeconds)
+		}
+	})
+}
+
+func TestEveryLimitMustHold(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.backlog(200, minute)
+		limits := func(pending int64, age time.Duration) *lagv1.CheckCaughtUpRequest {
+			return &lagv1.CheckCaughtUpRequest{Wait: durationpb.New(0), MaxPending: &pending, MaxTimeLag: durationpb.New(age)}
+		}
+		r.expectVerdict(limits(200, 61*second), yes)
+		r.expectVerdict(limits(199, 61*second), behind, "max_pending")
+		r.expectVerdict(limits(200, 59*second), behind, "max_time_lag")
+	})
+}

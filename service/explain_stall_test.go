@@ -1,0 +1,203 @@
+package service_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+func (r *run) expectHealth(want lagv1.Health, found ...lagv1.Cause) *lagv1.ExplainStallResponse {
+	r.Helper()
+	answer := r.explain()
+	if answer.Health != want {
+		r.Fatalf("health is %v, want %v: %s", answer.Health, want, answer.Summary)
+	}
+	for _, cause := range found {
+		if !slices.Contains(causes(answer), cause) {
+			r.Fatalf("found %v, want %v: %s", causes(answer), cause, answer.Summary)
+		}
+	}
+	return answer
+}
+
+func (r *run) expectNoAlarm() {
+	r.Helper()
+	answer := r.explain()
+	alarming := slices.ContainsFunc(answer.Findings, func(f *lagv1.Finding) bool { return f.Severity != lagv1.Severity_SEVERITY_INFO })
+	if answer.Health == isStalled || answer.Health == fallingBehind || alarming {
+		r.Fatalf("%v with %v: %s", answer.Health, causes(answer), answer.Summary)
+	}
+}
+
+func TestWhetherMoreConsumersHelp(t *testing.T) {
+	for cause, want := range map[lagv1.Cause]bool{
+		lagv1.Cause_CAUSE_HOT_PARTITION: false, lagv1.Cause_CAUSE_OPEN_TRANSACTION: false,
+		lagv1.Cause_CAUSE_PARTITION_STUCK: false, lagv1.Cause_CAUSE_UNDER_CAPACITY: true,
+	} {
+		t.Run(cause.String(), func(t *testing.T) {
+			atEveryPhase(t, func(r *run) {
+				incidents[cause].stage(r, true)
+				answer := r.explain()
+				if answer.MoreConsumersHelp == nil || answer.GetMoreConsumersHelp() != want || want && !strings.Contains(answer.ScalingAdvice, "up to 6") {
+					r.Errorf("want %t: %s", want, answer.ScalingAdvice)
+				}
+			})
+		})
+	}
+}
+
+func TestIdleGroupIsHealthy(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(0)
+		r.backlog(1000, 9*time.Hour)
+		r.logs[0].seek(1000, r.now.Add(-5*time.Hour))
+		r.join(1000, second, 0)
+		if answer := r.expectHealth(healthy); len(answer.Findings) > 0 {
+			r.Errorf("found %v", causes(answer))
+		}
+	})
+}
+
+func TestGroupWithoutMembersThatCommitsIsNeverAlarming(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+		r.topic(100, 100)
+		r.join(1000, minute, 0).hidden = true
+		r.join(1000, minute, 1).hidden = true
+		r.pass(3 * minute)
+		for range 12 {
+			r.expectNoAlarm()
+			r.pass(7 * second)
+		}
+	})
+}
+
+func TestTransactionsThatOpenAndCloseAreNeverAlarming(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		r.join(1500, 5*second, 0)
+		var reopen func()
+		timer := time.AfterFunc(0, func() { reopen() })
+		reopen = func() { r.change(func() { r.logs[0].openAt = lag.Some(r.logs[0].end); timer.Reset(30 * second) }) }
+		defer timer.Stop()
+		r.pass(150 * second)
+		for range 20 {
+			r.expectNoAlarm()
+			r.pass(4 * second)
+		}
+	})
+}
+
+func TestHealthyTrafficOfAnyShapeIsNeverAlarming(t *testing.T) {
+	for name, shape := range map[string]func(*log){
+		"sparse":        func(l *log) { l.rate = 0.1 },
+		"small batches": func(l *log) { l.batchEvery = second },
+		"large batches": func(l *log) { l.batchEvery = 10 * second },
+		"backdated":     func(l *log) { l.backdate = 1000 * time.Hour },
+	} {
+		t.Run(name, func(t *testing.T) {
+			atEveryPhase(t, func(r *run) {
+				r.jitter = 0.2
+				r.topic(100, 100, 100)
+				for _, l := range r.logs {
+					shape(l)
+				}
+				r.join(600, []time.Duration{second, 5 * second, 30 * second}[r.random.IntN(3)], 0, 1, 2)
+				r.pass(150 * second)
+				for range 6 {
+					r.expectNoAlarm()
+					r.pass(7 * second)
+				}
+			})
+		})
+	}
+}
+
+func TestLagIsJudgedInTimeAndNotInRecords(t *testing.T) {
+	t.Run("a second of heavy traffic", func(t *testing.T) {
+		atEveryPhase(t, func(r *run) {
+			r.topic(10_000)
+			r.backlog(10_000, second)
+			r.join(10_000, second/2, 0)
+			r.pass(minute)
+			r.expectHealth(healthy)
+		})
+	})
+	t.Run("a few old records", func(t *testing.T) {
+		atEveryPhase(t, func(r *run) {
+			r.topic(0)
+			r.logs[0].append(100, r.now.Add(-10*minute))
+			r.join(0, second, 0)
+			r.expectHealth(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
+		})
+	})
+}
+
+func TestStuckPartitionIsNamedWithOffsetAndOwner(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		incidents[lagv1.Cause_CAUSE_PARTITION_STUCK].stage(r, true)
+		f := r.explain().Findings[0]
+		offset := f.Evidence[0]
+		if len(f.Partitions) != 1 || f.Partitions[0].Partition != 1 || !slices.Equal(f.MemberIds, []string{"m0"}) ||
+			offset.Name != "committed_offset" || int64(offset.GetNumber()) != r.logs[1].committed.Value ||
+			f.Confidence != lagv1.Confidence_CONFIDENCE_CONFIRMED {
+			r.Errorf("want orders/1 of m0 at %d, confirmed: %v", r.logs[1].committed.Value, f)
+		}
+	})
+}
+
+func TestPartitionStuckBesideSiblingsThatDrainTogether(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100, 100, 100)
+		r.backlog(50_000, minute)
+		r.join(300, second, 0, 1, 2).perPartition = true
+		r.hang(2)
+		r.pass(30 * second)
+		r.expectHealth(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+	})
+}
+
+func TestTwoCausesAtOnceAreBothFound(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100, 900, 100)
+		r.joinEach(500, second)
+		r.pass(10*second, func() { r.logs[2].openAt = lag.Some(r.logs[2].end) })
+		r.pass(3 * minute)
+		r.expectHealth(isStalled, lagv1.Cause_CAUSE_HOT_PARTITION, lagv1.Cause_CAUSE_OPEN_TRANSACTION)
+	})
+}
+
+func TestPartitionsWaitingTheirTurnAreNotStuck(t *testing.T) {
+	for _, client := range []string{"consumer-g-1", "app"} {
+		for _, fetch := range []float64{3000, 10_000, 25_000} {
+			atEveryPhase(t, func(r *run) {
+				r.topic(each(6, 20)...)
+				r.backlog(100_000, time.Hour)
+				c := r.join(1200, 5*second, 0, 1, 2, 3, 4, 5)
+				c.client, c.fetch = client, fetch
+				r.pass(20 * second)
+				for range 8 {
+					r.expectHealth(recovering)
+					r.pass(17 * second)
+				}
+			})
+		}
+	}
+}
+
+func TestTooLittleSeenIsUnknownAndSaysWhatWasNotChecked(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		r.join(1000, minute, 0).nextCommit = r.now.Add(minute)
+		r.pass(10 * second)
+		answer := r.expectHealth(cannotTell)
+		unchecked := slices.ContainsFunc(answer.NotChecked, func(n *lagv1.NotChecked) bool { return n.Cause == lagv1.Cause_CAUSE_COMMITS_STOPPED })
+		if !unchecked || answer.SuggestedWindowSeconds == nil || answer.MoreConsumersHelp != nil {
+			r.Errorf("want an open question and a window: %v", answer)
+		}
+	})
+}
