@@ -1,6 +1,7 @@
 package kafkaclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	// maxFetchBytes bounds one request, however many callers share it.
+	// maxFetchBytes bounds what one request asks for, however many callers share it.
 	maxFetchBytes = 16 << 20
 	// A broker sends a response's first batch whole, however large. Beyond this we hang up.
 	maxBatchBytes = 8 << 20
@@ -44,6 +45,19 @@ func (n *node) sendFetches(ctx context.Context, keys []fetchKey) (map[fetchKey]f
 	}
 	return inWaves(keys, func(k fetchKey) (lag.TopicPartition, int8) { return k.TopicPartition, int8(k.isolation) },
 		func(wave []fetchKey) map[fetchKey]fetched { return n.fetchWave(ctx, wave) }), nil
+}
+
+func (n *node) fetchWave(ctx context.Context, keys []fetchKey) map[fetchKey]fetched {
+	answers := make(map[fetchKey]fetched, len(keys))
+	for len(keys) > 0 {
+		count, bytes := 1, keys[0].bytes
+		for ; count < len(keys) && bytes+keys[count].bytes <= maxFetchBytes; count++ {
+			bytes += keys[count].bytes
+		}
+		n.fetchInto(ctx, answers, keys[:count], bytes)
+		keys = keys[count:]
+	}
+	return answers
 }
 
 // inWaves splits keys into requests, each of one kind and with no partition twice, and sends a few at a time.
@@ -77,19 +91,17 @@ func inWaves[K comparable, V any](keys []K, identify func(K) (lag.TopicPartition
 	return answers
 }
 
-func (n *node) fetchWave(ctx context.Context, keys []fetchKey) map[fetchKey]fetched {
-	request := fetchRequest(keys)
-	response, err := n.fetch(ctx, request, request.MaxBytes+maxBatchBytes)
-	if err == nil && response.ThrottleMillis > 0 {
-		n.throttledUntil.Store(time.Now().Add(time.Duration(response.ThrottleMillis) * time.Millisecond).UnixNano())
+// fetchInto sends one request, for keys that ask for that many bytes in all.
+func (n *node) fetchInto(ctx context.Context, answers map[fetchKey]fetched, keys []fetchKey, bytes int32) {
+	response, err := n.fetch(ctx, fetchRequest(keys), bytes+maxBatchBytes)
+	if errors.Is(err, errHugeBatch) && len(keys) > 1 {
+		// The first partition that has records overran, which need not be the first. Alone, it
+		// cannot be blamed for another. The rest get nothing, and may try again.
+		n.fetchInto(ctx, answers, keys[:1], keys[0].bytes)
+		return
 	}
 	if err == nil {
-		err = check(sarama.KError(response.ErrorCode))
-	}
-	answers := make(map[fetchKey]fetched, len(keys))
-	if errors.Is(err, errHugeBatch) { // only the first partition can overrun, so the rest may try again
-		answers[keys[0]] = fetched{err: errHugeBatch}
-		return answers
+		err = cmp.Or(n.noteThrottle(response), check(sarama.KError(response.ErrorCode)))
 	}
 	byPartition := fetchedOf(response)
 	for _, key := range keys {
@@ -97,13 +109,25 @@ func (n *node) fetchWave(ctx context.Context, keys []fetchKey) map[fetchKey]fetc
 			answers[key] = fetched{err: err}
 		}
 	}
-	return answers
 }
 
-// fetchRequest opens no session, and does not wait for records.
+// noteThrottle fails only if the broker also withheld the records.
+func (n *node) noteThrottle(response *kmsg.FetchResponse) error {
+	if response.ThrottleMillis <= 0 {
+		return nil
+	}
+	n.throttledUntil.Store(time.Now().Add(time.Duration(response.ThrottleMillis) * time.Millisecond).UnixNano())
+	if len(response.Topics) == 0 {
+		return errThrottled
+	}
+	return nil
+}
+
+// fetchRequest opens no session, and does not wait for records. The partitions' own limits bound
+// it: under a tight limit on the whole, one large batch would crowd out every other partition.
 func fetchRequest(keys []fetchKey) *kmsg.FetchRequest {
 	request := kmsg.NewPtrFetchRequest()
-	request.ReplicaID, request.SessionEpoch, request.MaxBytes = -1, -1, 0
+	request.ReplicaID, request.SessionEpoch, request.MaxBytes = -1, -1, maxFetchBytes+2*maxBatchBytes
 	request.IsolationLevel = int8(keys[0].isolation)
 	topicAt := map[string]int{}
 	for _, key := range keys {
@@ -115,7 +139,6 @@ func fetchRequest(keys []fetchKey) *kmsg.FetchRequest {
 		partition := kmsg.NewFetchRequestTopicPartition()
 		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = key.ID, key.offset, key.bytes
 		request.Topics[i].Partitions = append(request.Topics[i].Partitions, partition)
-		request.MaxBytes = min(request.MaxBytes+key.bytes, maxFetchBytes)
 	}
 	return request
 }

@@ -23,7 +23,7 @@ const (
 	leastShare, mostShare = 16 << 10, 128 << 10
 	// wholeBatch covers Kafka's default limit on a batch.
 	wholeBatch = 1<<20 + 1<<10
-	// bytesPerOffset sizes the request for a small gap.
+	// bytesPerOffset sizes the request for a small gap, when partitions are too many for leastShare each.
 	bytesPerOffset = 2 << 10
 )
 
@@ -45,13 +45,13 @@ func (c *Client) Inspect(ctx context.Context, snapshot *lag.Snapshot, need lag.N
 	ctx, cancel := c.budget(ctx)
 	defer cancel()
 	in := &inspection{c, need, s.At, recordbatch.NewBudget(fetchBudget), recordbatch.NewBudget(decodeBudget)}
-	toRead := in.plan(scanners)
-	lookUps := recordbatch.NewBudget(maxLookUps)
-	eachAtOnce(byLeader(c, scanners), func(leader *node, led []*scanner) {
+	in.plan(scanners)
+	lookUps, leaders := recordbatch.NewBudget(maxLookUps), byLeader(c, scanners)
+	eachAtOnce(leaders, func(leader *node, led []*scanner) {
 		if leader == nil {
 			return
 		}
-		in.read(ctx, leader, lag.Filter(led, func(s *scanner) bool { return toRead[s] }))
+		in.read(ctx, leader, led, len(leaders))
 		if need.Age {
 			in.lookUpAges(ctx, leader, led, lookUps)
 		}
@@ -82,69 +82,98 @@ func scannersFor(s *lag.Snapshot, need lag.Need) []*scanner {
 func gap(p *lag.Partition) int64 { return p.Log.Value.End - p.Resume().Value }
 
 // plan answers from memory where it can, and shares out the budget among the rest.
-func (in *inspection) plan(scanners []*scanner) map[*scanner]bool {
-	share := int64(leastShare)
-	if in.need.Count {
-		share = min(max(fetchBudget/2/int64(len(scanners)), leastShare), mostShare)
-	}
-	toRead := map[*scanner]bool{}
+func (in *inspection) plan(scanners []*scanner) {
 	for _, s := range scanners {
 		in.recall(s)
 		s.finish()
-		if s.ReadDenied = in.client.refused(readACL(s.Topic)); s.ReadDenied || !s.unfinished(in.need) {
-			continue
-		}
-		s.bytes = int32(min(min(gap(s.Partition), share)*bytesPerOffset, share))
-		if _, large := in.client.largeBatches.recall(s.TopicPartition); large {
-			s.bytes = wholeBatch
-		}
-		toRead[s] = in.reserve(s)
+		s.ReadDenied = in.client.refused(readACL(s.Topic))
 	}
-	return toRead
+	scanners = in.unfinished(scanners)
+	share, spare := int64(leastShare), int64(fetchBudget)
+	if in.need.Count {
+		share = mostShare
+	}
+	for _, s := range scanners {
+		s.bytes = max(min(share, fetchBudget/2/int64(len(scanners))), min(gap(s.Partition), leastShare/bytesPerOffset)*bytesPerOffset)
+		if _, s.cramped = in.client.largeBatches.recall(s.TopicPartition); !s.cramped {
+			spare -= s.bytes
+		}
+	}
+	in.reserve(scanners, spare)
 }
 
-var errNoBudget = errors.New("the call's byte budget was spent")
-
-func (in *inspection) reserve(s *scanner) bool {
-	if !in.fetches.Take(int64(s.bytes)) {
-		s.err = errNoBudget
-	}
-	return s.err == nil
+func (in *inspection) unfinished(scanners []*scanner) []*scanner {
+	return lag.Filter(scanners, func(s *scanner) bool { return !s.ReadDenied && s.unfinished(in.need) })
 }
 
-// read takes one round trip, and more only to get past markers or to fetch a batch that did not fit.
-func (in *inspection) read(ctx context.Context, leader *node, scanners []*scanner) {
-	for round := 1; len(scanners) > 0; round++ {
-		keys := make([]fetchKey, len(scanners))
-		for i, s := range scanners {
-			keys[i] = s.nextFetch()
+// reserve sets aside the bytes for each scanner's next fetch, in order, until they run out. Those that
+// need more room than usual divide spare among them.
+func (in *inspection) reserve(scanners []*scanner, spare int64) {
+	cramped := lag.Filter(scanners, func(s *scanner) bool { return s.cramped })
+	for _, s := range cramped {
+		s.bytes = min(max(s.bytes, spare/int64(len(cramped))), wholeBatch)
+	}
+	spent := false
+	for _, s := range scanners {
+		spent = spent || !in.fetches.Take(s.bytes)
+		s.starved = spent
+	}
+}
+
+// read takes one round trip, and more only to get past markers, to fetch a batch that did not fit,
+// or to spend what other partitions turned out not to need.
+func (in *inspection) read(ctx context.Context, leader *node, scanners []*scanner, leaders int) {
+	for round := range fetchRounds {
+		if scanners = in.unfinished(scanners); round > 0 {
+			in.reserve(scanners, in.fetches.Left()/int64(leaders))
 		}
-		answers, err := leader.fetches.ask(ctx, keys...)
-		for i, s := range scanners {
-			answer := answers[keys[i]]
-			answer.err = cmp.Or(err, answer.err)
-			in.absorb(s, answer)
+		ready := lag.Filter(scanners, func(s *scanner) bool { return !s.starved })
+		if len(ready) == 0 {
+			return
 		}
-		scanners = lag.Filter(scanners, func(s *scanner) bool { return s.unfinished(in.need) && round < fetchRounds && in.reserve(s) })
+		in.fetch(ctx, leader, ready)
+	}
+}
+
+func (in *inspection) fetch(ctx context.Context, leader *node, scanners []*scanner) {
+	keys := make([]fetchKey, len(scanners))
+	for i, s := range scanners {
+		keys[i] = s.nextFetch()
+	}
+	answers, err := leader.fetches.ask(ctx, keys...)
+	for i, s := range scanners {
+		answer := answers[keys[i]]
+		answer.err = cmp.Or(err, answer.err)
+		in.absorb(s, answer)
 	}
 }
 
 func (in *inspection) absorb(s *scanner, answer fetched) {
-	asked := s.bytes
-	in.fetches.Refund(int64(asked) - int64(len(answer.data)))
-	whole := s.absorb(answer, in.decode)
-	switch {
-	case errors.Is(s.err, sarama.ErrTopicAuthorizationFailed):
+	got, wasPeeking := int64(len(answer.data)), s.peeking()
+	in.fetches.Refund(s.bytes - got)
+	s.absorb(answer, in.decode)
+	if errors.Is(s.err, sarama.ErrTopicAuthorizationFailed) {
 		s.ReadDenied = true
 		in.client.noteRefusal(readACL(s.Topic))
-	case s.err == nil && (!whole || len(answer.data) > int(asked)):
-		s.bytes = wholeBatch
+	}
+	if s.cramped = got > s.bytes || s.unfinished(in.need) && s.peeking() == wasPeeking; s.cramped {
+		s.bytes *= 4
 		in.client.largeBatches.keep(s.TopicPartition, struct{}{}, time.Minute)
-	default:
-		s.bytes = min(max(4*asked, mostShare), wholeBatch)
 	}
 	s.finish()
 	in.remember(s)
+}
+
+var (
+	errNoBudget = errors.New("the call's byte budget was spent")
+	errNoRecord = errors.New("the reads ended before the first record")
+)
+
+func (s *scanner) whyUnread() error {
+	if s.starved {
+		return errNoBudget
+	}
+	return cmp.Or(s.err, errNoRecord)
 }
 
 func inspectionWarnings(scanners []*scanner, need lag.Need) []lag.Warning {
@@ -164,9 +193,8 @@ func inspectionWarnings(scanners []*scanner, need lag.Need) []lag.Warning {
 			"the service's Kafka principal lacks Read on topic %s, so pending is an upper bound and time lag is inexact", lag.List(slices.Compact(denied))))
 	}
 	if len(unread) > 0 {
-		why := cmp.Or(unread[0].err, errors.New("the reads ended before the first record"))
 		warnings = append(warnings, lag.Warnf(lag.WarnRecordsNotRead,
-			"records were not read on %s, so pending is an upper bound and time lag is inexact: %s", lag.List(unread), inWords(why)))
+			"records were not read on %s, so pending is an upper bound and time lag is inexact: %s", lag.List(unread), inWords(unread[0].whyUnread())))
 	}
 	return warnings
 }

@@ -12,7 +12,11 @@ type scanner struct {
 	*lag.Partition
 	scan lag.Scan
 	// bytes is how much to ask for next.
-	bytes int32
+	bytes int64
+	// cramped is set when the usual request is too small, and starved when the budget lacks bytes.
+	cramped, starved bool
+	// peeked is set when all that lies past the stable offset has been seen.
+	peeked bool
 	// err ends the scan. What was found before it still holds.
 	err error
 }
@@ -32,34 +36,41 @@ func (s *scanner) unfinished(need lag.Need) bool {
 	if s.err != nil || s.scan.Records > 0 || s.scan.To >= s.Log.Value.End {
 		return false
 	}
-	return !s.peeking() || need.Age && !s.Oldest.Known
+	return !s.peeking() || need.Age && !s.Oldest.Known && !s.peeked
 }
 
 func (s *scanner) nextFetch() fetchKey {
-	key := fetchKey{TopicPartition: s.TopicPartition, offset: s.scan.To, bytes: s.bytes, isolation: sarama.ReadCommitted}
+	key := fetchKey{TopicPartition: s.TopicPartition, offset: s.scan.To, bytes: int32(s.bytes), isolation: sarama.ReadCommitted}
 	if s.peeking() {
 		key.isolation = sarama.ReadUncommitted
 	}
 	return key
 }
 
-// absorb takes in a fetch, and reports whether it held a whole batch. An empty fetch proves nothing.
-func (s *scanner) absorb(answer fetched, budget *recordbatch.Budget) (whole bool) {
+// absorb takes in a fetch. An empty one proves nothing.
+func (s *scanner) absorb(answer fetched, budget *recordbatch.Budget) {
 	peeking := s.peeking()
 	s.err = answer.err
 	for batch, err := range recordbatch.All(answer.data, answer.aborts) {
-		switch whole, s.err = true, err; {
+		switch s.err = err; {
 		case err != nil, batch.Last() < s.scan.To:
-		case !peeking:
+		case peeking:
+			s.err = s.peek(batch, budget)
+		default:
 			s.err = s.count(batch, budget)
-		case batch.Live():
-			_, s.err = s.enter(batch, budget)
 		}
-		if s.err != nil || peeking && s.Oldest.Known || !peeking && s.peeking() {
-			break
+		if s.err != nil || peeking && (s.Oldest.Known || s.peeked) || !peeking && s.peeking() {
+			return
 		}
 	}
-	return whole
+}
+
+func (s *scanner) peek(batch *recordbatch.Batch, budget *recordbatch.Budget) (err error) {
+	if batch.Live() {
+		_, err = s.enter(batch, budget)
+	}
+	s.peeked = batch.Last()+1 >= s.Log.Value.End
+	return err
 }
 
 // count extends the scan over a batch. Only the first live one is decompressed: for the others,

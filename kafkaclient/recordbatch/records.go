@@ -39,6 +39,9 @@ func (b *Budget) Take(bytes int64) bool {
 	return false
 }
 
+// Left is what may still be taken.
+func (b *Budget) Left() int64 { return max(0, b.left.Load()) }
+
 // Refund returns bytes that were taken and not used.
 func (b *Budget) Refund(bytes int64) { b.left.Add(bytes) }
 
