@@ -6,7 +6,7 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI_DIR := $(HOME)/.cache/lagquery/bin/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_DIR)/golangci-lint
 
-.PHONY: build test test-race test-kafka kafka lint lint-go lint-api generate check-generated release-api check-image
+.PHONY: build test test-race test-kafka accuracy kafka lint lint-go lint-api generate check-generated release-api check-image
 
 build:
 	go build -o bin/lagquery ./cmd/lagquery
@@ -19,6 +19,10 @@ test-race:
 
 test-kafka:
 	LAGQUERY_TEST_KAFKA=real go test -count=1 -tags realkafka -timeout 15m ./e2e/...
+
+# A benchmark, outside CI. For example: make accuracy ARGS='-seed 7 -part estimates -dump runs.jsonl'
+accuracy:
+	go run ./e2e/accuracy $(ARGS)
 
 kafka:
 	tools/kafka/run

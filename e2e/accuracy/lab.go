@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lagquery/lagquery/internal/stage"
+	"github.com/lagquery/lagquery/internal/testkafka"
+)
+
+// lab is what all runs share: one broker, and one JVM for the Java consumers.
+type lab struct {
+	kafka *cluster
+	jvm   *jvm
+}
+
+func openLab(ctx context.Context) (*lab, error) {
+	// These are Kafka's defaults, which the tests' broker lowers.
+	broker, err := testkafka.StartReal(ctx, "offsets.topic.num.partitions=50", "group.initial.rebalance.delay.ms=3000",
+		"group.consumer.heartbeat.interval.ms=5000", "log.cleaner.backoff.ms=15000")
+	if err != nil {
+		return nil, err
+	}
+	kafka, err := connect(broker)
+	if err != nil {
+		return nil, err
+	}
+	java, err := startJVM()
+	if err != nil {
+		kafka.close()
+		return nil, err
+	}
+	return &lab{kafka, java}, nil
+}
+
+func (l *lab) close() {
+	l.jvm.close()
+	l.kafka.close()
+}
+
+// cluster is Kafka with the clients that stage workloads on it.
+type cluster struct {
+	*testkafka.Cluster
+	stage    *stage.Stage
+	producer *kgo.Client
+}
+
+// connect takes over the brokers, and stops them if it fails.
+func connect(brokers *testkafka.Cluster) (*cluster, error) {
+	s, err := stage.New(brokers.Brokers)
+	if err != nil {
+		brokers.Close()
+		return nil, err
+	}
+	c := &cluster{Cluster: brokers, stage: s}
+	if c.producer, err = c.newProducer(); err != nil {
+		s.Close()
+		brokers.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// newProducer does not compress, so that a record's size decides how many a fetch holds.
+func (c *cluster) newProducer(options ...kgo.Opt) (*kgo.Client, error) {
+	return c.stage.NewClient(append(options,
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytes(16<<10), // the Java producer's batch.size
+		kgo.MaxBufferedRecords(1<<20),
+		kgo.ProducerLinger(20*time.Millisecond))...)
+}
+
+func (c *cluster) close() {
+	c.producer.Close()
+	c.stage.Close()
+	c.Close()
+}
