@@ -8,14 +8,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-)
 
-const (
-	exitFailure = 1
-	exitUsage   = 2
+	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
 )
 
 func main() {
@@ -35,18 +33,23 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(stderr, "lagquery:", err)
-	if _, ok := errors.AsType[runFailure](err); ok {
-		return exitFailure
+	if err.Error() != "" {
+		fmt.Fprintln(stderr, "lagquery:", errorText(err))
 	}
-	return exitUsage
+	return exitCode(err)
 }
 
-// runFailure marks an error that is not the fault of the command line or the settings.
-// Cobra's own errors have no type, so it is the usage errors that go unmarked.
-type runFailure struct{ error }
-
-func (f runFailure) Unwrap() error { return f.error }
+// errorText lets only our own errors, such as a list of suggested commands, take several lines.
+func errorText(err error) string {
+	if _, fromCall := errors.AsType[exit](err); fromCall {
+		return terminal.Harmless(err.Error())
+	}
+	lines := strings.Split(strings.ReplaceAll(err.Error(), "\t", "  "), "\n")
+	for i, line := range lines {
+		lines[i] = terminal.Harmless(line)
+	}
+	return strings.Join(lines, "\n")
+}
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -58,6 +61,9 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newDemoCommand(), newVersionCommand())
+	root.AddCommand(
+		newLagCommand(), newETACommand(), newExplainCommand(), newWaitCommand(),
+		newServeCommand(), newDemoCommand(), newVersionCommand(),
+	)
 	return root
 }

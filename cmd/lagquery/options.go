@@ -20,6 +20,7 @@ type settings struct {
 	KafkaTimeout     time.Duration
 	Linger           time.Duration
 	MaxWatchedGroups int
+	ShowKeys         bool
 }
 
 type cluster struct {
@@ -37,7 +38,9 @@ type option struct {
 	fallback string
 	usage    string
 	isSwitch bool
-	parse    func(s *settings, text string) error
+	// aboutKafka makes it a flag of the commands that can ask Kafka without a server, too.
+	aboutKafka bool
+	parse      func(s *settings, text string) error
 }
 
 var options = []option{
@@ -46,7 +49,7 @@ var options = []option{
 		parse: into(parseAddress, func(s *settings) *string { return &s.HTTPAddr }),
 	},
 	{
-		key: "grpc_addr", fallback: "127.0.0.1:50051", usage: "`host:port` to serve gRPC on; port 0 takes a free one",
+		key: "grpc_addr", fallback: defaultGRPCAddr, usage: "`host:port` to serve gRPC on; port 0 takes a free one",
 		parse: into(parseAddress, func(s *settings) *string { return &s.GRPCAddr }),
 	},
 	{
@@ -58,7 +61,7 @@ var options = []option{
 		parse: into(parseLevel, func(s *settings) *slog.Level { return &s.LogLevel }),
 	},
 	{
-		key: "kafka_timeout", usage: "longest `duration` that a silent broker can cost a call",
+		key: "kafka_timeout", aboutKafka: true, usage: "longest `duration` that a silent broker can cost a call",
 		parse: into(parseDuration, func(s *settings) *time.Duration { return &s.KafkaTimeout }),
 	},
 	{
@@ -68,6 +71,10 @@ var options = []option{
 	{
 		key: "max_watched_groups", usage: "largest `number` of groups to watch at once",
 		parse: into(parseCount, func(s *settings) *int { return &s.MaxWatchedGroups }),
+	},
+	{
+		key: "show_keys", isSwitch: true, aboutKafka: true, usage: "let a diagnosis quote a hot partition's top key, rather than its hash",
+		parse: into(parseSwitch, func(s *settings) *bool { return &s.ShowKeys }),
 	},
 }
 

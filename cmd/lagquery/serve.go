@@ -26,9 +26,6 @@ func newServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(s.Clusters) == 0 {
-				return errors.New("no Kafka cluster is set: give --brokers HOST:PORT, or --config with a file that lists clusters")
-			}
 			return serve(cmd.Context(), s, cmd.ErrOrStderr(), func(*server.Server) {})
 		},
 	}
@@ -42,16 +39,11 @@ func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*se
 	log := newLogger(stderr, s.LogLevel)
 	slog.SetDefault(log)
 
-	clusters, closeClients, err := newClients(s)
+	api, closeService, err := newService(s)
 	if err != nil {
 		return err
 	}
-	defer closeClients()
-	api, err := service.New(service.Config{Clusters: clusters, Linger: s.Linger, MaxWatchedGroups: s.MaxWatchedGroups})
-	if err != nil {
-		return err
-	}
-	defer api.Close()
+	defer closeService()
 
 	cfg := server.Config{HTTPAddr: s.HTTPAddr, GRPCAddr: s.GRPCAddr, Anonymous: s.Anonymous, Drain: api.Drain, Logger: log}
 	srv, err := server.Listen(cfg, api)
@@ -66,6 +58,22 @@ func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*se
 	return nil
 }
 
+func newService(s settings) (api *service.Service, closeAll func(), err error) {
+	if len(s.Clusters) == 0 {
+		return nil, nil, errors.New("no Kafka cluster is set: give --brokers HOST:PORT, or --config with a file that lists clusters")
+	}
+	clusters, closeClients, err := newClients(s)
+	if err != nil {
+		return nil, nil, err
+	}
+	api, err = service.New(service.Config{Clusters: clusters, Linger: s.Linger, MaxWatchedGroups: s.MaxWatchedGroups})
+	if err != nil {
+		closeClients()
+		return nil, nil, err
+	}
+	return api, func() { api.Close(); closeClients() }, nil
+}
+
 func newClients(s settings) (clusters []service.Cluster, closeAll func(), err error) {
 	var clients []*kafkaclient.Client
 	closeAll = func() {
@@ -74,7 +82,7 @@ func newClients(s settings) (clusters []service.Cluster, closeAll func(), err er
 		}
 	}
 	for _, c := range s.Clusters {
-		client, err := kafkaclient.New(kafkaclient.Config{Brokers: c.Brokers, Timeout: s.KafkaTimeout})
+		client, err := kafkaclient.New(kafkaclient.Config{Brokers: c.Brokers, Timeout: s.KafkaTimeout, ShowKeys: s.ShowKeys})
 		if err != nil {
 			closeAll()
 			return nil, nil, fmt.Errorf("%s: %w", c.origin, err)

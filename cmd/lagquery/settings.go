@@ -30,11 +30,15 @@ func addClusterFlags(flags *pflag.FlagSet) {
 
 func addOptionFlags(flags *pflag.FlagSet) {
 	for _, o := range options {
-		if o.isSwitch {
-			flags.Bool(flagName(o.key), false, o.usage)
-		} else {
-			flags.String(flagName(o.key), o.fallback, o.usage)
-		}
+		o.addFlag(flags)
+	}
+}
+
+func (o option) addFlag(flags *pflag.FlagSet) {
+	if o.isSwitch {
+		flags.Bool(flagName(o.key), false, o.usage)
+	} else {
+		flags.String(flagName(o.key), o.fallback, o.usage)
 	}
 }
 
@@ -92,7 +96,7 @@ func (from sources) readFile() ([]cluster, error) {
 
 func (from sources) applyOptions(s *settings) error {
 	for _, o := range options {
-		if !from.values.IsSet(o.key) && o.fallback == "" {
+		if from.flags.Lookup(flagName(o.key)) == nil || !from.values.IsSet(o.key) && o.fallback == "" {
 			continue
 		}
 		if err := o.parse(s, from.values.GetString(o.key)); err != nil {
@@ -119,7 +123,7 @@ func splitBrokers(lists ...string) []string {
 var notOurs = regexp.MustCompile(`^LAGQUERY_(TEST_|PORT|SERVICE_|\w+_SERVICE_(HOST|PORT)|\w+_PORT_\d+_(TCP|UDP|SCTP)|\w+_PORT=(tcp|udp|sctp)://)`)
 
 func checkVariables(environ []string) error {
-	known := []string{envName(configKey), envName(brokersKey)}
+	known := []string{envName(configKey), envName(brokersKey), envName(serverKey), envName(tokenFileKey)}
 	for _, o := range options {
 		known = append(known, envName(o.key))
 	}

@@ -25,6 +25,7 @@ log_level: debug
 kafka_timeout: 5s
 linger: 1m30s
 max_watched_groups: 010
+show_keys: true
 `
 
 var fullSettings = settings{
@@ -33,7 +34,7 @@ var fullSettings = settings{
 		{Name: "Staging.EU", Brokers: []string{"c:9092", "d:9092"}},
 	},
 	HTTPAddr: "127.0.0.1:1", GRPCAddr: "127.0.0.1:2", Anonymous: true, LogLevel: slog.LevelDebug,
-	KafkaTimeout: 5 * time.Second, Linger: 90 * time.Second, MaxWatchedGroups: 10,
+	KafkaTimeout: 5 * time.Second, Linger: 90 * time.Second, MaxWatchedGroups: 10, ShowKeys: true,
 }
 
 func writeFile(t *testing.T, text string) string {

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/server"
+)
+
+// answerTime is how long a call may take beyond the window that it asked for.
+const answerTime = time.Minute
+
+func newLagCommand() *cobra.Command {
+	request := &lagv1.GetGroupLagRequest{}
+	return newQuestion(&cobra.Command{
+		Use:     "lag GROUP",
+		Short:   "Show how far behind a group is",
+		Example: "  lagquery lag orders-service\n  lagquery lag orders-service --brokers localhost:9092 -o json",
+	}, request, &request.Group, func(ctx context.Context, c client, out output) error {
+		return askOnce(ctx, 0, c.GetGroupLag, request, out, func(s terminal.Screen, answer *lagv1.GroupLag) { s.Lag(request, answer) })
+	})
+}
+
+func newETACommand() *cobra.Command {
+	request := &lagv1.EstimateCatchUpRequest{}
+	return newQuestion(&cobra.Command{
+		Use:     "eta GROUP",
+		Short:   "Estimate when a group will catch up",
+		Example: "  lagquery eta search-indexer\n  lagquery eta search-indexer --target 10m",
+	}, request, &request.Group, func(ctx context.Context, c client, out output) error {
+		return askOnce(ctx, request.GetWindow().AsDuration(), c.EstimateCatchUp, request, out, terminal.Screen.Estimate)
+	})
+}
+
+func newExplainCommand() *cobra.Command {
+	request := &lagv1.ExplainStallRequest{}
+	return newQuestion(&cobra.Command{
+		Use:     "explain GROUP",
+		Short:   "Explain why a group is stalled or falling behind",
+		Example: "  lagquery explain email-sender",
+	}, request, &request.Group, func(ctx context.Context, c client, out output) error {
+		return askOnce(ctx, request.GetWindow().AsDuration(), c.ExplainStall, request, out, terminal.Screen.Diagnosis)
+	})
+}
+
+// newQuestion completes a command about one group: it fills the request, connects, and calls ask.
+func newQuestion(cmd *cobra.Command, request proto.Message, group *string, ask func(context.Context, client, output) error) *cobra.Command {
+	format := tableOutput
+	cmd.Flags().SortFlags = false
+	addRequestFlags(cmd.Flags(), request)
+	cmd.Flags().VarP(&format, "output", "o", "table, or json as the HTTP API writes it")
+	addClientFlags(cmd.Flags())
+	cmd.Args = oneGroup
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		*group = args[0]
+		if err := checkVariables(os.Environ()); err != nil {
+			return err
+		}
+		c, closeClient, err := connect(cmd.Flags())
+		if err != nil {
+			return err
+		}
+		defer closeClient()
+		return ask(cmd.Context(), c, output{format, cmd.OutOrStdout(), cmd.ErrOrStderr()})
+	}
+	return cmd
+}
+
+func oneGroup(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("give one consumer group, not %d: see %s --help", len(args), cmd.CommandPath())
+	}
+	if !utf8.ValidString(args[0]) {
+		return fmt.Errorf("the group %q is not valid UTF-8", args[0])
+	}
+	return nil
+}
+
+func askOnce[Request any, Answer proto.Message](
+	ctx context.Context, window time.Duration, call func(context.Context, Request) (Answer, error), request Request,
+	out output, show func(terminal.Screen, Answer),
+) error {
+	// A window that is out of range is the service's to refuse, so it must not spoil the deadline.
+	ctx, cancel := context.WithTimeout(ctx, min(max(window, 0), time.Hour)+answerTime)
+	defer cancel()
+	answer, err := call(ctx, request)
+	if err != nil {
+		return callFailed(err, exitFailure)
+	}
+	if err := out.write(answer, func(s terminal.Screen) { show(s, answer) }); err != nil {
+		return runFailure{err}
+	}
+	return nil
+}
+
+type output struct {
+	format         outputFormat
+	stdout, stderr io.Writer
+}
+
+func (o output) write(answer proto.Message, show func(terminal.Screen)) error {
+	if o.format == jsonOutput {
+		text, err := server.JSON(answer)
+		if err == nil {
+			_, err = o.stdout.Write(text)
+		}
+		return err
+	}
+	screen, buffer := terminal.Detect(o.stdout), bufio.NewWriter(o.stdout)
+	screen.Out = buffer
+	show(screen)
+	return buffer.Flush()
+}

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+const (
+	serverKey       = "server"
+	tokenFileKey    = "token_file"
+	defaultGRPCAddr = "127.0.0.1:50051"
+)
+
+// client is what the commands ask: a server, or the service in this process.
+type client interface {
+	GetGroupLag(context.Context, *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error)
+	EstimateCatchUp(context.Context, *lagv1.EstimateCatchUpRequest) (*lagv1.EstimateCatchUpResponse, error)
+	ExplainStall(context.Context, *lagv1.ExplainStallRequest) (*lagv1.ExplainStallResponse, error)
+	CheckCaughtUp(context.Context, *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error)
+}
+
+func addClientFlags(flags *pflag.FlagSet) {
+	flags.String(serverKey, defaultGRPCAddr, "gRPC `host:port` of a lagquery server")
+	flags.String(flagName(tokenFileKey), "", "`file` with a bearer token for the server")
+	flags.StringSlice(brokersKey, nil, "ask these Kafka brokers, as `host:port,...`, with no server")
+	flags.String(configKey, "", "ask the clusters in this settings `file`, with no server")
+	for _, o := range options {
+		if o.aboutKafka {
+			o.usage = "with no server: " + o.usage
+			o.addFlag(flags)
+		}
+	}
+}
+
+func connect(flags *pflag.FlagSet) (c client, closeClient func(), err error) {
+	from, err := bindSources(flags)
+	if err != nil {
+		return nil, nil, err
+	}
+	direct, err := from.asksKafkaDirectly()
+	if err != nil {
+		return nil, nil, err
+	}
+	if !direct {
+		return from.dialServer()
+	}
+	s, err := loadSettings(flags)
+	if err != nil {
+		return nil, nil, err
+	}
+	return newService(s)
+}
+
+// asksKafkaDirectly lets a flag for one way beat a variable for the other.
+func (from sources) asksKafkaDirectly() (bool, error) {
+	given := from.values.IsSet
+	if from.flags.Changed(serverKey) || from.flags.Changed(brokersKey) || from.flags.Changed(configKey) {
+		given = from.flags.Changed
+	}
+	for _, key := range []string{brokersKey, configKey} {
+		switch {
+		case !given(key):
+		case given(serverKey):
+			return false, fmt.Errorf("%s and %s are both set: ask either a server or Kafka itself", from.origin(serverKey), from.origin(key))
+		case from.flags.Changed(flagName(tokenFileKey)):
+			return false, fmt.Errorf("--token-file is for a server, and %s asks Kafka itself", from.origin(key))
+		default:
+			return true, nil
+		}
+	}
+	for _, o := range options {
+		if from.flags.Changed(flagName(o.key)) {
+			return false, fmt.Errorf("%s needs --brokers or --config: a server has its own setting", from.origin(o.key))
+		}
+	}
+	return false, nil
+}
+
+func (from sources) dialServer() (client, func(), error) {
+	address, err := parseAddress(from.values.GetString(serverKey))
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %q is not an address: write the gRPC port's host:port, such as %s",
+			from.origin(serverKey), from.values.GetString(serverKey), defaultGRPCAddr)
+	}
+	r := remote{address: address}
+	if from.values.IsSet(tokenFileKey) {
+		if r.token, err = readToken(from.values.GetString(tokenFileKey)); err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", from.origin(tokenFileKey), err)
+		}
+	}
+	conn, err := grpc.NewClient("dns:///"+address, dialOptions(r.intercept)...)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", from.origin(serverKey), err)
+	}
+	r.api = lagv1.NewLagServiceClient(conn)
+	return r, func() { _ = conn.Close() }, nil
+}
+
+func dialOptions(intercept grpc.UnaryClientInterceptor) []grpc.DialOption {
+	reconnect := backoff.DefaultConfig
+	reconnect.MaxDelay = 2 * time.Second // the default grows to two minutes, long after a restart is over
+	return []grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
+		// Pings find a server that vanished during a long wait.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 10 * time.Second}),
+		grpc.WithDisableServiceConfig(),
+		grpc.WithUnaryInterceptor(intercept),
+	}
+}
+
+func readToken(path string) (string, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	token := strings.TrimRight(string(text), "\r\n")
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return "", errors.New("the file must hold one line of printable ASCII")
+	}
+	return token, nil
+}
+
+// remote is a server, reached over gRPC.
+type remote struct {
+	api            lagv1.LagServiceClient
+	address, token string
+}
+
+func (r remote) intercept(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	if r.token != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+r.token)
+	}
+	return explainUnreachable(invoke(ctx, method, req, reply, conn, opts...), r.address)
+}
+
+func (r remote) GetGroupLag(ctx context.Context, req *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error) {
+	return r.api.GetGroupLag(ctx, req)
+}
+
+func (r remote) EstimateCatchUp(ctx context.Context, req *lagv1.EstimateCatchUpRequest) (*lagv1.EstimateCatchUpResponse, error) {
+	return r.api.EstimateCatchUp(ctx, req)
+}
+
+func (r remote) ExplainStall(ctx context.Context, req *lagv1.ExplainStallRequest) (*lagv1.ExplainStallResponse, error) {
+	return r.api.ExplainStall(ctx, req)
+}
+
+func (r remote) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
+	return r.api.CheckCaughtUp(ctx, req)
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+	// These two are wait's.
+	exitBehind     = 1
+	exitCannotTell = 3
+)
+
+// exit is an error that has its own exit code. With no message, all has been said already.
+type exit struct {
+	code    int
+	message string
+}
+
+func (e exit) Error() string { return e.message }
+
+// runFailure marks an error that is not the fault of the command line or the settings.
+// Cobra's own errors have no type, so it is the usage errors that go unmarked.
+type runFailure struct{ error }
+
+func (f runFailure) Unwrap() error { return f.error }
+
+func exitCode(err error) int {
+	if e, ok := errors.AsType[exit](err); ok {
+		return e.code
+	}
+	if _, ok := errors.AsType[runFailure](err); ok {
+		return exitFailure
+	}
+	return exitUsage
+}
+
+// callFailed exits with the given code, unless the call was a mistake.
+func callFailed(err error, code int) error {
+	if isMistake(err) {
+		code = exitUsage
+	}
+	return exit{code, status.Convert(err).Message()}
+}
+
+// isMistake reports bad usage or credentials, which asking again cannot mend.
+func isMistake(err error) bool {
+	switch status.Code(err) {
+	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition, codes.Unimplemented,
+		codes.Unauthenticated, codes.PermissionDenied:
+		return true
+	default:
+		return reasonOf(err) == string(lag.KafkaAuthFailed)
+	}
+}
+
+func reasonOf(err error) string {
+	for _, detail := range status.Convert(err).Details() {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok {
+			return info.GetReason()
+		}
+	}
+	return ""
+}
+
+// explainUnreachable tells gRPC's own UNAVAILABLE, which has no reason, from the service's.
+func explainUnreachable(err error, address string) error {
+	if status.Code(err) != codes.Unavailable || reasonOf(err) != "" {
+		return err
+	}
+	return status.Errorf(codes.Unavailable, "cannot reach a server at %s: give its gRPC port with --server, or ask Kafka itself with --brokers (%s)",
+		address, status.Convert(err).Message())
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/lagquery/lagquery/server"
+)
+
+// fieldUsage has the request fields that are flags. The group is an argument, wait is what
+// --timeout sets, and soft concerns only HTTP.
+var fieldUsage = map[protoreflect.Name]string{
+	"cluster":           "`name` of the cluster, where there are several",
+	"topics":            "exactly these `topics`, with commas between (default: all of the group's)",
+	"exclude_topics":    "`topics` to leave out, with commas between",
+	"offsets_only":      "read no records: quicker, but pending is an upper bound and ages are unknown",
+	"limit":             "list only this `number` of partitions, unknown and worst first",
+	"window":            "longest `duration` to watch the group (default 12s)",
+	"stall_after":       "`duration` with no commit that counts as a stall (default 2m)",
+	"consumers":         "what if the group had this `number` of consumers?",
+	"target":            "what would it take to be caught up in this `duration`?",
+	"max_pending":       "pass with at most this `number` of records pending, in place of the default rule",
+	"max_time_lag":      "pass with no unread record older than this `duration`, in place of the default rule",
+	"min_members":       "smallest `number` of members that must own a partition",
+	"partition_slack":   "`number` of offsets to forgive on each partition, under the default rule",
+	"allow_expired":     "pass although records were deleted before they were read",
+	"allow_uncommitted": "pass although some partitions hold records and have no commit",
+}
+
+func addRequestFlags(flags *pflag.FlagSet, request proto.Message) {
+	fields := request.ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		field := fields.Get(i)
+		if usage, ok := fieldUsage[field.Name()]; ok {
+			flag := flags.VarPF(fieldFlag{request, field}, flagName(field.TextName()), "", usage)
+			if field.Kind() == protoreflect.BoolKind {
+				flag.NoOptDefVal = "true"
+			}
+		}
+	}
+}
+
+// fieldFlag sets its field only when it is given, so --max-pending 0 differs from no limit.
+type fieldFlag struct {
+	request proto.Message
+	field   protoreflect.FieldDescriptor
+}
+
+func (f fieldFlag) Set(text string) error { return server.SetField(f.request, f.field, text) }
+func (f fieldFlag) Type() string          { return f.field.Kind().String() }
+func (f fieldFlag) String() string        { return "" }
+
+// outputFormat is the value of --output.
+type outputFormat string
+
+const (
+	tableOutput outputFormat = "table"
+	jsonOutput  outputFormat = "json"
+)
+
+func (o *outputFormat) Type() string   { return "format" }
+func (o *outputFormat) String() string { return string(*o) }
+
+func (o *outputFormat) Set(text string) error {
+	if *o = outputFormat(text); *o != tableOutput && *o != jsonOutput {
+		return errors.New("must be table or json")
+	}
+	return nil
+}

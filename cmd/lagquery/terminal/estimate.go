@@ -1,0 +1,103 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const sparkWidth = 30
+
+var outcomeTones = map[lagv1.Outcome]style{
+	lagv1.Outcome_OUTCOME_CAUGHT_UP:   green,
+	lagv1.Outcome_OUTCOME_CATCHING_UP: cyan,
+	lagv1.Outcome_OUTCOME_NEVER:       red,
+	lagv1.Outcome_OUTCOME_STALLED:     red,
+}
+
+func outcome(o lagv1.Outcome) span {
+	return span{enumWords(o, "OUTCOME_"), cmp.Or(outcomeTones[o], yellow)}
+}
+
+// Estimate shows when a group will catch up.
+func (s Screen) Estimate(answer *lagv1.EstimateCatchUpResponse) {
+	verdict := outcome(answer.GetOutcome())
+	s.headline(verdict.text, verdict.style, answer.GetSummary())
+	s.line()
+	s.facts(0,
+		fact{"Catches up", etaInWords(answer)},
+		fact{"Pending", count(answer.TotalPending).text},
+		fact{"Rates", rate(answer.ProduceRate).text + " in, " + rate(answer.ConsumeRate).text + " out"},
+		fact{"Margin", marginInWords(answer.Margin)},
+		fact{"Data loss", ifKnown(answer.SecondsUntilLoss, "retention overtakes the group in about %s")},
+		fact{"Lag", sparkline(answer.GetHistory())},
+		fact{"Based on", lag.Span(answer.GetObservedSeconds()) + " of history" + ifKnown(answer.CommitIntervalSeconds, ", with a commit every %s")},
+		fact{"What if", answer.GetWhatIf().GetSummary()},
+		longerWindow(answer.SuggestedWindowSeconds),
+	)
+	s.table([]column{
+		{"PARTITION", words}, {"IN", figures}, {"OUT", figures}, {"PENDING", figures}, {"", bars}, {"CATCHES UP", words}, {"MEMBER", names},
+	}, forecastRows(answer))
+	s.warnings(answer.GetWarnings())
+}
+
+func etaInWords(answer *lagv1.EstimateCatchUpResponse) string {
+	eta := ifKnown(answer.EtaSeconds, "in %s")
+	switch low, high := duration(answer.EtaLowSeconds).text, duration(answer.EtaHighSeconds).text; {
+	case answer.GetOutcome() != lagv1.Outcome_OUTCOME_CATCHING_UP:
+		return ""
+	case answer.EtaLowSeconds == nil || low == high:
+		return eta
+	case answer.EtaHighSeconds == nil:
+		return eta + " (" + low + " at best, and perhaps never)"
+	default:
+		return eta + " (" + low + " to " + high + ")"
+	}
+}
+
+func marginInWords(margin *float64) string {
+	if margin == nil || *margin <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.0f%% more traffic would make it never", max(1, *margin*100))
+}
+
+func forecastRows(answer *lagv1.EstimateCatchUpResponse) []row {
+	var rows []row
+	for _, p := range answer.GetPartitions() {
+		when := outcome(p.GetOutcome())
+		if p.GetOutcome() == lagv1.Outcome_OUTCOME_CATCHING_UP && p.EtaSeconds != nil {
+			when.text = "in " + lag.Span(p.GetEtaSeconds())
+		}
+		if b := answer.GetBottleneck(); len(answer.GetPartitions()) > 1 && b.GetTopic() == p.GetTopic() && b.GetPartition() == p.GetPartition() {
+			when.text += " (bottleneck)"
+		}
+		rows = append(rows, row{size: p.Pending, tone: when.style, cells: []span{
+			{text: partitionName(p.GetTopic(), p.GetPartition())}, rate(p.ProduceRate), rate(p.ConsumeRate), count(p.Pending),
+			when, {shortMember(p.GetMemberId()), dim},
+		}})
+	}
+	return rows
+}
+
+// sparkline scales from the least lag to the most, so it gives the first and last beside it.
+func sparkline(history []*lagv1.LagPoint) string {
+	if len(history) < 2 {
+		return ""
+	}
+	first, last := history[0].GetLag(), history[len(history)-1].GetLag()
+	least, most := first, first
+	for _, point := range history {
+		least, most = min(least, point.GetLag()), max(most, point.GetLag())
+	}
+	levels := []rune("▁▂▃▄▅▆▇█")
+	marks := make([]rune, min(len(history), sparkWidth))
+	for i := range marks {
+		value := history[i*(len(history)-1)/(len(marks)-1)].GetLag()
+		share := (float64(value) - float64(least)) / max(1, float64(most)-float64(least))
+		marks[i] = levels[int(share*float64(len(levels)-1)+0.5)]
+	}
+	return lag.Count(first) + " " + string(marks) + " " + lag.Count(last)
+}

@@ -1,0 +1,137 @@
+package terminal
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rivo/uniseg"
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+func render(s Screen, show func(Screen)) string {
+	var out strings.Builder
+	s.Out = &out
+	show(s)
+	return out.String()
+}
+
+func parse[M proto.Message](t *testing.T, message M, text string) M {
+	t.Helper()
+	if err := prototext.Unmarshal([]byte(text), message); err != nil {
+		t.Fatal(err)
+	}
+	return message
+}
+
+func TestLagMarksWhatIsUnknownOrInexact(t *testing.T) {
+	answer := parse(t, &lagv1.GroupLag{}, `
+		summary: "Behind." cluster: "prod" state: GROUP_STATE_STABLE protocol: GROUP_PROTOCOL_CLASSIC known_lag: 4100
+		warnings {code: "CODE" message: "mind this"}
+		partitions {topic: "t" partition: 0 status: PARTITION_STATUS_OK committed_offset: 0 end_offset: 4000 lag: 4000 pending: 4000 time_lag_seconds: 90}
+		partitions {topic: "t" partition: 1 status: PARTITION_STATUS_OK committed_offset: 0 end_offset: 100 lag: 100 pending: 1 pending_exact: true time_lag_seconds: 5 time_lag_exact: true}
+		partitions {topic: "t" partition: 2 status: PARTITION_STATUS_OK committed_offset: 7 end_offset: 7 lag: 0 pending: 0 time_lag_seconds: 0}
+		partitions {topic: "t" partition: 3 status: PARTITION_STATUS_UNAVAILABLE detail: "no leader"}`)
+	want := `Behind.
+cluster prod · state stable · protocol classic · members unknown
+
+PARTITION  COMMITTED      END      LAG  PENDING      AGE                            STATUS
+t/0                0    4,000    4,000   ≤4,000  ≤1m 30s  ████████████████████████
+t/1                0      100      100        1       5s  ▏
+t/2                7        7        0        0       0s  ·
+t/3          unknown  unknown  unknown  unknown  unknown                            unavailable
+total                           ≥4,100  unknown  unknown
+≤ marks an upper bound: the records themselves were not all read.
+
+note: t/3: no leader
+
+warning: mind this (CODE)
+`
+	if diff := cmp.Diff(want, render(Screen{}, func(s Screen) { s.Lag(nil, answer) })); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnEmptyEstimateShowsNoZeros(t *testing.T) {
+	answer := parse(t, &lagv1.EstimateCatchUpResponse{}, `outcome: OUTCOME_UNKNOWN observed_seconds: 3 partitions {topic: "t" partition: 1}`)
+	got := render(Screen{}, func(s Screen) { s.Estimate(answer) })
+	if strings.Contains(got, "0") || !strings.Contains(got, "unknown in, unknown out") {
+		t.Error(got)
+	}
+}
+
+func TestTablesFitANarrowTerminal(t *testing.T) {
+	answer := parse(t, &lagv1.GroupLag{}, `summary: "`+strings.Repeat("word ", 40)+`"
+		partitions {topic: "orders" status: PARTITION_STATUS_OK pending: 5 member_id: "consumer-orders-service-in-the-west-1-0a1b2c3d-1111-2222-3333-444455556666"}`)
+	got := render(Screen{Columns: 80}, func(s Screen) { s.Lag(nil, answer) })
+	for line := range strings.Lines(got) {
+		if uniseg.StringWidth(line) > 80 || !strings.Contains(got, "1-0a1b2c3d\n") {
+			t.Fatal(got)
+		}
+	}
+}
+
+// withEveryText puts text in every string that a message can hold.
+func withEveryText[M proto.Message](message M, text string) M {
+	m := message.ProtoReflect()
+	for i := range m.Descriptor().Fields().Len() {
+		switch field := m.Descriptor().Fields().Get(i); {
+		case field.Kind() == protoreflect.StringKind && field.IsList():
+			m.Mutable(field).List().Append(protoreflect.ValueOfString(text))
+		case field.Kind() == protoreflect.StringKind:
+			m.Set(field, protoreflect.ValueOfString(text))
+		case field.Kind() == protoreflect.MessageKind && field.IsList():
+			withEveryText(m.Mutable(field).List().AppendMutable().Message().Interface(), text)
+		case field.Kind() == protoreflect.MessageKind:
+			withEveryText(m.Mutable(field).Message().Interface(), text)
+		}
+	}
+	return message
+}
+
+func TestNoTextCanControlTheTerminal(t *testing.T) {
+	const text, shown = "a\x1b[2J\r\n\u009b\u202ez", `a\x1b[2J\r\n\u009b\u202ez`
+	ourColours := regexp.MustCompile("\x1b\\[[0-9;]+m")
+	for name, show := range map[string]func(Screen){
+		"lag":       func(s Screen) { s.Lag(nil, withEveryText(&lagv1.GroupLag{}, text)) },
+		"estimate":  func(s Screen) { s.Estimate(withEveryText(&lagv1.EstimateCatchUpResponse{}, text)) },
+		"diagnosis": func(s Screen) { s.Diagnosis(withEveryText(&lagv1.ExplainStallResponse{}, text)) },
+		"gate":      func(s Screen) { s.Gate(withEveryText(&lagv1.CheckCaughtUpResponse{}, text)) },
+		"progress":  func(s Screen) { s.Progress(time.Time{}).Note(text) },
+	} {
+		uncoloured, coloured := render(Screen{Columns: 80}, show), render(Screen{Columns: 80, Colour: true}, show)
+		if coloured == uncoloured || ourColours.ReplaceAllString(coloured, "") != uncoloured {
+			t.Errorf("%s: colour should add only colour: %q", name, coloured)
+		}
+		for _, got := range []string{uncoloured, render(Screen{}, show)} {
+			if !strings.Contains(got, shown) || strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+				t.Errorf("%s: %q", name, got)
+			}
+		}
+	}
+}
+
+func TestProgressRedrawsOneLineOnATerminal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := render(Screen{Columns: 41}, func(s Screen) {
+			p := s.Progress(time.Now().Add(time.Minute))
+			for _, pending := range []int64{1000, 500} {
+				p.Update(&lagv1.EstimateCatchUpResponse{TotalPending: &pending, Outcome: lagv1.Outcome_OUTCOME_STALLED})
+				time.Sleep(time.Second)
+			}
+			p.Close()
+		})
+		want := []string{"", "[1m left] ░░░░░░░░░░ 1,000 pending, stal", "[59s left] █████░░░░░ 500 pending, stall", ""}
+		if diff := cmp.Diff(want, strings.Split(got, eraseLine)); diff != "" {
+			t.Error(diff)
+		}
+	})
+}

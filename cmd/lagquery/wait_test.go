@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// gateReply is what one call to the gate does. Unless it is early, it uses up the call's wait.
+type gateReply struct {
+	verdict lagv1.Verdict
+	err     error
+	early   bool
+}
+
+var (
+	caughtUp = gateReply{verdict: lagv1.Verdict_VERDICT_CAUGHT_UP, early: true}
+	behind   = gateReply{verdict: lagv1.Verdict_VERDICT_BEHIND}
+	unsure   = gateReply{verdict: lagv1.Verdict_VERDICT_UNKNOWN}
+	draining = gateReply{verdict: lagv1.Verdict_VERDICT_UNKNOWN, early: true}
+	down     = refusal(codes.Unavailable, "")
+)
+
+func refusal(code codes.Code, reason string) gateReply {
+	refused, _ := status.New(code, "refused").WithDetails(&errdetails.ErrorInfo{Reason: reason})
+	return gateReply{err: refused.Err(), early: true}
+}
+
+// scriptedGate repeats its last reply. Its estimates always say caught up, or fail.
+type scriptedGate struct {
+	client
+	replies     []gateReply
+	estimateErr error
+	waits       []time.Duration
+}
+
+func (g *scriptedGate) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
+	reply := g.replies[min(len(g.waits), len(g.replies)-1)]
+	g.waits = append(g.waits, req.GetWait().AsDuration())
+	if !reply.early && !pause(ctx, req.GetWait().AsDuration()) {
+		return nil, status.FromContextError(ctx.Err()).Err()
+	}
+	if reply.err != nil {
+		return nil, reply.err
+	}
+	return &lagv1.CheckCaughtUpResponse{Verdict: reply.verdict, CaughtUp: reply == caughtUp}, nil
+}
+
+func (g *scriptedGate) EstimateCatchUp(context.Context, *lagv1.EstimateCatchUpRequest) (*lagv1.EstimateCatchUpResponse, error) {
+	return &lagv1.EstimateCatchUpResponse{Outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, TotalPending: new(int64(12))}, g.estimateErr
+}
+
+func (g *scriptedGate) wait(ctx context.Context, timeout time.Duration) (code int, stdout, stderr string) {
+	var out, progress strings.Builder
+	if err := wait(ctx, g, &lagv1.CheckCaughtUpRequest{}, timeout, output{tableOutput, &out, &progress}); err != nil {
+		code = exitCode(err)
+	}
+	return code, out.String(), progress.String()
+}
+
+func TestWaitHoldsLongCallsAndExitsByTheLast(t *testing.T) {
+	const s, m = time.Second, time.Minute
+	for name, tc := range map[string]struct {
+		timeout time.Duration
+		replies []gateReply
+		code    int
+		waits   []time.Duration
+	}{
+		"caught up":             {10 * m, []gateReply{caughtUp}, 0, []time.Duration{10 * m}},
+		"still behind":          {10 * m, []gateReply{behind}, 1, []time.Duration{10 * m}},
+		"one look":              {0, []gateReply{behind}, 1, []time.Duration{0}},
+		"longer than a call":    {40 * m, []gateReply{behind}, 1, []time.Duration{15 * m, 15 * m, 10*m - 2*s}},
+		"cannot tell":           {m, []gateReply{unsure}, 3, []time.Duration{m}},
+		"restart":               {m, []gateReply{draining, down, caughtUp}, 0, []time.Duration{m, 59 * s, 58 * s}},
+		"busy":                  {m, []gateReply{refusal(codes.ResourceExhausted, ""), behind}, 1, []time.Duration{m, 59 * s}},
+		"server gone for good":  {15*m + 2*s, []gateReply{behind, down}, 3, []time.Duration{15 * m, s, 0}},
+		"bad limit":             {m, []gateReply{refusal(codes.InvalidArgument, "")}, 2, []time.Duration{m}},
+		"bad token":             {m, []gateReply{refusal(codes.Unauthenticated, "")}, 2, []time.Duration{m}},
+		"bad Kafka credentials": {m, []gateReply{refusal(codes.Unavailable, "KAFKA_AUTH_FAILED")}, 2, []time.Duration{m}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, estimateErr := range []error{nil, status.Error(codes.PermissionDenied, "no")} {
+				synctest.Test(t, func(t *testing.T) {
+					gate := &scriptedGate{replies: tc.replies, estimateErr: estimateErr}
+					if code, _, _ := gate.wait(t.Context(), tc.timeout); code != tc.code || !slices.Equal(gate.waits, tc.waits) {
+						t.Errorf("exit %d after waits of %v, want %d after %v", code, gate.waits, tc.code, tc.waits)
+					}
+				})
+			}
+		})
+	}
+}
+
+func TestWaitWritesPlainProgressToStderr(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, stdout, stderr := (&scriptedGate{replies: []gateReply{behind}}).wait(t.Context(), 20*time.Second)
+		const state = " left] 12 pending, keeping up; waiting for the gate\n"
+		if stdout != "BEHIND\n" || stderr != "[20s"+state+"[8s"+state {
+			t.Errorf("stdout %q, stderr %q", stdout, stderr)
+		}
+	})
+}
+
+func TestAnInterruptedWaitCannotTell(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, interrupt := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, interrupt)
+		if code, _, _ := (&scriptedGate{replies: []gateReply{behind}}).wait(ctx, time.Hour); code != exitCannotTell {
+			t.Errorf("exit %d", code)
+		}
+	})
+}
