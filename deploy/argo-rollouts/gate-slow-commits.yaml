@@ -1,0 +1,20 @@
+# For a group that commits every 30 to 60 s: each of 4 tries is long enough to see every member commit.
+apiVersion: argoproj.io/v1alpha1
+kind: AnalysisTemplate
+metadata:
+  name: kafka-caught-up-slow-commits
+spec:
+  args:
+    - name: group
+    - name: topics
+  metrics:
+    - name: caught-up
+      interval: 5s
+      count: 4
+      failureLimit: -1
+      consecutiveSuccessLimit: 1
+      successCondition: result.caughtUp == true
+      provider:
+        web:
+          url: "http://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=130s&soft=true"
+          timeoutSeconds: 140 # above wait

@@ -1,0 +1,21 @@
+# Passes once the group is caught up, and fails the rollout after 30 tries, about 9 minutes.
+apiVersion: argoproj.io/v1alpha1
+kind: AnalysisTemplate
+metadata:
+  name: kafka-caught-up
+spec:
+  args:
+    - name: group
+    - name: topics
+  metrics:
+    - name: caught-up
+      interval: 10s
+      count: 30
+      failureLimit: -1 # "not yet" is no reason to abort
+      consecutiveSuccessLimit: 1
+      successCondition: result.caughtUp == true
+      provider:
+        web:
+          # Argo takes a 412 for an error and drops its body, so soft=true leaves the verdict to the condition.
+          url: "http://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=8s&soft=true"
+          timeoutSeconds: 15

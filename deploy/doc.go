@@ -1,0 +1,2 @@
+// Package deploy holds examples of deploy gates. Its tests replay each against a server.
+package deploy

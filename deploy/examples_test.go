@@ -1,0 +1,127 @@
+package deploy
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/expr-lang/expr"
+)
+
+type object struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string
+	Metadata   struct{ Name string }
+}
+
+type analysisTemplate struct {
+	Object object `yaml:",inline"`
+	Spec   struct {
+		Args    []struct{ Name string }
+		Metrics [1]struct {
+			Name                    string
+			Interval                time.Duration
+			Count                   int
+			FailureLimit            int    `yaml:"failureLimit"`
+			ConsecutiveSuccessLimit int    `yaml:"consecutiveSuccessLimit"`
+			SuccessCondition        string `yaml:"successCondition"`
+			Provider                struct {
+				Web struct {
+					URL            string
+					TimeoutSeconds int `yaml:"timeoutSeconds"`
+				}
+			}
+		}
+	}
+}
+
+func TestArgoRolloutsPassesOnlyACaughtUpGroup(t *testing.T) {
+	onBothSites(t, func(t *testing.T, s *site) {
+		eachManifest(t, "argo-rollouts", func(t *testing.T, template analysisTemplate, commitEvery time.Duration) {
+			metric := template.Spec.Metrics[0]
+			if metric.FailureLimit != -1 || metric.ConsecutiveSuccessLimit < 1 || metric.Count < metric.ConsecutiveSuccessLimit {
+				t.Errorf("the metric would not wait for a yes: %+v", metric)
+			}
+			address, timeout := metric.Provider.Web.URL, time.Duration(metric.Provider.Web.TimeoutSeconds)*time.Second
+			for _, arg := range template.Spec.Args {
+				address = strings.ReplaceAll(address, "{{args."+arg.Name+"}}", map[string]string{"group": group, "topics": topic}[arg.Name])
+			}
+			status, body := s.replay(t, http.MethodGet, address, "", timeout)
+			if status/100 != 2 {
+				t.Fatalf("Argo takes %d for an error: %s", status, body)
+			}
+			var result any
+			must(t, json.Unmarshal(body, &result))
+			passed, err := expr.Eval(metric.SuccessCondition, map[string]any{"result": result})
+			must(t, err)
+			s.judge(t, passed.(bool), body, commitEvery, timeout)
+		})
+	})
+}
+
+type canary struct {
+	Object object `yaml:",inline"`
+	Spec   struct {
+		Provider  string
+		TargetRef map[string]string `yaml:"targetRef"`
+		Service   struct{ Port int }
+		Analysis  struct {
+			Interval              time.Duration
+			Iterations, Threshold int
+			Webhooks              [1]struct {
+				Name, Type, URL string
+				Timeout         time.Duration
+				// Not strings, so that an unquoted number is sent as one, and refused.
+				Metadata map[string]any
+			}
+		}
+	}
+}
+
+func TestFlaggerPassesOnlyACaughtUpGroup(t *testing.T) {
+	onBothSites(t, func(t *testing.T, s *site) {
+		eachManifest(t, "flagger", func(t *testing.T, c canary, commitEvery time.Duration) {
+			hook := c.Spec.Analysis.Webhooks[0]
+			if hook.Type != "rollout" || hook.Timeout >= c.Spec.Analysis.Interval {
+				t.Errorf("want a rollout hook that ends within the interval: %+v", c.Spec.Analysis)
+			}
+			payload, err := json.Marshal(map[string]any{
+				"name": c.Object.Metadata.Name, "namespace": "shop", "phase": "Progressing", "checksum": "1", "metadata": hook.Metadata,
+			})
+			must(t, err)
+			status, body := s.replay(t, http.MethodPost, hook.URL, string(payload), hook.Timeout)
+			s.judge(t, status <= http.StatusAccepted, body, commitEvery, hook.Timeout)
+		})
+	})
+}
+
+func TestCIStepsPassOnlyACaughtUpGroup(t *testing.T) {
+	bin := t.TempDir()
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "../cmd/lagquery").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	onBothSites(t, func(t *testing.T, s *site) {
+		step := func(script string, env ...string) (passed bool, output []byte) {
+			cmd := exec.CommandContext(t.Context(), script, group, topic)
+			cmd.Env = append(env, "PATH="+bin+":"+os.Getenv("PATH"), //nolint:gocritic // env is this call's own
+				"GATE_URL=http://"+s.listening.HTTPAddr(), "LAGQUERY_SERVER="+s.listening.GRPCAddr())
+			output, err := cmd.CombinedOutput()
+			return err == nil, output
+		}
+		passed, output := step("ci/curl.sh")
+		s.judge(t, passed, output, usualCommits, 40*time.Second)
+		passed, output = step("ci/curl.sh", "WAIT_SECONDS=130")
+		s.judge(t, passed, output, slowCommits, 140*time.Second)
+
+		if s.caughtUp {
+			passed, output = step("ci/wait.sh")
+			s.judge(t, passed, output, slowCommits, 11*time.Minute)
+		} else if passed, output = step("ci/wait.sh", "TIMEOUT=0s"); passed || !strings.Contains(string(output), "BEHIND") {
+			t.Errorf("passed is %v, on %s", passed, output)
+		}
+	})
+}

@@ -1,0 +1,27 @@
+# Promotes after 5 checks that find the group caught up, and rolls back after 10 that do not.
+apiVersion: flagger.app/v1beta1
+kind: Canary
+metadata:
+  name: orders-service
+spec:
+  provider: kubernetes
+  targetRef:
+    apiVersion: apps/v1
+    kind: Deployment
+    name: orders-service
+  service:
+    port: 8080
+  analysis:
+    interval: 30s # above the webhook's timeout
+    iterations: 5
+    threshold: 10
+    webhooks:
+      - name: kafka-caught-up
+        type: rollout
+        url: http://lagquery.lagquery:8080/hooks/flagger
+        timeout: 15s # above wait
+        metadata:
+          group: orders-service
+          topics: orders
+          min_members: "1"
+          wait: 8s
