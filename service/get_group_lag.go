@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -10,18 +11,34 @@ import (
 
 // GetGroupLag says how far behind a group is.
 func (s *Service) GetGroupLag(ctx context.Context, request *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error) {
-	t, err := s.target(request)
-	if err := cmp.Or(err, notNegative("limit", request.GetLimit())); err != nil {
+	t, targetErr := s.target(request)
+	maxAge, maxAgeErr := span("max_age", request.GetMaxAge(), 0, 0)
+	if err := cmp.Or(targetErr, maxAgeErr, notNegative("limit", request.GetLimit())); err != nil {
 		return nil, toStatus(err)
 	}
-	snapshot, err := t.kafka.Snapshot(ctx, t.query)
+	snapshot, err := t.read(ctx, !request.GetOffsetsOnly(), maxAge)
 	if err != nil {
 		return nil, toStatus(t.explain(ctx, err))
-	}
-	if !request.GetOffsetsOnly() {
-		snapshot = t.kafka.Inspect(ctx, snapshot, lag.Need{Count: true, Age: true})
 	}
 	answer := lag.Report(snapshot, int(request.GetLimit()))
 	answer.Cluster = t.name
 	return answer, nil
+}
+
+func (t target) read(ctx context.Context, inspect bool, maxAge time.Duration) (*lag.Snapshot, error) {
+	key := recentKey{t.query.Key(), inspect}
+	if snapshot := t.recent.get(key, maxAge); snapshot != nil {
+		return snapshot, nil
+	}
+	snapshot, err := t.kafka.Snapshot(ctx, t.query)
+	if err != nil {
+		return nil, err
+	}
+	if inspect {
+		snapshot = t.kafka.Inspect(ctx, snapshot, lag.Need{Count: true, Age: true})
+	}
+	if ctx.Err() == nil {
+		t.recent.keep(key, snapshot)
+	}
+	return snapshot, nil
 }

@@ -54,6 +54,7 @@ type cluster struct {
 	name     string
 	kafka    Kafka
 	observer *observe.Observer
+	recent   *recent
 }
 
 // New returns a Service. It sends nothing to Kafka until it is asked something.
@@ -67,7 +68,7 @@ func New(config Config) (*Service, error) {
 			return nil, fmt.Errorf("every cluster needs a name of its own, and %q is not one", c.Name)
 		}
 		observer := observe.New(c.Kafka, observe.Config{Linger: config.Linger, MaxGroups: config.MaxWatchedGroups})
-		added := &cluster{name: c.Name, kafka: c.Kafka, observer: observer}
+		added := &cluster{name: c.Name, kafka: c.Kafka, observer: observer, recent: newRecent()}
 		s.clusters = append(s.clusters, added)
 		if c.Default && s.fallback != nil {
 			return nil, fmt.Errorf("clusters %q and %q are both marked default", s.fallback.name, c.Name)

@@ -1,8 +1,8 @@
 package lag
 
 import (
-	"regexp"
 	"slices"
+	"strings"
 )
 
 // Query says which group to read, and over which topics.
@@ -13,6 +13,12 @@ type Query struct {
 	// Also are in scope beside the group's own topics, and need not exist.
 	Also    []string
 	Exclude []string
+}
+
+// Key is the same for the same question, given sorted topics.
+func (q Query) Key() string {
+	// No topic name holds a comma or a space.
+	return strings.Join(q.Topics, ",") + " " + strings.Join(q.Exclude, ",") + " " + q.Group
 }
 
 // Scope returns the sorted topics to read, given those that the group itself touches.
@@ -28,11 +34,10 @@ func (q Query) Scope(own []string) []string {
 	})
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
-
 // ValidTopic reports whether Kafka would accept the name for a topic.
 func ValidTopic(name string) bool {
-	return len(name) <= 249 && name != "." && name != ".." && topicName.MatchString(name)
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	return name != "" && len(name) <= 249 && name != "." && name != ".." && strings.Trim(name, allowed) == ""
 }
 
 // Need says what an inspection of the records must find out, beyond where the first unread one is.

@@ -121,6 +121,17 @@ func (s *Snapshot) MaxTimeLag() Maybe[float64] {
 	return oldest
 }
 
+// Faulty reports whether something could not be read that may be readable in a moment.
+func (s *Snapshot) Faulty() bool {
+	const unavailable = lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE
+	for i := range s.Partitions {
+		if s.Partitions[i].Fault.Status == unavailable {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.Unlisted, func(t UnlistedTopic) bool { return t.Status == unavailable })
+}
+
 // Clone returns a copy whose partitions and warnings may be changed.
 func (s *Snapshot) Clone() *Snapshot {
 	clone := *s

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -74,7 +72,7 @@ func (o *Observer) Watch(query lag.Query) (*Watch, error) {
 	arrived := time.Now()
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	l := o.loops[keyOf(query)]
+	l := o.loops[query.Key()]
 	if l == nil {
 		if o.closed || len(o.loops) >= o.config.MaxGroups && !o.retireLongestUnwatched() {
 			return nil, ErrFull
@@ -87,23 +85,17 @@ func (o *Observer) Watch(query lag.Query) (*Watch, error) {
 	return &Watch{observer: o, loop: l, notBefore: arrived}, nil
 }
 
-func keyOf(q lag.Query) string {
-	// No topic name holds a comma or a space.
-	sorted := func(topics []string) string { return strings.Join(slices.Sorted(slices.Values(topics)), ",") }
-	return sorted(q.Topics) + " " + sorted(q.Exclude) + " " + q.Group
-}
-
 func (o *Observer) start(query lag.Query) *loop {
 	ctx, stop := context.WithCancel(context.Background())
 	l := &loop{query: query, stop: stop, wake: make(chan struct{}, 1), latest: &sample{next: make(chan struct{})}}
-	o.loops[keyOf(query)] = l
+	o.loops[query.Key()] = l
 	o.running.Go(func() { o.run(ctx, l) })
 	return l
 }
 
 func (o *Observer) retire(l *loop) {
 	l.stop()
-	if key := keyOf(l.query); o.loops[key] == l {
+	if key := l.query.Key(); o.loops[key] == l {
 		delete(o.loops, key)
 	}
 }

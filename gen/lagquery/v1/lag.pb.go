@@ -9,6 +9,7 @@ package lagv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -228,7 +229,9 @@ type GetGroupLagRequest struct {
 	// Read no records: quicker, but pending is an upper bound and time lag is absent.
 	OffsetsOnly bool `protobuf:"varint,5,opt,name=offsets_only,json=offsetsOnly,proto3" json:"offsets_only,omitempty"`
 	// List only this many partitions, unknown and worst first. Totals still cover all. 0 lists all.
-	Limit         int32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit int32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Accept an answer that was read this long ago. By default it is read after the call arrives.
+	MaxAge        *durationpb.Duration `protobuf:"bytes,7,opt,name=max_age,json=maxAge,proto3" json:"max_age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -303,6 +306,13 @@ func (x *GetGroupLagRequest) GetLimit() int32 {
 		return x.Limit
 	}
 	return 0
+}
+
+func (x *GetGroupLagRequest) GetMaxAge() *durationpb.Duration {
+	if x != nil {
+		return x.MaxAge
+	}
+	return nil
 }
 
 // How far behind a group is.
@@ -850,14 +860,15 @@ var File_lagquery_v1_lag_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_lag_proto_rawDesc = "" +
 	"\n" +
-	"\x15lagquery/v1/lag.proto\x12\vlagquery.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18lagquery/v1/common.proto\"\xbc\x01\n" +
+	"\x15lagquery/v1/lag.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18lagquery/v1/common.proto\"\xf0\x01\n" +
 	"\x12GetGroupLagRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +
 	"\x06topics\x18\x03 \x03(\tR\x06topics\x12%\n" +
 	"\x0eexclude_topics\x18\x04 \x03(\tR\rexcludeTopics\x12!\n" +
 	"\foffsets_only\x18\x05 \x01(\bR\voffsetsOnly\x12\x14\n" +
-	"\x05limit\x18\x06 \x01(\x05R\x05limit\"\x86\a\n" +
+	"\x05limit\x18\x06 \x01(\x05R\x05limit\x122\n" +
+	"\amax_age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\"\x86\a\n" +
 	"\bGroupLag\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12;\n" +
@@ -994,23 +1005,25 @@ var file_lagquery_v1_lag_proto_goTypes = []any{
 	(*TopicLag)(nil),              // 5: lagquery.v1.TopicLag
 	(*MemberLag)(nil),             // 6: lagquery.v1.MemberLag
 	(*PartitionLag)(nil),          // 7: lagquery.v1.PartitionLag
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*Warning)(nil),               // 9: lagquery.v1.Warning
+	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Warning)(nil),               // 10: lagquery.v1.Warning
 }
 var file_lagquery_v1_lag_proto_depIdxs = []int32{
-	8, // 0: lagquery.v1.GroupLag.observed_at:type_name -> google.protobuf.Timestamp
-	9, // 1: lagquery.v1.GroupLag.warnings:type_name -> lagquery.v1.Warning
-	0, // 2: lagquery.v1.GroupLag.state:type_name -> lagquery.v1.GroupState
-	1, // 3: lagquery.v1.GroupLag.protocol:type_name -> lagquery.v1.GroupProtocol
-	5, // 4: lagquery.v1.GroupLag.topics:type_name -> lagquery.v1.TopicLag
-	6, // 5: lagquery.v1.GroupLag.members:type_name -> lagquery.v1.MemberLag
-	7, // 6: lagquery.v1.GroupLag.partitions:type_name -> lagquery.v1.PartitionLag
-	2, // 7: lagquery.v1.PartitionLag.status:type_name -> lagquery.v1.PartitionStatus
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	8,  // 0: lagquery.v1.GetGroupLagRequest.max_age:type_name -> google.protobuf.Duration
+	9,  // 1: lagquery.v1.GroupLag.observed_at:type_name -> google.protobuf.Timestamp
+	10, // 2: lagquery.v1.GroupLag.warnings:type_name -> lagquery.v1.Warning
+	0,  // 3: lagquery.v1.GroupLag.state:type_name -> lagquery.v1.GroupState
+	1,  // 4: lagquery.v1.GroupLag.protocol:type_name -> lagquery.v1.GroupProtocol
+	5,  // 5: lagquery.v1.GroupLag.topics:type_name -> lagquery.v1.TopicLag
+	6,  // 6: lagquery.v1.GroupLag.members:type_name -> lagquery.v1.MemberLag
+	7,  // 7: lagquery.v1.GroupLag.partitions:type_name -> lagquery.v1.PartitionLag
+	2,  // 8: lagquery.v1.PartitionLag.status:type_name -> lagquery.v1.PartitionStatus
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_lagquery_v1_lag_proto_init() }
