@@ -68,7 +68,7 @@ func (c *cluster) newProducer(options ...kgo.Opt) (*kgo.Client, error) {
 	return c.stage.NewClient(append(options,
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytes(16<<10), // the Java producer's batch.size
+		kgo.ProducerBatchMaxBytes(256<<10), // a request holds one batch a partition, so small ones cap the rate
 		kgo.MaxBufferedRecords(1<<20),
 		kgo.ProducerLinger(20*time.Millisecond))...)
 }

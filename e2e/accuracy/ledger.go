@@ -64,6 +64,13 @@ func (l *ledger) paused(d time.Duration) {
 	l.longestPause = max(l.longestPause, d)
 }
 
+// worstPause is the longest that a record was late or unacknowledged: a sign of a starved machine.
+func (l *ledger) worstPause() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.longestPause
+}
+
 func (l *ledger) at(when time.Time) []progress {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -114,7 +114,7 @@ func play(ctx context.Context, l *lab, s scenario, seed uint64) *result {
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		cleanup()
 	}
-	r.LongestPause = r.ledger.longestPause.Seconds()
+	r.LongestPause = r.ledger.worstPause().Seconds()
 	return &r.result
 }
 

@@ -50,8 +50,10 @@ func (r *run) send(t traffic, partition int, stamp time.Time, random *rand.Rand)
 	if producer == nil {
 		producer = r.kafka.producer
 	}
+	sent := time.Now()
 	producer.Produce(context.WithoutCancel(r.ctx), record, func(record *kgo.Record, err error) {
 		if err == nil {
+			r.ledger.paused(time.Since(sent))
 			r.ledger.wrote(record.Partition, record.Offset+1)
 		} else if !r.brokerBroken.Load() {
 			r.fail(err)
