@@ -26,6 +26,7 @@ func main() {
 // run returns the exit code.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := newRootCommand()
+	wrapFlagHelp(root, terminal.Detect(stdout).Columns)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -66,4 +67,9 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(), newDemoCommand(), newVersionCommand(),
 	)
 	return root
+}
+
+// wrapFlagHelp wraps nothing when columns is 0.
+func wrapFlagHelp(root *cobra.Command, columns int) {
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", columns)))
 }

@@ -17,6 +17,7 @@ var fieldUsage = map[protoreflect.Name]string{
 	"topics":            "exactly these `topics`, with commas between (default: all of the group's)",
 	"exclude_topics":    "`topics` to leave out, with commas between",
 	"offsets_only":      "read no records: quicker, but pending is an upper bound and ages are unknown",
+	"max_age":           "accept an answer up to this `duration` old",
 	"limit":             "list only this `number` of partitions, unknown and worst first",
 	"window":            "longest `duration` to watch the group (default 12s)",
 	"stall_after":       "`duration` with no commit that counts as a stall (default 2m)",

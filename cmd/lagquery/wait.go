@@ -32,7 +32,7 @@ func newWaitCommand() *cobra.Command {
 		Use:   "wait GROUP",
 		Short: "Wait until a group is caught up",
 		Long: "Wait until a group is caught up.\n\n" +
-			"Exits 0 when it is, 1 when it is still behind, 2 on bad usage or credentials, and 3 when it cannot tell.",
+			"Exits 0 when it is, 1 when it is still behind, 2 on bad usage or credentials,\nand 3 when it cannot tell.",
 		Example: "  lagquery wait payments-service --topics payments --timeout 10m",
 	}
 	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "how long to wait; 0s looks once")

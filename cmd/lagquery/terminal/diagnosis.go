@@ -66,21 +66,30 @@ func (s Screen) finding(f *lagv1.Finding, answer *lagv1.ExplainStallResponse) {
 }
 
 func evidenceValue(e *lagv1.Evidence) string {
-	number, isNumber := e.GetValue().(*lagv1.Evidence_Number)
-	switch {
-	case e.GetValue() == nil:
-		return unknown.text
-	case !isNumber:
-		return strings.TrimSpace(e.GetText() + " " + e.GetUnit())
-	case e.GetUnit() == "fraction":
-		return strconv.FormatFloat(number.Number*100, 'f', 0, 64) + "%"
-	case e.GetUnit() == "records/s":
-		return lag.PerSecond(number.Number)
-	case number.Number == math.Trunc(number.Number) && math.Abs(number.Number) < 1e18:
-		return strings.TrimSpace(lag.Count(int64(number.Number)) + " " + e.GetUnit())
+	switch value := e.GetValue().(type) {
+	case *lagv1.Evidence_Number:
+		return measurement(value.Number, e.GetUnit())
+	case *lagv1.Evidence_Text:
+		return strings.TrimSpace(value.Text + " " + e.GetUnit())
 	default:
-		return strings.TrimSpace(strconv.FormatFloat(number.Number, 'f', -1, 64) + " " + e.GetUnit())
+		return unknown.text
 	}
+}
+
+func measurement(number float64, unit string) string {
+	switch unit {
+	case "fraction":
+		return strconv.FormatFloat(number*100, 'f', 0, 64) + "%"
+	case "records/s":
+		return lag.PerSecond(number)
+	case "records":
+		return lag.Plural(int64(math.Round(number)), "record")
+	case "s":
+		return lag.Span(number)
+	case "offset":
+		unit = "" // and no commas, so that it can be pasted
+	}
+	return strings.TrimSpace(strconv.FormatFloat(number, 'f', -1, 64) + " " + unit)
 }
 
 // notChecked gives each reason once, with its causes.

@@ -14,7 +14,9 @@ import (
 
 const (
 	// plainEvery keeps a long wait from flooding a CI log.
-	plainEvery    = 10 * time.Second
+	plainEvery = 10 * time.Second
+	// With less history than this, any old backlog looks stalled, for want of a commit.
+	stallSeconds  = 12
 	progressWidth = 10
 	eraseLine     = "\r\x1b[K"
 )
@@ -118,9 +120,10 @@ func (p *Progress) state() span {
 		lagv1.Outcome_OUTCOME_CAUGHT_UP:   "keeping up; waiting for the gate",
 		lagv1.Outcome_OUTCOME_CATCHING_UP: "catches up in about " + duration(p.estimate.EtaSeconds).text,
 		lagv1.Outcome_OUTCOME_NEVER:       "not catching up at these rates",
-		lagv1.Outcome_OUTCOME_STALLED:     "stalled",
+		lagv1.Outcome_OUTCOME_STALLED:     "looks stalled",
 	}[p.estimate.GetOutcome()]
-	if trend == "" {
+	tooSoon := p.estimate.GetOutcome() == lagv1.Outcome_OUTCOME_STALLED && p.estimate.GetObservedSeconds() < stallSeconds
+	if trend == "" || tooSoon {
 		trend = "no estimate yet"
 	}
 	return span{text: count(p.estimate.TotalPending).text + " pending, " + trend}

@@ -124,14 +124,30 @@ func TestProgressRedrawsOneLineOnATerminal(t *testing.T) {
 		got := render(Screen{Columns: 41}, func(s Screen) {
 			p := s.Progress(time.Now().Add(time.Minute))
 			for _, pending := range []int64{1000, 500} {
-				p.Update(&lagv1.EstimateCatchUpResponse{TotalPending: &pending, Outcome: lagv1.Outcome_OUTCOME_STALLED})
+				p.Update(&lagv1.EstimateCatchUpResponse{TotalPending: &pending, Outcome: lagv1.Outcome_OUTCOME_STALLED, ObservedSeconds: float64(1000 - pending)})
 				time.Sleep(time.Second)
 			}
 			p.Close()
 		})
-		want := []string{"", "[1m left] ░░░░░░░░░░ 1,000 pending, stal", "[59s left] █████░░░░░ 500 pending, stall", ""}
+		want := []string{"", "[1m left] ░░░░░░░░░░ 1,000 pending, no e", "[59s left] █████░░░░░ 500 pending, looks", ""}
 		if diff := cmp.Diff(want, strings.Split(got, eraseLine)); diff != "" {
 			t.Error(diff)
 		}
 	})
+}
+
+func TestEvidenceIsWrittenInItsUnit(t *testing.T) {
+	for text, want := range map[string]string{
+		`number: 834.043 unit: "s"`:      "13m 54s",
+		`number: 0.8 unit: "fraction"`:   "80%",
+		`number: 1200 unit: "offset"`:    "1200",
+		`number: 1200.4 unit: "records"`: "1,200 records",
+		`number: 1.5 unit: "other"`:      "1.5 other",
+		`text: "key"`:                    "key",
+		`unit: "records"`:                "unknown",
+	} {
+		if got := evidenceValue(parse(t, &lagv1.Evidence{}, text)); got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
 }
