@@ -43,8 +43,8 @@ func TestArgoRolloutsPassesOnlyACaughtUpGroup(t *testing.T) {
 	onBothSites(t, func(t *testing.T, s *site) {
 		eachManifest(t, "argo-rollouts", func(t *testing.T, template analysisTemplate, commitEvery time.Duration) {
 			metric := template.Spec.Metrics[0]
-			if metric.FailureLimit != -1 || metric.ConsecutiveSuccessLimit < 1 || metric.Count < metric.ConsecutiveSuccessLimit {
-				t.Errorf("the metric would not wait for a yes: %+v", metric)
+			if metric.ConsecutiveSuccessLimit != 1 || metric.FailureLimit < 1 || metric.FailureLimit != metric.Count-1 {
+				t.Errorf("want a metric that passes on the first yes, and fails on the last no: %+v", metric)
 			}
 			address, timeout := metric.Provider.Web.URL, time.Duration(metric.Provider.Web.TimeoutSeconds)*time.Second
 			for _, arg := range template.Spec.Args {

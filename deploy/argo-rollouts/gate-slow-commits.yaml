@@ -11,7 +11,7 @@ spec:
     - name: caught-up
       interval: 5s
       count: 4
-      failureLimit: -1
+      failureLimit: 3 # one less than count
       consecutiveSuccessLimit: 1
       successCondition: result.caughtUp == true
       provider:

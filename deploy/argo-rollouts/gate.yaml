@@ -11,7 +11,7 @@ spec:
     - name: caught-up
       interval: 10s
       count: 30
-      failureLimit: -1 # "not yet" is no reason to abort
+      failureLimit: 29 # one less than count, so that only the last "not yet" aborts
       consecutiveSuccessLimit: 1
       successCondition: result.caughtUp == true
       provider:
