@@ -103,7 +103,7 @@ func (in *inspection) plan(scanners []*scanner) {
 }
 
 func (in *inspection) unfinished(scanners []*scanner) []*scanner {
-	return lag.Filter(scanners, func(s *scanner) bool { return !s.ReadDenied && s.unfinished(in.need) })
+	return lag.Filter(scanners, func(s *scanner) bool { return !s.ReadDenied && (s.unfinished(in.need) || s.cutShort) })
 }
 
 // reserve sets aside the bytes for each scanner's next fetch, in order, until they run out. Those that
@@ -120,8 +120,8 @@ func (in *inspection) reserve(scanners []*scanner, spare int64) {
 	}
 }
 
-// read takes one round trip, and more only to get past markers, to fetch a batch that did not fit,
-// or to spend what other partitions turned out not to need.
+// read takes one round trip, and more only to get past markers or the end of a segment, to fetch
+// a batch that did not fit, or to spend what other partitions turned out not to need.
 func (in *inspection) read(ctx context.Context, leader *node, scanners []*scanner, leaders int) {
 	for round := range fetchRounds {
 		if scanners = in.unfinished(scanners); round > 0 {
@@ -149,9 +149,10 @@ func (in *inspection) fetch(ctx context.Context, leader *node, scanners []*scann
 }
 
 func (in *inspection) absorb(s *scanner, answer fetched) {
-	got, wasPeeking := int64(len(answer.data)), s.peeking()
+	got, from, wasPeeking := int64(len(answer.data)), s.scan.To, s.peeking()
 	in.fetches.Refund(s.bytes - got)
 	s.absorb(answer, in.decode)
+	s.cutShort = in.need.Count && s.restFits(from, got)
 	if errors.Is(s.err, sarama.ErrTopicAuthorizationFailed) {
 		s.ReadDenied = true
 		in.client.noteRefusal(readACL(s.Topic))

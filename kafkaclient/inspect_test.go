@@ -1,6 +1,7 @@
 package kafkaclient
 
 import (
+	"hash/crc32"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -107,8 +108,8 @@ func TestAHugeBatchIsNotBlamedOnThePartitionBeforeIt(t *testing.T) {
 	r.wantRead(r.inspect(), []int32{0}, "too large to read")
 }
 
-// answerFetches has the broker send these bytes for each partition that is asked for.
-func (r *rig) answerFetches(data map[int32][]byte) {
+// answerFetches has the broker send the bytes that data gives for each partition and offset.
+func (r *rig) answerFetches(data func(partition int32, offset int64) []byte) {
 	r.onRequest(func(request kmsg.Request) kmsg.Response {
 		fetch, ok := request.(*kmsg.FetchRequest)
 		if !ok {
@@ -118,7 +119,7 @@ func (r *rig) answerFetches(data map[int32][]byte) {
 		response.Topics = []kmsg.FetchResponseTopic{{Topic: testTopic}}
 		for _, p := range fetch.Topics[0].Partitions {
 			response.Topics[0].Partitions = append(response.Topics[0].Partitions,
-				kmsg.FetchResponseTopicPartition{Partition: p.Partition, RecordBatches: data[p.Partition]})
+				kmsg.FetchResponseTopicPartition{Partition: p.Partition, RecordBatches: data(p.Partition, p.FetchOffset)})
 		}
 		return response
 	})
@@ -138,7 +139,7 @@ func TestACorruptBatchCostsOnlyItsOwnPartition(t *testing.T) {
 	sound := r.batchOf(0)
 	corrupt := slices.Clone(sound)
 	corrupt[len(corrupt)-1] ^= 1
-	r.answerFetches(map[int32][]byte{0: sound, 1: corrupt, 2: sound})
+	r.answerFetches(func(partition int32, _ int64) []byte { return [][]byte{sound, corrupt, sound}[partition] })
 	s := r.inspect()
 	r.wantRead(s, []int32{0, 2}, "corrupt")
 	if p := &s.Partitions[1]; p.Pending().Value != 5 || p.PendingExact() {
@@ -146,10 +147,55 @@ func TestACorruptBatchCostsOnlyItsOwnPartition(t *testing.T) {
 	}
 }
 
+func TestASmallGapIsCountedAcrossTheEndOfASegment(t *testing.T) {
+	r := newRig(t, 1, 1)
+	r.fill(0, 0, 5, nil, 0)
+	first := r.batchOf(0)
+	r.fill(0, 0, 5, nil, 5)
+	second := r.batchOf(0)
+	r.must(r.stage.Commit(r.ctx, testGroup, testTopic, stage.Offsets{0: 2}))
+	r.answerFetches(func(_ int32, offset int64) []byte { return [][]byte{first, second}[offset/5] })
+	s := r.inspect()
+	r.wantRead(s, []int32{0}, "")
+	if p := &s.Partitions[0]; p.Pending().Value != 8 || !p.PendingExact() {
+		t.Errorf("want exactly 8 pending: %+v", p)
+	}
+}
+
+func TestALogThatEndsInAnEmptyBatchHasNothingPending(t *testing.T) {
+	r := newRig(t, 1, 1)
+	r.fill(0, 0, 5, nil, 2)
+	const headerSize, lengthEnd, checksumEnd = 61, 12, 21
+	empty := kmsg.RecordBatch{Length: headerSize - lengthEnd, Magic: 2, LastOffsetDelta: 4}
+	empty.CRC = int32(crc32.Checksum(empty.AppendTo(nil)[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
+	r.answerFetches(func(int32, int64) []byte { return empty.AppendTo(nil) })
+	s := r.inspect()
+	r.wantRead(s, nil, "")
+	if got := s.Partitions[0].Pending(); got != lag.Some[int64](0) {
+		t.Errorf("pending is %v, want 0", got)
+	}
+}
+
+func TestFetchesThatAskForTooMuchTogetherAreSplit(t *testing.T) {
+	r := newRig(t, 20, 1)
+	r.fill(0, 19, 1, nil, 0)
+	var keys []fetchKey
+	for _, p := range r.snapshot().Partitions {
+		keys = append(keys, fetchKey{TopicPartition: p.TopicPartition, bytes: wholeBatch})
+	}
+	fetches := r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Observe: true, Count: -1})
+	answers, err := r.client.leader(0).fetches.ask(r.ctx, keys...)
+	r.must(err)
+	unanswered := lag.Filter(keys, func(key fetchKey) bool { return len(answers[key].data) == 0 })
+	if len(unanswered) > 0 || fetches.Hits() != 2 {
+		t.Errorf("%d fetches, want 2, left out %v", fetches.Hits(), unanswered)
+	}
+}
+
 func TestAnEmptyFetchNeverLowersPending(t *testing.T) {
 	r := newRig(t, 1, 1)
 	r.fill(0, 0, 5, nil, 0)
-	r.answerFetches(nil)
+	r.answerFetches(func(int32, int64) []byte { return nil })
 	s := r.inspect()
 	r.wantRead(s, nil, "ended before the first record")
 	if p := &s.Partitions[0]; p.Pending().Value != 5 || p.PendingExact() {

@@ -15,6 +15,8 @@ type scanner struct {
 	bytes int64
 	// cramped is set when the usual request is too small, and starved when the budget lacks bytes.
 	cramped, starved bool
+	// cutShort is set when a fetch ended early, and one more should complete the count.
+	cutShort bool
 	// peeked is set when all that lies past the stable offset has been seen.
 	peeked bool
 	// err ends the scan. What was found before it still holds.
@@ -37,6 +39,15 @@ func (s *scanner) unfinished(need lag.Need) bool {
 		return false
 	}
 	return !s.peeking() || need.Age && !s.Oldest.Known && !s.peeked
+}
+
+// restFits reports whether the offsets up to the stable one would have fitted in a fetch that
+// began at from and brought that many bytes. If so it ended with a log segment, as fetches do.
+func (s *scanner) restFits(from, got int64) bool {
+	if s.err != nil || s.scan.Records == 0 || s.peeking() || s.scan.To == from {
+		return false
+	}
+	return float64(got)/float64(s.scan.To-from)*float64(s.Log.Value.Stable-from) <= float64(s.bytes)
 }
 
 func (s *scanner) nextFetch() fetchKey {
