@@ -31,6 +31,8 @@ const (
 	Classic Protocol = "classic"
 	KIP848  Protocol = "consumer"
 	Streams Protocol = "streams"
+	// Defaults leaves the protocol, auto-commit and every other setting as the client has them.
+	Defaults Protocol = "defaults"
 )
 
 // JavaConsumer is a group member that runs Kafka's own client.
@@ -39,8 +41,8 @@ type JavaConsumer struct {
 	Group    string
 	ClientID string
 	Topics   []string
-	// StopOffset is as far as it commits on any partition, so at 0 it commits nothing. A Streams
-	// application ignores it.
+	// StopOffset is as far as it commits on any partition, so at 0 it commits nothing. Streams and
+	// Defaults ignore it.
 	StopOffset int64
 }
 

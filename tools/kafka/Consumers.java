@@ -28,10 +28,11 @@ import org.apache.kafka.streams.kstream.Consumed;
  * are the bootstrap servers and a scratch folder. Each line of input starts one consumer, from five
  * tab-separated fields:
  *
- * <pre>classic|consumer|streams  GROUP  CLIENT_ID  TOPIC,TOPIC  STOP_OFFSET</pre>
+ * <pre>classic|consumer|streams|defaults  GROUP  CLIENT_ID  TOPIC,TOPIC  STOP_OFFSET</pre>
  *
  * A consumer commits what it reads below the stop offset, and then stays in its group without
- * committing more. A streams application has no stop offset and reads everything.
+ * committing more. A streams application has no stop offset and reads everything. Nor has
+ * a consumer with defaults, which keeps the client's own settings and so commits every five seconds.
  */
 public class Consumers {
     record Member(String protocol, String group, String clientId, List<String> topics, long stopOffset) {
@@ -54,6 +55,10 @@ public class Consumers {
             Member member = Member.parse(line);
             Properties settings = new Properties();
             settings.put("bootstrap.servers", args[0]);
+            if (member.protocol().equals("defaults")) {
+                new Thread(() -> consumeWithDefaults(member, settings), member.clientId()).start();
+                continue;
+            }
             settings.put("group.protocol", member.protocol());
             settings.put("client.id", member.clientId());
             if (member.protocol().equals("streams")) {
@@ -61,6 +66,15 @@ public class Consumers {
             } else {
                 new Thread(() -> consume(member, settings), member.clientId()).start();
             }
+        }
+    }
+
+    static void consumeWithDefaults(Member member, Properties settings) {
+        settings.put("group.id", member.group());
+        var consumer = new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+        consumer.subscribe(member.topics());
+        while (true) {
+            consumer.poll(Duration.ofMillis(100));
         }
     }
 
