@@ -79,6 +79,7 @@ linters:
           allow:
             - github.com/lagquery/lagquery/gen
             - github.com/lagquery/lagquery/internal/authz
+            - github.com/lagquery/lagquery/internal/glob
             - github.com/lagquery/lagquery/service/
           deny:
             - pkg: github.com/lagquery/lagquery
@@ -88,6 +89,7 @@ linters:
           files: ["${base-path}/kafkaclient/**", "!$test"]
           allow:
             - github.com/lagquery/lagquery/gen
+            - github.com/lagquery/lagquery/kafkaclient/
             - github.com/lagquery/lagquery/service/lag
           deny:
             - pkg: github.com/lagquery/lagquery
@@ -98,6 +100,7 @@ linters:
           allow:
             - github.com/lagquery/lagquery/gen
             - github.com/lagquery/lagquery/internal/authz
+            - github.com/lagquery/lagquery/internal/glob
             - github.com/lagquery/lagquery/server/
           deny:
             - pkg: github.com/lagquery/lagquery

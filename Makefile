@@ -6,7 +6,7 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI_DIR := $(HOME)/.cache/lagquery/bin/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_DIR)/golangci-lint
 
-.PHONY: build test test-race test-kafka accuracy kafka lint lint-go lint-api generate check-generated release-api check-image
+.PHONY: build test test-race test-kafka accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image
 
 build:
 	go build -o bin/lagquery ./cmd/lagquery
@@ -23,6 +23,10 @@ test-kafka:
 # A benchmark, outside CI. For example: make accuracy ARGS='-seed 7 -part estimates -dump runs.jsonl'
 accuracy:
 	go run ./e2e/accuracy $(ARGS)
+
+# A benchmark, outside CI. For example: make bench ARGS='-parts delay -only "200 callers"'
+bench:
+	go run ./e2e/bench $(ARGS)
 
 kafka:
 	tools/kafka/run

@@ -35,6 +35,8 @@ type Config struct {
 	Timeout time.Duration
 	// ShowKeys lets a diagnosis quote a record key, rather than its hash.
 	ShowKeys bool
+	// Dial opens connections to brokers. Nil means plain TCP.
+	Dial DialFunc
 }
 
 // Client reads from one cluster. It sends nothing unless it is asked, and is safe for concurrent use.

@@ -16,9 +16,15 @@ type conn struct {
 	once   sync.Once
 }
 
+// DialFunc opens a connection, as net.Dialer's DialContext does.
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
 // dial connects and completes sarama's handshake.
-func dial(ctx context.Context, address string, config *sarama.Config) (*conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+func dial(ctx context.Context, open DialFunc, address string, config *sarama.Config) (*conn, error) {
+	if open == nil {
+		open = new(net.Dialer).DialContext
+	}
+	socket, err := open(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}

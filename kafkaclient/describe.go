@@ -64,6 +64,10 @@ func (n *node) describeClassic(ctx context.Context, group string) (description, 
 	if err != nil {
 		return description{}, err
 	}
+	return fromClassic(g)
+}
+
+func fromClassic(g *sarama.GroupDescription) (description, error) {
 	if err := check(g.Err); err != nil {
 		return description{}, unlessNotFound(err)
 	}
@@ -72,14 +76,21 @@ func (n *node) describeClassic(ctx context.Context, group string) (description, 
 		return description{}, nil
 	}
 	if g.ProtocolType != "consumer" && g.ProtocolType != "" {
-		return description{}, notAConsumerGroup(group, g.ProtocolType)
+		return description{}, notAConsumerGroup(g.GroupId, g.ProtocolType)
 	}
 	return classicDescription(g), nil
 }
 
 func (n *node) describeConsumer(ctx context.Context, group string) (description, error) {
 	g, err := n.consumerGroups.askOne(ctx, group)
-	if err = cmp.Or(err, check(g.ErrorCode)); err != nil || g.GroupState == "Dead" {
+	if err != nil {
+		return description{}, unlessNotFound(err)
+	}
+	return fromConsumer(g)
+}
+
+func fromConsumer(g sarama.ConsumerGroupDescription) (description, error) {
+	if err := check(g.ErrorCode); err != nil || g.GroupState == "Dead" {
 		return description{}, unlessNotFound(err)
 	}
 	return consumerDescription(g), nil
@@ -91,7 +102,11 @@ func (n *node) describeOther(ctx context.Context, group string) (description, er
 	if err != nil {
 		return description{}, unlessNotFound(err)
 	}
-	switch g := listed[group]; strings.ToLower(g.GroupType) {
+	return fromListing(group, listed[group])
+}
+
+func fromListing(group string, g sarama.GroupData) (description, error) {
+	switch strings.ToLower(g.GroupType) {
 	case "share":
 		return description{}, lag.Errorf(lag.ShareGroupUnsupported,
 			"%q is a share group, which has no committed offsets: use kafka-share-groups.sh", group)
@@ -103,6 +118,37 @@ func (n *node) describeOther(ctx context.Context, group string) (description, er
 		}}, nil
 	default:
 		return description{}, nil
+	}
+}
+
+// describeMany asks about listed groups by their types, and returns a way to get each one's description.
+func (n *node) describeMany(ctx context.Context, groups []listedGroup) func(listedGroup) (description, error) {
+	var classicNames, consumerNames []string
+	for _, g := range groups {
+		if g.is("consumer") {
+			consumerNames = append(consumerNames, g.name)
+		} else if !g.is("streams") {
+			classicNames = append(classicNames, g.name)
+		}
+	}
+	var classic map[string]*sarama.GroupDescription
+	var consumer map[string]sarama.ConsumerGroupDescription
+	var classicErr, consumerErr error
+	together(
+		func() { classic, classicErr = n.classicGroups.ask(ctx, classicNames...) },
+		func() { consumer, consumerErr = n.consumerGroups.ask(ctx, consumerNames...) },
+	)
+	return func(g listedGroup) (description, error) {
+		if described, found := classic[g.name]; found && !g.is("consumer") {
+			return fromClassic(described)
+		}
+		if described, found := consumer[g.name]; found && g.is("consumer") {
+			return fromConsumer(described)
+		}
+		if g.is("streams") {
+			return fromListing(g.name, g.GroupData)
+		}
+		return description{}, cmp.Or(classicErr, consumerErr, errLeftOut)
 	}
 }
 

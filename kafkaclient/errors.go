@@ -92,11 +92,17 @@ func groupError(group string, err error) error {
 	case errors.Is(err, sarama.ErrTopicAuthorizationFailed):
 		return lag.Errorf(lag.ACLMissing,
 			"the service's Kafka principal lacks Describe on a topic of group %q: grant it, or name the others in topics", group)
-	case errors.Is(err, sarama.ErrSASLAuthenticationFailed), errors.Is(err, sarama.ErrUnsupportedSASLMechanism):
-		return lag.Errorf(lag.KafkaAuthFailed, "Kafka refused the service's credentials: %s", inWords(err))
 	default:
-		return lag.Errorf(lag.KafkaUnavailable, "cannot read group %q from Kafka: %s", group, inWords(err))
+		return clusterError(err)
 	}
+}
+
+// clusterError classifies a failure to get any answer from Kafka.
+func clusterError(err error) error {
+	if errors.Is(err, sarama.ErrSASLAuthenticationFailed) || errors.Is(err, sarama.ErrUnsupportedSASLMechanism) {
+		return lag.Errorf(lag.KafkaAuthFailed, "Kafka refused the service's credentials: %s", inWords(err))
+	}
+	return lag.Errorf(lag.KafkaUnavailable, "cannot read from Kafka: %s", inWords(err))
 }
 
 // faultOf classifies a failure to read a topic or one of its partitions.

@@ -37,14 +37,23 @@ type inspection struct {
 // Inspect reads the records at the commits, and returns the snapshot with what they show. It does
 // not fail: what cannot be read within the budget stays an upper bound, with a warning.
 func (c *Client) Inspect(ctx context.Context, snapshot *lag.Snapshot, need lag.Need) *lag.Snapshot {
-	s := snapshot.Clone()
-	scanners := scannersFor(s, need)
+	return c.InspectAll(ctx, []*lag.Snapshot{snapshot}, need)[0]
+}
+
+// InspectAll is Inspect for several groups, which share one budget.
+func (c *Client) InspectAll(ctx context.Context, snapshots []*lag.Snapshot, need lag.Need) []*lag.Snapshot {
+	inspected, own := make([]*lag.Snapshot, len(snapshots)), make([][]*scanner, len(snapshots))
+	for i, s := range snapshots {
+		inspected[i] = s.Clone()
+		own[i] = scannersFor(inspected[i], need)
+	}
+	scanners := mostUrgent(slices.Concat(own...))
 	if len(scanners) == 0 {
-		return snapshot
+		return inspected
 	}
 	ctx, cancel := c.budget(ctx)
 	defer cancel()
-	in := &inspection{c, need, s.At, recordbatch.NewBudget(fetchBudget), recordbatch.NewBudget(decodeBudget)}
+	in := &inspection{c, need, snapshots[0].At, recordbatch.NewBudget(fetchBudget), recordbatch.NewBudget(decodeBudget)}
 	in.plan(scanners)
 	lookUps, leaders := recordbatch.NewBudget(maxLookUps), byLeader(c, scanners)
 	eachAtOnce(leaders, func(leader *node, led []*scanner) {
@@ -56,12 +65,12 @@ func (c *Client) Inspect(ctx context.Context, snapshot *lag.Snapshot, need lag.N
 			in.lookUpAges(ctx, leader, led, lookUps)
 		}
 	})
-	s.Warnings = append(s.Warnings, inspectionWarnings(scanners, need)...)
-	return s
+	for i, s := range inspected {
+		s.Warnings = append(s.Warnings, inspectionWarnings(own[i], need)...)
+	}
+	return inspected
 }
 
-// scannersFor puts the worst partitions first, but for the tiny gaps: those cost next to nothing,
-// and are the ones that turn out to be markers.
 func scannersFor(s *lag.Snapshot, need lag.Need) []*scanner {
 	var scanners []*scanner
 	for i := range s.Partitions {
@@ -69,6 +78,14 @@ func scannersFor(s *lag.Snapshot, need lag.Need) []*scanner {
 			scanners = append(scanners, newScanner(p))
 		}
 	}
+	return scanners
+}
+
+// mostUrgent puts the worst partitions first, but for the tiny gaps: those cost next to nothing,
+// and are the ones that turn out to be markers. A request holds one offset of a partition, so it
+// also limits how many groups are read on each.
+func mostUrgent(scanners []*scanner) []*scanner {
+	const groupsPerPartition = 8
 	urgency := func(s *scanner) int64 {
 		if gap(s.Partition) <= 2 {
 			return 1 << 62
@@ -76,7 +93,13 @@ func scannersFor(s *lag.Snapshot, need lag.Need) []*scanner {
 		return gap(s.Partition)
 	}
 	slices.SortStableFunc(scanners, func(a, b *scanner) int { return cmp.Compare(urgency(b), urgency(a)) })
-	return scanners
+	readers := map[lag.TopicPartition]int{}
+	return lag.Filter(scanners, func(s *scanner) bool {
+		if readers[s.TopicPartition]++; readers[s.TopicPartition] > groupsPerPartition {
+			s.err = errNoBudget
+		}
+		return s.err == nil
+	})
 }
 
 func gap(p *lag.Partition) int64 { return p.Log.Value.End - p.Resume().Value }

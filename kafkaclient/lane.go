@@ -39,7 +39,7 @@ func newLane[K comparable, V any](p *pool, send func(context.Context, []K) (map[
 
 // ask returns the answers for keys, among other callers'. The map is shared, and must not change.
 func (l *lane[K, V]) ask(ctx context.Context, keys ...K) (map[K]V, error) {
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || len(keys) == 0 {
 		return nil, l.pool.blame(ctx.Err())
 	}
 	f := l.board(keys)

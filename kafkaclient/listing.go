@@ -1,9 +1,10 @@
 package kafkaclient
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,8 +15,22 @@ const (
 	// Listing is the dearest thing that a mistyped name can cause, so one serves for a while.
 	listingMaxAge = 2 * time.Second
 	// Suggestions are a courtesy, not worth waiting out a silent broker.
-	listingTimeout = 500 * time.Millisecond
+	listingTimeout = 400 * time.Millisecond
 )
+
+// listedGroup is a group as its coordinator lists it. Brokers before 3.8 give no type.
+type listedGroup struct {
+	name, protocolType string
+	sarama.GroupData
+	coordinatorID int32
+	coordinator   *node
+}
+
+func (g listedGroup) is(groupType string) bool { return strings.EqualFold(g.GroupType, groupType) }
+
+func (g listedGroup) consumes() bool {
+	return g.is("streams") || !g.is("share") && (g.protocolType == "consumer" || g.protocolType == "")
+}
 
 // listing is the last list of the cluster's groups.
 type listing struct {
@@ -31,24 +46,60 @@ func (c *Client) GroupNames(ctx context.Context) []string {
 	if time.Since(c.listing.at) > listingMaxAge && ctx.Err() == nil {
 		ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 		defer cancel()
-		c.listing.names, c.listing.at = c.listGroups(ctx), time.Now()
+		groups, _, _ := c.listGroups(ctx, listingTimeout)
+		c.listing.names, c.listing.at = nil, time.Now()
+		for _, g := range groups {
+			c.listing.names = append(c.listing.names, g.name)
+		}
 	}
 	return c.listing.names
 }
 
-func (c *Client) listGroups(ctx context.Context) []string {
+// listGroups returns the groups by name, and the errors of the brokers that did not list theirs
+// within patience.
+func (c *Client) listGroups(ctx context.Context, patience time.Duration) (groups []listedGroup, failures []error, err error) {
 	if _, err := c.anyMetadata(ctx, nil); err != nil {
-		return nil
+		return nil, nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	var mu sync.Mutex
-	var groups []string
-	eachAtOnce(c.allBrokers(), func(_ int32, address string) {
-		response, err := call(ctx, c.node(address).pool, (*sarama.Broker).ListGroups, &sarama.ListGroupsRequest{Version: 5})
-		if err == nil {
-			mu.Lock()
-			defer mu.Unlock()
-			groups = slices.AppendSeq(groups, maps.Keys(response.Groups))
+	brokers := c.allBrokers()
+	eachAtOnce(brokers, func(id int32, address string) {
+		n := c.node(address)
+		response, err := n.listings.askOne(ctx, struct{}{})
+		mu.Lock()
+		defer mu.Unlock()
+		if err != nil {
+			failures = append(failures, err)
+			return
+		}
+		for name, protocolType := range response.Groups {
+			groups = append(groups, listedGroup{name, protocolType, response.GroupsData[name], id, n})
 		}
 	})
-	return groups
+	if len(failures) > 0 && len(failures) == len(brokers) {
+		return nil, nil, failures[0]
+	}
+	// Two brokers may list a group while it moves.
+	slices.SortFunc(groups, func(a, b listedGroup) int { return cmp.Compare(a.name, b.name) })
+	return slices.CompactFunc(groups, func(a, b listedGroup) bool { return a.name == b.name }), failures, nil
+}
+
+func (n *node) sendListGroups(ctx context.Context, _ []struct{}) (map[struct{}]*sarama.ListGroupsResponse, error) {
+	response, err := call(ctx, n.pool, (*sarama.Broker).ListGroups, &sarama.ListGroupsRequest{Version: 5})
+	if err != nil {
+		return nil, err
+	}
+	return map[struct{}]*sarama.ListGroupsResponse{{}: response}, n.pool.blame(check(response.Err))
+}
+
+// Brokers counts the cluster's brokers, which shows that it can be reached.
+func (c *Client) Brokers(ctx context.Context) (int, error) {
+	ctx, cancel := c.budget(ctx)
+	defer cancel()
+	if _, err := c.anyMetadata(ctx, nil); err != nil {
+		return 0, clusterError(err)
+	}
+	return len(c.allBrokers()), nil
 }

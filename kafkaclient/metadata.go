@@ -93,6 +93,9 @@ func (c *Client) allBrokers() map[int32]string {
 // anyMetadata reads topics' metadata from whichever broker answers.
 func (c *Client) anyMetadata(ctx context.Context, topics []string) (map[string]topicInfo, error) {
 	return askAny(ctx, c, func(ctx context.Context, n *node) (map[string]topicInfo, error) {
+		if len(topics) == 0 { // only the brokers are wanted
+			return c.metadataSender(n)(ctx, nil)
+		}
 		return n.topics.ask(ctx, topics...)
 	})
 }

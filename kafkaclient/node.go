@@ -17,6 +17,7 @@ type node struct {
 	classicGroups  *lane[string, *sarama.GroupDescription]
 	consumerGroups *lane[string, sarama.ConsumerGroupDescription]
 	otherGroups    *lane[string, sarama.GroupData]
+	listings       *lane[struct{}, *sarama.ListGroupsResponse]
 	topics         *lane[string, topicInfo]
 	bounds         *lane[lag.TopicPartition, boundsAnswer]
 	stables        *lane[lag.TopicPartition, offsetAnswer]
@@ -35,11 +36,13 @@ func (c *Client) node(address string) *node {
 		return n
 	}
 	p := newPool(c.life, address, c.sarama)
+	p.open = c.config.Dial
 	n := &node{pool: p}
 	n.commits = newLane(p, n.sendOffsetFetch)
 	n.classicGroups = newLane(p, n.sendDescribeGroups)
 	n.consumerGroups = newLane(p, n.sendConsumerGroupDescribe)
 	n.otherGroups = newLane(p, n.sendListOtherGroups)
+	n.listings = newLane(p, n.sendListGroups)
 	n.topics = newLane(p, c.metadataSender(n))
 	n.bounds = newLane(p, n.sendBounds)
 	n.stables = newLane(p, n.sendStables)

@@ -9,6 +9,7 @@ import (
 // listPartitions fills the snapshot with every partition in scope, and returns those whose
 // offsets can be asked for.
 func (r *reading) listPartitions() []*lag.Partition {
+	r.group.nameAssignments(r.scope, r.topics)
 	s := r.snapshot
 	total := 0
 	for _, topic := range r.scope {

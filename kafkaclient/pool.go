@@ -20,6 +20,7 @@ const (
 // pool holds the connections to one broker.
 type pool struct {
 	address string
+	open    DialFunc
 	config  *sarama.Config
 	life    context.Context
 	slots   chan struct{}
@@ -65,7 +66,7 @@ func (p *pool) do(ctx context.Context, exchange func(*conn) error) error {
 		// The broker closed it while it lay idle, or restarted: its neighbours are no better.
 		p.closeIdle(0)
 	}
-	c, err := dial(ctx, p.address, p.config)
+	c, err := dial(ctx, p.open, p.address, p.config)
 	if err != nil {
 		return p.blame(err)
 	}

@@ -52,15 +52,14 @@ func (c *Client) Snapshot(ctx context.Context, query lag.Query) (*lag.Snapshot, 
 	}
 }
 
-func (r *reading) take(ctx context.Context) (err error) {
-	r.snapshot = &lag.Snapshot{Group: r.query.Group}
-	if r.route, err = r.client.routeTo(ctx, r.query.Group); err != nil {
-		return err
-	}
+func (r *reading) take(ctx context.Context) error {
 	if err := r.readGroup(ctx); err != nil {
 		return err
 	}
-	if err := r.settleScope(ctx); err != nil {
+	if err := r.settleGroup(); err != nil {
+		return err
+	}
+	if err := r.settleMetadata(ctx); err != nil {
 		return err
 	}
 	r.readBounds(ctx, r.listPartitions(), 0)
@@ -70,7 +69,11 @@ func (r *reading) take(ctx context.Context) (err error) {
 
 // readGroup is the first round trip. Metadata for the topics last seen rides along, and comes from
 // the coordinator, so that the group depends on no broker that it does not need anyway.
-func (r *reading) readGroup(ctx context.Context) error {
+func (r *reading) readGroup(ctx context.Context) (err error) {
+	r.snapshot = &lag.Snapshot{Group: r.query.Group}
+	if r.route, err = r.client.routeTo(ctx, r.query.Group); err != nil {
+		return err
+	}
 	coordinator, group := r.route.coordinator, r.query.Group
 	var commitsErr, describeErr, topicsErr error
 	r.snapshot.At, r.snapshot.Coordinator = time.Now(), r.route.coordinatorID
@@ -90,16 +93,23 @@ func (r *reading) readGroup(ctx context.Context) error {
 	if errors.Is(describeErr, sarama.ErrTopicAuthorizationFailed) && len(r.query.Topics) > 0 {
 		r.group, describeErr = undescribed(lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER), nil
 	}
-	if err := cmp.Or(describeErr, commitsErr, topicsErr); err != nil {
-		return err
-	}
+	return cmp.Or(describeErr, commitsErr, topicsErr)
+}
+
+// settleGroup works out from the first round trip whether the group exists, and what is in scope.
+func (r *reading) settleGroup() error {
 	r.committed = r.commits.partitions()
 	if !r.group.found && len(r.committed) == 0 {
-		return lag.Errorf(lag.GroupNotFound, "group %q does not exist, or its commits have expired", group)
+		return lag.Errorf(lag.GroupNotFound, "group %q does not exist, or its commits have expired", r.query.Group)
 	}
 	if !r.group.found {
 		r.group = undescribed(lagv1.GroupProtocol_GROUP_PROTOCOL_OTHER)
 	}
+	r.snapshot.Membership = r.group.Membership
+	r.own = slices.AppendSeq(r.group.topics(), maps.Keys(r.committed))
+	slices.Sort(r.own)
+	r.own = slices.Clone(slices.Compact(r.own))
+	r.scope = r.query.Scope(r.own)
 	return nil
 }
 
@@ -107,12 +117,8 @@ func undescribed(protocol lagv1.GroupProtocol) description {
 	return description{found: true, Membership: lag.Membership{State: lagv1.GroupState_GROUP_STATE_UNKNOWN, Protocol: protocol}}
 }
 
-// settleScope makes sure of current metadata for every topic in scope.
-func (r *reading) settleScope(ctx context.Context) (err error) {
-	r.own = slices.AppendSeq(r.group.topics(), maps.Keys(r.committed))
-	slices.Sort(r.own)
-	r.own = slices.Clone(slices.Compact(r.own))
-	r.scope = r.query.Scope(r.own)
+// settleMetadata makes sure of current metadata for every topic in scope.
+func (r *reading) settleMetadata(ctx context.Context) (err error) {
 	if slices.ContainsFunc(r.scope, r.lacksMetadata) {
 		if r.topics, err = r.route.coordinator.topics.ask(ctx, r.scope...); err != nil {
 			return err
@@ -123,8 +129,6 @@ func (r *reading) settleScope(ctx context.Context) (err error) {
 			return lag.Errorf(lag.TopicNotFound, "topic %q does not exist", topic)
 		}
 	}
-	r.group.nameAssignments(r.scope, r.topics)
-	r.snapshot.Membership = r.group.Membership
 	return nil
 }
 

@@ -22,7 +22,7 @@ const (
 
 // CheckCaughtUp answers yes as soon as it can, and otherwise when its wait is over.
 func (s *Service) CheckCaughtUp(ctx context.Context, request *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
-	t, targetErr := s.target(request)
+	t, targetErr := s.target(ctx, request)
 	terms, termsErr := gateTerms(request)
 	wait, waitErr := span("wait", request.GetWait(), defaultWait, maxWait)
 	if err := cmp.Or(targetErr, termsErr, waitErr); err != nil {

@@ -18,12 +18,14 @@ const errorDomain = "lagquery"
 const (
 	invalidArgument lag.Reason = "INVALID_ARGUMENT"
 	clusterNotFound lag.Reason = "CLUSTER_NOT_FOUND"
+	outOfScope      lag.Reason = "OUT_OF_SCOPE"
 	tooManyWatched  lag.Reason = "TOO_MANY_WATCHED_GROUPS"
 )
 
 var codeOf = map[lag.Reason]codes.Code{
 	invalidArgument:           codes.InvalidArgument,
 	clusterNotFound:           codes.NotFound,
+	outOfScope:                codes.PermissionDenied,
 	tooManyWatched:            codes.ResourceExhausted,
 	lag.GroupNotFound:         codes.NotFound,
 	lag.TopicNotFound:         codes.NotFound,

@@ -11,7 +11,7 @@ import (
 
 // GetGroupLag says how far behind a group is.
 func (s *Service) GetGroupLag(ctx context.Context, request *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error) {
-	t, targetErr := s.target(request)
+	t, targetErr := s.target(ctx, request)
 	maxAge, maxAgeErr := span("max_age", request.GetMaxAge(), 0, 0)
 	if err := cmp.Or(targetErr, maxAgeErr, notNegative("limit", request.GetLimit())); err != nil {
 		return nil, toStatus(err)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -27,10 +29,12 @@ type groupRequest interface {
 // target is a validated groupRequest.
 type target struct {
 	*cluster
-	query lag.Query
+	caller authz.Caller
+	query  lag.Query
 }
 
-func (s *Service) target(request groupRequest) (t target, err error) {
+// target is the one place where a caller's scope is held against a group.
+func (s *Service) target(ctx context.Context, request groupRequest) (t target, err error) {
 	switch group := request.GetGroup(); {
 	case group == "":
 		return t, invalid("group", "is required")
@@ -50,7 +54,10 @@ func (s *Service) target(request groupRequest) (t target, err error) {
 	if len(t.query.Topics) > 0 && len(t.query.Scope(nil)) == 0 {
 		return t, invalid("exclude_topics", "leaves out every one of topics")
 	}
-	t.cluster, err = s.cluster(request.GetCluster())
+	if t.caller = authz.From(ctx); !t.caller.SeesGroup(t.query.Group) {
+		return t, lag.Errorf(outOfScope, "caller %q may not ask about group %q", t.caller.Name, t.query.Group)
+	}
+	t.cluster, err = s.cluster(t.caller, request.GetCluster())
 	return t, err
 }
 

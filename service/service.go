@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/service/lag"
 	"github.com/lagquery/lagquery/service/observe"
 )
@@ -19,6 +23,11 @@ type Kafka interface {
 	Inspect(context.Context, *lag.Snapshot, lag.Need) *lag.Snapshot
 	// Facts finds out what it can of a diagnosis's suspects.
 	Facts(context.Context, lag.FactsQuery) lag.Facts
+	// Survey reads many groups at once, and InspectAll inspects them within one budget.
+	Survey(context.Context, lag.SurveyQuery) (lag.Survey, error)
+	InspectAll(context.Context, []*lag.Snapshot, lag.Need) []*lag.Snapshot
+	// Brokers counts the brokers, if the cluster can be reached.
+	Brokers(context.Context) (int, error)
 	// GroupNames lists groups, as far as it cheaply can.
 	GroupNames(context.Context) []string
 }
@@ -55,6 +64,7 @@ type cluster struct {
 	kafka    Kafka
 	observer *observe.Observer
 	recent   *recent
+	surveys  *lru.Cache[string, recentSurvey]
 }
 
 // New returns a Service. It sends nothing to Kafka until it is asked something.
@@ -64,11 +74,12 @@ func New(config Config) (*Service, error) {
 	}
 	s := &Service{}
 	for _, c := range config.Clusters {
-		if _, err := s.cluster(c.Name); c.Name == "" || err == nil {
+		if c.Name == "" || slices.ContainsFunc(s.clusters, func(other *cluster) bool { return other.name == c.Name }) {
 			return nil, fmt.Errorf("every cluster needs a name of its own, and %q is not one", c.Name)
 		}
 		observer := observe.New(c.Kafka, observe.Config{Linger: config.Linger, MaxGroups: config.MaxWatchedGroups})
-		added := &cluster{name: c.Name, kafka: c.Kafka, observer: observer, recent: newRecent()}
+		surveys, _ := lru.New[string, recentSurvey](recentSurveys) // fails only for a size below one
+		added := &cluster{name: c.Name, kafka: c.Kafka, observer: observer, recent: newRecent(), surveys: surveys}
 		s.clusters = append(s.clusters, added)
 		if c.Default && s.fallback != nil {
 			return nil, fmt.Errorf("clusters %q and %q are both marked default", s.fallback.name, c.Name)
@@ -92,22 +103,32 @@ func (s *Service) Close() {
 	}
 }
 
-func (s *Service) cluster(name string) (*cluster, error) {
-	if name == "" && s.fallback != nil {
+// cluster finds the one that a request means. A caller learns nothing of those outside its scope.
+func (s *Service) cluster(caller authz.Caller, name string) (*cluster, error) {
+	visible := s.visibleTo(caller)
+	switch {
+	case name != "":
+	case s.fallback != nil && caller.SeesCluster(s.fallback.name):
 		return s.fallback, nil
+	case len(visible) == 0:
+		return nil, lag.Errorf(outOfScope, "caller %q may ask about none of the clusters", caller.Name)
+	default:
+		return nil, invalid("cluster", "is required, as there is no default: choose from %s", lag.List(visible))
 	}
-	var names []string
-	for _, c := range s.clusters {
-		if c.name == name {
-			return c, nil
-		}
-		names = append(names, c.name)
+	if !caller.SeesCluster(name) {
+		return nil, lag.Errorf(outOfScope, "caller %q may not ask about cluster %.100q", caller.Name, name)
 	}
-	if name == "" {
-		return nil, invalid("cluster", "is required, as there are several and none is the default: %s", lag.List(names))
+	if i := slices.IndexFunc(visible, func(c *cluster) bool { return c.name == name }); i >= 0 {
+		return visible[i], nil
 	}
-	return nil, lag.Errorf(clusterNotFound, "there is no cluster %q: the service knows %s", name, lag.List(names))
+	return nil, lag.Errorf(clusterNotFound, "there is no cluster %.100q: choose from %s", name, lag.List(visible))
 }
+
+func (s *Service) visibleTo(caller authz.Caller) []*cluster {
+	return lag.Filter(s.clusters, func(c *cluster) bool { return caller.SeesCluster(c.name) })
+}
+
+func (c *cluster) String() string { return c.name }
 
 // patience returns a context that ends when a call should stop waiting and answer: after the
 // time it asked for, shortly before its deadline, or when the service drains.

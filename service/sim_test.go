@@ -10,6 +10,7 @@ import (
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -17,6 +18,9 @@ const tick = 10 * time.Millisecond
 
 // world is a model of some topics and one group, which runs on whatever clock the test has.
 type world struct {
+	// Lists of groups are tested against brokers, and not modelled.
+	service.Kafka
+
 	mu       sync.Mutex
 	random   *rand.Rand
 	now      time.Time

@@ -19,7 +19,7 @@ func (t target) explain(ctx context.Context, err error) error {
 	if !hasReason(err, lag.GroupNotFound) {
 		return err
 	}
-	near := nearNames(t.query.Group, t.kafka.GroupNames(ctx))
+	near := nearNames(t.query.Group, lag.Filter(t.kafka.GroupNames(ctx), t.caller.SeesGroup))
 	if len(near) == 0 {
 		return err
 	}

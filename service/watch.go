@@ -35,7 +35,7 @@ func watchOptions(request watchRequest) (forecast.Options, error) {
 
 // watch follows a group until more watching would add little, or the caller's time is up.
 func (s *Service) watch(ctx context.Context, request watchRequest) (target, *forecast.Forecast, error) {
-	t, targetErr := s.target(request)
+	t, targetErr := s.target(ctx, request)
 	options, optionsErr := watchOptions(request)
 	if err := cmp.Or(targetErr, optionsErr); err != nil {
 		return t, nil, err

@@ -20,7 +20,7 @@ var commitInterval = rule{
 			return notChecked("only one commit was seen, so the interval is unknown")
 		}
 		const inFlight = 1.5 // seconds of traffic that may be fetched and not yet handled
-		produce, _ := rates(busy)
+		produce, _ := g.rates(busy)
 		ceiling := produce.Value * g.Interval.Value
 		if float64(pending(busy)) > 1.25*ceiling+inFlight*produce.Value+float64(2*len(busy)) {
 			return ruledOut()

@@ -27,7 +27,7 @@ var hotPartition = rule{
 		peers := g.typicalTraffic()[p.Topic]
 		f := finding{
 			confirmed: true,
-			summary:   fmt.Sprintf("Traffic is skewed onto %s: %s, while its peers receive %s", lag.List(hot), ratesInWords(hot), lag.PerSecond(peers)),
+			summary:   fmt.Sprintf("Traffic is skewed onto %s: %s, while its peers receive %s", lag.List(hot), g.ratesInWords(hot), lag.PerSecond(peers)),
 			advice: "Spread the traffic: check the producers' keys and partitioner, and split or salt a dominant key. " +
 				"Until then, only faster handling of this partition helps.",
 			evidence: evidence(number("peer_produce_rate", peers, perSecond)),

@@ -29,7 +29,7 @@ var slowBroker = rule{
 		}
 		return g.deficitFinding(losing, finding{
 			confirmed: ownersFineElsewhere && len(owners(losing)) > 1,
-			summary:   fmt.Sprintf("Only partitions led by broker %d fall behind (%s): %s.", leader.Value, lag.List(losing), ratesInWords(losing)),
+			summary:   fmt.Sprintf("Only partitions led by broker %d fall behind (%s): %s.", leader.Value, lag.List(losing), g.ratesInWords(losing)),
 			advice: "Check that broker's fetch latency, disk and network, and any quota that it applies. " +
 				"Moving leadership off it shows quickly whether it is the cause.",
 			evidence: evidence(number("leader_id", leader.Value, "")),

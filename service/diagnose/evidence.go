@@ -49,13 +49,12 @@ func stallFinding(stalled []*partition, f finding) outcome {
 }
 
 // rates sums what arrives on some partitions, and what is consumed from them.
-func rates(partitions []*partition) (produce, consume lag.Maybe[float64]) {
-	return lag.Sum(partitions, func(p *partition) lag.Maybe[float64] { return p.Produce }),
-		lag.Sum(partitions, func(p *partition) lag.Maybe[float64] { return p.Consume })
+func (g group) rates(partitions []*partition) (produce, consume lag.Maybe[float64]) {
+	return g.Arrivals(partitions), lag.Sum(partitions, func(p *partition) lag.Maybe[float64] { return p.Consume })
 }
 
-func ratesInWords(partitions []*partition) string {
-	produce, consume := rates(partitions)
+func (g group) ratesInWords(partitions []*partition) string {
+	produce, consume := g.rates(partitions)
 	if !produce.Known || !consume.Known {
 		return "lag grows from commit to commit"
 	}
@@ -64,7 +63,7 @@ func ratesInWords(partitions []*partition) string {
 
 // deficitFinding fills in what all findings about falling behind have in common.
 func (g group) deficitFinding(losing []*partition, f finding) outcome {
-	produce, consume := rates(losing)
+	produce, consume := g.rates(losing)
 	f.severity, f.partitions, f.confirmed = warning, losing, f.confirmed && g.Settled
 	f.evidence = append(f.evidence,
 		measured("produce_rate", produce, perSecond),

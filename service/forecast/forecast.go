@@ -185,6 +185,16 @@ func (f *Forecast) total(rate func(*Member) lag.Maybe[float64]) lag.Maybe[float6
 	return lag.Sum(f.Members, rate)
 }
 
+// Arrivals is the rate at which records arrive on some partitions together. It is steadier than the
+// sum of their own rates, each of which may be taken over a different stretch.
+func (f *Forecast) Arrivals(partitions []*Partition) lag.Maybe[float64] {
+	if len(partitions) == 0 || slices.ContainsFunc(partitions, func(p *Partition) bool { return !p.Resume().Known }) {
+		return lag.Maybe[float64]{}
+	}
+	rate := arrivalRate(partitions, f.Window.Now())
+	return lag.Maybe[float64]{Value: rate.Value.PerSecond, Known: rate.Known}
+}
+
 // With returns the partitions that have an outcome.
 func (f *Forecast) With(outcome lagv1.Outcome) []*Partition {
 	return lag.Filter(f.Partitions, func(p *Partition) bool { return p.Outcome == outcome })

@@ -14,6 +14,13 @@ import (
 
 // Report turns a snapshot into the API's answer. A positive limit lists only the worst partitions.
 func Report(s *Snapshot, limit int) *lagv1.GroupLag {
+	out := ReportTotals(s)
+	out.Partitions = ReportPartitions(s, limit)
+	return out
+}
+
+// ReportTotals is Report without the partitions.
+func ReportTotals(s *Snapshot) *lagv1.GroupLag {
 	existing := s.Existing()
 	total := s.Total((*Partition).Lag)
 	out := &lagv1.GroupLag{
@@ -22,14 +29,15 @@ func Report(s *Snapshot, limit int) *lagv1.GroupLag {
 		Warnings:          s.AllWarnings(),
 		State:             s.State,
 		Protocol:          s.Protocol,
-		CoordinatorId:     new(s.Coordinator),
 		Complete:          total.Known,
 		TotalLag:          total.Ptr(),
 		TotalPending:      s.Total((*Partition).Pending).Ptr(),
 		MaxTimeLagSeconds: s.MaxTimeLag().Ptr(),
 		Topics:            topicReports(s, existing),
 		Members:           memberReports(s, existing),
-		Partitions:        partitionReports(s, limit),
+	}
+	if s.Unreadable == "" {
+		out.CoordinatorId = new(s.Coordinator)
 	}
 	if s.MembersKnown {
 		out.MemberCount = new(int32(len(s.Members)))
@@ -89,7 +97,8 @@ func memberReports(s *Snapshot, existing []*Partition) []*lagv1.MemberLag {
 	return out
 }
 
-func partitionReports(s *Snapshot, limit int) []*lagv1.PartitionLag {
+// ReportPartitions is the rest of Report.
+func ReportPartitions(s *Snapshot, limit int) []*lagv1.PartitionLag {
 	listed := make([]*Partition, len(s.Partitions))
 	for i := range s.Partitions {
 		listed[i] = &s.Partitions[i]
@@ -146,7 +155,7 @@ func Filter[E any](items []E, keep func(E) bool) []E {
 func summarise(s *Snapshot, out *lagv1.GroupLag, existing []*Partition) string {
 	name := Name(s.Group)
 	if len(existing) == 0 && len(s.Unlisted) == 0 {
-		return "The lag of " + name + " is unknown: " + emptyScope + "."
+		return "The lag of " + name + " is unknown: " + cmp.Or(s.Unreadable, emptyScope) + "."
 	}
 	clauses := []string{headline(name, out, len(existing))}
 	if worst := mostLagging(existing); worst != nil && len(existing) > 1 {

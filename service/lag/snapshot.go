@@ -23,6 +23,8 @@ type Snapshot struct {
 	// Unlisted are topics in scope whose partitions could not even be listed.
 	Unlisted []UnlistedTopic
 	Warnings []Warning
+	// Unreadable says why nothing at all could be read. Only a group in a Survey can have it.
+	Unreadable string
 }
 
 // Membership is what the coordinator says of a group's members.

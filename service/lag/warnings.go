@@ -20,6 +20,8 @@ const (
 	WarnRecordsNotRead     = "RECORDS_NOT_READ"
 	WarnBadTimestamps      = "BAD_TIMESTAMPS"
 	WarnParameterIgnored   = "PARAMETER_IGNORED"
+	WarnGroupUnreadable    = "GROUP_UNREADABLE"
+	WarnGroupsMissing      = "GROUPS_MISSING"
 	WarnThinMargin         = "THIN_MARGIN"
 	WarnFarEstimate        = "FAR_ESTIMATE"
 )
@@ -31,14 +33,22 @@ func Warnf(code, format string, args ...any) Warning {
 
 // AllWarnings returns those met while reading, those that follow from the figures, and extra.
 func (s *Snapshot) AllWarnings(extra ...Warning) []*lagv1.Warning {
+	return ReportWarnings(slices.Concat(s.scopeWarnings(), s.Warnings, s.timestampWarnings(), extra))
+}
+
+// ReportWarnings returns warnings as the API shows them.
+func ReportWarnings(warnings []Warning) []*lagv1.Warning {
 	var out []*lagv1.Warning
-	for _, w := range slices.Concat(s.scopeWarnings(), s.Warnings, s.timestampWarnings(), extra) {
+	for _, w := range warnings {
 		out = append(out, &lagv1.Warning{Code: w.Code, Message: w.Message})
 	}
 	return out
 }
 
 func (s *Snapshot) scopeWarnings() []Warning {
+	if s.Unreadable != "" {
+		return []Warning{{WarnGroupUnreadable, s.Unreadable}}
+	}
 	var warnings []Warning
 	for _, t := range s.Unlisted {
 		code := WarnTopicUnreadable

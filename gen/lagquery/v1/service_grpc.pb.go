@@ -23,6 +23,8 @@ const (
 	LagService_CheckCaughtUp_FullMethodName    = "/lagquery.v1.LagService/CheckCaughtUp"
 	LagService_EstimateCatchUp_FullMethodName  = "/lagquery.v1.LagService/EstimateCatchUp"
 	LagService_ExplainStall_FullMethodName     = "/lagquery.v1.LagService/ExplainStall"
+	LagService_ListGroups_FullMethodName       = "/lagquery.v1.LagService/ListGroups"
+	LagService_ListClusters_FullMethodName     = "/lagquery.v1.LagService/ListClusters"
 	LagService_CalculateCatchUp_FullMethodName = "/lagquery.v1.LagService/CalculateCatchUp"
 )
 
@@ -44,6 +46,10 @@ type LagServiceClient interface {
 	EstimateCatchUp(ctx context.Context, in *EstimateCatchUpRequest, opts ...grpc.CallOption) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
 	ExplainStall(ctx context.Context, in *ExplainStallRequest, opts ...grpc.CallOption) (*ExplainStallResponse, error)
+	// How far behind are many groups?
+	ListGroups(ctx context.Context, in *ListGroupsRequest, opts ...grpc.CallOption) (*ListGroupsResponse, error)
+	// Which clusters are there, and can they be reached?
+	ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
 	// The arithmetic of EstimateCatchUp on figures that the caller gives, without Kafka.
 	CalculateCatchUp(ctx context.Context, in *CalculateCatchUpRequest, opts ...grpc.CallOption) (*CalculateCatchUpResponse, error)
 }
@@ -96,6 +102,26 @@ func (c *lagServiceClient) ExplainStall(ctx context.Context, in *ExplainStallReq
 	return out, nil
 }
 
+func (c *lagServiceClient) ListGroups(ctx context.Context, in *ListGroupsRequest, opts ...grpc.CallOption) (*ListGroupsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListGroupsResponse)
+	err := c.cc.Invoke(ctx, LagService_ListGroups_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *lagServiceClient) ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListClustersResponse)
+	err := c.cc.Invoke(ctx, LagService_ListClusters_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *lagServiceClient) CalculateCatchUp(ctx context.Context, in *CalculateCatchUpRequest, opts ...grpc.CallOption) (*CalculateCatchUpResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CalculateCatchUpResponse)
@@ -124,6 +150,10 @@ type LagServiceServer interface {
 	EstimateCatchUp(context.Context, *EstimateCatchUpRequest) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
 	ExplainStall(context.Context, *ExplainStallRequest) (*ExplainStallResponse, error)
+	// How far behind are many groups?
+	ListGroups(context.Context, *ListGroupsRequest) (*ListGroupsResponse, error)
+	// Which clusters are there, and can they be reached?
+	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
 	// The arithmetic of EstimateCatchUp on figures that the caller gives, without Kafka.
 	CalculateCatchUp(context.Context, *CalculateCatchUpRequest) (*CalculateCatchUpResponse, error)
 	mustEmbedUnimplementedLagServiceServer()
@@ -147,6 +177,12 @@ func (UnimplementedLagServiceServer) EstimateCatchUp(context.Context, *EstimateC
 }
 func (UnimplementedLagServiceServer) ExplainStall(context.Context, *ExplainStallRequest) (*ExplainStallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExplainStall not implemented")
+}
+func (UnimplementedLagServiceServer) ListGroups(context.Context, *ListGroupsRequest) (*ListGroupsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListGroups not implemented")
+}
+func (UnimplementedLagServiceServer) ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListClusters not implemented")
 }
 func (UnimplementedLagServiceServer) CalculateCatchUp(context.Context, *CalculateCatchUpRequest) (*CalculateCatchUpResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CalculateCatchUp not implemented")
@@ -244,6 +280,42 @@ func _LagService_ExplainStall_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LagService_ListGroups_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListGroupsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LagServiceServer).ListGroups(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LagService_ListGroups_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LagServiceServer).ListGroups(ctx, req.(*ListGroupsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _LagService_ListClusters_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListClustersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LagServiceServer).ListClusters(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LagService_ListClusters_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LagServiceServer).ListClusters(ctx, req.(*ListClustersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _LagService_CalculateCatchUp_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CalculateCatchUpRequest)
 	if err := dec(in); err != nil {
@@ -284,6 +356,14 @@ var LagService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ExplainStall",
 			Handler:    _LagService_ExplainStall_Handler,
+		},
+		{
+			MethodName: "ListGroups",
+			Handler:    _LagService_ListGroups_Handler,
+		},
+		{
+			MethodName: "ListClusters",
+			Handler:    _LagService_ListClusters_Handler,
 		},
 		{
 			MethodName: "CalculateCatchUp",

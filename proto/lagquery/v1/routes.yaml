@@ -22,3 +22,7 @@ http:
         - get: /v1/gate
     - selector: lagquery.v1.LagService.CalculateCatchUp
       get: /v1/calculator
+    - selector: lagquery.v1.LagService.ListGroups
+      get: /v1/groups
+    - selector: lagquery.v1.LagService.ListClusters
+      get: /v1/clusters

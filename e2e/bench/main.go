@@ -1,0 +1,133 @@
+// Command bench measures the built service against franz-go's kadm.Lag, side by side in one run.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/lagquery/lagquery/internal/testkafka"
+	"github.com/lagquery/lagquery/internal/wiretap"
+)
+
+var (
+	peerBrokers = flag.String("peer", "", "serve kadm.Lag for these `brokers`; the benchmark starts itself this way")
+	parts       = flag.String("parts", "delay,nodelay,real", "which clusters to measure on")
+	only        = flag.String("only", "", "run only the rows whose name holds this `text`")
+	binary      = flag.String("binary", "", "a lagquery `binary` to measure, in place of a fresh build")
+	slice       = flag.Duration("slice", time.Second, "how long each contender runs before the other's turn")
+)
+
+func main() {
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	run := compare
+	if *peerBrokers != "" {
+		run = servePeer
+	}
+	err := run(ctx)
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func compare(ctx context.Context) error {
+	if *binary == "" {
+		dir, err := os.MkdirTemp("", "bench")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		*binary = filepath.Join(dir, "lagquery")
+		if out, err := exec.CommandContext(ctx, "go", "build", "-o", *binary, "./cmd/lagquery").CombinedOutput(); err != nil {
+			return fmt.Errorf("building: %w\n%s", err, out)
+		}
+	}
+	fmt.Printf("%s, %s/%s, %d cores shared by brokers, callers and the contender\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	for part := range strings.SplitSeq(*parts, ",") {
+		var err error
+		switch part {
+		case "delay":
+			err = onFake(ctx, 5*time.Millisecond)
+		case "nodelay":
+			err = onFake(ctx, 0)
+		case "real":
+			err = onReal(ctx)
+		default:
+			err = fmt.Errorf("-parts: %q is not delay, nodelay or real", part)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// onFake gives each row a cluster of its own, so that no row pays for another's topics.
+func onFake(ctx context.Context, delay time.Duration) error {
+	printHeading(fmt.Sprintf("Three kfake brokers, %v added to each round trip", delay))
+	for _, r := range chosen(rows) {
+		network := &wiretap.Network{}
+		cluster, err := testkafka.StartFake(kfake.ListenFn(network.Listen))
+		if err != nil {
+			return err
+		}
+		if err = r.stage(ctx, cluster.Brokers); err == nil {
+			network.SetDelay(delay)
+			err = r.measure(ctx, cluster.Brokers, network.TotalRequests)
+		}
+		if cluster.Close(); err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
+		}
+	}
+	return nil
+}
+
+func onReal(ctx context.Context) error {
+	cluster, err := testkafka.StartReal(ctx)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	printHeading("One Apache Kafka broker, no delay added")
+	var notes []string
+	for _, r := range chosen(rows) {
+		if !r.onReal {
+			continue
+		}
+		if err := r.stage(ctx, cluster.Brokers); err != nil {
+			return err
+		}
+		if err := r.measure(ctx, cluster.Brokers, nil); err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
+		}
+		if r.callers == 1 {
+			began := time.Now()
+			if _, err := cluster.Tool(ctx, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", "--describe", "--group", r.group(0)); err != nil {
+				return err
+			}
+			notes = append(notes, fmt.Sprintf("ConsumerGroupCommand, %d partitions: %v, JVM start included", r.partitions, time.Since(began).Round(time.Millisecond)))
+		}
+	}
+	fmt.Printf("\n%s\n", strings.Join(notes, "\n"))
+	return nil
+}
+
+func chosen(all []row) (some []row) {
+	for _, r := range all {
+		if strings.Contains(r.name, *only) {
+			some = append(some, r)
+		}
+	}
+	return some
+}

@@ -1,0 +1,52 @@
+// Package authz says who is calling, and what they may see.
+package authz
+
+import (
+	"context"
+
+	"github.com/lagquery/lagquery/internal/glob"
+)
+
+// Role is what a caller may do within its scope.
+type Role string
+
+// The roles.
+const (
+	Read  Role = "read"
+	Admin Role = "admin"
+)
+
+// Caller is an authenticated party. Its zero value sees nothing.
+type Caller struct {
+	Name string
+	Role Role
+	// Clusters and Groups are globs.
+	Clusters, Groups []string
+}
+
+// Unrestricted returns a caller who sees every cluster and group.
+func Unrestricted(name string, role Role) Caller {
+	return Caller{Name: name, Role: role, Clusters: []string{"*"}, Groups: []string{"*"}}
+}
+
+// SeesCluster reports whether the cluster is in the caller's scope.
+func (c Caller) SeesCluster(name string) bool { return glob.Any(c.Clusters, name) }
+
+// SeesGroup reports whether the group is in the caller's scope, on the clusters that are.
+func (c Caller) SeesGroup(name string) bool { return glob.Any(c.Groups, name) }
+
+type callerKey struct{}
+
+// With returns a context for calls made by the caller.
+func With(ctx context.Context, caller Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// From returns the context's caller. The server gives every call one, so a call without comes from
+// inside the process, and may read everything.
+func From(ctx context.Context) Caller {
+	if caller, found := ctx.Value(callerKey{}).(Caller); found {
+		return caller
+	}
+	return Unrestricted("local", Read)
+}

@@ -1,0 +1,161 @@
+package kafkaclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// Survey reads many groups with one request of each kind to each broker. A group that cannot be
+// read is in the answer, with the reason.
+func (c *Client) Survey(ctx context.Context, query lag.SurveyQuery) (lag.Survey, error) {
+	limited, cancel := c.budget(ctx)
+	defer cancel()
+	// A broker that is silent here must leave time to read the groups of the others.
+	listed, silent, err := c.listGroups(limited, c.config.Timeout*2/5)
+	if err != nil {
+		return lag.Survey{}, cmp.Or(ctx.Err(), clusterError(err))
+	}
+	var survey lag.Survey
+	for _, err := range silent {
+		survey.Warnings = append(survey.Warnings, lag.Warnf(lag.WarnGroupsMissing, "some groups may be missing: %s", inWords(err)))
+	}
+	readings := c.readGroups(limited, candidates(listed, query))
+	readings = append(readings, c.readUnlisted(limited, listed, query)...)
+	readings = lag.Filter(readings, func(r *reading) bool { return query.Keeps(r.snapshot, r.own) })
+	slices.SortFunc(readings, func(a, b *reading) int { return cmp.Compare(a.query.Group, b.query.Group) })
+	if survey.More = len(readings) > query.Limit; survey.More {
+		readings = readings[:query.Limit]
+	}
+	c.readOffsets(limited, lag.Filter(readings, func(r *reading) bool { return r.snapshot.Unreadable == "" }))
+	for _, r := range readings {
+		survey.Groups = append(survey.Groups, r.snapshot)
+	}
+	return survey, ctx.Err()
+}
+
+// candidates drops what the listing already rules out.
+func candidates(listed []listedGroup, query lag.SurveyQuery) []listedGroup {
+	return lag.Filter(listed, func(g listedGroup) bool {
+		return g.consumes() && (query.IncludeInactive || stateOf(g.GroupState) != empty) && query.Wanted(g.name)
+	})
+}
+
+// readGroups is the first round trip of every group, a coordinator at a time.
+func (c *Client) readGroups(ctx context.Context, groups []listedGroup) []*reading {
+	readings := make([]*reading, len(groups))
+	byCoordinator := map[*node][]int{}
+	for i, g := range groups {
+		byCoordinator[g.coordinator] = append(byCoordinator[g.coordinator], i)
+	}
+	eachAtOnce(byCoordinator, func(coordinator *node, indexes []int) {
+		own := make([]listedGroup, len(indexes))
+		for j, i := range indexes {
+			own[j] = groups[i]
+		}
+		for j, r := range c.readFrom(ctx, coordinator, own) {
+			readings[indexes[j]] = r
+		}
+	})
+	return slices.DeleteFunc(readings, func(r *reading) bool { return r == nil })
+}
+
+// readFrom returns a reading for each group, or nil for one that has gone.
+func (c *Client) readFrom(ctx context.Context, coordinator *node, groups []listedGroup) []*reading {
+	names := make([]string, len(groups))
+	for i, g := range groups {
+		names[i] = g.name
+	}
+	var commits map[string]groupCommits
+	var commitsErr error
+	var describe func(listedGroup) (description, error)
+	began := time.Now()
+	together(
+		func() { commits, commitsErr = coordinator.commits.ask(ctx, names...) },
+		func() { describe = coordinator.describeMany(ctx, groups) },
+	)
+	readings := make([]*reading, len(groups))
+	for i, g := range groups {
+		r := &reading{
+			client: c, query: lag.Query{Group: g.name}, route: route{coordinatorID: g.coordinatorID, coordinator: coordinator},
+			snapshot: &lag.Snapshot{Group: text(g.name), At: began, CommitsAt: time.Now(), Coordinator: g.coordinatorID},
+		}
+		var describeErr, missing error
+		var answered bool
+		if r.commits, answered = commits[g.name]; !answered {
+			missing = errLeftOut
+		}
+		r.group, describeErr = describe(g)
+		readings[i] = r.surveyed(cmp.Or(commitsErr, missing, r.commits.err, describeErr))
+	}
+	return readings
+}
+
+// surveyed ends a reading's first round trip, and returns nil if there is no such consumer group.
+func (r *reading) surveyed(err error) *reading {
+	if err == nil {
+		err = r.settleGroup()
+	}
+	if err == nil {
+		return r
+	}
+	failure, _ := errors.AsType[*lag.Error](groupError(r.query.Group, err))
+	switch failure.Reason {
+	case lag.GroupNotFound, lag.NotAConsumerGroup, lag.ShareGroupUnsupported:
+		return nil
+	default:
+		r.snapshot.Unreadable, r.snapshot.State = failure.Message, lagv1.GroupState_GROUP_STATE_UNKNOWN
+		return r
+	}
+}
+
+func (c *Client) readUnlisted(ctx context.Context, listed []listedGroup, query lag.SurveyQuery) []*reading {
+	var readings []*reading
+	var reads []func()
+	for _, name := range query.Named {
+		if !query.Wanted(name) || slices.ContainsFunc(listed, func(g listedGroup) bool { return g.name == name }) {
+			continue
+		}
+		i := len(reads)
+		readings = append(readings, nil)
+		reads = append(reads, func() {
+			r := &reading{client: c, query: lag.Query{Group: name}}
+			readings[i] = r.surveyed(r.readGroup(ctx))
+		})
+	}
+	together(reads...)
+	return slices.DeleteFunc(readings, func(r *reading) bool { return r == nil })
+}
+
+// readOffsets asks for each topic and partition once, however many groups consume it.
+func (c *Client) readOffsets(ctx context.Context, readings []*reading) {
+	scopes := [][]string{nil}
+	for _, r := range readings {
+		scopes = append(scopes, r.scope)
+	}
+	scope := distinct(scopes)
+	if len(scope) == 0 {
+		return
+	}
+	topics, err := c.anyMetadata(ctx, scope)
+	if err != nil {
+		topics = map[string]topicInfo{}
+		for _, topic := range scope {
+			topics[topic] = topicInfo{err: err}
+		}
+	}
+	var partitions []*lag.Partition
+	confirmations := make([]func(), len(readings))
+	for i, r := range readings {
+		r.topics = topics
+		partitions = append(partitions, r.listPartitions()...)
+		confirmations[i] = func() { r.confirmExpired(ctx) }
+	}
+	(&reading{client: c}).readBounds(ctx, partitions, 0)
+	together(confirmations...)
+}

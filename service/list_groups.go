@@ -1,0 +1,98 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/authz"
+	"github.com/lagquery/lagquery/internal/glob"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const (
+	maxPageSize   = 1000
+	maxNames      = 100
+	recentSurveys = 16
+)
+
+// ListGroups gives the lag of many groups.
+func (s *Service) ListGroups(ctx context.Context, request *lagv1.ListGroupsRequest) (*lagv1.ListGroupsResponse, error) {
+	caller := authz.From(ctx)
+	c, clusterErr := s.cluster(caller, request.GetCluster())
+	query, queryErr := surveyQuery(caller, request)
+	maxAge, maxAgeErr := span("max_age", request.GetMaxAge(), 0, 0)
+	if err := cmp.Or(queryErr, maxAgeErr, clusterErr); err != nil {
+		return nil, toStatus(err)
+	}
+	survey, err := c.survey(ctx, request, query, maxAge)
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	answer := &lagv1.ListGroupsResponse{Warnings: lag.ReportWarnings(survey.Warnings)}
+	for _, snapshot := range survey.Groups {
+		group := lag.ReportTotals(snapshot)
+		if group.Cluster = c.name; request.GetIncludePartitions() {
+			group.Partitions = lag.ReportPartitions(snapshot, 0)
+		}
+		answer.Groups = append(answer.Groups, group)
+	}
+	if survey.More {
+		answer.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(survey.Groups[len(survey.Groups)-1].Group))
+	}
+	return answer, nil
+}
+
+func surveyQuery(caller authz.Caller, request *lagv1.ListGroupsRequest) (lag.SurveyQuery, error) {
+	names, topic := request.GetNames(), request.GetTopic()
+	after, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
+	switch {
+	case err != nil:
+		err = invalid("page_token", "is not a next_page_token of this call")
+	case len(names) > maxNames:
+		err = invalid("names", "may have %d entries at most: use globs", maxNames)
+	case slices.ContainsFunc(names, func(name string) bool { return name == "" || len(name) > maxGroupBytes }):
+		err = invalid("names", "must each have 1 to %d bytes", maxGroupBytes)
+	case topic != "" && !lag.ValidTopic(topic):
+		err = invalid("topic", "is not a topic name")
+	}
+	return lag.SurveyQuery{
+		Wanted: func(group string) bool {
+			return group > string(after) && caller.SeesGroup(group) && (len(names) == 0 || glob.Any(names, group))
+		},
+		Named: slices.Compact(slices.Sorted(slices.Values(lag.Filter(names, glob.Literal)))),
+		Topic: topic, IncludeInactive: request.GetIncludeInactive(),
+		Limit: min(cmp.Or(int(request.GetPageSize()), maxPageSize), maxPageSize),
+	}, cmp.Or(err, notNegative("page_size", request.GetPageSize()))
+}
+
+// recentSurvey is a list that callers who give max_age may be given again.
+type recentSurvey struct {
+	lag.Survey
+	began time.Time
+}
+
+func (c *cluster) survey(ctx context.Context, request *lagv1.ListGroupsRequest, query lag.SurveyQuery, maxAge time.Duration) (lag.Survey, error) {
+	key := fmt.Sprintf("%q %q %q %q %d %t %t", authz.From(ctx).Groups,
+		request.GetNames(), query.Topic, request.GetPageToken(), query.Limit, query.IncludeInactive, request.GetInspect())
+	if last, found := c.surveys.Get(key); found && time.Since(last.began) < maxAge {
+		return last.Survey, nil
+	}
+	began := time.Now()
+	survey, err := c.kafka.Survey(ctx, query)
+	if err != nil {
+		return survey, err
+	}
+	if request.GetInspect() {
+		survey.Groups = c.kafka.InspectAll(ctx, survey.Groups, lag.Need{Count: true, Age: true})
+	}
+	// Lists are large, so only those that may be wanted again are kept.
+	if maxAge > 0 && ctx.Err() == nil {
+		c.surveys.Add(key, recentSurvey{survey, began})
+	}
+	return survey, ctx.Err()
+}
