@@ -23,14 +23,6 @@ type settings struct {
 	ShowKeys         bool
 }
 
-type cluster struct {
-	Name    string
-	Brokers []string
-	Default bool
-	// origin says where the brokers were set, for errors.
-	origin string
-}
-
 // option is a setting with one value, which has a key in the file, a variable and a flag.
 // Values stay text until parse sees them: viper's conversions would read 30 as 30ns.
 type option struct {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lagquery/lagquery/kafkaclient"
 	"github.com/lagquery/lagquery/server"
 	"github.com/lagquery/lagquery/service"
 )
@@ -72,25 +71,6 @@ func newService(s settings) (api *service.Service, closeAll func(), err error) {
 		return nil, nil, err
 	}
 	return api, func() { api.Close(); closeClients() }, nil
-}
-
-func newClients(s settings) (clusters []service.Cluster, closeAll func(), err error) {
-	var clients []*kafkaclient.Client
-	closeAll = func() {
-		for _, client := range clients {
-			client.Close()
-		}
-	}
-	for _, c := range s.Clusters {
-		client, err := kafkaclient.New(kafkaclient.Config{Brokers: c.Brokers, Timeout: s.KafkaTimeout, ShowKeys: s.ShowKeys})
-		if err != nil {
-			closeAll()
-			return nil, nil, fmt.Errorf("%s: %w", c.origin, err)
-		}
-		clients = append(clients, client)
-		clusters = append(clusters, service.Cluster{Name: c.Name, Default: c.Default, Kafka: client})
-	}
-	return clusters, closeAll, nil
 }
 
 func explainListenError(err error) error {

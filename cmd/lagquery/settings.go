@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
@@ -22,11 +21,6 @@ const (
 
 func flagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
 func envName(key string) string  { return envPrefix + "_" + strings.ToUpper(key) }
-
-func addClusterFlags(flags *pflag.FlagSet) {
-	flags.StringSlice(brokersKey, nil, "Kafka brokers, as `host:port,...`; makes one cluster named default, in place of the file's")
-	flags.String(configKey, "", "YAML settings `file`")
-}
 
 func addOptionFlags(flags *pflag.FlagSet) {
 	for _, o := range options {
@@ -60,9 +54,8 @@ func loadSettings(flags *pflag.FlagSet) (settings, error) {
 	if err != nil {
 		return settings{}, err
 	}
-	if from.values.IsSet(brokersKey) {
-		brokers := splitBrokers(from.values.GetStringSlice(brokersKey)...)
-		clusters = []cluster{{Name: "default", Brokers: brokers, origin: from.origin(brokersKey)}}
+	if clusters, err = from.overrideClusters(clusters); err != nil {
+		return settings{}, err
 	}
 	s := settings{Clusters: clusters}
 	return s, from.applyOptions(&s)
@@ -114,16 +107,12 @@ func (from sources) origin(key string) string {
 	return envName(key)
 }
 
-func splitBrokers(lists ...string) []string {
-	return strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-}
-
 // notOurs matches the tests' variables, and those that Kubernetes injects for a Service named
 // lagquery or lagquery-something. LAGQUERY_HTTP_PORT=8080 is a mistake, and does not match.
 var notOurs = regexp.MustCompile(`^LAGQUERY_(TEST_|PORT|SERVICE_|\w+_SERVICE_(HOST|PORT)|\w+_PORT_\d+_(TCP|UDP|SCTP)|\w+_PORT=(tcp|udp|sctp)://)`)
 
 func checkVariables(environ []string) error {
-	known := []string{envName(configKey), envName(brokersKey), envName(serverKey), envName(tokenFileKey)}
+	known := []string{envName(configKey), envName(brokersKey), envName(propertiesKey), envName(serverKey), envName(tokenFileKey)}
 	for _, o := range options {
 		known = append(known, envName(o.key))
 	}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func (f *settingsFile) readClusters(key string, list *yaml.Node) error {
+	if list.Kind != yaml.SequenceNode {
+		return f.errorAt(list, `%s must be a list: start each cluster with "- name: NAME"`, key)
+	}
+	for _, item := range list.Content {
+		c, err := f.readCluster(unalias(item))
+		if err != nil {
+			return err
+		}
+		if err := checkCluster(c, f.clusters); err != nil {
+			return f.errorAt(item, "%s: %w", key, err)
+		}
+		f.clusters = append(f.clusters, c)
+	}
+	return nil
+}
+
+func (f *settingsFile) readCluster(node *yaml.Node) (cluster, error) {
+	var c cluster
+	err := f.readMapping(node, readers{
+		"name": f.scalar(func(text string) error {
+			c.Name = text
+			return nil
+		}),
+		"default": f.scalar(func(text string) (err error) {
+			c.Default, err = parseSwitch(text)
+			return err
+		}),
+		brokersKey: func(key string, value *yaml.Node) error { return f.readBrokers(&c, key, value) },
+	})
+	return c, err
+}
+
+// readBrokers takes a list, or one text with commas as in Kafka's bootstrap.servers.
+func (f *settingsFile) readBrokers(c *cluster, key string, value *yaml.Node) error {
+	c.origin = fmt.Sprintf("%s:%d: %s", f.path, value.Line, key)
+	items := []*yaml.Node{value}
+	if value.Kind == yaml.SequenceNode {
+		items = value.Content
+	}
+	for _, item := range items {
+		if item = unalias(item); item.Kind != yaml.ScalarNode || isEmpty(item) {
+			return f.errorAt(item, "%s: write each as host:port, with no space after the colon", key)
+		}
+		c.Brokers = append(c.Brokers, splitBrokers(item.Value)...)
+	}
+	return nil
+}
+
+func checkCluster(c cluster, earlier []cluster) error {
+	if c.Name == "" {
+		return errors.New("a cluster has no name: add name: NAME")
+	}
+	if len(c.Brokers) == 0 {
+		return fmt.Errorf("%q has no brokers: add brokers: [HOST:PORT]", c.Name)
+	}
+	for _, other := range earlier {
+		if other.Name == c.Name {
+			return fmt.Errorf("two have the name %q: rename one", c.Name)
+		}
+		if other.Default && c.Default {
+			return fmt.Errorf("both %q and %q have default: true: keep one", other.Name, c.Name)
+		}
+	}
+	return nil
+}
+
+func splitBrokers(lists ...string) []string {
+	return strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
