@@ -33,9 +33,10 @@ func (f Fault) String() string {
 // Broker is the tap on one listener.
 type Broker struct {
 	net.Listener
-	network *Network
-	state   atomic.Pointer[faultState]
-	delay   atomic.Int64
+	network  *Network
+	state    atomic.Pointer[faultState]
+	delay    atomic.Int64
+	throttle atomic.Int64
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
@@ -83,6 +84,10 @@ func (b *Broker) SetFault(fault Fault) {
 
 // SetDelay adds d to each round trip. Pipelined requests wait side by side, as on a long cable.
 func (b *Broker) SetDelay(d time.Duration) { b.delay.Store(int64(d)) }
+
+// SetThrottle has each response tell the client to pause for d, as a broker does over a quota.
+// It suits only clients that do not pipeline.
+func (b *Broker) SetThrottle(d time.Duration) { b.throttle.Store(int64(d)) }
 
 // CloseConnections closes the connections that are open, as a broker does with idle ones.
 func (b *Broker) CloseConnections() {

@@ -7,10 +7,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
-	sizeBytes, keyBytes = 4, 2
+	// A request begins with its size, and then its kind: the API key and version.
+	sizeBytes, kindBytes = 4, 4
 	// maxHeld is how many responses may be on their way before the broker has to wait.
 	maxHeld = 128
 )
@@ -26,6 +29,8 @@ type conn struct {
 	// head is the start of the request being read, and skip what remains of the one before.
 	head []byte
 	skip int
+	// lastKind is that of the newest request.
+	lastKind atomic.Uint32
 
 	greeted bool
 	// held is nil until a response has to wait, so a plain connection costs no copy and no goroutine.
@@ -51,22 +56,26 @@ func (c *conn) count(p []byte) {
 	for len(p) > 0 {
 		skipped := min(c.skip, len(p))
 		c.skip, p = c.skip-skipped, p[skipped:]
-		taken := min(sizeBytes+keyBytes-len(c.head), len(p))
+		taken := min(sizeBytes+kindBytes-len(c.head), len(p))
 		c.head, p = append(c.head, p[:taken]...), p[taken:]
-		if len(c.head) < sizeBytes+keyBytes {
+		if len(c.head) < sizeBytes+kindBytes {
 			return
 		}
 		if key := binary.BigEndian.Uint16(c.head[sizeBytes:]); key < apiKeys {
 			c.broker.network.requests[key].Add(1)
 		}
-		c.skip, c.head = max(int(binary.BigEndian.Uint32(c.head))-keyBytes, 0), c.head[:0]
+		c.lastKind.Store(binary.BigEndian.Uint32(c.head[sizeBytes:]))
+		c.skip, c.head = max(int(binary.BigEndian.Uint32(c.head))-kindBytes, 0), c.head[:0]
 	}
 }
 
 func (c *conn) Write(p []byte) (int, error) {
 	delay := time.Duration(c.broker.delay.Load())
+	c.greeted = c.greeted || int16(c.lastKind.Load()>>16) != kmsg.ApiVersions.Int16()
 	prompt := !c.greeted && c.broker.network.PromptHandshakes
-	c.greeted = true
+	if throttle := time.Duration(c.broker.throttle.Load()); throttle > 0 {
+		p = throttled(p, c.lastKind.Load(), throttle)
+	}
 	if prompt || c.held == nil && delay == 0 && c.broker.Fault() != Silent && !c.stranded.Load() {
 		return c.send(p)
 	}

@@ -24,8 +24,8 @@ const apiKeys = 256
 type Network struct {
 	// Inner opens the listeners to tap. Nil means net.Listen.
 	Inner func(network, address string) (net.Listener, error)
-	// PromptHandshakes exempts each connection's first response from delay and silence. Under
-	// testing/synctest, sarama awaits that response on a mutex, which stops the clock for good.
+	// PromptHandshakes exempts a connection's opening ApiVersions from delay and silence. Under
+	// testing/synctest, sarama awaits the response on a mutex, which stops the clock for good.
 	PromptHandshakes bool
 
 	requests [apiKeys]atomic.Int64
