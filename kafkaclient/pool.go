@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -24,6 +25,8 @@ type pool struct {
 	config  *sarama.Config
 	life    context.Context
 	slots   chan struct{}
+	// doubted holds from an exchange that the broker failed until one that it completes.
+	doubted atomic.Bool
 
 	mu      sync.Mutex
 	idle    []idleConn // oldest first
@@ -58,20 +61,38 @@ func (p *pool) do(ctx context.Context, exchange func(*conn) error) error {
 	case <-ctx.Done():
 		return p.blame(ctx.Err())
 	}
+	began := time.Now()
+	err := p.try(ctx, exchange)
+	switch waited := time.Since(began); {
+	case err == nil:
+		p.doubted.Store(false)
+	case notTheBrokersFault(err), ctx.Err() != nil && waited < overdueFlight:
+	default:
+		p.doubted.Store(true)
+		// If a firewall has forgotten them too, each would use up the whole time of another call.
+		p.closeIdle(waited)
+	}
+	return p.blame(err)
+}
+
+// try uses an idle connection, and failing that a new one.
+func (p *pool) try(ctx context.Context, exchange func(*conn) error) error {
 	if c := p.take(); c != nil {
 		err := p.run(ctx, c, exchange)
-		if err == nil || neverSent(err) || errors.Is(err, errHugeBatch) || ctx.Err() != nil {
-			return p.blame(err)
+		if err == nil || notTheBrokersFault(err) || ctx.Err() != nil {
+			return err
 		}
 		// The broker closed it while it lay idle, or restarted: its neighbours are no better.
 		p.closeIdle(0)
 	}
 	c, err := dial(ctx, p.open, p.address, p.config)
 	if err != nil {
-		return p.blame(err)
+		return err
 	}
-	return p.blame(p.run(ctx, c, exchange))
+	return p.run(ctx, c, exchange)
 }
+
+func notTheBrokersFault(err error) bool { return neverSent(err) || errors.Is(err, errHugeBatch) }
 
 // run discards the connection after any transport error, as sarama's Broker does not recover.
 func (p *pool) run(ctx context.Context, c *conn, exchange func(*conn) error) error {

@@ -3,6 +3,7 @@ package kafkaclient
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -26,8 +27,10 @@ type route struct {
 	heldBack map[lag.TopicPartition]int64
 }
 
+// routeTo looks a coordinator up again once it is in doubt: a silent broker cannot say that the
+// group has left it.
 func (c *Client) routeTo(ctx context.Context, group string) (route, error) {
-	if r, ok := c.routes.Get(group); ok {
+	if r, ok := c.routes.Get(group); ok && !r.coordinator.pool.doubted.Load() {
 		return r, nil
 	}
 	coordinator, err := askAny(ctx, c, func(ctx context.Context, n *node) (*sarama.Broker, error) {
@@ -73,13 +76,23 @@ func askAny[T any](ctx context.Context, c *Client, ask func(context.Context, *no
 		select {
 		case last = <-replies:
 			if answered++; !unreached(last.err) {
-				c.prefer(last.address)
+				c.prefer(nextToAsk(addresses, last.address, last.err))
 				return last.value, last.err
 			}
 		case <-hedge:
 		}
 	}
 	return last.value, last.err
+}
+
+// nextToAsk stays with a broker that answered, unless it said to try again: one that has just
+// started, or has lost the controller, may not know what the others do.
+func nextToAsk(addresses []string, answered string, err error) string {
+	others := lag.Filter(addresses, func(address string) bool { return address != answered })
+	if err == nil || !retriable(err) || len(others) == 0 {
+		return answered
+	}
+	return others[rand.IntN(len(others))]
 }
 
 func (c *Client) candidates() []string {
