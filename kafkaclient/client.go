@@ -35,6 +35,9 @@ type Config struct {
 	Timeout time.Duration
 	// ShowKeys lets a diagnosis quote a record key, rather than its hash.
 	ShowKeys bool
+	// OnRequest, if set, is told of every request by its name in Kafka's protocol, and whether it
+	// went unanswered.
+	OnRequest func(request string, failed bool)
 	// Dial opens connections to brokers. Nil means plain TCP.
 	Dial DialFunc
 }

@@ -37,6 +37,7 @@ func (n *node) fetch(ctx context.Context, request *kmsg.FetchRequest, maxRespons
 		}
 		return err
 	})
+	n.pool.count("Fetch", err)
 	return response, err
 }
 

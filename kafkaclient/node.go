@@ -37,6 +37,7 @@ func (c *Client) node(address string) *node {
 	}
 	p := newPool(c.life, address, c.sarama)
 	p.open = c.config.Dial
+	p.onRequest = c.config.OnRequest
 	n := &node{pool: p}
 	n.commits = newLane(p, n.sendOffsetFetch)
 	n.classicGroups = newLane(p, n.sendDescribeGroups)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,11 +22,12 @@ const (
 
 // pool holds the connections to one broker.
 type pool struct {
-	address string
-	open    DialFunc
-	config  *sarama.Config
-	life    context.Context
-	slots   chan struct{}
+	address   string
+	open      DialFunc
+	config    *sarama.Config
+	life      context.Context
+	slots     chan struct{}
+	onRequest func(request string, failed bool)
 	// doubted holds from an exchange that the broker failed until one that it completes.
 	doubted atomic.Bool
 
@@ -51,7 +54,20 @@ func call[Request, Response any](
 		response, err = method(c.broker, request)
 		return err
 	})
+	p.count(reflect.TypeFor[Request]().Elem().Name(), err)
 	return response, err
+}
+
+// count takes the name of a request's type in sarama.
+func (p *pool) count(typeName string, err error) {
+	if p.onRequest == nil || neverSent(err) {
+		return
+	}
+	name := strings.TrimSuffix(typeName, "Request")
+	if name == "Offset" {
+		name = "ListOffsets"
+	}
+	p.onRequest(name, err != nil)
 }
 
 func (p *pool) do(ctx context.Context, exchange func(*conn) error) error {

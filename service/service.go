@@ -103,6 +103,15 @@ func (s *Service) Close() {
 	}
 }
 
+// WatchedGroups counts the groups being sampled, by cluster.
+func (s *Service) WatchedGroups() map[string]int {
+	counts := map[string]int{}
+	for _, c := range s.clusters {
+		counts[c.name] = c.observer.Groups()
+	}
+	return counts
+}
+
 // cluster finds the one that a request means. A caller learns nothing of those outside its scope.
 func (s *Service) cluster(caller authz.Caller, name string) (*cluster, error) {
 	visible := s.visibleTo(caller)

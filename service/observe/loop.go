@@ -15,6 +15,9 @@ const (
 	periodPerPartition = 100 * time.Microsecond
 	// History is read after this many samples, which give it some live arrivals to be checked against.
 	backfillAfter = 3
+	// Once a leader has kept a sample waiting, the next ones give it little time, so that the
+	// other partitions are still timed well.
+	hurriedSample, hurryFor = 400 * time.Millisecond, 15 * time.Second
 )
 
 // loop samples one group. The Observer's lock guards its last three fields.
@@ -45,9 +48,19 @@ func (l *loop) hurry() {
 
 func (o *Observer) run(ctx context.Context, l *loop) {
 	var window lag.Window
+	var patientAgain time.Time
 	for samples := 0; ctx.Err() == nil; {
 		began := time.Now()
-		snapshot, err := o.source.Snapshot(ctx, l.query)
+		hurried := began.Before(patientAgain)
+		snapshot, err := o.take(ctx, l.query, hurried)
+		if err != nil || !snapshot.Faulty() {
+			patientAgain = time.Time{}
+		} else if !hurried {
+			patientAgain = time.Now().Add(hurryFor)
+		}
+		if err != nil && hurried {
+			continue
+		}
 		if err == nil {
 			window = window.Add(snapshot)
 			if samples++; samples == backfillAfter {
@@ -57,6 +70,15 @@ func (o *Observer) run(ctx context.Context, l *loop) {
 		o.publish(l, &sample{began: began, window: window, err: err, next: make(chan struct{})})
 		o.rest(ctx, l, began, time.Duration(len(window.Tracks))*periodPerPartition)
 	}
+}
+
+func (o *Observer) take(ctx context.Context, query lag.Query, hurried bool) (*lag.Snapshot, error) {
+	if hurried {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, hurriedSample)
+		defer cancel()
+	}
+	return o.source.Snapshot(ctx, query)
 }
 
 func (o *Observer) publish(l *loop, s *sample) {

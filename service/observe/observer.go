@@ -67,6 +67,13 @@ func (o *Observer) Close() {
 	o.running.Wait()
 }
 
+// Groups counts the loops that are running.
+func (o *Observer) Groups() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.loops)
+}
+
 // Watch joins the loop for a group and scope, starting it if need be. The caller must Close the Watch.
 func (o *Observer) Watch(query lag.Query) (*Watch, error) {
 	arrived := time.Now()
