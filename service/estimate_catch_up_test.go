@@ -264,3 +264,25 @@ func TestUnreadablePartitionMakesTheOutcomeUnknown(t *testing.T) {
 		}
 	})
 }
+
+func TestShortWindowOnAFreshTopicMeasuresOnlyLiveTraffic(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(140)
+		r.backlog(5000, 0)
+		r.join(120, second/2, 0)
+		r.pass(300 * time.Millisecond)
+		answer := r.estimate(&lagv1.EstimateCatchUpRequest{Window: durationpb.New(2600 * time.Millisecond)})
+		if r.expectNear("produce rate", answer.ProduceRate, 140, 0.05); answer.Outcome != never {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestDeficitShowsBeforeLagIsLarge(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(1400)
+		r.join(1200, second/2, 0)
+		r.pass(second / 2)
+		r.expectNear("consume rate", r.expectOutcome(never).ConsumeRate, 1200, 0.05)
+	})
+}

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -199,5 +201,50 @@ func TestTooLittleSeenIsUnknownAndSaysWhatWasNotChecked(t *testing.T) {
 		if !unchecked || answer.SuggestedWindowSeconds == nil || answer.MoreConsumersHelp != nil {
 			r.Errorf("want an open question and a window: %v", answer)
 		}
+	})
+}
+
+func TestBurstAfterAnEarlierSilenceIsNotTraffic(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(0)
+		r.join(30, second/2, 0)
+		r.explain()
+		r.pass(second, func() { r.logs[0].append(10, r.now) })
+		r.pass(20*second, func() { r.logs[0].append(1200, r.now) })
+		r.pass(second / 2)
+		r.expectHealth(recovering, lagv1.Cause_CAUSE_BURST)
+	})
+}
+
+func TestTransactionThatComesOfAgeInTheWindowIsFound(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(0)
+		r.join(1000, second, 0)
+		r.logs[0].openAt = lag.Some[int64](0)
+		r.logs[0].append(10, r.now)
+		answer, err := r.api.ExplainStall(r.Context(), &lagv1.ExplainStallRequest{Group: "g", StallAfter: durationpb.New(3 * second)})
+		if r.checkAnswer(answer, err); !slices.Contains(causes(answer), lagv1.Cause_CAUSE_OPEN_TRANSACTION) {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestIdlePartitionsDoNotMakeTheBusyOnesHot(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100, 100, 100, 0, 0, 0)
+		r.join(100, second, 0, 1, 2, 3, 4, 5).fetch = 20
+		r.pass(minute)
+		if answer := r.explain(); causes(answer)[0] != lagv1.Cause_CAUSE_UNDER_CAPACITY {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestFormerConsumerGroupThatStillCommitsIsNotAbandoned(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		r.join(1000, 3*second, 0).hidden = true
+		r.pass(10 * second)
+		r.expectHealth(healthy)
 	})
 }

@@ -41,7 +41,8 @@ var hotPartition = rule{
 		f.summary += "."
 		if owner := g.member(p.Owner); p.Owner != "" {
 			// What shares a consumer with a hot partition suffers with it.
-			f.explains = g.where(func(other *partition) bool { return slices.Contains(owners(hot), other.Owner) })
+			burdened := owners(hot)
+			f.explains = g.where(func(other *partition) bool { return slices.Contains(burdened, other.Owner) })
 			if owner.SharesCapacity() && owner.Consume.Or(0) > 1.05*p.Produce.Value {
 				f.scaling = helps(fmt.Sprintf("More consumers help once %s has one to itself, which takes up to %d.", p, g.UsefulConsumers()))
 			}
@@ -50,11 +51,21 @@ var hotPartition = rule{
 	},
 }
 
+// hot leaves out a topic on which many partitions are busy and the rest merely idle.
 func (g group) hot() []*partition {
 	typical := g.typicalTraffic()
-	return g.where(func(p *partition) bool {
+	busy := func(p *partition) bool {
 		peers, compared := typical[p.Topic]
-		return isLosing(p) && compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers
+		return compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers
+	}
+	size, busyCount := map[string]int{}, map[string]int{}
+	for _, p := range g.Partitions {
+		if size[p.Topic]++; busy(p) {
+			busyCount[p.Topic]++
+		}
+	}
+	return g.where(func(p *partition) bool {
+		return isLosing(p) && busy(p) && (busyCount[p.Topic] == 1 || 2*busyCount[p.Topic] < size[p.Topic])
 	})
 }
 

@@ -18,6 +18,10 @@ var openTransaction = rule{
 			if ageless := g.where(func(p *partition) bool { return p.Held && isUnjudged(p) }); len(ageless) > 0 {
 				return notChecked("a transaction is open on " + lag.List(ageless) + ", and its age is unknown")
 			}
+			const noticeable = 10 // seconds
+			if young := g.where(func(p *partition) bool { return p.Held && p.Waited >= noticeable }); len(young) > 0 {
+				return notChecked(fmt.Sprintf("a transaction has held back %s for %s, which is less than stall_after", lag.List(young), lag.Span(young[0].Waited)))
+			}
 			return g.noneAmongReadable()
 		}
 		p := held[0]

@@ -16,19 +16,19 @@ var slowBroker = rule{
 		if len(losing) < 2 {
 			return g.noDeficit()
 		}
-		leader := losing[0].Leader
+		leader, affected := losing[0].Leader, owners(losing)
 		led := g.where(func(p *partition) bool { return p.Leader == leader && hasTraffic(p) })
 		// Unless an affected member does well on another broker, the members may just as well be slow.
 		ownersFineElsewhere := slices.ContainsFunc(g.open, func(p *partition) bool {
-			return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) && (p.Owner == "" || slices.Contains(owners(losing), p.Owner))
+			return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) && (p.Owner == "" || slices.Contains(affected, p.Owner))
 		})
 		othersFine := slices.ContainsFunc(g.open, func(p *partition) bool { return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) })
 		if slices.ContainsFunc(losing, func(p *partition) bool { return p.Leader != leader }) || 4*len(losing) < 3*len(led) ||
-			!ownersFineElsewhere && (len(owners(losing)) < 2 || !othersFine) {
+			!ownersFineElsewhere && (len(affected) < 2 || !othersFine) {
 			return g.noDeficit()
 		}
 		return g.deficitFinding(losing, finding{
-			confirmed: ownersFineElsewhere && len(owners(losing)) > 1,
+			confirmed: ownersFineElsewhere && len(affected) > 1,
 			summary:   fmt.Sprintf("Only partitions led by broker %d fall behind (%s): %s.", leader.Value, lag.List(losing), g.ratesInWords(losing)),
 			advice: "Check that broker's fetch latency, disk and network, and any quota that it applies. " +
 				"Moving leadership off it shows quickly whether it is the cause.",

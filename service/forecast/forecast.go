@@ -46,8 +46,8 @@ type Forecast struct {
 
 // judge holds what every partition's judgement depends on. Times are on the Window's clock.
 type judge struct {
-	window          lag.Window
-	now, stallAfter float64
+	window                     lag.Window
+	now, stallAfter, willWatch float64
 	// patience is the least time without a commit that can be a stall, however often the group
 	// commits: a pause for garbage collection or one slow record is none.
 	patience   float64
@@ -84,7 +84,7 @@ func Of(w lag.Window, options Options) *Forecast {
 
 func (f *Forecast) newJudge() judge {
 	j := judge{
-		window: f.Window, now: f.Window.Now(), stallAfter: f.Options.StallAfter.Seconds(),
+		window: f.Window, now: f.Window.Now(), stallAfter: f.Options.StallAfter.Seconds(), willWatch: f.Options.Window.Seconds(),
 		patience:   min(nearEndSeconds, max(2, f.Options.Window.Seconds()*2/3)),
 		lastCommit: math.Inf(-1), lastRebalance: math.Inf(-1),
 	}

@@ -1,6 +1,11 @@
 package forecast
 
-import "github.com/lagquery/lagquery/service/lag"
+import (
+	"math"
+	"slices"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
 
 const (
 	// nearEndSeconds of traffic is how far from the end of the log a consumer that keeps up may commit.
@@ -44,6 +49,65 @@ func (p *Partition) nearEnd(now float64, peersCommit bool) bool {
 		reach = 2 + p.lump // one commit cannot show whether lag grows, unless there is next to none
 	}
 	return p.landedWithin(reach, last) && waiting <= p.arrival.PerSecond*(now-last.Time()+nearEndSeconds+p.lump)+smallBurst
+}
+
+// judgeNearEnd judges partitions whose commits land near the end: they keep up unless lag grows.
+func (j judge) judgeNearEnd(m *Member, partitions []*Partition) {
+	growing, rising := growth(partitions)
+	// A consumer that never runs out of records shows its capacity, which is a second way to see growth.
+	if !growing && slices.ContainsFunc(partitions, (*Partition).saturated) {
+		growing, rising = j.paceOf(partitions).deficit(rising)
+	}
+	if !growing {
+		for _, p := range partitions {
+			p.keepUp()
+			p.settled = !rising && j.keepingUpSettled(p)
+		}
+		return
+	}
+	for _, p := range partitions {
+		p.Behind, _ = growth([]*Partition{p})
+	}
+	if !slices.ContainsFunc(partitions, isBehind) {
+		for _, p := range partitions {
+			p.Behind = p.readable() > 0
+		}
+	}
+	p := j.paceOf(partitions)
+	p.settled = p.settled && p.outcome == never
+	p.outcome = never
+	m.add(p)
+}
+
+// saturated means that the last commit left records that had been readable for a while.
+func (p *Partition) saturated() bool {
+	return p.Committing() && p.readable() > 0 && !p.drained(p.lastCommit()) && p.lump < 1 && p.lagAt(p.lastCommit()) > smallBurst/2
+}
+
+// deficit reports whether less is surely consumed than arrives, and whether that is still open.
+func (p pace) deficit(alreadyOpen bool) (sure, open bool) {
+	in, out := p.produce.Value, p.consume.Value
+	if !p.produce.Known || !p.consume.Known || out.Steps < 2 {
+		return false, true
+	}
+	shortfall := in.PerSecond - out.PerSecond
+	doubt := out.Resolution + in.Resolution + math.Hypot(out.Noise, in.Noise)
+	return shortfall > doubt+drift*in.PerSecond, alreadyOpen || shortfall > drift*in.PerSecond || doubt > in.PerSecond/5
+}
+
+func (j judge) keepingUpSettled(p *Partition) bool {
+	const idleEnough, busyEnough, sparse = 1.0, 3.0, 10.0
+	switch {
+	case p.Held:
+		return j.stallAfter-p.Waited > j.willWatch && j.now >= idleEnough
+	case p.readable() == 0 && p.arrival.PerSecond == 0:
+		return p.Produce.Known && j.now >= idleEnough
+	case p.arrival.PerSecond < sparse && !j.reachesEnd && !p.OneShort:
+		return false // only more commits can show whether they rest one short
+	default:
+		seenEnough := j.now >= busyEnough || p.Committing() && j.now-p.track.Commits[0].Time() >= longEnough
+		return seenEnough && p.longestGap.Known && j.now-p.frozenSince <= 1.2*p.longestGap.Value+0.3
+	}
 }
 
 // trend compares lag at early commits with lag at late ones. It sets the highest early lag against
@@ -99,7 +163,7 @@ func growth(partitions []*Partition) (growing, rising bool) {
 		}
 		// A consumer short of capacity is never within a second of the end for long.
 		growing = growing || sum.sure > sum.blur && sum.lag > sum.perSecond+smallBurst/5 && sum.perSecond > 0
-		rising = rising || sum.latest > sum.blur
+		rising = rising || sum.latest > sum.blur || sum.sure > strayOffsets && sum.lag > sum.blur
 	}
 	return growing, rising
 }

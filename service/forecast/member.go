@@ -19,9 +19,12 @@ type Member struct {
 	// Produce and Consume are totals over its partitions, in offsets per second.
 	Produce, Consume lag.Maybe[float64]
 
-	client  clientKind
-	commits []memberCommit
-	moments [][]memberCommit
+	client         clientKind
+	commits        []memberCommit
+	moments        [][]memberCommit
+	lastBacklogged []memberCommit
+	// lappedOver remembers lapped by the number of moments, as thousands of partitions may ask the same.
+	lappedOver map[int]bool
 	// takesTurns is set when a backlogged partition was seen to wait for its siblings and then move.
 	takesTurns bool
 	paces      []pace
@@ -53,7 +56,10 @@ func (j judge) judgeMember(m *Member) {
 	readable := lag.Filter(m.Partitions, func(p *Partition) bool { return p.Resume().Known })
 	m.commits = commitsOf(readable)
 	m.moments = momentsOf(m.commits)
-	m.takesTurns = slices.ContainsFunc(readable, m.waitedItsTurn)
+	m.lastBacklogged, m.lappedOver = lastBacklogged(m.commits), map[int]bool{}
+	// In a loop every partition waits its turn, so a few tell.
+	committing := lag.Filter(readable, (*Partition).Committing)
+	m.takesTurns = slices.ContainsFunc(committing[:min(len(committing), 16)], m.waitedItsTurn)
 
 	var active []*Partition
 	for _, p := range readable {
@@ -109,44 +115,6 @@ func (m *Member) add(p pace) {
 	m.paces = append(m.paces, p)
 }
 
-// judgeNearEnd judges partitions whose commits land near the end: they keep up unless lag grows.
-func (j judge) judgeNearEnd(m *Member, partitions []*Partition) {
-	growing, rising := growth(partitions)
-	if !growing {
-		for _, p := range partitions {
-			p.keepUp()
-			p.settled = !rising && j.keepingUpSettled(p)
-		}
-		return
-	}
-	for _, p := range partitions {
-		p.Behind, _ = growth([]*Partition{p})
-	}
-	if !slices.ContainsFunc(partitions, isBehind) {
-		for _, p := range partitions {
-			p.Behind = p.readable() > 0
-		}
-	}
-	p := j.paceOf(partitions)
-	p.settled = p.settled && p.outcome == never
-	p.outcome = never
-	m.add(p)
-}
-
-func (j judge) keepingUpSettled(p *Partition) bool {
-	const idleEnough, busyEnough, sparse = 1.0, 3.0, 10.0
-	switch {
-	case p.Held:
-		return p.Waited < j.stallAfter/2 && j.now >= idleEnough
-	case p.readable() == 0 && p.arrival.PerSecond == 0:
-		return p.Produce.Known && (j.now >= idleEnough || j.window.Start < -busyEnough)
-	case p.arrival.PerSecond < sparse && !j.reachesEnd && !p.OneShort:
-		return false // only more commits can show whether they rest one short
-	default:
-		return p.longestGap.Known && j.now-j.window.Start >= busyEnough && j.now-p.frozenSince <= 1.2*p.longestGap.Value+0.3
-	}
-}
-
 // sharesCapacity decides between one poll loop and a worker per partition. Workers each advance
 // steadily; a loop's partitions take turns, though their sum is steady.
 func (m *Member) sharesCapacity(together pace) bool {
@@ -190,7 +158,7 @@ func (m *Member) steadyOver(p *Partition, stretch Rate) bool {
 
 // waitedItsTurn reports whether p once stood still, backlogged, through a sibling's commits, and then moved.
 func (m *Member) waitedItsTurn(p *Partition) bool {
-	if !p.Committing() || len(m.moments) < 3 {
+	if len(m.moments) < 3 {
 		return false
 	}
 	previous := max(p.track.Since, m.commits[0].After-sameMoment)
@@ -243,7 +211,7 @@ func (m *Member) total(readable []*Partition, now float64) {
 		m.Produce = lag.Some(rate.Value.PerSecond)
 	}
 	switch {
-	case m.Outcome == caughtUp:
+	case m.Outcome == caughtUp && !slices.ContainsFunc(readable, func(p *Partition) bool { return p.Held }):
 		m.Consume = m.Produce
 	case len(m.paces) == 1 && len(m.paces[0].partitions) == len(readable) && m.paces[0].consume.Known:
 		m.Consume = lag.Some(m.paces[0].consume.Value.PerSecond)

@@ -98,7 +98,7 @@ func (j judge) rateSettled(in, out Rate, doubt float64) bool {
 func (j judge) commitRate(partitions []*Partition) lag.Maybe[Rate] {
 	backlogSince := math.Inf(1)
 	for _, p := range partitions {
-		if p.Behind {
+		if p.Behind || p.saturated() {
 			backlogSince = min(backlogSince, p.lastDrained())
 		}
 	}
@@ -160,4 +160,7 @@ func (p *Partition) advanceAfter(t float64) float64 {
 // keepUp marks a partition as caught up, where it consumes whatever arrives.
 func (p *Partition) keepUp() {
 	p.Outcome, p.ETA, p.Consume = caughtUp, lag.Some(0.0), p.Produce
+	if p.Held {
+		p.Consume = lag.Maybe[float64]{} // it waits for the transaction
+	}
 }

@@ -110,15 +110,19 @@ func measure(points []point) Rate {
 func arrivalRate(partitions []*Partition, now float64) lag.Maybe[Rate] {
 	points := arrivalPoints(partitions)
 	last := points[len(points)-1]
-	var longestPause float64
-	for _, p := range points[min(2, len(points)):] {
-		longestPause = max(longestPause, p.pause)
-	}
-	// Silence for longer than ever before means that traffic has stopped.
-	if quiet := now - last.time; quiet >= max(0.9, 1.5*longestPause) {
+	// Silence for longer than is the habit means that traffic has stopped. One pause is no habit.
+	if quiet := now - last.time; quiet >= max(0.9, 1.5*measure(points[min(1, len(points)-1):]).SecondPause) {
 		return lag.Some(Rate{From: last.time, To: now})
 	}
-	return steadyRate(points)
+	rate := steadyRate(points)
+	// Just after a bulk load, or the start of traffic, only what was seen live is straight.
+	const crooked = 0.15
+	if live := slices.IndexFunc(points, func(p point) bool { return p.time >= 0 }); live > 0 && rate.Value.crookedness() > crooked {
+		if seen := measure(points[live:]); seen.span() >= 0.9 && seen.Steps >= fewestSteps && seen.crookedness() < rate.Value.crookedness()/2 {
+			return lag.Some(seen)
+		}
+	}
+	return rate
 }
 
 func arrivalPoints(partitions []*Partition) []point {

@@ -23,7 +23,8 @@ func (j judge) judgeStall(p *Partition, m *Member) {
 		return
 	}
 	if j.abandoned() {
-		p.stall(true, j.now-p.frozenSince, j.now >= 1)
+		// Unless the members were seen to go, someone may still be committing in their place.
+		p.stall(true, j.now-p.frozenSince, j.window.MembersSeen.Known || j.now-p.frozenSince >= j.patience)
 		return
 	}
 	if p.Held {
@@ -71,26 +72,43 @@ const lastWords = 1.5
 // loop works through one partition's fetch while the others' commits stand still, for minutes if
 // its handler is slow.
 func (m *Member) busyUntil(p *Partition) float64 {
-	if m.client == workers || m.lapped(p) {
-		return math.Inf(-1)
-	}
-	for _, c := range slices.Backward(m.commits) {
-		if c.partition != p && c.backlogged {
-			return c.By
+	if last := m.lastBacklogged; m.client != workers && !m.lapped(p) {
+		if i := slices.IndexFunc(last, func(c memberCommit) bool { return c.partition != p }); i >= 0 {
+			return last[i].By
 		}
 	}
 	return math.Inf(-1)
 }
 
+// lastBacklogged returns the last commits that left a backlog, on two different partitions.
+func lastBacklogged(commits []memberCommit) (last []memberCommit) {
+	for _, c := range slices.Backward(commits) {
+		if c.backlogged && (len(last) == 0 || len(last) == 1 && last[0].partition != c.partition) {
+			last = append(last, c)
+		}
+	}
+	return last
+}
+
 // lapped reports whether two siblings have each had several turns while p had none.
 func (m *Member) lapped(p *Partition) bool {
+	moments := m.momentsAfter(p.frozenSince)
+	answer, known := m.lappedOver[len(moments)]
+	if !known {
+		answer = lapsIn(moments)
+		m.lappedOver[len(moments)] = answer
+	}
+	return answer
+}
+
+func lapsIn(moments [][]memberCommit) bool {
 	type tally struct {
 		laps int
 		last float64
 	}
 	tallies := map[*Partition]*tally{}
 	var latest, latestElsewhere memberCommit // of two different partitions
-	for _, moment := range m.momentsAfter(p.frozenSince) {
+	for _, moment := range moments {
 		for _, c := range moment {
 			other := latest
 			if other.partition == c.partition {
@@ -117,14 +135,16 @@ func (m *Member) lapped(p *Partition) bool {
 
 // passedOver reports whether the owner has twice committed at the end of another log since a time.
 func (m *Member) passedOver(p *Partition, since float64) bool {
+	if m.ID == "" {
+		return false // these may belong to different processes, which commit out of step
+	}
 	times := 0
 	for _, moment := range m.momentsAfter(since) {
 		if slices.ContainsFunc(moment, func(c memberCommit) bool { return c.partition != p && !c.backlogged }) {
 			times++
 		}
 	}
-	// Partitions with no owner may belong to different processes, which commit out of step.
-	return times >= 2 && m.ID != ""
+	return times >= 2
 }
 
 // memberCommit is a commit on one of a member's partitions.

@@ -89,7 +89,10 @@ func (w Window) Backfill(h History) Window {
 	}
 	w.backfillRebalances(log.Rebalances, clock)
 	if whole {
-		w.Basis, w.Start = lagv1.Basis_BASIS_COMMIT_LOG, min(0, clock(log.Since))
+		w.Basis = lagv1.Basis_BASIS_COMMIT_LOG
+		for _, t := range w.Tracks {
+			w.Start = min(w.Start, t.Since)
+		}
 		w.backfillLags()
 	}
 	return w
