@@ -21,7 +21,7 @@ func (s *Service) GetGroupLag(ctx context.Context, request *lagv1.GetGroupLagReq
 		return nil, toStatus(t.explain(ctx, err))
 	}
 	answer := lag.Report(snapshot, int(request.GetLimit()))
-	answer.Cluster = t.name
+	s.describe(answer, t.cluster, snapshot, len(t.query.Topics)+len(t.query.Exclude) > 0)
 	return answer, nil
 }
 

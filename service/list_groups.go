@@ -36,7 +36,7 @@ func (s *Service) ListGroups(ctx context.Context, request *lagv1.ListGroupsReque
 	answer := &lagv1.ListGroupsResponse{Warnings: lag.ReportWarnings(survey.Warnings)}
 	for _, snapshot := range survey.Groups {
 		group := lag.ReportTotals(snapshot)
-		if group.Cluster = c.name; request.GetIncludePartitions() {
+		if s.describe(group, c, snapshot, false); request.GetIncludePartitions() {
 			group.Partitions = lag.ReportPartitions(snapshot, 0)
 		}
 		answer.Groups = append(answer.Groups, group)

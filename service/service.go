@@ -47,6 +47,7 @@ type Config struct {
 	Linger time.Duration
 	// MaxWatchedGroups caps the groups that are sampled at once, on each cluster.
 	MaxWatchedGroups int
+	Alerts           []Alert
 }
 
 // Service answers questions about consumer groups.
@@ -55,6 +56,7 @@ type Service struct {
 
 	clusters []*cluster
 	fallback *cluster
+	alerts   []Alert
 	draining context.Context
 	drain    context.CancelFunc
 }
@@ -72,7 +74,7 @@ func New(config Config) (*Service, error) {
 	if len(config.Clusters) == 0 {
 		return nil, errors.New("no cluster is configured")
 	}
-	s := &Service{}
+	s := &Service{alerts: config.Alerts}
 	for _, c := range config.Clusters {
 		if c.Name == "" || slices.ContainsFunc(s.clusters, func(other *cluster) bool { return other.name == c.Name }) {
 			return nil, fmt.Errorf("every cluster needs a name of its own, and %q is not one", c.Name)

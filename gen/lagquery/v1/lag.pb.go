@@ -347,7 +347,9 @@ type GroupLag struct {
 	// Idle members too.
 	Members []*MemberLag `protobuf:"bytes,18,rep,name=members,proto3" json:"members,omitempty"`
 	// Sorted by topic and partition, unless the request has a limit.
-	Partitions    []*PartitionLag `protobuf:"bytes,19,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	Partitions []*PartitionLag `protobuf:"bytes,19,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	// The thresholds in the settings that match this group.
+	Alerts        []*Alert `protobuf:"bytes,20,rep,name=alerts,proto3" json:"alerts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -515,6 +517,84 @@ func (x *GroupLag) GetPartitions() []*PartitionLag {
 	return nil
 }
 
+func (x *GroupLag) GetAlerts() []*Alert {
+	if x != nil {
+		return x.Alerts
+	}
+	return nil
+}
+
+// A threshold from the settings, and whether the group is over it.
+type Alert struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the total over all topics.
+	Topic             string   `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	MaxPending        *int64   `protobuf:"varint,2,opt,name=max_pending,json=maxPending,proto3,oneof" json:"max_pending,omitempty"`
+	MaxTimeLagSeconds *float64 `protobuf:"fixed64,3,opt,name=max_time_lag_seconds,json=maxTimeLagSeconds,proto3,oneof" json:"max_time_lag_seconds,omitempty"`
+	// Absent when what is known is under the threshold, and something is not known.
+	Firing        *bool `protobuf:"varint,4,opt,name=firing,proto3,oneof" json:"firing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Alert) Reset() {
+	*x = Alert{}
+	mi := &file_lagquery_v1_lag_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Alert) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Alert) ProtoMessage() {}
+
+func (x *Alert) ProtoReflect() protoreflect.Message {
+	mi := &file_lagquery_v1_lag_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Alert.ProtoReflect.Descriptor instead.
+func (*Alert) Descriptor() ([]byte, []int) {
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Alert) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Alert) GetMaxPending() int64 {
+	if x != nil && x.MaxPending != nil {
+		return *x.MaxPending
+	}
+	return 0
+}
+
+func (x *Alert) GetMaxTimeLagSeconds() float64 {
+	if x != nil && x.MaxTimeLagSeconds != nil {
+		return *x.MaxTimeLagSeconds
+	}
+	return 0
+}
+
+func (x *Alert) GetFiring() bool {
+	if x != nil && x.Firing != nil {
+		return *x.Firing
+	}
+	return false
+}
+
 // Totals for one topic. Each is present only when known for all of its partitions.
 type TopicLag struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -529,7 +609,7 @@ type TopicLag struct {
 
 func (x *TopicLag) Reset() {
 	*x = TopicLag{}
-	mi := &file_lagquery_v1_lag_proto_msgTypes[2]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +621,7 @@ func (x *TopicLag) String() string {
 func (*TopicLag) ProtoMessage() {}
 
 func (x *TopicLag) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_lag_proto_msgTypes[2]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +634,7 @@ func (x *TopicLag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicLag.ProtoReflect.Descriptor instead.
 func (*TopicLag) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{2}
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TopicLag) GetTopic() string {
@@ -600,7 +680,7 @@ type MemberLag struct {
 
 func (x *MemberLag) Reset() {
 	*x = MemberLag{}
-	mi := &file_lagquery_v1_lag_proto_msgTypes[3]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +692,7 @@ func (x *MemberLag) String() string {
 func (*MemberLag) ProtoMessage() {}
 
 func (x *MemberLag) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_lag_proto_msgTypes[3]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +705,7 @@ func (x *MemberLag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberLag.ProtoReflect.Descriptor instead.
 func (*MemberLag) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{3}
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *MemberLag) GetMemberId() string {
@@ -709,7 +789,7 @@ type PartitionLag struct {
 
 func (x *PartitionLag) Reset() {
 	*x = PartitionLag{}
-	mi := &file_lagquery_v1_lag_proto_msgTypes[4]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +801,7 @@ func (x *PartitionLag) String() string {
 func (*PartitionLag) ProtoMessage() {}
 
 func (x *PartitionLag) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_lag_proto_msgTypes[4]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +814,7 @@ func (x *PartitionLag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionLag.ProtoReflect.Descriptor instead.
 func (*PartitionLag) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{4}
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PartitionLag) GetTopic() string {
@@ -868,7 +948,7 @@ const file_lagquery_v1_lag_proto_rawDesc = "" +
 	"\x0eexclude_topics\x18\x04 \x03(\tR\rexcludeTopics\x12!\n" +
 	"\foffsets_only\x18\x05 \x01(\bR\voffsetsOnly\x12\x14\n" +
 	"\x05limit\x18\x06 \x01(\x05R\x05limit\x122\n" +
-	"\amax_age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\"\x86\a\n" +
+	"\amax_age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\"\xb2\a\n" +
 	"\bGroupLag\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12;\n" +
@@ -892,7 +972,8 @@ const file_lagquery_v1_lag_proto_rawDesc = "" +
 	"\amembers\x18\x12 \x03(\v2\x16.lagquery.v1.MemberLagR\amembers\x129\n" +
 	"\n" +
 	"partitions\x18\x13 \x03(\v2\x19.lagquery.v1.PartitionLagR\n" +
-	"partitionsB\x11\n" +
+	"partitions\x12*\n" +
+	"\x06alerts\x18\x14 \x03(\v2\x12.lagquery.v1.AlertR\x06alertsB\x11\n" +
 	"\x0f_coordinator_idB\f\n" +
 	"\n" +
 	"_total_lagB\x10\n" +
@@ -902,7 +983,16 @@ const file_lagquery_v1_lag_proto_rawDesc = "" +
 	"\b_min_lagB\n" +
 	"\n" +
 	"\b_max_lagB\x0f\n" +
-	"\r_member_count\"\x9e\x01\n" +
+	"\r_member_count\"\xca\x01\n" +
+	"\x05Alert\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12$\n" +
+	"\vmax_pending\x18\x02 \x01(\x03H\x00R\n" +
+	"maxPending\x88\x01\x01\x124\n" +
+	"\x14max_time_lag_seconds\x18\x03 \x01(\x01H\x01R\x11maxTimeLagSeconds\x88\x01\x01\x12\x1b\n" +
+	"\x06firing\x18\x04 \x01(\bH\x02R\x06firing\x88\x01\x01B\x0e\n" +
+	"\f_max_pendingB\x17\n" +
+	"\x15_max_time_lag_secondsB\t\n" +
+	"\a_firing\"\x9e\x01\n" +
 	"\bTopicLag\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x15\n" +
 	"\x03lag\x18\x02 \x01(\x03H\x00R\x03lag\x88\x01\x01\x12\x1d\n" +
@@ -995,35 +1085,37 @@ func file_lagquery_v1_lag_proto_rawDescGZIP() []byte {
 }
 
 var file_lagquery_v1_lag_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_lagquery_v1_lag_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_lagquery_v1_lag_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_lagquery_v1_lag_proto_goTypes = []any{
 	(GroupState)(0),               // 0: lagquery.v1.GroupState
 	(GroupProtocol)(0),            // 1: lagquery.v1.GroupProtocol
 	(PartitionStatus)(0),          // 2: lagquery.v1.PartitionStatus
 	(*GetGroupLagRequest)(nil),    // 3: lagquery.v1.GetGroupLagRequest
 	(*GroupLag)(nil),              // 4: lagquery.v1.GroupLag
-	(*TopicLag)(nil),              // 5: lagquery.v1.TopicLag
-	(*MemberLag)(nil),             // 6: lagquery.v1.MemberLag
-	(*PartitionLag)(nil),          // 7: lagquery.v1.PartitionLag
-	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Warning)(nil),               // 10: lagquery.v1.Warning
+	(*Alert)(nil),                 // 5: lagquery.v1.Alert
+	(*TopicLag)(nil),              // 6: lagquery.v1.TopicLag
+	(*MemberLag)(nil),             // 7: lagquery.v1.MemberLag
+	(*PartitionLag)(nil),          // 8: lagquery.v1.PartitionLag
+	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Warning)(nil),               // 11: lagquery.v1.Warning
 }
 var file_lagquery_v1_lag_proto_depIdxs = []int32{
-	8,  // 0: lagquery.v1.GetGroupLagRequest.max_age:type_name -> google.protobuf.Duration
-	9,  // 1: lagquery.v1.GroupLag.observed_at:type_name -> google.protobuf.Timestamp
-	10, // 2: lagquery.v1.GroupLag.warnings:type_name -> lagquery.v1.Warning
+	9,  // 0: lagquery.v1.GetGroupLagRequest.max_age:type_name -> google.protobuf.Duration
+	10, // 1: lagquery.v1.GroupLag.observed_at:type_name -> google.protobuf.Timestamp
+	11, // 2: lagquery.v1.GroupLag.warnings:type_name -> lagquery.v1.Warning
 	0,  // 3: lagquery.v1.GroupLag.state:type_name -> lagquery.v1.GroupState
 	1,  // 4: lagquery.v1.GroupLag.protocol:type_name -> lagquery.v1.GroupProtocol
-	5,  // 5: lagquery.v1.GroupLag.topics:type_name -> lagquery.v1.TopicLag
-	6,  // 6: lagquery.v1.GroupLag.members:type_name -> lagquery.v1.MemberLag
-	7,  // 7: lagquery.v1.GroupLag.partitions:type_name -> lagquery.v1.PartitionLag
-	2,  // 8: lagquery.v1.PartitionLag.status:type_name -> lagquery.v1.PartitionStatus
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	6,  // 5: lagquery.v1.GroupLag.topics:type_name -> lagquery.v1.TopicLag
+	7,  // 6: lagquery.v1.GroupLag.members:type_name -> lagquery.v1.MemberLag
+	8,  // 7: lagquery.v1.GroupLag.partitions:type_name -> lagquery.v1.PartitionLag
+	5,  // 8: lagquery.v1.GroupLag.alerts:type_name -> lagquery.v1.Alert
+	2,  // 9: lagquery.v1.PartitionLag.status:type_name -> lagquery.v1.PartitionStatus
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_lagquery_v1_lag_proto_init() }
@@ -1036,13 +1128,14 @@ func file_lagquery_v1_lag_proto_init() {
 	file_lagquery_v1_lag_proto_msgTypes[2].OneofWrappers = []any{}
 	file_lagquery_v1_lag_proto_msgTypes[3].OneofWrappers = []any{}
 	file_lagquery_v1_lag_proto_msgTypes[4].OneofWrappers = []any{}
+	file_lagquery_v1_lag_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lagquery_v1_lag_proto_rawDesc), len(file_lagquery_v1_lag_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

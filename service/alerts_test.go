@@ -1,0 +1,45 @@
+package service_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+func TestAlertsFireOnWhatIsKnownAndClearOnlyWhenAllIs(t *testing.T) {
+	atMost := func(pending int64) lag.Thresholds { return lag.Thresholds{MaxPending: lag.Some(pending)} }
+	config := service.Config{Alerts: []service.Alert{
+		{Group: "g", Thresholds: atMost(300)},
+		{Group: "*", Topic: "*", Thresholds: atMost(150)},
+		{Cluster: "test", Group: "g", Topic: "refunds", Thresholds: lag.Thresholds{MaxTimeLag: lag.Some(minute)}},
+		{Cluster: "other", Group: "g", Thresholds: atMost(0)},
+		{Group: "other", Thresholds: atMost(0)},
+	}}
+	simulate(t, 1, config, func(r *run) {
+		r.topic(0, 0)
+		r.addTopic("refunds", 0)
+		r.backlog(100, 2*minute)
+		expect := func(request *lagv1.GetGroupLagRequest, want ...string) {
+			r.Helper()
+			request.Group = "g"
+			answer, err := r.api.GetGroupLag(r.Context(), request)
+			r.checkAnswer(answer, err)
+			var got []string
+			for _, a := range answer.Alerts {
+				got = append(got, a.Topic+":"+either(a.Firing == nil, "unknown", fmt.Sprint(a.GetFiring())))
+			}
+			if !slices.Equal(got, want) {
+				r.Errorf("%v: got %v, want %v", request, got, want)
+			}
+		}
+		expect(&lagv1.GetGroupLagRequest{}, ":false", "orders:true", "refunds:false", "refunds:true")
+		expect(&lagv1.GetGroupLagRequest{OffsetsOnly: true}, ":false", "orders:true", "refunds:false", "refunds:unknown")
+		expect(&lagv1.GetGroupLagRequest{Topics: []string{"orders"}}, ":unknown", "orders:true", "refunds:unknown")
+		r.logs[0].fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE
+		expect(&lagv1.GetGroupLagRequest{}, ":unknown", "orders:unknown", "refunds:false", "refunds:true")
+	})
+}

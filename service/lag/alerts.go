@@ -1,0 +1,35 @@
+package lag
+
+import (
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// Thresholds are the limits of one alert. Passing either makes it fire.
+type Thresholds struct {
+	MaxPending Maybe[int64]
+	MaxTimeLag Maybe[time.Duration]
+}
+
+// Judge holds the thresholds against one topic, or against the whole scope if topic is empty.
+// What is known can make it fire; only knowing all can clear it, which partial rules out.
+func (t Thresholds) Judge(s *Snapshot, topic string, partial bool) *lagv1.Alert {
+	partitions := Filter(s.Existing(), func(p *Partition) bool { return topic == "" || p.Topic == topic })
+	doubt := partial || len(partitions) == 0 || topic == "" && len(s.Unlisted) > 0
+	var pending int64
+	var tooOld bool
+	for _, p := range partitions {
+		age := p.TimeLag(s.At)
+		pending += p.Pending().Or(0)
+		tooOld = tooOld || t.MaxTimeLag.Known && age.Or(0) > t.MaxTimeLag.Value.Seconds()
+		doubt = doubt || !p.Pending().Known || t.MaxTimeLag.Known && !age.Known
+	}
+	firing := tooOld || t.MaxPending.Known && pending > t.MaxPending.Value
+	return &lagv1.Alert{
+		Topic:             topic,
+		MaxPending:        t.MaxPending.Ptr(),
+		MaxTimeLagSeconds: Maybe[float64]{Value: t.MaxTimeLag.Value.Seconds(), Known: t.MaxTimeLag.Known}.Ptr(),
+		Firing:            Maybe[bool]{Value: firing, Known: firing || !doubt}.Ptr(),
+	}
+}
