@@ -73,7 +73,11 @@ func (r *run) catchUp(t traffic, c consumer) {
 	sleep(r.ctx, seconds(warmUp))
 	r.askWhen()
 	finish := finishLine{&r.ledger, r.AskedAt, map[string]bool{}}
-	r.await("the consumers to catch up", 4*time.Minute, finish.crossed)
+	// Sarama's workers share one fetch, so they can starve each other and take far longer than planned.
+	r.await("the consumers to catch up", 8*time.Minute, finish.crossed)
+	if r.ctx.Err() != nil {
+		return
+	}
 	if r.CaughtUpAt = finish.cursor; r.CaughtUpAt.Sub(r.AskedAt) < 2*baselineGap {
 		r.fail(errors.New("the consumers caught up too soon for an estimate to be judged"))
 	}

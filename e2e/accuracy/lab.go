@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lagquery/lagquery/internal/stage"
 	"github.com/lagquery/lagquery/internal/testkafka"
@@ -33,6 +35,24 @@ func openLab(ctx context.Context) (*lab, error) {
 		return nil, err
 	}
 	return &lab{kafka, java}, nil
+}
+
+// warmUp runs each Java client once. A cold JVM takes half a minute to start dozens of consumers,
+// which would lengthen the outages that the first runs stage.
+func (l *lab) warmUp(ctx context.Context) error {
+	var runs errgroup.Group
+	for _, s := range variants(healthy, "warm-up", 3, func(r *run) {
+		r.launch(r.usualGroupOf(inTurn(r, javaClassic, javaKIP848, streamsEOS), 2, 1))
+		r.wait(2, 2)
+	}) {
+		runs.Go(func() error {
+			if failure := play(ctx, l, s, 0).StagingError; failure != "" {
+				return fmt.Errorf("%s: %s", s.name, failure)
+			}
+			return nil
+		})
+	}
+	return runs.Wait()
 }
 
 func (l *lab) close() {

@@ -68,6 +68,9 @@ func benchmark(ctx context.Context, o options) error {
 		return err
 	}
 	defer l.close()
+	if err := l.warmUp(ctx); err != nil {
+		return err
+	}
 	results, err := playAll(ctx, l, scenarios, o, json.NewEncoder(dump))
 	fmt.Printf("Seed %d: %d runs in %s\n\n", o.seed, len(results), time.Since(started).Round(time.Second))
 	return errors.Join(err, report(os.Stdout, results), ctx.Err())

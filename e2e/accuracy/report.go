@@ -144,12 +144,14 @@ func (s *scorecard) scoreDiagnoses(incidents, sound []*result) {
 		s.row("First finding is the staged cause, "+m.name, len(incidents), share(len(incidents)-wrong, len(incidents)), "95%", 20*wrong <= len(incidents))
 	}
 	for _, m := range []method{fromLog, sampled} {
-		alarms := s.count(sound, m, "false alarm", func(_ *result, a answer) bool {
+		alarms := s.count(sound, m, "false alarm or error", func(_ *result, a answer) bool {
 			health := a.diagnosis.GetHealth()
 			return health == lagv1.Health_HEALTH_STALLED || health == lagv1.Health_HEALTH_FALLING_BEHIND || a.Error != ""
 		})
+		failed := lag.Filter(sound, func(r *result) bool { return m.of(r).Error != "" })
 		unknown := lag.Filter(sound, func(r *result) bool { return m.of(r).diagnosis.GetHealth() == lagv1.Health_HEALTH_UNKNOWN })
-		s.row("Healthy called STALLED or FALLING_BEHIND, "+m.name, len(sound), fmt.Sprintf("%d (%d UNKNOWN)", alarms, len(unknown)), "none", alarms == 0)
+		figure := fmt.Sprintf("%d (%d UNKNOWN, %d errors)", alarms-len(failed), len(unknown), len(failed))
+		s.row("Healthy called STALLED or FALLING_BEHIND, "+m.name, len(sound), figure, "none", alarms == 0)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	runTimeout  = 7 * time.Minute
+	runTimeout  = 12 * time.Minute
 	joinTimeout = 90 * time.Second
 )
 
