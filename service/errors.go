@@ -19,6 +19,9 @@ const (
 	invalidArgument lag.Reason = "INVALID_ARGUMENT"
 	clusterNotFound lag.Reason = "CLUSTER_NOT_FOUND"
 	outOfScope      lag.Reason = "OUT_OF_SCOPE"
+	adminRequired   lag.Reason = "ADMIN_REQUIRED"
+	resetDisabled   lag.Reason = "RESET_DISABLED"
+	groupActive     lag.Reason = "GROUP_ACTIVE"
 	tooManyWatched  lag.Reason = "TOO_MANY_WATCHED_GROUPS"
 )
 
@@ -26,6 +29,9 @@ var codeOf = map[lag.Reason]codes.Code{
 	invalidArgument:           codes.InvalidArgument,
 	clusterNotFound:           codes.NotFound,
 	outOfScope:                codes.PermissionDenied,
+	adminRequired:             codes.PermissionDenied,
+	resetDisabled:             codes.FailedPrecondition,
+	groupActive:               codes.FailedPrecondition,
 	tooManyWatched:            codes.ResourceExhausted,
 	lag.GroupNotFound:         codes.NotFound,
 	lag.TopicNotFound:         codes.NotFound,

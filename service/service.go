@@ -26,6 +26,10 @@ type Kafka interface {
 	// Survey reads many groups at once, and InspectAll inspects them within one budget.
 	Survey(context.Context, lag.SurveyQuery) (lag.Survey, error)
 	InspectAll(context.Context, []*lag.Snapshot, lag.Need) []*lag.Snapshot
+	// OffsetsAt finds each partition's first offset at or after a time, or its end.
+	OffsetsAt(context.Context, []*lag.Partition, time.Time) (map[lag.TopicPartition]int64, error)
+	// Commit writes a group's offsets, and returns why any did not take.
+	Commit(ctx context.Context, group string, offsets map[lag.TopicPartition]int64) map[lag.TopicPartition]error
 	// Brokers counts the brokers, if the cluster can be reached.
 	Brokers(context.Context) (int, error)
 	// GroupNames lists groups, as far as it cheaply can.
@@ -37,7 +41,9 @@ type Cluster struct {
 	Name string
 	// Default makes it the one meant by a request that names none.
 	Default bool
-	Kafka   Kafka
+	// AllowReset lets admins change offsets on it.
+	AllowReset bool
+	Kafka      Kafka
 }
 
 // Config describes the service. Zero values take defaults.
@@ -53,6 +59,7 @@ type Config struct {
 // Service answers questions about consumer groups.
 type Service struct {
 	lagv1.UnimplementedLagServiceServer
+	lagv1.UnimplementedOffsetServiceServer
 
 	clusters []*cluster
 	fallback *cluster
@@ -62,11 +69,12 @@ type Service struct {
 }
 
 type cluster struct {
-	name     string
-	kafka    Kafka
-	observer *observe.Observer
-	recent   *recent
-	surveys  *lru.Cache[string, recentSurvey]
+	name       string
+	allowReset bool
+	kafka      Kafka
+	observer   *observe.Observer
+	recent     *recent
+	surveys    *lru.Cache[string, recentSurvey]
 }
 
 // New returns a Service. It sends nothing to Kafka until it is asked something.
@@ -81,7 +89,7 @@ func New(config Config) (*Service, error) {
 		}
 		observer := observe.New(c.Kafka, observe.Config{Linger: config.Linger, MaxGroups: config.MaxWatchedGroups})
 		surveys, _ := lru.New[string, recentSurvey](recentSurveys) // fails only for a size below one
-		added := &cluster{name: c.Name, kafka: c.Kafka, observer: observer, recent: newRecent(), surveys: surveys}
+		added := &cluster{name: c.Name, allowReset: c.AllowReset, kafka: c.Kafka, observer: observer, recent: newRecent(), surveys: surveys}
 		s.clusters = append(s.clusters, added)
 		if c.Default && s.fallback != nil {
 			return nil, fmt.Errorf("clusters %q and %q are both marked default", s.fallback.name, c.Name)
