@@ -1,6 +1,8 @@
 package demo
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -18,7 +20,12 @@ type intended struct {
 	cause lagv1.Cause
 	// partition, if set, is the only one that the first finding names.
 	partition *int32
-	totalLag  *int64
+	// also, if set, is the cause of a later finding.
+	also     lagv1.Cause
+	totalLag *int64
+	// status is that of every partition: OK if unset.
+	status lagv1.PartitionStatus
+	kip848 bool
 }
 
 var answers = map[string]intended{
@@ -38,6 +45,35 @@ var answers = map[string]intended{
 	"email-sender": {
 		outcome: lagv1.Outcome_OUTCOME_STALLED, health: lagv1.Health_HEALTH_STALLED,
 		cause: lagv1.Cause_CAUSE_PARTITION_STUCK, partition: new(int32(1)),
+	},
+	"image-resizer": {
+		outcome: lagv1.Outcome_OUTCOME_NEVER, health: lagv1.Health_HEALTH_FALLING_BEHIND,
+		cause: lagv1.Cause_CAUSE_UNDER_CAPACITY,
+	},
+	"invoice-writer": {
+		outcome: lagv1.Outcome_OUTCOME_STALLED, health: lagv1.Health_HEALTH_STALLED,
+		cause: lagv1.Cause_CAUSE_MEMBER_STUCK,
+	},
+	"ledger-reader": {
+		outcome: lagv1.Outcome_OUTCOME_STALLED, health: lagv1.Health_HEALTH_STALLED,
+		cause: lagv1.Cause_CAUSE_OPEN_TRANSACTION, partition: new(int32(0)),
+	},
+	"fraud-scorer": {
+		outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, health: lagv1.Health_HEALTH_HEALTHY,
+		cause: lagv1.Cause_CAUSE_REBALANCE_LOOP,
+	},
+	"audit-archiver": {
+		outcome: lagv1.Outcome_OUTCOME_STALLED, health: lagv1.Health_HEALTH_STALLED,
+		cause: lagv1.Cause_CAUSE_NO_MEMBERS, also: lagv1.Cause_CAUSE_RECORDS_EXPIRED,
+		status: lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED,
+	},
+	"refund-service": {
+		outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, health: lagv1.Health_HEALTH_HEALTHY,
+		cause: lagv1.Cause_CAUSE_PHANTOM_LAG, totalLag: new(int64(2)),
+	},
+	"stock-tracker": {
+		outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, health: lagv1.Health_HEALTH_HEALTHY,
+		cause: lagv1.Cause_CAUSE_COMMIT_INTERVAL, kip848: true,
 	},
 }
 
@@ -82,8 +118,11 @@ func (want intended) checkLag(t *testing.T, api *service.Service, group string) 
 	if !got.GetComplete() || want.totalLag != nil && got.GetTotalLag() != *want.totalLag {
 		t.Errorf("lag: %v, %v", got, err)
 	}
+	if want.kip848 != (got.GetProtocol() == lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER) {
+		t.Errorf("protocol: %v", got.GetProtocol())
+	}
 	for _, p := range got.GetPartitions() {
-		if p.GetStatus() != lagv1.PartitionStatus_PARTITION_STATUS_OK {
+		if p.GetStatus() != cmp.Or(want.status, lagv1.PartitionStatus_PARTITION_STATUS_OK) {
 			t.Errorf("partition: %v", p)
 		}
 	}
@@ -104,6 +143,10 @@ func (want intended) checkDiagnosis(t *testing.T, api *service.Service, group st
 	}
 	if got.GetHealth() != want.health || first.GetCause() != want.cause {
 		t.Fatalf("want %v with %v, got %v, %v", want.health, want.cause, got, err)
+	}
+	isAlso := func(f *lagv1.Finding) bool { return f.GetCause() == want.also }
+	if want.also != lagv1.Cause_CAUSE_UNSPECIFIED && !slices.ContainsFunc(got.GetFindings(), isAlso) {
+		t.Errorf("want %v too, got %v", want.also, got)
 	}
 	if named := first.GetPartitions(); want.partition != nil && (len(named) != 1 || named[0].GetPartition() != *want.partition) {
 		t.Errorf("want partition %d alone, got %v", *want.partition, named)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lagquery/lagquery/internal/stage"
@@ -39,7 +40,7 @@ func start(ctx context.Context, scenes []scene, trimEvery time.Duration) (*Demo,
 		return nil, fmt.Errorf("starting the demo cluster: %w", err)
 	}
 	d := &Demo{cluster: cluster}
-	if d.stage, err = stage.New(cluster.ListenAddrs()); err != nil {
+	if d.stage, err = stage.New(cluster.ListenAddrs(), kgo.FetchIsolationLevel(kgo.ReadCommitted())); err != nil {
 		cluster.Close()
 		return nil, err
 	}
@@ -62,9 +63,13 @@ func (d *Demo) open(ctx context.Context, scenes []scene, trimEvery time.Duration
 	for _, s := range scenes {
 		p := &player{scene: s, stage: d.stage, trimEvery: trimEvery}
 		if err := p.create(starting); err != nil {
+			p.close()
 			return err
 		}
-		d.players.Go(func() error { return p.play(ctx) })
+		d.players.Go(func() error {
+			defer p.close()
+			return p.play(ctx)
+		})
 		players = append(players, p)
 	}
 	for _, p := range players {

@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -27,6 +28,8 @@ type player struct {
 	trimEvery time.Duration
 	// firstCommits is where the group stood when the scene last started.
 	firstCommits stage.Offsets
+	// transactor is nil until the scene needs one.
+	transactor *stage.Transactor
 }
 
 func (p *player) create(ctx context.Context) error {
@@ -39,6 +42,9 @@ func (p *player) create(ctx context.Context) error {
 // reset stages the start of the scene after whatever the topic holds, and then deletes the
 // latter. Deleting last keeps the commits inside the log throughout.
 func (p *player) reset(ctx context.Context) error {
+	if err := p.abortTransaction(ctx); err != nil {
+		return err
+	}
 	base, err := p.stage.Ends(ctx, p.topic)
 	if err != nil {
 		return err
@@ -46,14 +52,22 @@ func (p *player) reset(ctx context.Context) error {
 	if err := p.writeHistory(ctx); err != nil {
 		return err
 	}
-	p.firstCommits = stage.Offsets{}
-	for partition, offset := range base {
-		p.firstCommits[partition] = offset + int64(p.read[partition])
+	if err := p.writeTransaction(ctx); err != nil {
+		return err
 	}
+	p.firstCommits = advanced(base, p.read)
 	if err := p.stage.Commit(ctx, p.group, p.topic, p.firstCommits); err != nil {
 		return err
 	}
-	return p.stage.DeleteRecords(ctx, p.topic, base)
+	return p.stage.DeleteRecords(ctx, p.topic, advanced(base, p.expired))
+}
+
+func advanced(base stage.Offsets, by []int) stage.Offsets {
+	offsets := maps.Clone(base)
+	for partition, count := range by {
+		offsets[int32(partition)] += int64(count)
+	}
+	return offsets
 }
 
 func (p *player) writeHistory(ctx context.Context) error {
@@ -106,6 +120,9 @@ func (p *player) runOnce(ctx context.Context) error {
 	for n := range p.members {
 		running.Go(func() error { return p.stage.Consume(ctx, p.consumer(n)) })
 	}
+	if p.flapEvery > 0 {
+		running.Go(func() error { return p.flap(ctx) })
+	}
 	if p.members > 0 {
 		running.Go(func() error { return p.trim(ctx) })
 	}
@@ -115,12 +132,28 @@ func (p *player) runOnce(ctx context.Context) error {
 func (p *player) consumer(n int) stage.Consumer {
 	c := stage.Consumer{
 		Group: p.group, Topics: []string{p.topic}, ClientID: fmt.Sprintf("%s-%d", p.group, n+1),
-		Capacity: p.capacity, CommitEvery: commitEvery,
+		Capacity: p.capacity, CommitEvery: commitEvery, KIP848: p.kip848,
+	}
+	if p.firstHangs && n == 0 {
+		c.CommitEvery = 0
 	}
 	if p.stuck != nil {
 		c.Hang = &stage.Position{Topic: p.topic, Partition: *p.stuck, Offset: p.firstCommits[*p.stuck]}
 	}
 	return c
+}
+
+// flap runs one more member, which keeps leaving and coming back.
+func (p *player) flap(ctx context.Context) error {
+	for sleep(ctx, p.flapEvery) {
+		visit, leave := context.WithTimeout(ctx, p.flapEvery)
+		err := p.stage.Consume(visit, p.consumer(p.members))
+		leave()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // trim bounds memory by deleting only what the group has read. Retention would also delete a
@@ -153,11 +186,11 @@ func (p *player) commits(ctx context.Context) (stage.Offsets, error) {
 // awaitMembers waits out the first rebalances, which would otherwise be the first answer.
 func (p *player) awaitMembers(ctx context.Context) error {
 	for p.members > 0 {
-		described, err := p.stage.Admin().DescribeGroups(ctx, p.group)
+		state, members, err := p.describe(ctx)
 		if err != nil {
 			return fmt.Errorf("describing group %s: %w", p.group, err)
 		}
-		if group := described[p.group]; group.State == "Stable" && len(group.Members) == p.members {
+		if state == "Stable" && members >= p.members {
 			break
 		}
 		if !sleep(ctx, 50*time.Millisecond) {
@@ -165,6 +198,15 @@ func (p *player) awaitMembers(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (p *player) describe(ctx context.Context) (state string, members int, err error) {
+	if p.kip848 {
+		described, err := p.stage.Admin().DescribeConsumerGroups(ctx, p.group)
+		return described[p.group].State, len(described[p.group].Members), err
+	}
+	described, err := p.stage.Admin().DescribeGroups(ctx, p.group)
+	return described[p.group].State, len(described[p.group].Members), err
 }
 
 // sleep reports false if ctx ended first.

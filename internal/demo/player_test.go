@@ -74,3 +74,28 @@ func TestARestartDropsTheOldBacklogAndStagesANewOne(t *testing.T) {
 		t.Errorf("the stuck commit is %d, want 40 records into a fresh 100", commit)
 	}
 }
+
+func TestARestartRenewsAnOpenTransaction(t *testing.T) {
+	t.Parallel()
+	d := startForTest(t, []scene{{
+		group: "g", topic: "t", written: []int{100}, read: []int{100}, transacted: []int{10}, leftOpen: true,
+		restartAfter: 300 * time.Millisecond,
+	}}, time.Hour)
+	const run = 100 + 10 + 1 // the last is the marker of the abort
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for sleep(ctx, 20*time.Millisecond) {
+		stable, err := d.stage.Admin().ListCommittedOffsets(ctx, "t")
+		if err != nil {
+			t.Fatal(err)
+		}
+		ends, err := d.stage.Ends(ctx, "t")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if at := stable["t"][0].Offset; at > 2*run && at%run == 100 && ends[0] == at+10 {
+			return
+		}
+	}
+	t.Fatal("no later run had a transaction of its own open")
+}

@@ -20,6 +20,11 @@ type scene struct {
 	written        []int
 	read           []int
 	oldest, newest time.Duration
+	// expired is how many of them retention has already deleted.
+	expired []int
+	// transacted records follow them, in one transaction that commits unless leftOpen.
+	transacted []int
+	leftOpen   bool
 
 	// rates is the records a second that keep arriving.
 	rates []float64
@@ -30,6 +35,11 @@ type scene struct {
 	capacity float64
 	// stuck is a partition on which the group never gets past its first commit.
 	stuck *int32
+	// firstHangs makes the first member heartbeat and never commit. It owns the lowest partitions.
+	firstHangs bool
+	// flapEvery, if set, is how often one more member joins or leaves.
+	flapEvery time.Duration
+	kip848    bool
 
 	// restartAfter puts the scene back to its start, before its backlog runs out or outgrows
 	// memory. Zero is never.
@@ -69,6 +79,51 @@ var scenes = []scene{
 		written: []int{6_000, 6_000, 6_000}, read: []int{6_000, 1_200, 6_000}, oldest: 10 * time.Minute,
 		rates: []float64{10, 10, 10}, members: 1, capacity: 200, stuck: new(int32(1)),
 		restartAfter: time.Hour,
+	},
+	{
+		group: "image-resizer", topic: "uploads", ask: "stall",
+		about:   "short of capacity on every partition",
+		written: []int{3_000, 3_000}, read: []int{1_500, 1_500}, oldest: 150 * time.Second,
+		rates: []float64{20, 20}, members: 2, capacity: 10,
+		restartAfter: time.Hour,
+	},
+	{
+		group: "invoice-writer", topic: "invoices", ask: "stall",
+		about:   "one of its two members hangs",
+		written: []int{1_200, 1_200, 1_200, 1_200}, read: []int{240, 240, 1_200, 1_200}, oldest: 10 * time.Minute,
+		rates: []float64{2, 2, 2, 2}, members: 2, capacity: 20, firstHangs: true,
+		restartAfter: time.Hour,
+	},
+	{
+		group: "ledger-reader", topic: "ledger", ask: "stall",
+		about:   "held back by a producer's open transaction",
+		written: []int{1_000}, read: []int{1_000}, oldest: 15 * time.Minute, newest: 5 * time.Minute,
+		transacted: []int{50}, leftOpen: true,
+		rates: []float64{2}, members: 1, capacity: 200,
+		restartAfter: 9 * time.Minute, // the broker would abort the transaction at 10
+	},
+	{
+		group: "fraud-scorer", topic: "logins", ask: "stall",
+		about:   "rebalancing over and over, as a member keeps restarting",
+		written: []int{600, 600}, read: []int{600, 600}, oldest: 2 * time.Minute,
+		rates: []float64{5, 5}, members: 1, capacity: 100, flapEvery: 1500 * time.Millisecond,
+	},
+	{
+		group: "audit-archiver", topic: "audit", ask: "stall",
+		about:   "stopped for so long that retention deleted 1,500 unread records",
+		written: []int{3_000}, read: []int{500}, expired: []int{2_000}, oldest: 9 * time.Hour, newest: time.Hour,
+	},
+	{
+		group: "refund-service", topic: "refunds", ask: "stall",
+		about:   "has read everything, though transaction markers show as a lag of 2",
+		written: []int{100, 100}, transacted: []int{20, 20}, read: []int{120, 120}, oldest: 15 * time.Minute, newest: 5 * time.Minute,
+		members: 1, capacity: 200,
+	},
+	{
+		group: "stock-tracker", topic: "stock", ask: "lag",
+		about:   "healthy, on the KIP-848 consumer protocol",
+		written: []int{1_200, 1_200}, read: []int{1_200, 1_200}, oldest: 2 * time.Minute,
+		rates: []float64{10, 10}, members: 1, capacity: 200, kip848: true,
 	},
 }
 
