@@ -106,7 +106,9 @@ func (s *scorecard) scoreEstimates(finite, never []*result) {
 	s.scoreRange("  sampling, fast groups", fast, sampled)
 	for _, m := range []method{fromLog, sampled} {
 		given := s.count(never, m, "never catches up", func(_ *result, a answer) bool { return a.ETA != nil || a.Error != "" })
-		s.row("Estimates for groups that never catch up, "+m.name, len(never), fmt.Sprint(given), "none", given == 0)
+		failed := len(lag.Filter(never, func(r *result) bool { return m.of(r).Error != "" }))
+		figure := fmt.Sprintf("%d (%d errors)", given-failed, failed)
+		s.row("Estimates for groups that never catch up, "+m.name, len(never), figure, "none", given == 0)
 	}
 	for _, m := range []method{lagOverRate, twoSamples} {
 		given := lag.Filter(never, func(r *result) bool { return m.of(r).ETA != nil })
