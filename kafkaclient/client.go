@@ -18,6 +18,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/rcrowley/go-metrics"
 
+	"github.com/lagquery/lagquery/kafkaclient/security"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -40,6 +41,8 @@ type Config struct {
 	OnRequest func(request string, failed bool)
 	// Dial opens connections to brokers. Nil means plain TCP.
 	Dial DialFunc
+	// Security adds TLS and SASL to them. Nil means neither.
+	Security *security.Connector
 }
 
 // Client reads from one cluster. It sends nothing unless it is asked, and is safe for concurrent use.

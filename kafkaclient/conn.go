@@ -21,9 +21,6 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 
 // dial connects and completes sarama's handshake.
 func dial(ctx context.Context, open DialFunc, address string, config *sarama.Config) (*conn, error) {
-	if open == nil {
-		open = new(net.Dialer).DialContext
-	}
 	socket, err := open(ctx, "tcp", address)
 	if err != nil {
 		return nil, err

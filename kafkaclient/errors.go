@@ -14,6 +14,7 @@ import (
 	"github.com/IBM/sarama"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient/security"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -42,7 +43,7 @@ func retriable(err error) bool {
 		return slices.Contains(passing, code)
 	}
 	_, final := errors.AsType[*lag.Error](err)
-	return !final
+	return !final && !security.Refused(err)
 }
 
 // pauses come before each retry. The first are short, as a move is usually over when it is reported.
@@ -99,8 +100,8 @@ func groupError(group string, err error) error {
 
 // clusterError classifies a failure to get any answer from Kafka.
 func clusterError(err error) error {
-	if errors.Is(err, sarama.ErrSASLAuthenticationFailed) || errors.Is(err, sarama.ErrUnsupportedSASLMechanism) {
-		return lag.Errorf(lag.KafkaAuthFailed, "Kafka refused the service's credentials: %s", inWords(err))
+	if security.Refused(err) || errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
+		return lag.Errorf(lag.KafkaAuthFailed, "cannot authenticate with Kafka: %s", inWords(err))
 	}
 	return lag.Errorf(lag.KafkaUnavailable, "cannot read from Kafka: %s", inWords(err))
 }

@@ -1,6 +1,7 @@
 package kafkaclient
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -37,6 +38,7 @@ func (c *Client) node(address string) *node {
 	}
 	p := newPool(c.life, address, c.sarama)
 	p.open = c.config.Dial
+	p.security = cmp.Or(c.config.Security, p.security)
 	p.onRequest = c.config.OnRequest
 	n := &node{pool: p}
 	n.commits = newLane(p, n.sendOffsetFetch)

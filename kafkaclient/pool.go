@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/lagquery/lagquery/kafkaclient/security"
 )
 
 const (
@@ -22,6 +24,7 @@ const (
 
 // pool holds the connections to one broker.
 type pool struct {
+	security  *security.Connector
 	address   string
 	open      DialFunc
 	config    *sarama.Config
@@ -42,7 +45,7 @@ type idleConn struct {
 }
 
 func newPool(life context.Context, address string, config *sarama.Config) *pool {
-	return &pool{address: address, config: config, life: life, slots: make(chan struct{}, maxConnections)}
+	return &pool{address: address, security: security.Plaintext(), config: config, life: life, slots: make(chan struct{}, maxConnections)}
 }
 
 // call sends one request, which must be safe to repeat, with a method of sarama.Broker.
@@ -101,7 +104,7 @@ func (p *pool) try(ctx context.Context, exchange func(*conn) error) error {
 		// The broker closed it while it lay idle, or restarted: its neighbours are no better.
 		p.closeIdle(0)
 	}
-	c, err := dial(ctx, p.open, p.address, p.config)
+	c, err := p.connect(ctx)
 	if err != nil {
 		return err
 	}

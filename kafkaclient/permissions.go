@@ -1,0 +1,83 @@
+package kafkaclient
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync/atomic"
+
+	"github.com/IBM/sarama"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// OffsetsTopic is where Kafka keeps the commits of all groups.
+const OffsetsTopic = offsetsTopic
+
+// Access is what the service's principal may do with a topic. A permission is unknown when the topic
+// does not exist, or the broker does not say.
+type Access struct {
+	Describe, Read, DescribeConfigs lag.Maybe[bool]
+}
+
+// TopicAccess has the broker evaluate its ACLs, without using any of them.
+func (c *Client) TopicAccess(ctx context.Context, topics []string) (map[string]Access, error) {
+	ctx, cancel := c.budget(ctx)
+	defer cancel()
+	response, err := askAny(ctx, c, func(ctx context.Context, n *node) (*sarama.MetadataResponse, error) {
+		request := &sarama.MetadataRequest{Version: 11, Topics: append([]string{}, topics...), IncludeTopicAuthorizedOperations: true}
+		return call(ctx, n.pool, (*sarama.Broker).GetMetadata, request)
+	})
+	if err != nil {
+		return nil, clusterError(err)
+	}
+	access := make(map[string]Access, len(topics))
+	for _, topic := range response.Topics {
+		access[topic.Name] = accessTo(topic)
+	}
+	return access, nil
+}
+
+func accessTo(topic *sarama.TopicMetadata) Access {
+	operations := topic.TopicAuthorizedOperations
+	allows := func(operation sarama.AclOperation) lag.Maybe[bool] { return lag.Some(operations&(1<<operation) != 0) }
+	switch {
+	case errors.Is(topic.Err, sarama.ErrTopicAuthorizationFailed):
+		return Access{Describe: lag.Some(false), Read: lag.Some(false)} // Read would imply Describe
+	case check(topic.Err) != nil:
+		return Access{}
+	case operations == 0 || operations == math.MinInt32: // before Kafka 2.3, or left out
+		return Access{Describe: lag.Some(true)}
+	default:
+		return Access{Describe: lag.Some(true), Read: allows(sarama.AclOperationRead), DescribeConfigs: allows(sarama.AclOperationDescribeConfigs)}
+	}
+}
+
+// ConsumerGroups names the groups that the principal may describe, and counts the brokers that did not list theirs.
+func (c *Client) ConsumerGroups(ctx context.Context) (names []string, silent int, err error) {
+	ctx, cancel := c.budget(ctx)
+	defer cancel()
+	groups, failures, err := c.listGroups(ctx, c.config.Timeout)
+	if err != nil {
+		return nil, 0, clusterError(err)
+	}
+	for _, g := range lag.Filter(groups, listedGroup.consumes) {
+		names = append(names, g.name)
+	}
+	return names, len(failures), nil
+}
+
+// SeesTransactions reports whether any transactional id may be described. Kafka hides the others, so
+// false may also mean that there are none.
+func (c *Client) SeesTransactions(ctx context.Context) bool {
+	ctx, cancel := c.budget(ctx)
+	defer cancel()
+	var seen atomic.Bool
+	eachAtOnce(c.allBrokers(), func(_ int32, address string) {
+		listed, err := call(ctx, c.node(address).pool, (*sarama.Broker).ListTransactions, &sarama.ListTransactionsRequest{})
+		if err == nil && len(listed.TransactionStates) > 0 {
+			seen.Store(true)
+		}
+	})
+	return seen.Load()
+}

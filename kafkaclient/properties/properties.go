@@ -1,0 +1,180 @@
+// Package properties reads the connection settings in a Kafka client's properties file, in Java's
+// dialect or librdkafka's. It ignores the rest, such as a producer's settings.
+package properties
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/lagquery/lagquery/kafkaclient/security"
+)
+
+// Client is what a file says about reaching its cluster.
+type Client struct {
+	// Brokers is empty if the file names none.
+	Brokers  []string
+	Security security.Config
+}
+
+// Read reads a file. Paths in it are relative to its folder.
+func Read(path string) (Client, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return Client{}, err
+	}
+	entries, err := parse(path, content)
+	if err != nil {
+		return Client{}, err
+	}
+	f := &file{path: path, entries: entries, config: security.Config{}}
+	servers := cmp.Or(entries["bootstrap.servers"].value, entries["metadata.broker.list"].value)
+	err = f.readSecurity(servers)
+	return Client{Brokers: SplitBrokers(servers), Security: f.config}, err
+}
+
+var protocolPrefix = regexp.MustCompile(`(?i)\b((?:SASL_)?(?:PLAINTEXT|SSL))://`)
+
+// SplitBrokers splits lists such as bootstrap.servers, and drops prefixes such as SASL_SSL://.
+func SplitBrokers(lists ...string) []string {
+	list := protocolPrefix.ReplaceAllString(strings.Join(lists, ","), "")
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+type file struct {
+	path    string
+	entries map[string]entry
+	config  security.Config
+}
+
+func (f *file) origin(name string) string {
+	if e, found := f.entries[name]; found {
+		return fmt.Sprintf("%s:%d: %s", f.path, e.line, name)
+	}
+	return f.path + ": " + name
+}
+
+func (f *file) readSecurity(servers string) error {
+	const name = "security.protocol"
+	protocol := f.entries[name].value
+	if prefix := protocolPrefix.FindStringSubmatch(servers); prefix != nil {
+		protocol = cmp.Or(protocol, prefix[1])
+	}
+	switch strings.ToUpper(protocol) {
+	case "":
+		return f.checkNothingSecured()
+	case "PLAINTEXT":
+		return nil
+	case "SSL":
+		return f.readTLS()
+	case "SASL_PLAINTEXT":
+		return f.readSASL()
+	case "SASL_SSL":
+		return cmp.Or(f.readTLS(), f.readSASL())
+	default:
+		return fmt.Errorf("%s: write PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL, alone on the line", f.origin(name))
+	}
+}
+
+// checkNothingSecured refuses credentials that Kafka's own clients would silently leave unused.
+func (f *file) checkNothingSecured() error {
+	for _, name := range slices.Sorted(maps.Keys(f.entries)) {
+		if name == jaasKey || tlsProperties[name] != "" || saslProperties[name] != "" {
+			return fmt.Errorf("%s has no effect without security.protocol: add it, as SSL, SASL_SSL or SASL_PLAINTEXT", f.origin(name))
+		}
+	}
+	return nil
+}
+
+func (f *file) readTLS() error {
+	f.config[security.TLS] = security.Setting{Origin: f.origin("security.protocol")}
+	const hostCheck = "ssl.endpoint.identification.algorithm"
+	if e, found := f.entries[hostCheck]; found && slices.Contains([]string{"", `""`, "none"}, strings.ToLower(e.value)) {
+		f.config[security.SkipHostNameCheck] = security.Setting{Text: "true", Origin: f.origin(hostCheck)}
+	}
+	const verification = "enable.ssl.certificate.verification"
+	if strings.EqualFold(f.entries[verification].value, "false") {
+		return fmt.Errorf("%s: certificates are always verified: remove it, and set ssl.ca.location", f.origin(verification))
+	}
+	if err := f.copyProperties(tlsProperties); err != nil {
+		return err
+	}
+	// To librdkafka, "probe" and a folder such as /etc/ssl/certs mean the system's authorities.
+	if info, err := os.Stat(f.config[security.CA].File); err == nil && info.IsDir() || f.entries["ssl.ca.location"].value == "probe" {
+		delete(f.config, security.CA)
+	}
+	return nil
+}
+
+func (f *file) readSASL() error {
+	f.config[security.Mechanism] = security.Setting{Text: security.Kerberos, Origin: f.origin("sasl.mechanism") + " (not set, so GSSAPI)"}
+	if err := cmp.Or(f.copyProperties(saslProperties), f.readJAAS()); err != nil {
+		return err
+	}
+	mechanism := f.config[security.Mechanism].Text
+	maps.DeleteFunc(f.config, func(key security.Key, _ security.Setting) bool {
+		return key.Block() == security.Mechanism.Block() && !security.Uses(mechanism, key)
+	})
+	return nil
+}
+
+func (f *file) readJAAS() error {
+	text, origin := f.entries[jaasKey].value, f.origin(jaasKey)
+	if text == "" {
+		return nil
+	}
+	login, err := parseJAAS(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", origin, err)
+	}
+	if strings.Contains(login.module+f.entries["sasl.client.callback.handler.class"].value+f.entries["sasl.login.callback.handler.class"].value, "msk.auth.iam") {
+		f.config[security.Mechanism] = security.Setting{Text: security.MSKIAM, Origin: origin}
+	}
+	var extensions []string
+	for _, name := range slices.Sorted(maps.Keys(login.options)) {
+		if extension, found := strings.CutPrefix(name, "extension_"); found {
+			extensions = append(extensions, extension+"="+login.options[name])
+		} else if name == "awsRoleAccessKeyId" {
+			return fmt.Errorf("%s: %s is not supported: put the keys in a profile, and name it with awsProfileName", origin, name)
+		} else if err := f.set(jaasOptions[name], name, login.options[name], origin+": "+name); err != nil {
+			return err
+		}
+	}
+	return f.set(security.Extensions, "", strings.Join(extensions, ","), origin)
+}
+
+func (f *file) copyProperties(table map[string]security.Key) error {
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		if err := f.set(table[name], name, f.entries[name].value, f.origin(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *file) set(key security.Key, name, value, origin string) error {
+	switch {
+	case key == "" || value == "":
+	case f.entries["config.providers"].value != "" && strings.Contains(value, "${"):
+		return fmt.Errorf("%s: config providers are not supported: write the value itself", origin)
+	case slices.Contains(security.Documents, key) && !slices.Contains(inlinePEM, name):
+		f.config[key] = security.Setting{File: Beside(f.path, value), Origin: origin}
+	default:
+		f.config[key] = security.Setting{Text: value, Origin: origin}
+	}
+	return nil
+}
+
+// Beside resolves a path that the file at naming gives.
+func Beside(naming, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(naming), path)
+}

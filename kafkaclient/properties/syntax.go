@@ -1,0 +1,70 @@
+package properties
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	javaprops "github.com/magiconair/properties"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// entry is a value, and the line on which its key stands.
+type entry struct {
+	value string
+	line  int
+}
+
+var (
+	librdkafkaKey = regexp.MustCompile(`(?m)^\s*(metadata\.broker\.list|sasl\.(mechanisms|username|password|kerberos\.(keytab|principal)|oauthbearer\.(method|client\.id))|ssl\.(ca|certificate|key)\.(location|pem))\s*=`)
+	javaKey       = regexp.MustCompile(`(?m)^\s*(sasl\.jaas\.config|ssl\.truststore\.)`)
+)
+
+// parse reads either dialect. Of two lines with one key the later wins, as in both.
+func parse(path string, content []byte) (map[string]entry, error) {
+	text := decode(content)
+	literal := librdkafkaKey.MatchString(text) && !javaKey.MatchString(text)
+	entries := map[string]entry{}
+	lines := strings.Split(text, "\n")
+	for i := 0; i < len(lines); i++ {
+		number, line := i+1, strings.TrimSpace(lines[i])
+		if line == "" || line[0] == '#' || line[0] == '!' {
+			continue
+		}
+		if literal {
+			key, value, _ := strings.Cut(line, "=")
+			entries[strings.TrimSpace(key)] = entry{strings.TrimSpace(value), number}
+			continue
+		}
+		// Joined here, because the library mistakes a \ before CRLF or trailing spaces, and keeps no line numbers.
+		for continues(line) {
+			if line = line[:len(line)-1]; i+1 < len(lines) {
+				i++
+				line += strings.TrimSpace(lines[i])
+			}
+		}
+		pair, err := (&javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}).LoadBytes([]byte(line))
+		if err != nil { // it may quote a secret
+			return nil, fmt.Errorf(`%s:%d: write key=value, with each backslash doubled`, path, number)
+		}
+		for key, value := range pair.Map() {
+			entries[key] = entry{strings.TrimSpace(value), number}
+		}
+	}
+	return entries, nil
+}
+
+func continues(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
+
+// decode honours a byte-order mark, and takes what is not UTF-8 as Latin-1, which is Java's default.
+func decode(content []byte) string {
+	fallback := unicode.UTF8.NewDecoder()
+	if !utf8.Valid(content) {
+		fallback = charmap.ISO8859_1.NewDecoder()
+	}
+	text, _, _ := transform.Bytes(unicode.BOMOverride(fallback), content) // bad bytes are replaced, not refused
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+}
