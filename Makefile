@@ -6,7 +6,12 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI_DIR := $(HOME)/.cache/lagquery/bin/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_DIR)/golangci-lint
 
-.PHONY: build test test-race test-kafka accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image
+CHART := deploy/helm/lagquery
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: build test test-race test-kafka soak accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image
+.PHONY: dist check-chart check-deploy
 
 build:
 	go build -o bin/lagquery ./cmd/lagquery
@@ -19,6 +24,10 @@ test-race:
 
 test-kafka:
 	LAGQUERY_TEST_KAFKA=real go test -count=1 -tags realkafka -timeout 15m ./e2e/...
+
+# Mixed faults, with every answer checked; outside CI. For example: make soak ARGS='-seed 7 -duration 10m'
+soak:
+	go test -count=1 -tags soak -timeout 0 -v -run '^TestSoak' ./e2e/faults $(ARGS)
 
 # A benchmark, outside CI. For example: make accuracy ARGS='-seed 7 -part estimates -dump runs.jsonl'
 accuracy:
@@ -35,9 +44,9 @@ lint: lint-go lint-api
 
 lint-go: $(GOLANGCI)
 	go vet ./...
-	go vet -tags realkafka ./...
+	go vet -tags realkafka,deploytools ./...
 	$(GOLANGCI) run ./...
-	$(GOLANGCI) run --build-tags realkafka ./...
+	$(GOLANGCI) run --build-tags realkafka,deploytools ./...
 
 lint-api:
 	$(BUF) lint
@@ -60,3 +69,24 @@ release-api: lint-api
 
 check-image:
 	.ci/check-image
+
+dist:
+	@test -n '$(VERSION)' || { echo "there is no Git history to take a version from: run make dist VERSION=v1.2.3" >&2; exit 1; }
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' \
+			-o "dist/lagquery-$(VERSION)-$$os-$$arch$$(GOOS=$$os go env GOEXE)" ./cmd/lagquery; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) lagquery-* >SHA256SUMS
+
+check-chart:
+	set -e; helm=$$(.ci/tool helm); for values in $(CHART)/ci/*.yaml; do \
+		"$$helm" lint --strict --quiet $(CHART) --values $$values; \
+		"$$helm" template lagquery $(CHART) --values $$values >/dev/null; \
+	done
+
+# The tests tagged deploytools need helm and curl.
+check-deploy: check-chart
+	compose=$$(.ci/tool docker-compose) && "$$compose" --file deploy/compose.yaml config --quiet
+	go test -count=1 -tags deploytools ./deploy

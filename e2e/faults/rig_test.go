@@ -189,3 +189,12 @@ func (r *rig) tally() string {
 	}
 	return fmt.Sprintf("%d right, %d incomplete, %d errors, %d wrong", counts[right], counts[incomplete], counts[clearError], counts[wrong])
 }
+
+func (r *rig) await(what string, holds func() bool) {
+	r.t.Helper()
+	for began := time.Now(); !holds(); {
+		if !pause(r.t.Context(), 50*time.Millisecond) || time.Since(began) > patience {
+			r.t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
