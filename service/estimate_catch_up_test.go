@@ -286,3 +286,14 @@ func TestDeficitShowsBeforeLagIsLarge(t *testing.T) {
 		r.expectNear("consume rate", r.expectOutcome(never).ConsumeRate, 1200, 0.05)
 	})
 }
+
+func TestWorkersThatWaitForTheNextFetchAreNotStalled(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(80, 30, 35)
+		r.pass(4 * minute)
+		c := r.join(180, second, 0, 1, 2)
+		c.client, c.perPartition, c.lockstep = "sarama", true, true
+		r.pass(minute)
+		r.expectNear("eta", r.expectOutcome(catchingUp).EtaSeconds, r.untilDrained(time.Hour).Value, 0.15)
+	})
+}

@@ -248,3 +248,49 @@ func TestFormerConsumerGroupThatStillCommitsIsNotAbandoned(t *testing.T) {
 		r.expectHealth(healthy)
 	})
 }
+
+func TestRebalanceLoopIsSeenAtAnySpeedWithinOneWindow(t *testing.T) {
+	for _, every := range []time.Duration{second / 2, 2500 * time.Millisecond} {
+		atEveryPhase(t, func(r *run) {
+			r.steady(func() {})
+			var flap func()
+			timer := time.AfterFunc(every, func() { flap() })
+			defer timer.Stop()
+			flap = func() {
+				r.change(func() {
+					if timer.Reset(every); len(r.members) > 2 {
+						r.members = r.members[:2]
+					} else {
+						r.join(1000, second)
+					}
+				})
+			}
+			r.commitLog = false
+			r.expectHealth(healthy, lagv1.Cause_CAUSE_REBALANCE_LOOP)
+		})
+	}
+}
+
+func TestOneRestartIsNoRebalanceLoop(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100, 100)
+		for range 2 {
+			r.pass(5*second, func() { r.join(1000, second, 0); r.rebalanced() })
+			r.pass(second, func() { r.join(1000, second, 1); r.rebalanced() })
+			r.pass(10 * second)
+			if len(r.rebalances) == 2 {
+				r.change(func() { r.members = nil; r.rebalanced() })
+			}
+		}
+		r.expectNoAlarm()
+	})
+}
+
+func TestGroupWhoseWholeBacklogExpiredIsNotHealthy(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(0)
+		r.backlog(500, time.Hour)
+		r.logs[0].start = 500
+		r.expectHealth(cannotTell, lagv1.Cause_CAUSE_RECORDS_EXPIRED)
+	})
+}

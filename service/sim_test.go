@@ -59,6 +59,7 @@ type log struct {
 	fault    lag.Fault
 
 	position  float64
+	fetched   int64
 	committed lag.Maybe[int64]
 	commits   []lag.LoggedCommit
 	hung      bool
@@ -81,6 +82,8 @@ type consumer struct {
 	fetch        float64
 	every        time.Duration
 	nextCommit   time.Time
+	// lockstep makes workers take all that there is, and then wait for each other, as sarama's do.
+	lockstep bool
 	// short is subtracted from every commit.
 	short int64
 	// hidden consumers assign their own partitions, and are no members.
@@ -214,8 +217,12 @@ func (l *log) consume(most float64) float64 {
 
 func (c *consumer) work(records float64) {
 	if c.perPartition {
+		done := !slices.ContainsFunc(c.logs, func(l *log) bool { return l.position+1e-6 < float64(l.fetched) })
 		for _, l := range c.logs {
-			l.consume(records)
+			if done || !c.lockstep {
+				l.fetched = l.end
+			}
+			l.consume(min(records, float64(l.fetched)-l.position))
 		}
 		return
 	}

@@ -55,6 +55,8 @@ func (s *Service) watch(ctx context.Context, request watchRequest) (target, *for
 	}
 	view := view{target: t, options: options}
 	f := view.forecast(ctx, window, true)
+	// When the records unsettle an answer, they are not read again at once.
+	var doubtUntil time.Time
 	for !f.Settled || err != nil {
 		next, nextErr := watch.Next(patience)
 		if patience.Err() != nil {
@@ -65,8 +67,10 @@ func (s *Service) watch(ctx context.Context, request watchRequest) (target, *for
 		if err = nextErr; err != nil {
 			continue
 		}
-		if f = view.forecast(ctx, next, false); f.Settled {
-			f = view.forecast(ctx, next, true)
+		if f = view.forecast(ctx, next, false); f.Settled && next.Latest.At.After(doubtUntil) {
+			f, doubtUntil = view.forecast(ctx, next, true), next.Latest.At.Add(time.Second)
+		} else {
+			f.Settled = false
 		}
 	}
 	return t, f, cmp.Or(ctx.Err(), err)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/forecast"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -13,17 +14,16 @@ var burst = rule{
 	cause:       lagv1.Cause_CAUSE_BURST,
 	explainedBy: []*rule{&replay},
 	check: func(g group) outcome {
-		const spike = 2
 		draining := g.where(isDraining)
 		if slices.ContainsFunc(draining, func(p *partition) bool { return !p.WaitKnown }) {
 			return notChecked("it is unknown when the backlog arrived")
 		}
 		var then float64
 		for _, p := range draining {
-			then += float64(p.Pending().Value) / max(1, p.Waited)
+			then += p.BacklogRate()
 		}
 		now, _ := g.rates(draining)
-		if len(draining) == 0 || !now.Known || then < spike*now.Value {
+		if len(draining) == 0 || !now.Known || then < forecast.BurstFactor*now.Value {
 			return g.noDeficit()
 		}
 		return found(finding{

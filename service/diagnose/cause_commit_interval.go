@@ -17,7 +17,12 @@ var commitInterval = rule{
 			return g.noDeficit()
 		}
 		if !g.Interval.Known {
-			return notChecked("only one commit was seen, so the interval is unknown")
+			return found(finding{
+				severity: info, partitions: busy,
+				summary:  "The one commit that was seen landed at the end of the log, so lag is only what has arrived since.",
+				advice:   "Nothing is wrong. Ask again after the next commit to learn how high lag swings.",
+				evidence: evidence(number("pending", pending(busy), "records")),
+			})
 		}
 		const inFlight = 1.5 // seconds of traffic that may be fetched and not yet handled
 		produce, _ := g.rates(busy)

@@ -10,7 +10,8 @@ import (
 // Having no members is normal for a group that assigns its own partitions, so commits must have
 // stopped too.
 var noMembers = rule{
-	cause: lagv1.Cause_CAUSE_NO_MEMBERS,
+	cause:       lagv1.Cause_CAUSE_NO_MEMBERS,
+	explainedBy: []*rule{&rebalanceLoop},
 	check: func(g group) outcome {
 		s := g.snapshot()
 		if !s.MembersKnown {

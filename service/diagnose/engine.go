@@ -13,7 +13,7 @@ import (
 
 // rules are in order from root cause to symptom, so each comes after those that explain it.
 var rules = []*rule{
-	&partitionUnavailable, &offsetBeyondEnd, &noMembers, &rebalanceLoop, &rebalancing, &openTransaction,
+	&partitionUnavailable, &offsetBeyondEnd, &rebalanceLoop, &noMembers, &rebalancing, &openTransaction,
 	&unsubscribedTopic, &unassignedPartition, &noCommit, &commitOffByOne,
 	&commitsStopped, &memberStuck, &partitionStuck, &recordsExpired,
 	&hotPartition, &slowBroker, &unevenAssignment, &slowMember, &underCapacity, &retentionRisk,

@@ -33,11 +33,11 @@ func (p *Partition) overdue(now float64) bool {
 // nearEnd is the first half of keeping up: commits land near the end of the log.
 func (p *Partition) nearEnd(now float64, peersCommit bool) bool {
 	waiting := float64(p.readable())
-	if waiting == 0 {
-		return true
-	}
 	if p.Expired().Or(0) > 0 || p.overdue(now) {
 		return false
+	}
+	if waiting == 0 {
+		return true
 	}
 	if !p.Committing() {
 		fresh := p.WaitKnown && p.Waited <= max(nearEndSeconds, 1.5*p.longestGap.Or(0))
@@ -96,18 +96,25 @@ func (p pace) deficit(alreadyOpen bool) (sure, open bool) {
 }
 
 func (j judge) keepingUpSettled(p *Partition) bool {
-	const idleEnough, busyEnough, sparse = 1.0, 3.0, 10.0
+	const idleEnough, busyEnough = 1.0, 3.0
 	switch {
+	case !j.reachesEnd && p.mayRestOneShort():
+		return false // only more commits can show whether they rest one short
 	case p.Held:
 		return j.stallAfter-p.Waited > j.willWatch && j.now >= idleEnough
 	case p.readable() == 0 && p.arrival.PerSecond == 0:
 		return p.Produce.Known && j.now >= idleEnough
-	case p.arrival.PerSecond < sparse && !j.reachesEnd && !p.OneShort:
-		return false // only more commits can show whether they rest one short
 	default:
 		seenEnough := j.now >= busyEnough || p.Committing() && j.now-p.track.Commits[0].Time() >= longEnough
 		return seenEnough && p.longestGap.Known && j.now-p.frozenSince <= 1.2*p.longestGap.Value+0.3
 	}
+}
+
+// mayRestOneShort holds where the log pauses often enough for the habit to show, and it has not yet.
+func (p *Partition) mayRestOneShort() bool {
+	const sparse = 10 // records a second
+	pending := p.Pending().Value
+	return pending > 0 && !p.OneShort && !p.Held && (pending == 1 || p.arrival.PerSecond < sparse || p.arrival.Pause >= 1)
 }
 
 // trend compares lag at early commits with lag at late ones. It sets the highest early lag against

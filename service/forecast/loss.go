@@ -28,15 +28,27 @@ func (f *Forecast) UntilLoss(p *Partition, facts lag.Facts) lag.Maybe[float64] {
 	}
 	loss := p.lossByLogStart()
 	if age, retention := p.TimeLag(f.Window.Latest.At), facts.Retention[p.Topic].Seconds(); age.Known && retention > 0 {
-		// The backlog may have arrived faster than records do now.
-		density := max(p.Produce.Value, float64(p.Pending().Value)/max(1, age.Value))
-		loss = earlier(loss, untilTooOld(retention, age.Value, density, p.Consume.Value))
+		// After a burst, reading on barely makes the oldest unread record any younger.
+		consume := p.Consume.Value
+		if p.ArrivedInBurst() {
+			consume = 0
+		}
+		loss = earlier(loss, untilTooOld(retention, age.Value, p.Produce.Value, consume))
 	}
 	if p.ETA.Known && loss.Value > p.ETA.Value {
 		return lag.Maybe[float64]{}
 	}
 	return loss
 }
+
+// BacklogRate is how fast the pending records arrived, on average.
+func (p *Partition) BacklogRate() float64 { return float64(p.Pending().Value) / max(1, p.Waited) }
+
+// BurstFactor is how many times faster than now a backlog must have arrived to be a burst.
+const BurstFactor = 2
+
+// ArrivedInBurst tells a burst from an outage, whose backlog arrived at the usual rate.
+func (p *Partition) ArrivedInBurst() bool { return p.BacklogRate() >= BurstFactor*p.Produce.Value }
 
 // untilTooOld is when the oldest unread record reaches the retention time. It ages by a second
 // every second, less the seconds' worth of records that are consumed in one.

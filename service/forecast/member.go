@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ type Member struct {
 	lastBacklogged []memberCommit
 	// lappedOver remembers lapped by the number of moments, as thousands of partitions may ask the same.
 	lappedOver map[int]bool
+	// oldestInHand is the longest wait among the partitions that are being drained.
+	oldestInHand float64
 	// takesTurns is set when a backlogged partition was seen to wait for its siblings and then move.
 	takesTurns bool
 	paces      []pace
@@ -57,6 +60,11 @@ func (j judge) judgeMember(m *Member) {
 	m.commits = commitsOf(readable)
 	m.moments = momentsOf(m.commits)
 	m.lastBacklogged, m.lappedOver = lastBacklogged(m.commits), map[int]bool{}
+	for _, p := range readable {
+		if p.Committing() && !p.overdue(j.now) && p.readable() > 0 {
+			m.oldestInHand = max(m.oldestInHand, p.Waited)
+		}
+	}
 	// In a loop every partition waits its turn, so a few tell.
 	committing := lag.Filter(readable, (*Partition).Committing)
 	m.takesTurns = slices.ContainsFunc(committing[:min(len(committing), 16)], m.waitedItsTurn)
@@ -78,21 +86,25 @@ func (j judge) judgeMember(m *Member) {
 }
 
 func (j judge) judgePaces(m *Member, active []*Partition) {
-	if !slices.ContainsFunc(active, isBehind) {
-		j.judgeNearEnd(m, active)
+	moving := lag.Filter(active, func(p *Partition) bool { return !p.Idle })
+	if !slices.ContainsFunc(moving, isBehind) {
+		// With capacity to spare, rates say nothing of a partition that stands still. It stays unknown.
+		if len(moving) > 0 {
+			j.judgeNearEnd(m, moving)
+		}
 		return
 	}
 	together := j.paceOf(active)
 	if len(active) == 1 || m.sharesCapacity(together) {
 		// Until turns are seen, a partition that has yet to move may be stuck, and one that lags may stay behind.
 		unproven := len(active) > 1 && m.client != pollLoop && !m.takesTurns
-		if unproven && (together.consume.Value.Steps < 2 || slices.ContainsFunc(active, func(p *Partition) bool { return p.Idle })) {
+		if unproven && (together.consume.Value.Steps < 2 || len(moving) < len(active)) {
 			together.high, together.settled = lag.Maybe[float64]{}, false
 		}
 		m.add(together)
 		return
 	}
-	for _, p := range active {
+	for _, p := range moving {
 		if !p.Behind {
 			j.judgeNearEnd(m, []*Partition{p})
 			continue
@@ -102,6 +114,27 @@ func (j judge) judgePaces(m *Member, active []*Partition) {
 			alone.low = min(alone.low, together.low) // a fast poll loop looks the same, and finishes sooner
 		}
 		m.add(alone)
+	}
+	j.judgeWaitingWorkers(m, lag.Filter(active, func(p *Partition) bool { return p.Idle && m.aheadOfSiblings(p) }))
+}
+
+// judgeWaitingWorkers takes a worker that waits for its next fetch to be as fast as its slowest
+// sibling, and to finish no sooner.
+func (j judge) judgeWaitingWorkers(m *Member, waiting []*Partition) {
+	if m.ID == "" || len(m.paces) == 0 {
+		return
+	}
+	slowest := slices.MaxFunc(m.paces, func(a, b pace) int { return cmp.Or(cmp.Compare(a.outcome, b.outcome), cmp.Compare(a.eta, b.eta)) })
+	for _, p := range waiting {
+		own := timeToDrain(float64(p.Pending().Value), slowest.consume.Value.PerSecond-p.Produce.Value)
+		if slowest.outcome != catchingUp || !own.Known || !p.Produce.Known {
+			continue
+		}
+		borrowed := slowest
+		borrowed.partitions, borrowed.produce, borrowed.eta = []*Partition{p}, lag.Some(p.arrival), max(slowest.eta, own.Value)
+		borrowed.high.Value += own.Value
+		m.add(borrowed)
+		p.Consume = lag.Some(0.0)
 	}
 }
 
@@ -121,6 +154,8 @@ func (m *Member) sharesCapacity(together pace) bool {
 	switch {
 	case m.client != unknownClient:
 		return m.client == pollLoop
+	case m.keptItsPace(together):
+		return false
 	case m.takesTurns:
 		return true
 	case m.ID == "" || !together.consume.Known:
@@ -131,6 +166,22 @@ func (m *Member) sharesCapacity(together pace) bool {
 		return !advancedAlike(behind, stretch)
 	}
 	return slices.ContainsFunc(behind, func(p *Partition) bool { return !m.steadyOver(p, stretch) })
+}
+
+// keptItsPace reports whether a partition went on at the same speed when a sibling stopped. In a
+// loop it would have sped up.
+func (m *Member) keptItsPace(together pace) bool {
+	i := slices.IndexFunc(together.partitions, func(p *Partition) bool { return p.Behind && !p.Idle })
+	p := together.partitions[i]
+	own := steadyRate(commitPoints([]*Partition{p}, p.lastDrained())).Value
+	if own.Steps < 2*fewestSteps || own.crookedness() > own.ordinaryCrookedness() {
+		return false
+	}
+	return slices.ContainsFunc(together.partitions, func(sibling *Partition) bool {
+		alongside := sibling.commitsAfter(own.From + sameMoment)
+		return sibling.Idle && len(alongside) >= fewestSteps && own.To-sibling.lastCommit().Time() > 2*own.Pause &&
+			sibling.lastCommit().Time()-own.From > own.span()/4
+	})
 }
 
 // advancedAlike is all that one step can show of steadiness.

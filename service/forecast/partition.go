@@ -168,7 +168,7 @@ func (p *Partition) restsOneShort() bool {
 		if c.After < 0 {
 			continue // where the log ended then is known only roughly
 		}
-		switch math.Round(p.track.Ends.At(c.After)) - float64(c.Offset) {
+		switch math.Round(p.track.Ends.At(c.By+sameMoment/2)) - float64(c.Offset) {
 		case 0:
 			return false
 		case 1:

@@ -178,7 +178,7 @@ func (f *Forecast) StallConfirmed() bool {
 func (f *Forecast) WhyUnknown() string {
 	s := f.Window.Latest
 	for _, p := range f.Partitions {
-		if !p.Resume().Known {
+		if !p.Resume().Known || p.Expired().Or(0) > 0 && p.Pending().Value == 0 {
 			return fmt.Sprintf("%s: %s", p, p.Detail())
 		}
 	}

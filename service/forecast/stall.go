@@ -43,7 +43,7 @@ func (j judge) judgeStall(p *Partition, m *Member) {
 	case inTurn >= j.stallAfter,
 		inTurn >= j.patience && (inTurn >= 3*gap || m.passedOver(p, j.now-inTurn)):
 		p.stall(true, frozen, true)
-	case frozen >= j.stallAfter && !m.takesTurns && m.client != pollLoop,
+	case frozen >= j.stallAfter && !m.takesTurns && m.client != pollLoop && !m.aheadOfSiblings(p),
 		inTurn >= j.patience && inTurn >= 2*gap:
 		p.stall(false, frozen, false)
 	case p.Waited >= j.stallAfter && (!j.commitSeen || inTurn >= unknownInterval && !p.longestGap.Known):
@@ -68,16 +68,23 @@ func (j judge) abandoned() bool {
 // A member's final commit may be noticed this many seconds after the member was last seen.
 const lastWords = 1.5
 
-// busyUntil is the last time that the owner was seen draining a backlog elsewhere. A single poll
-// loop works through one partition's fetch while the others' commits stand still, for minutes if
-// its handler is slow.
+// busyUntil is the last time that the owner was seen draining a backlog elsewhere, if p may be
+// waiting for that. A poll loop works through one partition's fetch while the others' commits
+// stand still, for minutes if its handler is slow. Sarama's workers wait too: it fetches again
+// only when all that share a broker are done.
 func (m *Member) busyUntil(p *Partition) float64 {
-	if last := m.lastBacklogged; m.client != workers && !m.lapped(p) {
-		if i := slices.IndexFunc(last, func(c memberCommit) bool { return c.partition != p }); i >= 0 {
-			return last[i].By
-		}
+	i := slices.IndexFunc(m.lastBacklogged, func(c memberCommit) bool { return c.partition != p })
+	if i < 0 || !m.aheadOfSiblings(p) && (m.client == workers || m.lapped(p)) {
+		return math.Inf(-1)
 	}
-	return math.Inf(-1)
+	return m.lastBacklogged[i].By
+}
+
+// aheadOfSiblings reports whether a sibling is still at work on older records than p's. Then p
+// may simply have finished what was fetched for it.
+func (m *Member) aheadOfSiblings(p *Partition) bool {
+	const margin = 2 // seconds
+	return p.WaitKnown && p.Waited < m.oldestInHand-margin
 }
 
 // lastBacklogged returns the last commits that left a backlog, on two different partitions.

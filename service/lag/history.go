@@ -184,15 +184,12 @@ func (w Window) backfillCommits(i int, log CommitLog, clock func(time.Time) floa
 
 func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Time) float64) {
 	var all []Rebalance
-	for _, r := range logged {
+	for _, r := range logged[max(0, len(logged)-maxRebalances):] {
 		if at := clock(r.Time); at < 0 {
-			all = addRebalance(all, Rebalance{at, at, r.Members})
+			all = append(all, Rebalance{at, at, r.Members})
 		}
 	}
-	for _, r := range w.Rebalances {
-		all = addRebalance(all, r)
-	}
-	w.Rebalances = all
+	w.Rebalances = append(all, w.Rebalances...)
 	// A group was last seen with members when it was logged as empty.
 	if n := len(logged); n > 0 && !w.MembersSeen.Known {
 		w.MembersSeen = Some(clock(logged[n-1].Time))

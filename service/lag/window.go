@@ -14,9 +14,8 @@ const (
 	stepBudget         = 32 * 1024
 	minSteps, maxSteps = 16, 256
 	// MaxLagPoints bounds Window.Lags.
-	MaxLagPoints = 120
-	// Changes of membership closer than this many seconds are one rebalance.
-	rebalanceQuiet = 1.25
+	MaxLagPoints  = 120
+	maxRebalances = 256
 )
 
 // Window is a group's recent history. Its times are seconds from the first snapshot. Adding to a
@@ -69,7 +68,8 @@ type LagPoint struct {
 	Lag int64
 }
 
-// Rebalance is one spell of changing membership, and the number of members after it.
+// Rebalance is one change of membership, for as long as the group took to settle, and the number
+// of members after it.
 type Rebalance struct {
 	From, To float64
 	Members  int
@@ -103,10 +103,7 @@ func (w Window) Add(s *Snapshot) Window {
 	if len(s.Members) > 0 {
 		w.MembersSeen = Some(w.Now())
 	}
-	if s.State == lagv1.GroupState_GROUP_STATE_REBALANCING || previous.Latest != nil && membershipChanged(previous.Latest, s) {
-		w.Rebalances = addRebalance(w.Rebalances, Rebalance{w.Now(), w.Now(), len(s.Members)})
-	}
-	w.Rebalances = since(w.Rebalances, w.Start-1, func(r Rebalance) float64 { return r.To })
+	w.Rebalances = since(w.noteRebalance(previous.Latest), w.Start-1, func(r Rebalance) float64 { return r.To })
 	return w
 }
 
@@ -204,10 +201,18 @@ func membershipChanged(old, s *Snapshot) bool {
 	return old.Epoch != s.Epoch || !slices.EqualFunc(old.Members, s.Members, func(a, b Member) bool { return a.ID == b.ID })
 }
 
-func addRebalance(rebalances []Rebalance, r Rebalance) []Rebalance {
-	if last := len(rebalances) - 1; last >= 0 && r.From-rebalances[last].To <= rebalanceQuiet {
-		r.From = rebalances[last].From
-		rebalances = slices.Clone(rebalances[:last])
+// noteRebalance extends the last rebalance while the group settles, and starts another for a new change.
+func (w Window) noteRebalance(old *Snapshot) []Rebalance {
+	const rebalancing = lagv1.GroupState_GROUP_STATE_REBALANCING
+	all, s := w.Rebalances[max(0, len(w.Rebalances)-maxRebalances):], w.Latest
+	next := Rebalance{w.Now(), w.Now(), len(s.Members)}
+	switch last := len(all) - 1; {
+	case last >= 0 && old.State == rebalancing && len(old.Members) == len(s.Members) && old.Epoch == s.Epoch:
+		next.From = all[last].From
+		return append(slices.Clone(all[:last]), next)
+	case s.State == rebalancing || old != nil && membershipChanged(old, s):
+		return append(all, next)
+	default:
+		return all
 	}
-	return append(rebalances, r)
 }
