@@ -4,18 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
+	"strings"
 )
 
-// ErrNotLoopback refuses an address that other machines could reach, unless Config.Anonymous is set.
+// ErrNotLoopback refuses an address that other machines could reach, unless Config.Auth or
+// Config.Anonymous says who may call from there.
 var ErrNotLoopback = errors.New("is not a loopback address, and callers are not authenticated")
 
 // bind checks both addresses before it opens either.
 func bind(cfg Config) (httpListener, grpcListener net.Listener, err error) {
-	httpAddr, err := resolve(cfg.HTTPAddr, cfg.Anonymous)
+	httpAddr, err := resolve(cfg.HTTPAddr, !cfg.loopbackOnly())
 	if err != nil {
 		return nil, nil, fmt.Errorf("HTTP address: %w", err)
 	}
-	grpcAddr, err := resolve(cfg.GRPCAddr, cfg.Anonymous)
+	grpcAddr, err := resolve(cfg.GRPCAddr, !cfg.loopbackOnly())
 	if err != nil {
 		return nil, nil, fmt.Errorf("gRPC address: %w", err)
 	}
@@ -30,13 +33,19 @@ func bind(cfg Config) (httpListener, grpcListener net.Listener, err error) {
 }
 
 // resolve judges the IP that will be bound, not the name, which could stand for anything.
-func resolve(hostPort string, anonymous bool) (*net.TCPAddr, error) {
+func resolve(hostPort string, anyAddress bool) (*net.TCPAddr, error) {
 	addr, err := net.ResolveTCPAddr("tcp", hostPort)
 	if err != nil {
 		return nil, err
 	}
-	if !anonymous && !addr.IP.IsLoopback() {
+	if !anyAddress && !addr.IP.IsLoopback() {
 		return nil, fmt.Errorf("%q %w", hostPort, ErrNotLoopback)
 	}
 	return addr, nil
+}
+
+// IsLoopbackName reports whether a host, with or without a port, means this machine whatever DNS says.
+func IsLoopbackName(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	return strings.EqualFold(strings.TrimSuffix(host, "."), "localhost") || net.ParseIP(host).IsLoopback()
 }

@@ -3,10 +3,13 @@ package server
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/protoadapt"
+	"google.golang.org/protobuf/types/known/durationpb"
 )
 
 const (
@@ -24,6 +27,8 @@ type failure struct {
 	field string
 	// httpStatus, if set, replaces the status that the code maps to.
 	httpStatus int
+	// retryAfter, if set, is when the same call may succeed.
+	retryAfter time.Duration
 }
 
 func (f *failure) Error() string { return f.message }
@@ -34,8 +39,12 @@ func (f *failure) GRPCStatus() *status.Status {
 	if f.field != "" {
 		info.Metadata = map[string]string{"field": f.field}
 	}
+	details := []protoadapt.MessageV1{info}
+	if f.retryAfter > 0 {
+		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(f.retryAfter)})
+	}
 	plain := status.New(f.code, f.message)
-	if detailed, err := plain.WithDetails(info); err == nil {
+	if detailed, err := plain.WithDetails(details...); err == nil {
 		return detailed
 	}
 	return plain

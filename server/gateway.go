@@ -6,46 +6,34 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"math"
-	"net"
 	"net/http"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
-	"google.golang.org/grpc/test/bufconn"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
-
-func dialPipe(pipe *bufconn.Listener) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///gateway",
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		// The default of 4 MiB would turn the answer for a large group into a 429.
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
-		grpc.WithUnaryInterceptor(applyParameters),
-	)
-}
 
 // gateway is the whole HTTP surface. It has no http.ServeMux in front, which would redirect
 // the paths of groups with names such as "..".
 type gateway struct {
 	mux    *runtime.ServeMux
 	routes []string
+	guard  *guard
 	log    *slog.Logger
 }
 
-func newGateway(client *grpc.ClientConn, checks *health.Server, log *slog.Logger) (*gateway, error) {
-	g := &gateway{log: log}
+func newGateway(client *grpc.ClientConn, checks *health.Server, guard *guard) (*gateway, error) {
+	g := &gateway{guard: guard, log: guard.log}
 	g.mux = runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonFormat),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithDisablePathLengthFallback(),
 		runtime.WithMiddlewares(holdParameters),
-		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithIncomingHeaderMatcher(noHeader),
+		runtime.WithOutgoingHeaderMatcher(noHeader),
 		runtime.WithForwardResponseOption(setGateStatus),
 		runtime.WithErrorHandler(g.writeError),
 		runtime.WithRoutingErrorHandler(g.writeNoRoute),
@@ -57,11 +45,14 @@ func newGateway(client *grpc.ClientConn, checks *health.Server, log *slog.Logger
 	return g, nil
 }
 
+func noHeader(string) (string, bool) { return "", false }
+
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// A cached answer is a wrong one, and answers hold other people's text.
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if err := bufferBody(w, r); err != nil {
+	r, err := g.guard.admitHTTP(r)
+	if err == nil {
+		err = bufferBody(w, r)
+	}
+	if err != nil {
 		g.writeError(r.Context(), g.mux, jsonFormat, w, r, err)
 		return
 	}
@@ -92,13 +83,13 @@ func (g *gateway) writeError(ctx context.Context, mux *runtime.ServeMux, format 
 	if refused, ok := errors.AsType[*failure](err); ok && refused.httpStatus != 0 {
 		err = &runtime.HTTPStatusError{HTTPStatus: refused.httpStatus, Err: err}
 	}
-	runtime.DefaultHTTPErrorHandler(ctx, mux, format, w, r, err)
+	runtime.DefaultHTTPErrorHandler(ctx, mux, format, challenger{w}, r, err)
 }
 
 // noteError sets an error's headers, and logs a refusal that never reached the gRPC server's log.
 func (g *gateway) noteError(w http.ResponseWriter, r *http.Request, err error) {
 	if refused, ok := errors.AsType[*failure](err); ok {
-		g.log.InfoContext(r.Context(), "refused request", "path", quote(r.URL.Path), "reason", refused.reason, "field", refused.field)
+		g.log.InfoContext(r.Context(), "refused request", "path", quote(r.URL.Path), "reason", refused.reason, "field", refused.field, "peer", r.RemoteAddr)
 	}
 	setRetryAfter(w, err)
 }

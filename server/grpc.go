@@ -7,7 +7,6 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -23,38 +22,20 @@ import (
 // that ping more often than every five minutes.
 var pingPolicy = keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}
 
-func newGRPCServer(api lagv1.LagServiceServer, checks *health.Server, log *slog.Logger) *grpc.Server {
-	onPanic := recovery.WithRecoveryHandlerContext(reportPanic(log))
-	s := grpc.NewServer(
+func newGRPCServer(api lagv1.LagServiceServer, checks *health.Server, in entrance, options ...grpc.ServerOption) *grpc.Server {
+	onPanic := recovery.WithRecoveryHandlerContext(reportPanic(in.log))
+	s := grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveEnforcementPolicy(pingPolicy),
-		grpc.ChainUnaryInterceptor(logCalls(log), recovery.UnaryServerInterceptor(onPanic), capCallTime),
-		grpc.ChainStreamInterceptor(recovery.StreamServerInterceptor(onPanic)),
-	)
+		grpc.ChainUnaryInterceptor(in.unary, recovery.UnaryServerInterceptor(onPanic), capCallTime),
+		grpc.ChainStreamInterceptor(in.stream, recovery.StreamServerInterceptor(onPanic)),
+	)...)
 	lagv1.RegisterLagServiceServer(s, api)
 	healthpb.RegisterHealthServer(s, checks)
 	checks.SetServingStatus(lagv1.LagService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
 	reflection.Register(s)
 	return s
-}
-
-func logCalls(log *slog.Logger) grpc.UnaryServerInterceptor {
-	write := func(ctx context.Context, level logging.Level, msg string, fields ...any) {
-		log.Log(ctx, slog.Level(level), msg, fields...)
-	}
-	return logging.UnaryServerInterceptor(logging.LoggerFunc(write),
-		logging.WithLogOnEvents(logging.FinishCall),
-		logging.WithLevels(levelOf),
-		logging.WithDisableLoggingFields(logging.SystemTag[0], logging.ComponentFieldKey, logging.MethodTypeFieldKey),
-	)
-}
-
-func levelOf(code codes.Code) logging.Level {
-	if code == codes.OK {
-		return logging.LevelDebug
-	}
-	return logging.DefaultServerCodeToLevel(code)
 }
 
 // reportPanic keeps the panic's text in the log, since it may hold what a caller should not see.

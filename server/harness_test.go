@@ -3,9 +3,11 @@ package server
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"strings"
@@ -14,7 +16,9 @@ import (
 
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/test/bufconn"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -63,10 +67,15 @@ func (b *logBuffer) String() string {
 type harness struct {
 	t        *testing.T
 	httpPipe *bufconn.Listener
-	web      *http.Client
-	conn     *grpc.ClientConn
-	api      lagv1.LagServiceClient
-	log      logBuffer
+	grpcPipe *bufconn.Listener
+	server   *Server
+	baseURL  string
+	// header goes with every HTTP request.
+	header http.Header
+	web    *http.Client
+	conn   *grpc.ClientConn
+	api    lagv1.LagServiceClient
+	log    *logBuffer
 	// stop shuts the server down, and returns what Serve returned.
 	stop func() error
 }
@@ -78,23 +87,53 @@ func start(t *testing.T, cfg Config, lag lagFunc) *harness {
 
 func startAPI(t *testing.T, cfg Config, api lagv1.LagServiceServer) *harness {
 	t.Helper()
-	h := &harness{t: t, httpPipe: bufconn.Listen(pipeBytes)}
-	cfg.Logger = slog.New(slog.NewJSONHandler(&h.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	grpcPipe := bufconn.Listen(pipeBytes)
-	s, err := newServer(cfg, api, h.httpPipe, grpcPipe)
+	h := harness{t: t, httpPipe: bufconn.Listen(pipeBytes), grpcPipe: bufconn.Listen(pipeBytes), log: &logBuffer{}}
+	cfg.Logger = slog.New(slog.NewJSONHandler(h.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	var err error
+	h.server, err = newServer(cfg, api, h.httpPipe, h.grpcPipe)
 	must(t, err)
-	h.stop = serveInBackground(t, s)
+	h.stop = serveInBackground(t, h.server)
+	return h.connected(nil)
+}
 
+// connected is the same server seen over new connections, which are plaintext if config is nil.
+func (h harness) connected(config *tls.Config) *harness {
+	transport := insecure.NewCredentials()
+	if h.baseURL = "http://localhost"; config != nil {
+		h.baseURL, transport = "https://localhost", credentials.NewTLS(config)
+	}
 	h.web = &http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true,
+		TLSClientConfig:   config,
 		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return h.httpPipe.DialContext(ctx) },
 	}}
-	h.conn, err = grpc.NewClient("passthrough:///test", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return grpcPipe.DialContext(ctx) }))
-	must(t, err)
-	t.Cleanup(func() { _ = h.conn.Close() })
+	var err error
+	h.conn, err = grpc.NewClient("passthrough:///127.0.0.1", grpc.WithTransportCredentials(transport),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return h.grpcPipe.DialContext(ctx) }))
+	must(h.t, err)
+	h.t.Cleanup(func() { _ = h.conn.Close() })
 	h.api = lagv1.NewLagServiceClient(h.conn)
-	return h
+	return &h
+}
+
+// with adds a header to the requests that follow.
+func (h harness) with(name, value string) *harness {
+	header := http.Header{}
+	maps.Copy(header, h.header.Clone())
+	header.Add(name, value)
+	h.header = header
+	return &h
+}
+
+func (h *harness) withToken(token string) *harness { return h.with("Authorization", "Bearer "+token) }
+
+// ctx carries the same headers to a gRPC call.
+func (h *harness) ctx() context.Context {
+	sent := metadata.MD{}
+	for name, values := range h.header {
+		sent.Append(name, values...)
+	}
+	return metadata.NewOutgoingContext(h.t.Context(), sent)
 }
 
 func serveInBackground(t *testing.T, s *Server) (stop func() error) {
@@ -133,10 +172,11 @@ type answer struct {
 func (h *harness) get(target string) answer { return h.send(http.MethodGet, target, nil) }
 
 func (h *harness) send(method, target string, body io.Reader) answer {
-	req, err := http.NewRequestWithContext(h.t.Context(), method, "http://localhost"+target, body)
+	req, err := http.NewRequestWithContext(h.t.Context(), method, h.baseURL+target, body)
 	if err != nil {
 		return answer{text: err.Error()}
 	}
+	maps.Copy(req.Header, h.header)
 	resp, err := h.web.Do(req)
 	if err != nil {
 		return answer{text: err.Error()}
@@ -147,7 +187,7 @@ func (h *harness) send(method, target string, body io.Reader) answer {
 		return answer{text: err.Error()}
 	}
 	a := answer{status: resp.StatusCode, header: resp.Header, text: string(text)}
-	if strings.HasPrefix(target, "/hooks/") {
+	if strings.HasPrefix(target, "/hooks/") || method == http.MethodOptions || target == "/metrics" && a.status == http.StatusOK {
 		return a
 	}
 	if err := json.Unmarshal(text, &a); err != nil || resp.Header.Get("Content-Type") != "application/json" {

@@ -46,3 +46,13 @@ func setRetryAfter(w http.ResponseWriter, err error) {
 	}
 	w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(delay.Seconds()))))
 }
+
+// challenger names the scheme in a 401, where the gateway would put the error's message.
+type challenger struct{ http.ResponseWriter }
+
+func (c challenger) WriteHeader(httpStatus int) {
+	if httpStatus == http.StatusUnauthorized {
+		c.Header().Set("WWW-Authenticate", `Bearer realm="lagquery"`)
+	}
+	c.ResponseWriter.WriteHeader(httpStatus)
+}

@@ -15,6 +15,7 @@ import (
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/gen/openapi"
+	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/server/flagger"
 )
 
@@ -43,7 +44,8 @@ func (g *gateway) addPlainRoutes(checks *health.Server) error {
 	}{
 		{"/healthz", serveJSON([]byte(`{"status":"ok"}` + "\n"))},
 		{"/readyz", g.serveReadiness(checks)},
-		{"/openapi.json", serveJSON(openapi.Document)},
+		{"/openapi.json", g.limited(serveJSON(openapi.Document))},
+		{"/metrics", g.limited(g.serveMetrics)},
 	} {
 		for _, method := range []string{http.MethodGet, http.MethodHead} {
 			if err := g.mux.HandlePath(method, route.path, route.handler); err != nil {
@@ -59,6 +61,23 @@ func (g *gateway) addFlaggerHook(client lagv1.LagServiceClient) error {
 	const path = "/hooks/flagger"
 	g.routes = append(g.routes, "POST "+path)
 	return g.mux.HandlePath(http.MethodPost, path, releaseParameters(flagger.Hook{Client: client, Fill: fillFromMap, OnError: g.noteError}))
+}
+
+// limited holds a route to its caller's limits. A route that calls the API is held to them there.
+func (g *gateway) limited(next runtime.HandlerFunc) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+		budget := g.guard.budgets.of(authz.From(r.Context()).Name)
+		if err := budget.take(); err != nil {
+			g.writeError(r.Context(), g.mux, jsonFormat, w, r, g.guard.refusedHTTP(err))
+			return
+		}
+		defer budget.release()
+		next(w, r, path)
+	}
+}
+
+func (g *gateway) serveMetrics(w http.ResponseWriter, r *http.Request, _ map[string]string) {
+	g.guard.metrics.ServeHTTP(w, r)
 }
 
 func serveJSON(body []byte) runtime.HandlerFunc {

@@ -1,10 +1,11 @@
 // Package server serves the API over gRPC and, on a second port, as JSON over HTTP.
-// The HTTP gateway is a client of the gRPC server, so every call passes the same interceptors.
+// The HTTP gateway and the adapters are gRPC clients, so every call passes the same interceptors.
 package server
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,10 +13,13 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/test/bufconn"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/authz"
+	"github.com/lagquery/lagquery/server/metrics"
 )
 
 const (
@@ -37,8 +41,17 @@ type Config struct {
 	// HTTPAddr and GRPCAddr are host:port. Port 0 takes any free port.
 	HTTPAddr string
 	GRPCAddr string
-	// Anonymous allows addresses other than loopback, although callers are not authenticated.
+	// TLS, if set, covers both addresses.
+	TLS TLSFiles
+	// Auth lists the known callers. With none, and without Anonymous, only loopback is served.
+	Auth authz.Config
+	// Anonymous lets a caller without credentials read everything, from any address.
 	Anonymous bool
+	Limits    Limits
+	// CORSOrigins are the web origins whose pages may read answers.
+	CORSOrigins []string
+	// Metrics is a fresh set if nil.
+	Metrics *metrics.Metrics
 	// Drain, if set, is called once at shutdown to make long calls answer now.
 	Drain func()
 	// ShutdownGrace is how long calls may take to finish at shutdown: 10s if zero.
@@ -46,6 +59,8 @@ type Config struct {
 	// Logger is slog.Default() if nil.
 	Logger *slog.Logger
 }
+
+func (cfg Config) loopbackOnly() bool { return !cfg.Anonymous && cfg.Auth.Empty() }
 
 // Server holds both listeners. Listen makes one, and Serve runs and releases it.
 type Server struct {
@@ -58,7 +73,8 @@ type Server struct {
 	http         *http.Server
 	httpListener net.Listener
 
-	// The gateway reaches the gRPC server through pipe, as client.
+	// The gateway and the adapters reach inner through pipe, as client. Nothing else can.
+	inner  *grpc.Server
 	pipe   *bufconn.Listener
 	client *grpc.ClientConn
 }
@@ -79,7 +95,7 @@ func Listen(cfg Config, api lagv1.LagServiceServer) (*Server, error) {
 }
 
 func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListener net.Listener) (*Server, error) {
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	cfg.Logger = LogRequestIDs(cmp.Or(cfg.Logger, slog.Default()))
 	cfg.ShutdownGrace = cmp.Or(cfg.ShutdownGrace, defaultShutdownGrace)
 	s := &Server{
 		cfg:          cfg,
@@ -88,18 +104,39 @@ func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListene
 		httpListener: httpListener,
 		pipe:         bufconn.Listen(pipeBytes),
 	}
-	var err error
+	guard, err := newGuard(cfg)
+	if err != nil {
+		return nil, err
+	}
+	grpcOptions, err := s.encrypt()
+	if err != nil {
+		return nil, err
+	}
 	if s.client, err = dialPipe(s.pipe); err != nil {
 		return nil, fmt.Errorf("connecting the gateway: %w", err)
 	}
-	handler, err := newGateway(s.client, s.health, cfg.Logger)
+	handler, err := newGateway(s.client, s.health, guard)
 	if err != nil {
 		_ = s.client.Close()
 		return nil, fmt.Errorf("building the gateway: %w", err)
 	}
-	s.grpc = newGRPCServer(api, s.health, cfg.Logger)
-	s.http = newHTTPServer(handler, cfg.Logger)
+	s.grpc = newGRPCServer(api, s.health, entrance{guard, guard.callerOnPort}, grpcOptions...)
+	s.inner = newGRPCServer(api, s.health, entrance{guard, guard.callerOnPipe})
+	s.http = newHTTPServer(withCommonHeaders(withCORS(cfg.CORSOrigins, handler)), cfg.Logger)
 	return s, nil
+}
+
+// encrypt puts TLS, if it is set, on the HTTP listener, and returns the options that put it on gRPC.
+func (s *Server) encrypt() ([]grpc.ServerOption, error) {
+	if s.cfg.TLS == (TLSFiles{}) {
+		return nil, nil
+	}
+	config, err := s.cfg.TLS.rotating(s.cfg.Logger)
+	if err != nil {
+		return nil, err
+	}
+	s.httpListener = tls.NewListener(s.httpListener, config)
+	return []grpc.ServerOption{grpc.Creds(credentials.NewTLS(config))}, nil
 }
 
 func newHTTPServer(handler http.Handler, log *slog.Logger) *http.Server {
@@ -122,7 +159,7 @@ func (s *Server) GRPCAddr() string { return s.grpcListener.Addr().String() }
 // Serve answers calls until ctx ends or a listener fails, and then shuts down.
 func (s *Server) Serve(ctx context.Context) error {
 	stopped := make(chan error, 3)
-	go func() { stopped <- s.grpc.Serve(s.pipe) }()
+	go func() { stopped <- s.inner.Serve(s.pipe) }()
 	go func() { stopped <- s.grpc.Serve(s.grpcListener) }()
 	go func() { stopped <- s.http.Serve(s.httpListener) }()
 	defer s.shutDown(context.WithoutCancel(ctx))
@@ -151,6 +188,7 @@ func (s *Server) shutDown(ctx context.Context) {
 	case <-ctx.Done():
 		s.cfg.Logger.Warn("cutting off unfinished calls", "grace", s.cfg.ShutdownGrace.String())
 		go s.grpc.Stop() // it can block behind a handler that ignores its context
+		go s.inner.Stop()
 	}
 	_ = s.http.Close()
 	_ = s.client.Close()
@@ -163,4 +201,5 @@ func (s *Server) finishCalls(ctx context.Context) {
 	}
 	_ = s.http.Shutdown(ctx) // a timeout is handled by the caller
 	s.grpc.GracefulStop()
+	s.inner.GracefulStop()
 }

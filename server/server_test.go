@@ -36,7 +36,7 @@ func (h *harness) callBoth() (results func() (answer, error)) {
 		grpcErr  error
 	)
 	calls.Go(func() { overHTTP = h.get("/v1/groups/g/lag") })
-	calls.Go(func() { _, grpcErr = h.api.GetGroupLag(h.t.Context(), &lagv1.GetGroupLagRequest{}) })
+	calls.Go(func() { _, grpcErr = h.api.GetGroupLag(h.ctx(), &lagv1.GetGroupLagRequest{}) })
 	synctest.Wait()
 	return func() (answer, error) {
 		calls.Wait()

@@ -42,10 +42,16 @@ func With(ctx context.Context, caller Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
 }
 
+// Lookup returns the caller that With put in the context, if there is one.
+func Lookup(ctx context.Context) (Caller, bool) {
+	caller, found := ctx.Value(callerKey{}).(Caller)
+	return caller, found
+}
+
 // From returns the context's caller. The server gives every call one, so a call without comes from
 // inside the process, and may read everything.
 func From(ctx context.Context) Caller {
-	if caller, found := ctx.Value(callerKey{}).(Caller); found {
+	if caller, found := Lookup(ctx); found {
 		return caller
 	}
 	return Unrestricted("local", Read)
