@@ -23,6 +23,11 @@ const startTimeout = 5 * time.Minute
 // StartReal starts one Apache Kafka broker with tools/kafka/run. Each setting is a "key=value" that
 // overrides tools/kafka/broker.properties.
 func StartReal(ctx context.Context, settings ...string) (*Cluster, error) {
+	return startReal(ctx, nil, settings)
+}
+
+// startReal needs the brokers' addresses only if the settings move them.
+func startReal(ctx context.Context, moved, settings []string) (*Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "lagquery-kafka-")
@@ -31,6 +36,9 @@ func StartReal(ctx context.Context, settings ...string) (*Cluster, error) {
 	}
 	c := &Cluster{dir: dir}
 	if err = c.addNode(settings); err == nil {
+		if moved != nil {
+			c.Brokers = moved
+		}
 		err = c.awaitReady(ctx)
 	}
 	if err != nil {
