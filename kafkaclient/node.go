@@ -25,6 +25,10 @@ type node struct {
 	probes         *lane[probe, offsetAnswer]
 	fetches        *lane[fetchKey, fetched]
 
+	// progress is how far each group was when this broker last reported on it, and inherited how
+	// far when its former coordinator did.
+	progress, inherited memory[string, int64]
+
 	fetchVersion atomic.Int32
 	// throttledUntil is in Unix nanoseconds.
 	throttledUntil atomic.Int64
@@ -40,8 +44,8 @@ func (c *Client) node(address string) *node {
 	p.open = c.config.Dial
 	p.security = cmp.Or(c.config.Security, p.security)
 	p.onRequest = c.config.OnRequest
-	n := &node{pool: p}
-	n.commits = newLane(p, n.sendOffsetFetch)
+	n := &node{pool: p, progress: newMemory[string, int64](rememberedGroups), inherited: newMemory[string, int64](rememberedGroups)}
+	n.commits = newLane(p, c.commitsSender(n))
 	n.classicGroups = newLane(p, n.sendDescribeGroups)
 	n.consumerGroups = newLane(p, n.sendConsumerGroupDescribe)
 	n.otherGroups = newLane(p, n.sendListOtherGroups)
