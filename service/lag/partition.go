@@ -176,25 +176,50 @@ func InFuture(stamp, now time.Time) bool { return stamp.After(now.Add(ClockSkew)
 
 // Report returns the partition as the API shows it.
 func (p *Partition) Report(now time.Time) *lagv1.PartitionLag {
-	pending, timeLag := p.Pending(), p.TimeLag(now)
-	out := &lagv1.PartitionLag{
-		Topic:           p.Topic,
-		Partition:       p.ID,
-		LeaderId:        p.Leader.Ptr(),
-		MemberId:        p.Owner,
-		CommittedOffset: p.Committed.Ptr(),
-		Lag:             p.Lag().Ptr(),
-		Pending:         pending.Ptr(),
-		PendingExact:    p.PendingExact(),
-		Expired:         p.Expired().Ptr(),
-		Blocked:         p.Blocked().Ptr(),
-		TimeLagSeconds:  timeLag.Ptr(),
-		TimeLagExact:    timeLag.Known && (pending.Value == 0 || p.Oldest.Value.Exact),
-		Status:          p.Status(),
-		Detail:          p.Detail(),
-	}
+	return p.reportIn(&partitionReport{}, now)
+}
+
+// partitionReport holds a message together with what its optional fields point to, which saves
+// ten allocations a partition.
+type partitionReport struct {
+	message lagv1.PartitionLag
+	leader  Maybe[int32]
+	timeLag Maybe[float64]
+
+	committed, start, stable, end, lag, pending, expired, blocked Maybe[int64]
+}
+
+func (p *Partition) reportIn(r *partitionReport, now time.Time) *lagv1.PartitionLag {
+	r.leader, r.timeLag, r.committed = p.Leader, p.TimeLag(now), p.Committed
+	r.lag, r.pending, r.expired, r.blocked = p.Lag(), p.Pending(), p.Expired(), p.Blocked()
 	if log := p.Log.Value; p.Log.Known {
-		out.StartOffset, out.LastStableOffset, out.EndOffset = new(log.Start), new(log.Stable), new(log.End)
+		r.start, r.stable, r.end = Some(log.Start), Some(log.Stable), Some(log.End)
 	}
-	return out
+	r.message = lagv1.PartitionLag{
+		Topic:            p.Topic,
+		Partition:        p.ID,
+		LeaderId:         inPlace(&r.leader),
+		MemberId:         p.Owner,
+		CommittedOffset:  inPlace(&r.committed),
+		StartOffset:      inPlace(&r.start),
+		EndOffset:        inPlace(&r.end),
+		LastStableOffset: inPlace(&r.stable),
+		Lag:              inPlace(&r.lag),
+		Pending:          inPlace(&r.pending),
+		PendingExact:     p.PendingExact(),
+		Expired:          inPlace(&r.expired),
+		Blocked:          inPlace(&r.blocked),
+		TimeLagSeconds:   inPlace(&r.timeLag),
+		TimeLagExact:     r.timeLag.Known && (r.pending.Value == 0 || p.Oldest.Value.Exact),
+		Status:           p.Status(),
+		Detail:           p.Detail(),
+	}
+	return &r.message
+}
+
+func inPlace[T any](m *Maybe[T]) *T {
+	if !m.Known {
+		return nil
+	}
+	return &m.Value
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -60,22 +61,22 @@ func fillRange(out *lagv1.GroupLag, partitions []*Partition) {
 }
 
 func topicReports(s *Snapshot, existing []*Partition) []*lagv1.TopicLag {
-	topics := map[string]*lagv1.TopicLag{}
-	for topic, partitions := range GroupBy(existing, func(p *Partition) string { return p.Topic }) {
-		topics[topic] = &lagv1.TopicLag{
-			Lag:     Sum(partitions, (*Partition).Lag).Ptr(),
-			Pending: Sum(partitions, (*Partition).Pending).Ptr(),
-		}
+	var out []*lagv1.TopicLag
+	for len(existing) > 0 {
+		topic := existing[0].Topic
+		size := sort.Search(len(existing), func(i int) bool { return existing[i].Topic > topic })
+		out = append(out, &lagv1.TopicLag{
+			Topic: topic, Subscribed: s.Subscribed(topic).Ptr(),
+			Lag: Sum(existing[:size], (*Partition).Lag).Ptr(), Pending: Sum(existing[:size], (*Partition).Pending).Ptr(),
+		})
+		existing = existing[size:]
 	}
 	for _, t := range s.Unlisted {
-		topics[t.Topic] = &lagv1.TopicLag{}
+		// It is there already if the group refers to some of its partitions.
+		if i, found := slices.BinarySearchFunc(out, t.Topic, func(l *lagv1.TopicLag, topic string) int { return cmp.Compare(l.Topic, topic) }); !found {
+			out = slices.Insert(out, i, &lagv1.TopicLag{Topic: t.Topic, Subscribed: s.Subscribed(t.Topic).Ptr()})
+		}
 	}
-	var out []*lagv1.TopicLag
-	for name, topic := range topics {
-		topic.Topic, topic.Subscribed = name, s.Subscribed(name).Ptr()
-		out = append(out, topic)
-	}
-	slices.SortFunc(out, func(a, b *lagv1.TopicLag) int { return cmp.Compare(a.Topic, b.Topic) })
 	return out
 }
 
@@ -106,9 +107,9 @@ func ReportPartitions(s *Snapshot, limit int) []*lagv1.PartitionLag {
 	if limit > 0 {
 		listed = Worst(listed, limit)
 	}
-	out := make([]*lagv1.PartitionLag, len(listed))
+	out, reports := make([]*lagv1.PartitionLag, len(listed)), make([]partitionReport, len(listed))
 	for i, p := range listed {
-		out[i] = p.Report(s.At)
+		out[i] = p.reportIn(&reports[i], s.At)
 	}
 	return out
 }

@@ -92,28 +92,34 @@ func (s *Snapshot) index(tp TopicPartition) (int, bool) {
 
 // Existing returns the partitions that count: all but the deleted ones.
 func (s *Snapshot) Existing() []*Partition {
-	existing := make([]*Partition, 0, len(s.Partitions))
+	return slices.AppendSeq(make([]*Partition, 0, len(s.Partitions)), s.existing)
+}
+
+func (s *Snapshot) existing(yield func(*Partition) bool) {
 	for i := range s.Partitions {
-		if p := &s.Partitions[i]; !p.deleted() {
-			existing = append(existing, p)
+		if p := &s.Partitions[i]; !p.deleted() && !yield(p) {
+			return
 		}
 	}
-	return existing
 }
 
 // Total sums a figure over the scope. An empty or partly unlisted scope has no total.
 func (s *Snapshot) Total(figure func(*Partition) Maybe[int64]) Maybe[int64] {
-	existing := s.Existing()
-	if len(existing) == 0 || len(s.Unlisted) > 0 {
-		return Maybe[int64]{}
+	var total Maybe[int64]
+	for p := range s.existing {
+		own := figure(p)
+		if !own.Known || len(s.Unlisted) > 0 {
+			return Maybe[int64]{}
+		}
+		total = Some(total.Value + own.Value)
 	}
-	return Sum(existing, figure)
+	return total
 }
 
 // MaxTimeLag is the age in seconds of the oldest unread record, if known for every partition.
 func (s *Snapshot) MaxTimeLag() Maybe[float64] {
 	var oldest Maybe[float64]
-	for _, p := range s.Existing() {
+	for p := range s.existing {
 		age := p.TimeLag(s.At)
 		if !age.Known || len(s.Unlisted) > 0 {
 			return Maybe[float64]{}

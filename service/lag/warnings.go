@@ -57,7 +57,7 @@ func (s *Snapshot) scopeWarnings() []Warning {
 		}
 		warnings = append(warnings, Warnf(code, "topic %s is not counted: %s", t.Topic, t.Detail))
 	}
-	if len(s.Unlisted) == 0 && len(s.Existing()) == 0 {
+	if len(s.Unlisted) == 0 && !slices.ContainsFunc(s.Partitions, func(p Partition) bool { return !p.deleted() }) {
 		warnings = append(warnings, Warnf(WarnEmptyScope, "%s", emptyScope))
 	}
 	if !s.AssignmentsKnown {
@@ -82,7 +82,7 @@ func (m Membership) whyAssignmentsUnknown() string {
 
 func (s *Snapshot) timestampWarnings() []Warning {
 	var bad []TopicPartition
-	for _, p := range s.Existing() {
+	for p := range s.existing {
 		if p.Oldest.Known && !p.TimeLag(s.At).Known {
 			bad = append(bad, p.TopicPartition)
 		}
