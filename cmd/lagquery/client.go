@@ -2,17 +2,14 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 
@@ -35,8 +32,9 @@ type client interface {
 
 func addClientFlags(flags *pflag.FlagSet) {
 	flags.String(serverKey, defaultGRPCAddr, "gRPC `host:port` of a lagquery server")
-	flags.String(flagName(tokenFileKey), "", "`file` with a bearer token for the server")
+	addCredentialFlags(flags)
 	flags.StringSlice(brokersKey, nil, "ask these Kafka brokers, as `host:port,...`, with no server")
+	flags.String(flagName(propertiesKey), "", "ask the cluster in this Kafka client properties `file`, with no server")
 	flags.String(configKey, "", "ask the clusters in this settings `file`, with no server")
 	for _, o := range options {
 		if o.aboutKafka {
@@ -67,19 +65,17 @@ func connect(flags *pflag.FlagSet) (c client, closeClient func(), err error) {
 
 // asksKafkaDirectly lets a flag for one way beat a variable for the other.
 func (from sources) asksKafkaDirectly() (bool, error) {
-	given := from.values.IsSet
-	if from.flags.Changed(serverKey) || from.flags.Changed(brokersKey) || from.flags.Changed(configKey) {
-		given = from.flags.Changed
+	given, flagged := from.values.IsSet, func(key string) bool { return from.flags.Changed(flagName(key)) }
+	if flagged(serverKey) || flagged(brokersKey) || flagged(propertiesKey) || flagged(configKey) {
+		given = flagged
 	}
-	for _, key := range []string{brokersKey, configKey} {
+	for _, key := range []string{brokersKey, propertiesKey, configKey} {
 		switch {
 		case !given(key):
 		case given(serverKey):
 			return false, fmt.Errorf("%s and %s are both set: ask either a server or Kafka itself", from.origin(serverKey), from.origin(key))
-		case from.flags.Changed(flagName(tokenFileKey)):
-			return false, fmt.Errorf("--token-file is for a server, and %s asks Kafka itself", from.origin(key))
 		default:
-			return true, nil
+			return true, from.refuseServerFlags(key)
 		}
 	}
 	for _, o := range options {
@@ -90,19 +86,27 @@ func (from sources) asksKafkaDirectly() (bool, error) {
 	return false, nil
 }
 
+func (from sources) refuseServerFlags(directKey string) error {
+	for _, key := range serverOnlyKeys {
+		if from.flags.Changed(flagName(key)) {
+			return fmt.Errorf("%s is for a server, and %s asks Kafka itself", from.origin(key), from.origin(directKey))
+		}
+	}
+	return nil
+}
+
 func (from sources) dialServer() (client, func(), error) {
 	address, err := parseAddress(from.values.GetString(serverKey))
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %q is not an address: write the gRPC port's host:port, such as %s",
 			from.origin(serverKey), from.values.GetString(serverKey), defaultGRPCAddr)
 	}
-	r := remote{address: address}
-	if from.values.IsSet(tokenFileKey) {
-		if r.token, err = readToken(from.values.GetString(tokenFileKey)); err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", from.origin(tokenFileKey), err)
-		}
+	transport, token, err := from.serverCredentials(address)
+	if err != nil {
+		return nil, nil, err
 	}
-	conn, err := grpc.NewClient("dns:///"+address, dialOptions(r.intercept)...)
+	r := remote{address: address, token: token}
+	conn, err := grpc.NewClient("dns:///"+address, dialOptions(transport, r.intercept)...)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", from.origin(serverKey), err)
 	}
@@ -110,11 +114,11 @@ func (from sources) dialServer() (client, func(), error) {
 	return r, func() { _ = conn.Close() }, nil
 }
 
-func dialOptions(intercept grpc.UnaryClientInterceptor) []grpc.DialOption {
+func dialOptions(transport credentials.TransportCredentials, intercept grpc.UnaryClientInterceptor) []grpc.DialOption {
 	reconnect := backoff.DefaultConfig
 	reconnect.MaxDelay = 2 * time.Second // the default grows to two minutes, long after a restart is over
 	return []grpc.DialOption{
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(transport),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
 		// Pings find a server that vanished during a long wait.
@@ -122,18 +126,6 @@ func dialOptions(intercept grpc.UnaryClientInterceptor) []grpc.DialOption {
 		grpc.WithDisableServiceConfig(),
 		grpc.WithUnaryInterceptor(intercept),
 	}
-}
-
-func readToken(path string) (string, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	token := strings.TrimRight(string(text), "\r\n")
-	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return "", errors.New("the file must hold one line of printable ASCII")
-	}
-	return token, nil
 }
 
 // remote is a server, reached over gRPC.

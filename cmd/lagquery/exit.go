@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -75,6 +76,20 @@ func explainUnreachable(err error, address string) error {
 	if status.Code(err) != codes.Unavailable || reasonOf(err) != "" {
 		return err
 	}
-	return status.Errorf(codes.Unavailable, "cannot reach a server at %s: give its gRPC port with --server, or ask Kafka itself with --brokers (%s)",
-		address, status.Convert(err).Message())
+	cause := status.Convert(err).Message()
+	return status.Errorf(codes.Unavailable, "cannot reach a server at %s: %s (%s)", address, connectionAdvice(cause), cause)
+}
+
+// connectionAdvice goes by the text, which is all that gRPC keeps of the cause.
+func connectionAdvice(cause string) string {
+	switch {
+	case strings.Contains(cause, "x509:"):
+		return "its certificate is not trusted: give its authority with --ca-file, and use a name that is in it"
+	case strings.Contains(cause, "does not look like a TLS handshake"):
+		return "it does not use TLS: leave out --tls, --ca-file and --cert-file"
+	case strings.Contains(cause, "remote error: tls:"):
+		return "it refused the connection's TLS: --cert-file must be signed by an authority in its client_ca_file"
+	default:
+		return "give its gRPC port with --server, add --tls if it uses TLS, or ask Kafka itself with --brokers"
+	}
 }

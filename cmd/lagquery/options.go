@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/lagquery/lagquery/server/metrics"
 )
 
 // settings is everything that an operator can set. A zero limit takes its package's default.
@@ -21,6 +23,9 @@ type settings struct {
 	Linger           time.Duration
 	MaxWatchedGroups int
 	ShowKeys         bool
+	Access           accessSettings
+	// Metrics is set only while serving.
+	Metrics *metrics.Metrics
 }
 
 // option is a setting with one value, which has a key in the file, a variable and a flag.
@@ -45,7 +50,7 @@ var options = []option{
 		parse: into(parseAddress, func(s *settings) *string { return &s.GRPCAddr }),
 	},
 	{
-		key: "anonymous", isSwitch: true, usage: "allow addresses other than loopback, although callers are not authenticated",
+		key: "anonymous", isSwitch: true, usage: "let callers without credentials read everything, from any address",
 		parse: into(parseSwitch, func(s *settings) *bool { return &s.Anonymous }),
 	},
 	{

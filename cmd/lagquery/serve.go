@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lagquery/lagquery/server"
+	"github.com/lagquery/lagquery/server/metrics"
 	"github.com/lagquery/lagquery/service"
 )
 
@@ -35,17 +36,25 @@ func newServeCommand() *cobra.Command {
 
 // serve runs until ctx ends. It calls listening once both addresses are bound.
 func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*server.Server)) error {
-	log := newLogger(stderr, s.LogLevel)
+	log := server.LogRequestIDs(newLogger(stderr, s.LogLevel))
 	slog.SetDefault(log)
+	if err := s.Access.checkFiles(); err != nil {
+		return err
+	}
 
+	s.Metrics = metrics.New()
 	api, closeService, err := newService(s)
 	if err != nil {
 		return err
 	}
 	defer closeService()
+	s.Metrics.Add(metrics.WatchedGroups(api.WatchedGroups))
 
-	cfg := server.Config{HTTPAddr: s.HTTPAddr, GRPCAddr: s.GRPCAddr, Anonymous: s.Anonymous, Drain: api.Drain, Logger: log}
-	srv, err := server.Listen(cfg, api)
+	srv, err := server.Listen(server.Config{
+		HTTPAddr: s.HTTPAddr, GRPCAddr: s.GRPCAddr,
+		TLS: s.Access.TLS, Auth: s.Access.Auth, Anonymous: s.Anonymous, Limits: s.Access.Limits, CORSOrigins: s.Access.CORSOrigins,
+		Metrics: s.Metrics, Drain: api.Drain, Logger: log,
+	}, api)
 	if err != nil {
 		return explainListenError(err)
 	}
@@ -75,7 +84,7 @@ func newService(s settings) (api *service.Service, closeAll func(), err error) {
 
 func explainListenError(err error) error {
 	if errors.Is(err, server.ErrNotLoopback) {
-		return fmt.Errorf("%w: to let anyone who can reach it read every group's lag, set anonymous: true (or --anonymous, or LAGQUERY_ANONYMOUS=true)", err)
+		return fmt.Errorf("%w: list them under auth in a settings file or, to let anyone who can reach it read every group's lag, set anonymous: true (or --anonymous, or LAGQUERY_ANONYMOUS=true)", err)
 	}
 	return runFailure{fmt.Errorf("%w: choose another with --http-addr or --grpc-addr", err)}
 }

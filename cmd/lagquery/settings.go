@@ -50,14 +50,13 @@ func loadSettings(flags *pflag.FlagSet) (settings, error) {
 	if err != nil {
 		return settings{}, err
 	}
-	clusters, err := from.readFile()
+	s, err := from.readFile()
 	if err != nil {
 		return settings{}, err
 	}
-	if clusters, err = from.overrideClusters(clusters); err != nil {
+	if s.Clusters, err = from.overrideClusters(s.Clusters); err != nil {
 		return settings{}, err
 	}
-	s := settings{Clusters: clusters}
 	return s, from.applyOptions(&s)
 }
 
@@ -72,19 +71,20 @@ func bindSources(flags *pflag.FlagSet) (sources, error) {
 	return sources{flags: flags, values: values}, err
 }
 
-func (from sources) readFile() ([]cluster, error) {
+// readFile returns the settings that only a file can hold, and adds the rest to the sources.
+func (from sources) readFile() (settings, error) {
 	if !from.values.IsSet(configKey) {
-		return nil, nil
+		return settings{}, nil
 	}
 	text, err := os.ReadFile(from.values.GetString(configKey))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", from.origin(configKey), err)
+		return settings{}, fmt.Errorf("%s: %w", from.origin(configKey), err)
 	}
 	file, err := parseSettingsFile(from.values.GetString(configKey), text)
 	if err != nil {
-		return nil, err
+		return settings{}, err
 	}
-	return file.clusters, from.values.MergeConfigMap(file.values)
+	return settings{Clusters: file.clusters, Access: file.access}, from.values.MergeConfigMap(file.values)
 }
 
 func (from sources) applyOptions(s *settings) error {
@@ -112,7 +112,10 @@ func (from sources) origin(key string) string {
 var notOurs = regexp.MustCompile(`^LAGQUERY_(TEST_|PORT|SERVICE_|\w+_SERVICE_(HOST|PORT)|\w+_PORT_\d+_(TCP|UDP|SCTP)|\w+_PORT=(tcp|udp|sctp)://)`)
 
 func checkVariables(environ []string) error {
-	known := []string{envName(configKey), envName(brokersKey), envName(propertiesKey), envName(serverKey), envName(tokenFileKey)}
+	known := []string{envName(configKey), envName(brokersKey), envName(propertiesKey), envName(serverKey)}
+	for _, key := range serverOnlyKeys {
+		known = append(known, envName(key))
+	}
 	for _, o := range options {
 		known = append(known, envName(o.key))
 	}

@@ -17,6 +17,7 @@ import (
 type settingsFile struct {
 	path     string
 	clusters []cluster
+	access   accessSettings
 	// values holds the checked text of each option that the file sets.
 	values map[string]any
 }
@@ -30,7 +31,10 @@ func parseSettingsFile(path string, text []byte) (*settingsFile, error) {
 	if err != nil || root == nil {
 		return f, err
 	}
-	keys := readers{"clusters": f.readClusters}
+	keys := readers{
+		"clusters": f.readClusters, "tls": f.readListenerTLS, "auth": f.readAuth, "limits": f.readLimits,
+		"cors_origins": f.listInto(&f.access.CORSOrigins, parseWebOrigin),
+	}
 	for _, o := range options {
 		keys[o.key] = f.scalar(func(text string) error {
 			f.values[o.key] = text
@@ -48,6 +52,8 @@ func (f *settingsFile) onlyDocument(text []byte) (root *yaml.Node, err error) {
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return root, nil
+		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // it quotes the value, which may be a secret
+			return nil, fmt.Errorf("%s: a value starts with *, and no anchor has its name: put quotes around it", f.path)
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w (it must be YAML in UTF-8, indented with spaces)", f.path, err)
 		case isEmpty(document.Content[0]):
@@ -67,6 +73,9 @@ func (f *settingsFile) readMapping(node *yaml.Node, keys readers) error {
 	firstLine := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := pair[0].Value
+		if end := strings.IndexAny(key, ":= "); end >= 0 { // what follows may be a secret
+			return f.errorAt(pair[0], "%q must be followed by a colon and a space", key[:end])
+		}
 		if keys[key] == nil {
 			return f.errorAt(pair[0], "unknown key %q: %s", key, suggest(key, known))
 		}

@@ -62,8 +62,11 @@ func (m *Metrics) TimeCall(method string, took time.Duration) {
 	m.latency.WithLabelValues(method).Observe(took.Seconds())
 }
 
-// KafkaCounter returns the function that counts one cluster's requests.
+// KafkaCounter returns the function that counts one cluster's requests: nil if m is.
 func (m *Metrics) KafkaCounter(cluster string) func(request string, failed bool) {
+	if m == nil {
+		return nil
+	}
 	return func(request string, failed bool) {
 		m.kafkaRequests.WithLabelValues(cluster, request).Inc()
 		// Looking it up starts the series at zero, so that the first error shows as a rise.

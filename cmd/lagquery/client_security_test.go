@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/lagquery/lagquery/internal/authz/testpki"
+)
+
+func TestCommandsReachAServerOverTLS(t *testing.T) {
+	ca := testpki.NewAuthority(t)
+	own, client := ca.Issue(t, "server"), ca.Issue(t, "robot")
+	// Nobody may see group g, so a refusal shows who called, and Kafka is never asked.
+	config := writeFile(t, fmt.Sprintf(`tls: {cert_file: %q, key_file: %q, client_ca_file: %q}
+auth:
+  tokens: [{name: by-token, token: abc, groups: [other]}]
+  certificates: [{name: by-certificate, subject: robot, groups: [other]}]
+`, own.CertFile, own.KeyFile, ca.CertFile))
+	at := "--server=" + awaitLine(t, startCommand(t, "serve", "--config", config, "--brokers", silentAddress(t)), `"grpc":"(.*)"`)
+	trust := "--ca-file=" + ca.CertFile
+
+	wantExit(t, exitUsage, `caller "by-token" may not`, "lag", "g", at, trust, "--token-file", writeFile(t, "abc\n"))
+	wantExit(t, exitUsage, `caller "by-certificate" may not`, "lag", "g", at, trust, "--cert-file", client.CertFile, "--key-file", client.KeyFile)
+	wantExit(t, exitUsage, "credentials are required", "wait", "g", at, trust)
+	wantExit(t, exitFailure, "with --ca-file", "lag", "g", at, "--tls")
+	wantExit(t, exitFailure, "add --tls", "lag", "g", at)
+	wantExit(t, exitUsage, "give both", "lag", "g", at, "--cert-file", client.CertFile)
+	wantExit(t, exitUsage, "has no certificate", "lag", "g", at, "--ca-file", ca.KeyFile)
+	wantExit(t, exitUsage, "--tls is for a server", "lag", "g", "--tls", "--brokers", silentAddress(t))
+
+	plain, _ := serveStub(t, "127.0.0.1:0", stubAPI{})
+	wantExit(t, exitFailure, "does not use TLS", "lag", "g", "--server", plain.GRPCAddr(), "--tls")
+	t.Setenv("LAGQUERY_TLS", "yes")
+	wantExit(t, exitUsage, "LAGQUERY_TLS: ", "lag", "g", at)
+}
+
+// Only the decision is tested: nothing is dialled.
+func TestATokenLeavesLoopbackInPlaintextOnlyWhenAllowed(t *testing.T) {
+	for _, tc := range []struct {
+		address, flag string
+		sent          bool
+	}{
+		{"localhost:1", "--tls=false", true},
+		{"[::1]:1", "--tls=false", true},
+		{"lagquery.example:1", "--tls=false", false},
+		{"192.0.2.1:1", "--tls=false", false},
+		{"lagquery.example:1", "--tls", true},
+		{"lagquery.example:1", "--allow-plaintext-token", true},
+	} {
+		flags := newLagCommand().Flags()
+		must(t, flags.Parse([]string{tc.flag, "--token-file", writeFile(t, "abc")}))
+		from, err := bindSources(flags)
+		must(t, err)
+		if _, token, err := from.serverCredentials(tc.address); (token == "abc") != tc.sent || (err == nil) != tc.sent {
+			t.Errorf("%s %s: got %q, %v", tc.address, tc.flag, token, err)
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/lagquery/lagquery/internal/authz"
+	"github.com/lagquery/lagquery/server"
+)
+
+// accessSettings say who may call the server, and how. Only the file has them.
+type accessSettings struct {
+	TLS         server.TLSFiles
+	Auth        authz.Config
+	Limits      server.Limits
+	CORSOrigins []string
+	// The origins say where tls and auth were set, for errors.
+	TLSOrigin, AuthOrigin string
+}
+
+// checkFiles is apart from parsing, so that asking Kafka with a server's settings needs none of its secrets.
+func (a accessSettings) checkFiles() error {
+	if a.TLS != (server.TLSFiles{}) {
+		if err := a.TLS.Check(); err != nil {
+			return fmt.Errorf("%s: %w", a.TLSOrigin, err)
+		}
+	}
+	if len(a.Auth.Certificates) > 0 && a.TLS.ClientCAFile == "" {
+		return fmt.Errorf("%s: certificates cannot be verified: set tls.client_ca_file", a.AuthOrigin)
+	}
+	if _, err := authz.NewAuthenticator(a.Auth, false, slog.Default()); err != nil {
+		return fmt.Errorf("%s: tokens: %w", a.AuthOrigin, err)
+	}
+	return nil
+}
+
+func (f *settingsFile) readListenerTLS(key string, node *yaml.Node) error {
+	files := &f.access.TLS
+	f.access.TLSOrigin = f.placeOf(key, node)
+	err := f.readMapping(node, readers{
+		"cert_file": f.pathInto(&files.CertFile), "key_file": f.pathInto(&files.KeyFile), "client_ca_file": f.pathInto(&files.ClientCAFile),
+	})
+	if err == nil && (files.CertFile == "" || files.KeyFile == "") {
+		return f.errorAt(node, "%s needs both cert_file and key_file", key)
+	}
+	return err
+}
+
+func (f *settingsFile) readLimits(key string, node *yaml.Node) error {
+	limits := &f.access.Limits
+	err := f.readMapping(node, readers{
+		"rate":        f.scalar(parsedInto(&limits.Rate, parseCallRate)),
+		"burst":       f.scalar(parsedInto(&limits.Burst, parseCount)),
+		"concurrency": f.scalar(parsedInto(&limits.Concurrency, parseCount)),
+	})
+	if err == nil && limits.Burst > 0 && limits.Rate == 0 {
+		return f.errorAt(node, "%s: burst has no effect without rate: add one, or remove burst", key)
+	}
+	return err
+}
+
+func parseCallRate(text string) (float64, error) {
+	rate, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(rate) || math.IsInf(rate, 0) {
+		return 0, fmt.Errorf("%q is not a number: write calls a second, such as 50 or 0.5", text)
+	}
+	if rate <= 0 {
+		return 0, errNotPositive
+	}
+	return rate, nil
+}
+
+// parseWebOrigin returns an origin as browsers send it, since any other spelling would never match.
+func parseWebOrigin(text string) (string, error) {
+	if text == "*" {
+		return text, nil
+	}
+	origin := strings.ToLower(strings.TrimSuffix(text, "/"))
+	parsed, err := url.Parse(origin)
+	if err != nil || parsed.Host == "" || origin != parsed.Scheme+"://"+parsed.Host || strings.Contains(origin, "*") {
+		return "", fmt.Errorf(`%q is not an origin: write scheme://host[:port], such as https://portal.example.com, or "*" alone`, text)
+	}
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]
+	return strings.TrimSuffix(origin, defaultPort), nil
+}
+
+func (f *settingsFile) placeOf(key string, node *yaml.Node) string {
+	return fmt.Sprintf("%s:%d: %s", f.path, node.Line, key)
+}
+
+func parsedInto[T any](field *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) (err error) {
+		*field, err = parse(text)
+		return err
+	}
+}
+
+// pathInto reads a path, which is relative to the settings file.
+func (f *settingsFile) pathInto(path *string) func(string, *yaml.Node) error {
+	return f.scalar(func(text string) (err error) {
+		if *path, err = parseName(text); err == nil && !filepath.IsAbs(text) {
+			*path = filepath.Join(filepath.Dir(f.path), text)
+		}
+		return err
+	})
+}
+
+// eachOf makes a reader for a list from the reader of one item.
+func (f *settingsFile) eachOf(read func(string, *yaml.Node) error) func(string, *yaml.Node) error {
+	return func(key string, list *yaml.Node) error {
+		if list.Kind != yaml.SequenceNode {
+			return f.errorAt(list, `%s must be a list: put it in [ ], or start each item with "- "`, key)
+		}
+		for _, item := range list.Content {
+			if err := read(key, unalias(item)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func (f *settingsFile) listInto(texts *[]string, parse func(string) (string, error)) func(string, *yaml.Node) error {
+	read := f.eachOf(f.scalar(func(text string) error {
+		text, err := parse(text)
+		*texts = append(*texts, text)
+		return err
+	}))
+	return func(key string, list *yaml.Node) error {
+		*texts = nil
+		return read(key, list)
+	}
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/lagquery/lagquery/internal/authz"
+	"github.com/lagquery/lagquery/internal/authz/testpki"
+	"github.com/lagquery/lagquery/server"
+)
+
+func TestCallersAreReadWithTheirDefaults(t *testing.T) {
+	path := writeFile(t, `tls: {cert_file: tls.crt, key_file: /keys/tls.key, client_ca_file: ca/ca.crt}
+auth:
+  tokens:
+    - {name: ci, token: 0123, clusters: [prod], groups: ["a-*", b]}
+    - {name: ops, token_file: ops, role: admin}
+  certificates:
+    - {name: portal, subject: "spiffe://example/portal"}
+limits: {rate: 0.5, burst: 3, concurrency: 7}
+cors_origins: ["https://Portal.example:443/", "http://localhost:3000"]
+`)
+	dir := filepath.Dir(path)
+	want := accessSettings{
+		TLS: server.TLSFiles{CertFile: filepath.Join(dir, "tls.crt"), KeyFile: "/keys/tls.key", ClientCAFile: filepath.Join(dir, "ca/ca.crt")},
+		Auth: authz.Config{
+			Tokens: []authz.Token{
+				{Caller: authz.Caller{Name: "ci", Role: authz.Read, Clusters: []string{"prod"}, Groups: []string{"a-*", "b"}}, Secret: "0123"},
+				{Caller: authz.Unrestricted("ops", authz.Admin), File: filepath.Join(dir, "ops")},
+			},
+			Certificates: []authz.Certificate{{Caller: authz.Unrestricted("portal", authz.Read), Subject: "spiffe://example/portal"}},
+		},
+		Limits:      server.Limits{Rate: 0.5, Burst: 3, Concurrency: 7},
+		CORSOrigins: []string{"https://portal.example", "http://localhost:3000"},
+		TLSOrigin:   path + ":1: tls", AuthOrigin: path + ":3: auth",
+	}
+	got, err := load("--config", path)
+	must(t, err)
+	if diff := cmp.Diff(want, got.Access); diff != "" {
+		t.Errorf("settings (-want +got):\n%s", diff)
+	}
+}
+
+func TestMistakesAboutCallersStopStartUpWithoutQuotingSecrets(t *testing.T) {
+	token := func(keys string) string { return "auth: {tokens: [{" + keys + "}]}" }
+	ca := testpki.NewAuthority(t)
+	own := ca.Issue(t, "server")
+	files := func(cert, key, clients string) string {
+		return fmt.Sprintf("tls: {cert_file: %q, key_file: %q, client_ca_file: %q}", cert, key, clients)
+	}
+	for _, tc := range [][2]string{
+		{"auth: {tokens: []}", ":1: auth lists no caller"},
+		{"auth: {tokens: [hunter2]}", ":1: expected lines of key: value"},
+		{token("token: hunter2"), ":1: tokens: a caller has no name"},
+		{token("name: anonymous, token: hunter2"), "choose another"},
+		{token("name: a"), `"a" needs either token or token_file`},
+		{token("name: a, token: hunter2, token_file: b"), "not both"},
+		{token("name: a, token: hunter2é"), ":1: token: a token must be one line"},
+		{token("name: a, token: *hunter2"), "put quotes around it"},
+		{token("name: a, token:hunter2"), `:1: "token" must be followed by a colon and a space`},
+		{token("name: a, token: hunter2, role: root"), "write read or admin"},
+		{token("name: a, token: hunter2, groups: []"), ":1: groups is empty"},
+		{token("name: a, token: hunter2, clusters: "), ":1: clusters is empty"},
+		{token("name: a, token: hunter2, groups: b"), ":1: groups must be a list"},
+		{token("name: a, token: hunter2, group: [b]"), "did you mean groups?"},
+		{token("name: a, token: hunter2}, {name: b, token: hunter2"), `"a" and "b" have the same token`},
+		{token("name: a, token_file: missing"), `:1: auth: tokens: token of "a": open `},
+		{"auth: {certificates: [{name: a}]}", `"a" has no subject`},
+		{"auth: {certificates: [{name: a, subject: s}, {name: b, subject: s}]}", "two have the subject"},
+		{"auth: {certificates: [{name: a, subject: s}]}", "set tls.client_ca_file"},
+		{"tls: {cert_file: a}", ":1: tls needs both"},
+		{files(own.CertFile, ca.KeyFile, ca.CertFile), "does not match"},
+		{files(own.CertFile, "missing", ca.CertFile), ":1: tls: cert_file and key_file: open "},
+		{files(own.CertFile, own.KeyFile, ca.KeyFile), ":1: tls: client_ca_file: " + ca.KeyFile + " has no certificate"},
+		{"limits: {rate: 10/s}", "write calls a second"},
+		{"limits: {rate: NaN}", "not a number"},
+		{"limits: {rate: 0}", "above zero"},
+		{"limits: {burst: 5}", "no effect without rate"},
+		{"cors_origins: [portal.example]", "not an origin"},
+		{`cors_origins: ["https://portal.example/lag"]`, "not an origin"},
+	} {
+		s, err := load("--config", writeFile(t, tc[0]))
+		if err == nil {
+			err = s.Access.checkFiles()
+		}
+		if err == nil || !strings.Contains(err.Error(), tc[1]) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %q", tc[0], err, tc[1])
+		}
+	}
+}
+
+// keysUnder learns every key from the parser itself, which lists a mapping's keys when it meets an
+// unknown one. The frame is a file with %s where the mapping goes.
+func keysUnder(prefix, frame string) (paths []string) {
+	const unknown = "zzzzzzzzzzzz"
+	_, err := parseSettingsFile("f", fmt.Appendf(nil, frame, "{"+unknown+": 1}"))
+	_, known, isMapping := strings.Cut(fmt.Sprint(err), unknown+`": remove it, or use one of `)
+	if !isMapping {
+		return nil
+	}
+	for key := range strings.SplitSeq(known, ", ") {
+		inMapping, inList := fmt.Sprintf(frame, "{"+key+": %s}"), fmt.Sprintf(frame, "{"+key+": [%s]}")
+		nested := slices.Concat(keysUnder(prefix+key+".", inMapping), keysUnder(prefix+key+".", inList))
+		if paths = append(paths, nested...); nested == nil {
+			paths = append(paths, prefix+key)
+		}
+	}
+	return paths
+}
+
+// keysInManual returns the names in the first column of a page's tables.
+func keysInManual(t *testing.T, page string) (keys []string) {
+	t.Helper()
+	text, err := os.ReadFile("../../docs/" + page)
+	must(t, err)
+	for _, cell := range regexp.MustCompile(`(?m)^\| [^|]*`).FindAll(text, -1) {
+		for _, name := range regexp.MustCompile("`([a-z_.]+)`").FindAllSubmatch(cell, -1) {
+			keys = append(keys, string(name[1]))
+		}
+	}
+	return keys
+}
+
+func TestTheManualHasEveryNestedKeyAndNoOther(t *testing.T) {
+	parsed, listed := keysUnder("", "%s"), keysInManual(t, "settings.md")
+	for _, key := range listed {
+		if !slices.Contains(parsed, key) {
+			t.Errorf("docs/settings.md has a row for %s, which is no setting", key)
+		}
+	}
+	for _, key := range parsed {
+		ofCluster, isOfCluster := strings.CutPrefix(key, "clusters.")
+		if !slices.Contains(listed, key) && (!isOfCluster || !slices.Contains(keysInManual(t, "kafka-security.md"), ofCluster)) {
+			t.Errorf("the manual has no row for %s", key)
+		}
+	}
+}
+
+func TestTheSecurityPagesExampleIsValid(t *testing.T) {
+	page, err := os.ReadFile("../../docs/security.md")
+	must(t, err)
+	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1]
+	if s, err := load("--config", writeFile(t, string(example))); err != nil || s.Access.Auth.Empty() {
+		t.Errorf("the example gives %+v, %v", s.Access, err)
+	}
+}

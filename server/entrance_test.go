@@ -1,0 +1,33 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// BenchmarkEntrance is what a token, the limits, the request id and the metrics add to a call.
+func BenchmarkEntrance(b *testing.B) {
+	g, err := newGuard(Config{Auth: twoTokens, Limits: Limits{Rate: 1e9}, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		b.Fatal(err)
+	}
+	port := entrance{g, g.callerOnPort}
+	ctx := metadata.NewIncomingContext(b.Context(), metadata.Pairs(authorizationKey, "Bearer "+secret))
+	ctx = grpc.NewContextWithServerTransportStream(ctx, discardHeaders{})
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := port.call(ctx, lagv1.LagService_GetGroupLag_FullMethodName, func(context.Context) error { return nil }); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+type discardHeaders struct{ grpc.ServerTransportStream }
+
+func (discardHeaders) SetHeader(metadata.MD) error { return nil }
