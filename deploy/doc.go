@@ -1,2 +1,3 @@
-// Package deploy holds examples of deploy gates. Its tests replay each against a server.
+// Package deploy holds the Helm chart, a Compose file and examples of deploy gates. Its tests run
+// the chart's settings and each gate against a server.
 package deploy

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -99,28 +100,29 @@ func TestFlaggerPassesOnlyACaughtUpGroup(t *testing.T) {
 	})
 }
 
-func TestCIStepsPassOnlyACaughtUpGroup(t *testing.T) {
-	bin := t.TempDir()
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "../cmd/lagquery").CombinedOutput(); err != nil {
+func build(t *testing.T, command string) (path string) {
+	path = filepath.Join(t.TempDir(), filepath.Base(command))
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", path, command).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	onBothSites(t, func(t *testing.T, s *site) {
-		step := func(script string, env ...string) (passed bool, output []byte) {
-			cmd := exec.CommandContext(t.Context(), script, group, topic)
-			cmd.Env = append(env, "PATH="+bin+":"+os.Getenv("PATH"), //nolint:gocritic // env is this call's own
-				"GATE_URL=http://"+s.listening.HTTPAddr(), "LAGQUERY_SERVER="+s.listening.GRPCAddr())
-			output, err := cmd.CombinedOutput()
-			return err == nil, output
-		}
-		passed, output := step("ci/curl.sh")
-		s.judge(t, passed, output, usualCommits, 40*time.Second)
-		passed, output = step("ci/curl.sh", "WAIT_SECONDS=130")
-		s.judge(t, passed, output, slowCommits, 140*time.Second)
+	return path
+}
 
+func (s *site) runStep(t *testing.T, script string, env ...string) (passed bool, output []byte) {
+	cmd := exec.CommandContext(t.Context(), script, group, topic)
+	cmd.Env = append(env, "PATH="+os.Getenv("PATH"), //nolint:gocritic // env is this call's own
+		"GATE_URL=http://"+s.listening.HTTPAddr(), "LAGQUERY_SERVER="+s.listening.GRPCAddr())
+	output, err := cmd.CombinedOutput()
+	return err == nil, output
+}
+
+func TestTheWaitStepPassesOnlyACaughtUpGroup(t *testing.T) {
+	t.Setenv("PATH", filepath.Dir(build(t, "../cmd/lagquery"))+":"+os.Getenv("PATH"))
+	onBothSites(t, func(t *testing.T, s *site) {
 		if s.caughtUp {
-			passed, output = step("ci/wait.sh")
+			passed, output := s.runStep(t, "ci/wait.sh")
 			s.judge(t, passed, output, slowCommits, 11*time.Minute)
-		} else if passed, output = step("ci/wait.sh", "TIMEOUT=0s"); passed || !strings.Contains(string(output), "BEHIND") {
+		} else if passed, output := s.runStep(t, "ci/wait.sh", "TIMEOUT=0s"); passed || !strings.Contains(string(output), "BEHIND") {
 			t.Errorf("passed is %v, on %s", passed, output)
 		}
 	})

@@ -44,6 +44,7 @@ func must(t *testing.T, err error) {
 type site struct {
 	*service.Service
 	listening *server.Server
+	brokers   []string
 	caughtUp  bool
 	askedWait atomic.Int64
 }
@@ -73,7 +74,7 @@ func newSite(t *testing.T, caughtUp bool) *site {
 	must(t, err)
 	t.Cleanup(api.Close)
 
-	s := &site{Service: api, caughtUp: caughtUp}
+	s := &site{Service: api, brokers: cluster.Brokers, caughtUp: caughtUp}
 	s.listening, err = server.Listen(server.Config{HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}, s)
 	must(t, err)
 	inBackground(t, s.listening.Serve)

@@ -1,0 +1,42 @@
+{{- define "lagquery.name" -}}
+{{- if contains .Chart.Name .Release.Name -}}
+{{ .Release.Name }}
+{{- else -}}
+{{ .Release.Name }}-{{ .Chart.Name }}
+{{- end -}}
+{{- end -}}
+
+{{- define "lagquery.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "lagquery.metadata" -}}
+name: {{ include "lagquery.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "lagquery.selector" . | nindent 2 }}
+  app.kubernetes.io/managed-by: {{ .Release.Service }}
+  helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
+{{- end -}}
+
+{{/* The settings file. What would only crash a pod, or be ignored, fails here instead. */}}
+{{- define "lagquery.settings" -}}
+{{- $settings := .Values.settings | default dict -}}
+{{- if not $settings.clusters -}}
+{{- fail "settings.clusters is missing: list at least one Kafka cluster" -}}
+{{- end -}}
+{{- if not (or $settings.auth (eq (toString $settings.anonymous) "true")) -}}
+{{- fail "set settings.auth, or settings.anonymous: true to let anyone who can reach the Service read every group's lag" -}}
+{{- end -}}
+{{- if or $settings.http_addr $settings.grpc_addr -}}
+{{- fail "remove settings.http_addr and settings.grpc_addr: the chart serves on ports 8080 and 50051" -}}
+{{- end -}}
+{{- $file := toYaml $settings -}}
+{{- range regexFindAll "/etc/lagquery/secrets/[^/\\s]+/" $file -1 -}}
+{{- if not (has (base .) $.Values.secrets) -}}
+{{- fail (printf "settings has a file in %s, which is not mounted: add %s to secrets" . (base .)) -}}
+{{- end -}}
+{{- end -}}
+{{ $file }}
+{{- end -}}
