@@ -1,11 +1,17 @@
 package kafkaclient
 
 import (
+	"cmp"
 	"context"
 	"net"
 
 	"github.com/IBM/sarama"
+
+	"github.com/lagquery/lagquery/kafkaclient/security"
 )
+
+// Protection describes the TLS and SASL in use.
+func (c *Client) Protection() string { return cmp.Or(c.config.Security, security.Plaintext()).String() }
 
 // connect opens a connection with the cluster's TLS and SASL. TLS is ours rather than sarama's, since
 // fetches write to the socket themselves.

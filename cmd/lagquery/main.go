@@ -64,7 +64,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		newLagCommand(), newETACommand(), newExplainCommand(), newWaitCommand(),
-		newServeCommand(), newDemoCommand(), newVersionCommand(),
+		newServeCommand(), newCheckCommand(), newDemoCommand(), newVersionCommand(),
 	)
 	return root
 }

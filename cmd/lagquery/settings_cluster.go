@@ -3,10 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/lagquery/lagquery/kafkaclient/properties"
+	"github.com/lagquery/lagquery/kafkaclient/security"
 )
 
 func (f *settingsFile) readClusters(key string, list *yaml.Node) error {
@@ -27,8 +28,21 @@ func (f *settingsFile) readClusters(key string, list *yaml.Node) error {
 }
 
 func (f *settingsFile) readCluster(node *yaml.Node) (cluster, error) {
-	var c cluster
-	err := f.readMapping(node, readers{
+	c := cluster{security: security.Config{}}
+	if err := f.readMapping(node, f.clusterReaders(&c)); err != nil || c.propertiesFile == "" {
+		return c, err
+	}
+	if len(c.security) > 0 {
+		return c, f.errorAt(node, "properties_file is set, and so is tls or sasl: keep one way")
+	}
+	if err := c.readProperties(); err != nil {
+		return c, f.errorAt(node, "properties_file: %w", err)
+	}
+	return c, nil
+}
+
+func (f *settingsFile) clusterReaders(c *cluster) readers {
+	return readers{
 		"name": f.scalar(func(text string) error {
 			c.Name = text
 			return nil
@@ -37,14 +51,19 @@ func (f *settingsFile) readCluster(node *yaml.Node) (cluster, error) {
 			c.Default, err = parseSwitch(text)
 			return err
 		}),
-		brokersKey: func(key string, value *yaml.Node) error { return f.readBrokers(&c, key, value) },
-	})
-	return c, err
+		"properties_file": f.scalar(func(text string) error {
+			c.propertiesFile = properties.Beside(f.path, text)
+			return nil
+		}),
+		brokersKey: func(key string, value *yaml.Node) error { return f.readBrokers(c, key, value) },
+		"tls":      func(key string, value *yaml.Node) error { return f.readClusterTLS(c.security, key, value) },
+		"sasl":     func(key string, value *yaml.Node) error { return f.readClusterSASL(c.security, key, value) },
+	}
 }
 
 // readBrokers takes a list, or one text with commas as in Kafka's bootstrap.servers.
 func (f *settingsFile) readBrokers(c *cluster, key string, value *yaml.Node) error {
-	c.origin = fmt.Sprintf("%s:%d: %s", f.path, value.Line, key)
+	c.origin = f.placeOf(key, value)
 	items := []*yaml.Node{value}
 	if value.Kind == yaml.SequenceNode {
 		items = value.Content
@@ -53,7 +72,7 @@ func (f *settingsFile) readBrokers(c *cluster, key string, value *yaml.Node) err
 		if item = unalias(item); item.Kind != yaml.ScalarNode || isEmpty(item) {
 			return f.errorAt(item, "%s: write each as host:port, with no space after the colon", key)
 		}
-		c.Brokers = append(c.Brokers, splitBrokers(item.Value)...)
+		c.Brokers = append(c.Brokers, properties.SplitBrokers(item.Value)...)
 	}
 	return nil
 }
@@ -74,8 +93,4 @@ func checkCluster(c cluster, earlier []cluster) error {
 		}
 	}
 	return nil
-}
-
-func splitBrokers(lists ...string) []string {
-	return strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }

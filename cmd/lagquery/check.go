@@ -1,0 +1,208 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
+	"github.com/lagquery/lagquery/kafkaclient"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// maxCheckedGroups bounds the groups that are read when none is named.
+const maxCheckedGroups = 50
+
+func newCheckCommand() *cobra.Command {
+	var only string
+	cmd := &cobra.Command{
+		Use:   "check [GROUP...]",
+		Short: "Check the settings, the connection to each cluster, and the permissions there",
+		Long: "Check the settings, the connection to each cluster, and the permissions there. It writes nothing to Kafka.\n\n" +
+			"Exits with 0 if every cluster can be used, 1 if one cannot or a named group cannot be read, and 2 for bad settings.",
+		Example: "  lagquery check --config lagquery.yaml\n  lagquery check --kafka-properties client.properties orders-service",
+		RunE: func(cmd *cobra.Command, groups []string) error {
+			s, err := loadSettings(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			if err := s.Access.checkFiles(); err != nil {
+				return err
+			}
+			if s.Clusters, err = clustersToCheck(s.Clusters, only); err != nil {
+				return err
+			}
+			return checkClusters(cmd.Context(), s, groups, cmd.OutOrStdout())
+		},
+	}
+	cmd.Flags().StringVar(&only, "cluster", "", "check only the cluster with this `name`")
+	addClusterFlags(cmd.Flags())
+	addOptionFlags(cmd.Flags())
+	return cmd
+}
+
+func clustersToCheck(all []cluster, only string) ([]cluster, error) {
+	if len(all) == 0 {
+		return nil, errors.New("no Kafka cluster is set: give --brokers, --kafka-properties or --config")
+	}
+	var names []string
+	for _, c := range all {
+		if names = append(names, c.Name); c.Name == only {
+			return []cluster{c}, nil
+		}
+	}
+	if only != "" {
+		return nil, fmt.Errorf("--cluster: unknown cluster %q: %s", only, suggest(only, names))
+	}
+	return all, nil
+}
+
+func checkClusters(ctx context.Context, s settings, groups []string, out io.Writer) error {
+	var checkups []*checkup
+	for _, c := range s.Clusters {
+		client, err := c.newClient(s)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		checkups = append(checkups, &checkup{cluster: c, kafka: client})
+	}
+	var running sync.WaitGroup
+	for _, c := range checkups {
+		running.Go(func() { c.run(ctx, groups) })
+	}
+	running.Wait()
+	var outcome error
+	for _, c := range checkups {
+		fmt.Fprintln(out, strings.Join(c.lines, "\n"))
+		if c.failed {
+			outcome = exit{code: exitFailure}
+		}
+	}
+	return outcome
+}
+
+// checkup is the report on one cluster.
+type checkup struct {
+	cluster cluster
+	kafka   *kafkaclient.Client
+	lines   []string
+	failed  bool
+}
+
+const (
+	markOK      = "ok"
+	markMissing = "missing"
+	markUnknown = "unknown"
+	markFailed  = "FAILED"
+)
+
+func (c *checkup) note(mark, format string, args ...any) {
+	c.failed = c.failed || mark == markFailed
+	c.lines = append(c.lines, fmt.Sprintf("  %-8s%s", mark, terminal.Harmless(fmt.Sprintf(format, args...))))
+}
+
+func (c *checkup) run(ctx context.Context, named []string) {
+	c.lines = []string{terminal.Harmless(fmt.Sprintf("%s (%s)", c.cluster.Name, c.kafka.Protection()))}
+	brokers, err := c.kafka.Brokers(ctx)
+	if err != nil {
+		c.note(markFailed, "%v", err)
+		return
+	}
+	c.note(markOK, "Connected; brokers: %d", brokers)
+	// Some groups of a shared cluster may be out of reach by design. One that is named must not be.
+	groups, unreadable := named, markFailed
+	if len(named) == 0 {
+		groups, unreadable = c.visibleGroups(ctx), markMissing
+	}
+	c.checkTopics(ctx, c.readGroups(ctx, groups, unreadable), unreadable)
+	if c.kafka.SeesTransactions(ctx) {
+		c.note(markOK, "Describe on some transactional ids")
+	} else {
+		c.note(markUnknown, "Describe on transactional ids: none is visible. Without it, an open transaction has no id or start time")
+	}
+}
+
+func (c *checkup) visibleGroups(ctx context.Context) []string {
+	groups, silent, err := c.kafka.ConsumerGroups(ctx)
+	switch {
+	case err != nil:
+		c.note(markFailed, "%v", err)
+	case silent > 0:
+		c.note(markFailed, "Brokers that did not list their groups: %d", silent)
+	case len(groups) == 0:
+		c.note(markUnknown, "Describe on groups: none is visible. Name one to test it")
+	case len(groups) > maxCheckedGroups:
+		c.note(markUnknown, "Only the first %d of %d groups are checked. Name others to test them", maxCheckedGroups, len(groups))
+	}
+	return groups[:min(len(groups), maxCheckedGroups)]
+}
+
+// readGroups reads each as a call would, and returns their topics.
+func (c *checkup) readGroups(ctx context.Context, groups []string, unreadable string) []string {
+	var described []string
+	topics := map[string]bool{}
+	for _, group := range groups {
+		snapshot, err := c.kafka.Snapshot(ctx, lag.Query{Group: group})
+		if failure, ok := errors.AsType[*lag.Error](err); ok && failure.Reason == lag.GroupNotFound && unreadable != markFailed {
+			continue // listed, but it has neither members nor commits that we may see
+		} else if ok && failure.Reason != lag.KafkaUnavailable && failure.Reason != lag.KafkaAuthFailed {
+			c.note(unreadable, "No call can answer for group %s: %v", group, err)
+			continue
+		} else if err != nil {
+			c.note(markFailed, "Group %s: %v", group, err)
+			break // each of the rest could cost a timeout
+		}
+		described = append(described, group)
+		for _, p := range snapshot.Partitions {
+			topics[p.Topic] = true
+		}
+		for _, unlisted := range snapshot.Unlisted {
+			topics[unlisted.Topic] = true
+		}
+	}
+	if len(described) > 0 {
+		c.note(markOK, "Describe on group %s", lag.List(described))
+	}
+	return slices.Sorted(maps.Keys(topics))
+}
+
+func (c *checkup) checkTopics(ctx context.Context, topics []string, unreadable string) {
+	access, err := c.kafka.TopicAccess(ctx, append(slices.Clone(topics), kafkaclient.OffsetsTopic))
+	if err != nil {
+		c.note(markFailed, "%v", err)
+		return
+	}
+	if len(topics) == 0 {
+		c.note(markUnknown, "Permissions on topics: no group showed a topic to test")
+	}
+	read := func(topic string) lag.Maybe[bool] { return access[topic].Read }
+	c.notePermission("Describe", topics, func(topic string) lag.Maybe[bool] { return access[topic].Describe }, unreadable,
+		"lag there is unknown, totals are incomplete, and the gate cannot pass")
+	c.notePermission("Read", topics, read, markMissing,
+		"pending and time lag are not exact, a trailing transaction marker can hold a gate, and diagnoses name no hot key or producer")
+	c.notePermission("DescribeConfigs", topics, func(topic string) lag.Maybe[bool] { return access[topic].DescribeConfigs }, markMissing,
+		"there is no seconds_until_loss or RETENTION_RISK")
+	c.notePermission("Read", []string{kafkaclient.OffsetsTopic}, read, markMissing,
+		"estimates and diagnoses must wait for commits, and miss earlier resets and rebalances")
+}
+
+func (c *checkup) notePermission(operation string, topics []string, held func(string) lag.Maybe[bool], missing, cost string) {
+	byAnswer := lag.GroupBy(topics, held)
+	if granted := byAnswer[lag.Some(true)]; len(granted) > 0 {
+		c.note(markOK, "%s on topic %s", operation, lag.List(granted))
+	}
+	if denied := byAnswer[lag.Some(false)]; len(denied) > 0 {
+		c.note(missing, "%s on topic %s: without it, %s", operation, strings.Join(denied, ", "), cost)
+	}
+	if unknown := byAnswer[lag.Maybe[bool]{}]; len(unknown) > 0 {
+		c.note(markUnknown, "%s on topic %s: the broker did not say. Without it, %s", operation, lag.List(unknown), cost)
+	}
+}
