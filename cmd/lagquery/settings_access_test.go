@@ -115,29 +115,31 @@ func keysUnder(prefix, frame string) (paths []string) {
 	return paths
 }
 
-// keysInManual returns the names in the first column of a page's tables.
-func keysInManual(t *testing.T, page string) (keys []string) {
+// keysInManual returns the first column of each table that is headed "Key", or "Key of `block`".
+func keysInManual(t *testing.T, page, prefix string) (keys []string) {
 	t.Helper()
 	text, err := os.ReadFile("../../docs/" + page)
 	must(t, err)
-	for _, cell := range regexp.MustCompile(`(?m)^\| [^|]*`).FindAll(text, -1) {
-		for _, name := range regexp.MustCompile("`([a-z_.]+)`").FindAllSubmatch(cell, -1) {
-			keys = append(keys, string(name[1]))
+	tables := regexp.MustCompile("(?m)^\\| Key(?: of `(\\w+)`)? \\|.*\n((?:\\|.*\n)+)")
+	for _, table := range tables.FindAllStringSubmatch(string(text), -1) {
+		column := regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(table[2], -1)
+		for _, name := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(strings.Join(column, ""), -1) {
+			keys = append(keys, prefix+strings.TrimPrefix(table[1]+"."+name[1], "."))
 		}
 	}
 	return keys
 }
 
 func TestTheManualHasEveryNestedKeyAndNoOther(t *testing.T) {
-	parsed, listed := keysUnder("", "%s"), keysInManual(t, "settings.md")
+	parsed := keysUnder("", "%s")
+	listed := append(keysInManual(t, "settings.md", ""), keysInManual(t, "kafka-security.md", "clusters.")...)
 	for _, key := range listed {
-		if !slices.Contains(parsed, key) {
-			t.Errorf("docs/settings.md has a row for %s, which is no setting", key)
+		if !slices.ContainsFunc(parsed, func(path string) bool { return path == key || strings.HasPrefix(path, key+".") }) {
+			t.Errorf("the manual has a row for %s, which is no setting", key)
 		}
 	}
 	for _, key := range parsed {
-		ofCluster, isOfCluster := strings.CutPrefix(key, "clusters.")
-		if !slices.Contains(listed, key) && (!isOfCluster || !slices.Contains(keysInManual(t, "kafka-security.md"), ofCluster)) {
+		if !slices.Contains(listed, key) {
 			t.Errorf("the manual has no row for %s", key)
 		}
 	}
