@@ -74,7 +74,8 @@ func (c *Client) SeesTransactions(ctx context.Context) bool {
 	defer cancel()
 	var seen atomic.Bool
 	eachAtOnce(c.allBrokers(), func(_ int32, address string) {
-		listed, err := call(ctx, c.node(address).pool, (*sarama.Broker).ListTransactions, &sarama.ListTransactionsRequest{})
+		request := &sarama.ListTransactionsRequest{DurationFilter: -1} // sarama will not send version 0 with a filter of 0
+		listed, err := call(ctx, c.node(address).pool, (*sarama.Broker).ListTransactions, request)
 		if err == nil && len(listed.TransactionStates) > 0 {
 			seen.Store(true)
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/jcmturner/gokrb5/v8/krberror"
 )
 
 // Attempt is the opening of one connection: Begin, Wrap, sarama's handshake, and Conclude.
@@ -104,7 +105,12 @@ func (a *Attempt) explain(err error) error {
 
 func (a *Attempt) explainSASL(err error) error {
 	name := a.profile.config.mechanism()
+	kdc, fromKDC := errors.AsType[krberror.Krberror](err)
 	switch {
+	case fromKDC && kdc.RootCause == krberror.NetworkingError:
+		return unavailable("cannot reach the Kerberos KDC: %v", kdc)
+	case fromKDC:
+		return refusal("Kerberos gave no ticket: check the principal, its keytab or password, and the service name (%v)", kdc)
 	case errors.Is(err, sarama.ErrUnsupportedSASLMechanism):
 		return refusal("that port does not offer the SASL mechanism %s: choose one that it does", name)
 	case errors.Is(err, sarama.ErrIllegalSASLState):
