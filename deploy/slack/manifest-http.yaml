@@ -1,0 +1,20 @@
+# A Slack app that posts commands to lagquery. Put your own host in url.
+_metadata:
+  major_version: 1
+display_information:
+  name: lagquery
+  description: How far behind a Kafka consumer group is, when it will catch up, and why it is stalled
+features:
+  bot_user:
+    display_name: lagquery
+  slash_commands:
+    - command: /lag
+      url: https://lagquery.example.com/hooks/slack
+      description: Ask about a Kafka consumer group
+      usage_hint: "[eta|why] GROUP | groups [GLOB] | help"
+      should_escape: false
+oauth_config:
+  scopes:
+    bot: [commands]
+settings:
+  socket_mode_enabled: false

@@ -1,0 +1,70 @@
+package slack
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	text "golang.org/x/text/message"
+)
+
+const unknown = "unknown"
+
+// grouped writes numbers with commas.
+var grouped = text.NewPrinter(language.English)
+
+// orUnknown is the way to show an optional figure, so that an absent one cannot pass for 0.
+func orUnknown[T any](figure *T, format func(T) string) string {
+	if figure == nil {
+		return unknown
+	}
+	return format(*figure)
+}
+
+func count[T int | int32 | int64](n T) string { return grouped.Sprintf("%d", n) }
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return count(n) + " " + noun + "s"
+}
+
+func rate(perSecond float64) string {
+	if perSecond < 10 {
+		return fmt.Sprintf("%.2g/s", perSecond)
+	}
+	return grouped.Sprintf("%.0f/s", perSecond)
+}
+
+var afterUnit = regexp.MustCompile(`[hm]`)
+
+// span writes seconds as "45s", "4m 10s" or "2h 5m", and long ones as days.
+func span(seconds float64) string {
+	if days := seconds / 86400; days >= 2 {
+		return grouped.Sprintf("%.0fd", min(days, math.MaxInt32))
+	}
+	units := strings.Fields(afterUnit.ReplaceAllString((time.Duration(math.Round(seconds)) * time.Second).String(), "$0 "))
+	if len(units) == 1 || units[1][0] == '0' {
+		return units[0]
+	}
+	return units[0] + " " + units[1]
+}
+
+// label turns OUTCOME_CATCHING_UP into "catching up".
+func label(value fmt.Stringer, prefix string) string {
+	name, known := strings.CutPrefix(value.String(), prefix)
+	if !known || name == "UNSPECIFIED" {
+		return unknown
+	}
+	return strings.ReplaceAll(strings.ToLower(name), "_", " ")
+}
+
+func capital(words string) string { return strings.ToUpper(words[:1]) + words[1:] }
+
+func partitionCell(topic string, partition int32) string {
+	return fmt.Sprint(cell(topic, nameBytes), "/", partition)
+}
