@@ -132,7 +132,10 @@ func (c *Client) Close() {
 // budget bounds one reading. It ends before the caller's deadline, so that a partial answer
 // still reaches them.
 func (c *Client) budget(ctx context.Context) (context.Context, context.CancelFunc) {
-	limit := c.config.Timeout
+	return c.budgetOf(ctx, c.config.Timeout)
+}
+
+func (*Client) budgetOf(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)*9/10)
 	}

@@ -15,9 +15,10 @@ import (
 
 // What one inspection may cost.
 const (
-	fetchBudget  = 16 << 20
-	decodeBudget = 32 << 20
-	fetchRounds  = 4
+	fetchBudget     = 16 << 20
+	decodeBudget    = 32 << 20
+	inspectionGrace = 300 * time.Millisecond
+	fetchRounds     = 4
 
 	// A partition is first asked for a share of the budget, between these bounds.
 	leastShare, mostShare = 16 << 10, 128 << 10
@@ -51,7 +52,8 @@ func (c *Client) InspectAll(ctx context.Context, snapshots []*lag.Snapshot, need
 	if len(scanners) == 0 {
 		return inspected
 	}
-	ctx, cancel := c.budget(ctx)
+	// A slow broker may have used up most of the call's time already.
+	ctx, cancel := c.budgetOf(ctx, max(c.config.Timeout-time.Since(snapshots[0].At), 0)+inspectionGrace)
 	defer cancel()
 	in := &inspection{c, need, snapshots[0].At, recordbatch.NewBudget(fetchBudget), recordbatch.NewBudget(decodeBudget)}
 	in.plan(scanners)

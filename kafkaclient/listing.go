@@ -37,22 +37,41 @@ type listing struct {
 	mu    sync.Mutex
 	at    time.Time
 	names []string
+	// fresh is closed once names are those of at.
+	fresh chan struct{}
 }
 
 // GroupNames lists the groups on the brokers that answer promptly, for suggesting near names.
 func (c *Client) GroupNames(ctx context.Context) []string {
+	l := &c.listing
+	l.mu.Lock()
+	if time.Since(l.at) > listingMaxAge {
+		l.at, l.fresh = time.Now(), make(chan struct{})
+		go c.refreshListing(l.fresh)
+	}
+	fresh := l.fresh
+	l.mu.Unlock()
+	select {
+	case <-fresh:
+	case <-ctx.Done():
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.names
+}
+
+func (c *Client) refreshListing(done chan struct{}) {
+	defer close(done)
+	ctx, cancel := context.WithTimeout(c.life, listingTimeout)
+	defer cancel()
+	groups, _, _ := c.listGroups(ctx, listingTimeout)
+	names := make([]string, len(groups))
+	for i, g := range groups {
+		names[i] = g.name
+	}
 	c.listing.mu.Lock()
 	defer c.listing.mu.Unlock()
-	if time.Since(c.listing.at) > listingMaxAge && ctx.Err() == nil {
-		ctx, cancel := context.WithTimeout(ctx, listingTimeout)
-		defer cancel()
-		groups, _, _ := c.listGroups(ctx, listingTimeout)
-		c.listing.names, c.listing.at = nil, time.Now()
-		for _, g := range groups {
-			c.listing.names = append(c.listing.names, g.name)
-		}
-	}
-	return c.listing.names
+	c.listing.names = names
 }
 
 // listGroups returns the groups by name, and the errors of the brokers that did not list theirs

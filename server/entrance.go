@@ -20,8 +20,8 @@ import (
 
 const authorizationKey = "authorization"
 
-// entrance is the first interceptor of a gRPC server: the one on the port, or the one on the pipe.
-// They differ only in how they learn who is calling.
+// entrance is the first interceptor of a call on the gRPC port, or of a direct one.
+// The two differ only in how they learn who is calling.
 type entrance struct {
 	*guard
 	identify func(context.Context) (authz.Caller, error)
@@ -37,14 +37,6 @@ func (g *guard) callerOnPort(ctx context.Context) (authz.Caller, error) {
 	return g.callers.Identify(given)
 }
 
-func (e entrance) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	err = e.call(ctx, info.FullMethod, func(ctx context.Context) error {
-		reply, err = handler(ctx, req)
-		return err
-	})
-	return reply, err
-}
-
 func (e entrance) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	return e.call(stream.Context(), info.FullMethod, func(ctx context.Context) error {
 		return handler(service, &middleware.WrappedServerStream{ServerStream: stream, WrappedContext: ctx})
@@ -56,9 +48,11 @@ func (e entrance) call(ctx context.Context, method string, handle func(context.C
 		return handle(authz.With(ctx, authz.Caller{}))
 	}
 	began := time.Now()
-	id := keepOrMakeID(metadata.ValueFromIncomingContext(ctx, requestIDKey))
-	ctx = withRequestID(ctx, id)
-	_ = grpc.SetHeader(ctx, metadata.MD{requestIDKey: {id}}) // fails only once the caller has gone
+	if requestID(ctx) == "" {
+		id := keepOrMakeID(metadata.ValueFromIncomingContext(ctx, requestIDKey))
+		ctx = withRequestID(ctx, id)
+		_ = grpc.SetHeader(ctx, metadata.MD{requestIDKey: {id}}) // fails for a direct call, or once the caller has gone
+	}
 
 	caller, err := e.identify(ctx)
 	if err = unauthenticated(err); err == nil {

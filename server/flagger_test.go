@@ -44,10 +44,11 @@ func TestFlaggerPassesOnlyOnAYes(t *testing.T) {
 func TestFlaggersMetadataBecomesTheCall(t *testing.T) {
 	want := &lagv1.CheckCaughtUpRequest{Group: "a&b=c +%", Topics: []string{"x,y"}, MaxPending: new(int64(0)), Wait: durationpb.New(70 * time.Second)}
 	h := startAPI(t, Config{}, fakeGate{check: func(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
+		sent, _ := metadata.FromOutgoingContext(ctx)
 		if diff := cmp.Diff(want, req, protocmp.Transform()); diff != "" {
 			t.Error(diff)
 		}
-		if got := metadata.ValueFromIncomingContext(ctx, "authorization"); !cmp.Equal(got, []string{"Bearer " + secret}) {
+		if got := sent.Get("authorization"); !cmp.Equal(got, []string{"Bearer " + secret}) {
 			t.Errorf("authorization is %q", got)
 		}
 		return nil, status.Error(codes.ResourceExhausted, "too busy")

@@ -25,7 +25,7 @@ type gateway struct {
 	log    *slog.Logger
 }
 
-func newGateway(client *grpc.ClientConn, checks *health.Server, guard *guard) (*gateway, error) {
+func newGateway(client grpc.ClientConnInterface, checks *health.Server, guard *guard) (*gateway, error) {
 	g := &gateway{guard: guard, log: guard.log}
 	g.mux = runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonFormat),
@@ -35,11 +35,12 @@ func newGateway(client *grpc.ClientConn, checks *health.Server, guard *guard) (*
 		runtime.WithIncomingHeaderMatcher(noHeader),
 		runtime.WithOutgoingHeaderMatcher(noHeader),
 		runtime.WithForwardResponseOption(setGateStatus),
+		runtime.WithWriteContentLength(), // a chunked answer takes an extra write
 		runtime.WithErrorHandler(g.writeError),
 		runtime.WithRoutingErrorHandler(g.writeNoRoute),
 	)
 	api := lagv1.NewLagServiceClient(client)
-	if err := errors.Join(g.addAPI(api), g.addPlainRoutes(checks), g.addFlaggerHook(api)); err != nil {
+	if err := errors.Join(g.addAPI(client), g.addPlainRoutes(checks), g.addPage(), g.addFlaggerHook(api)); err != nil {
 		return nil, err
 	}
 	return g, nil

@@ -149,7 +149,7 @@ func TestBodiesAreLimitedToOneMiB(t *testing.T) {
 
 func TestUnknownRoutesNameTheRealOnes(t *testing.T) {
 	h := start(t, Config{}, echoGroup)
-	for _, target := range []string{"/", "/v1/groups/g", "/v1/groups/dc-1/orders/lag", "/v1/groups/a//b/lag", "/%ff"} {
+	for _, target := range []string{"/assets", "/v1/groups/g", "/v1/groups/dc-1/orders/lag", "/v1/groups/a//b/lag", "/%ff"} {
 		h.get(target).wantError(t, http.StatusNotFound, "ROUTE_NOT_FOUND", "GET /v1/groups/{group}/lag", "GET /v1/stall", "GET /readyz", "%2F")
 	}
 	h.send(http.MethodPost, "/v1/groups/g/lag", nil).wantError(t, http.StatusMethodNotAllowed, "METHOD_NOT_ALLOWED", "GET /v1/groups/{group}/lag")

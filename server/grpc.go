@@ -22,16 +22,15 @@ import (
 // that ping more often than every five minutes.
 var pingPolicy = keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}
 
-func newGRPCServer(api lagv1.LagServiceServer, checks *health.Server, in entrance, options ...grpc.ServerOption) *grpc.Server {
+func newGRPCServer(checks *health.Server, in entrance, options ...grpc.ServerOption) *grpc.Server {
 	onPanic := recovery.WithRecoveryHandlerContext(reportPanic(in.log))
 	s := grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveEnforcementPolicy(pingPolicy),
-		grpc.ChainUnaryInterceptor(in.unary, recovery.UnaryServerInterceptor(onPanic), capCallTime),
+		grpc.UnaryInterceptor(interceptCalls(in)),
 		grpc.ChainStreamInterceptor(in.stream, recovery.StreamServerInterceptor(onPanic)),
 	)...)
-	lagv1.RegisterLagServiceServer(s, api)
 	healthpb.RegisterHealthServer(s, checks)
 	checks.SetServingStatus(lagv1.LagService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
 	reflection.Register(s)
@@ -46,8 +45,16 @@ func reportPanic(log *slog.Logger) recovery.RecoveryHandlerFuncContext {
 	}
 }
 
-func capCallTime(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	ctx, cancel := context.WithTimeout(ctx, maxCallTime)
-	defer cancel()
-	return handler(ctx, req)
+// interceptCalls is what every call passes, however it came in.
+func interceptCalls(in entrance) grpc.UnaryServerInterceptor {
+	recovering := recovery.UnaryServerInterceptor(recovery.WithRecoveryHandlerContext(reportPanic(in.log)))
+	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
+		defer cancel()
+		err = in.call(ctx, info.FullMethod, func(ctx context.Context) error {
+			reply, err = recovering(ctx, req, info, handler)
+			return err
+		})
+		return reply, err
+	}
 }

@@ -32,6 +32,7 @@ type guard struct {
 	callers      *authz.Authenticator
 	budgets      budgets
 	loopbackOnly bool
+	pageRoutes   map[string]bool // open too
 	metrics      *metrics.Metrics
 	log          *slog.Logger
 }
@@ -64,7 +65,7 @@ func (g *guard) admitHTTP(r *http.Request) (*http.Request, error) {
 		return r, g.refusedHTTP(err)
 	}
 	route := r.Method + " " + r.URL.EscapedPath()
-	if open[route] {
+	if open[route] || g.pageRoutes[route] {
 		return r, nil
 	}
 	caller, err := g.callers.Identify(authz.Credentials{Authorization: r.Header.Values(authorizationKey), TLS: r.TLS})

@@ -79,7 +79,7 @@ func TestAnonymousCallersReadButAWrongTokenIsRefused(t *testing.T) {
 func TestOnlyThePipeCanAssertACaller(t *testing.T) {
 	h := start(t, Config{Auth: twoTokens}, echoCaller)
 	posing := h.with("Grpc-Metadata-Authorization", "Bearer other")
-	for key, values := range (metadata.MD{callerKey: {"operator", "admin"}, clustersKey: {"*"}, groupsKey: {"*"}}) {
+	for key, values := range (metadata.MD{"lagquery-caller-bin": {"operator", "admin"}, "lagquery-groups-bin": {"*"}}) {
 		for _, value := range values {
 			posing = posing.with(key, value).with("Grpc-Metadata-"+key, base64.StdEncoding.EncodeToString([]byte(value)))
 		}

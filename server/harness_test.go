@@ -87,6 +87,7 @@ func start(t *testing.T, cfg Config, lag lagFunc) *harness {
 
 func startAPI(t *testing.T, cfg Config, api lagv1.LagServiceServer) *harness {
 	t.Helper()
+	const pipeBytes = 256 << 10
 	h := harness{t: t, httpPipe: bufconn.Listen(pipeBytes), grpcPipe: bufconn.Listen(pipeBytes), log: &logBuffer{}}
 	cfg.Logger = slog.New(slog.NewJSONHandler(h.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	var err error

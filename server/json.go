@@ -1,8 +1,8 @@
 package server
 
 import (
-	"bytes"
 	"fmt"
+	"slices"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -33,7 +33,7 @@ func (j jsonLine) Marshal(v any) ([]byte, error) {
 // escapeInvisible covers what JSON allows raw in a string: C1 controls and bidi overrides, for example.
 func escapeInvisible(text []byte) []byte {
 	invisible := func(r rune) bool { return r > '~' && !unicode.IsGraphic(r) }
-	if !bytes.ContainsFunc(text, invisible) {
+	if !slices.ContainsFunc(text, func(b byte) bool { return b > '~' }) {
 		return text
 	}
 	escaped := make([]byte, 0, len(text))

@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
@@ -31,7 +30,8 @@ type parameters struct {
 func holdParameters(next runtime.HandlerFunc) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
 		held := &parameters{path: path, rawQuery: r.URL.RawQuery}
-		r = r.Clone(context.WithValue(r.Context(), parametersKey{}, held))
+		r = r.WithContext(context.WithValue(r.Context(), parametersKey{}, held))
+		r.URL = new(*r.URL)
 		r.URL.RawQuery = ""
 		next(w, r, path)
 	}
@@ -47,14 +47,13 @@ func releaseParameters(adapter http.Handler) runtime.HandlerFunc {
 	}
 }
 
-func applyParameters(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	if held, ok := ctx.Value(parametersKey{}).(*parameters); ok {
-		held.request = req.(proto.Message)
-		if err := held.fill(held.request); err != nil {
-			return err
-		}
+func applyParameters(ctx context.Context, req proto.Message) error {
+	held, ok := ctx.Value(parametersKey{}).(*parameters)
+	if !ok {
+		return nil
 	}
-	return invoke(ctx, method, req, reply, conn, opts...)
+	held.request = req
+	return held.fill(req)
 }
 
 func (p *parameters) fill(req proto.Message) error {

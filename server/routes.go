@@ -3,12 +3,14 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -20,7 +22,7 @@ import (
 )
 
 // addAPI takes the names of the routes from the OpenAPI document, so they follow the proto.
-func (g *gateway) addAPI(client lagv1.LagServiceClient) error {
+func (g *gateway) addAPI(client grpc.ClientConnInterface) error {
 	var document struct {
 		Paths map[string]map[string]json.RawMessage `json:"paths"`
 	}
@@ -33,7 +35,9 @@ func (g *gateway) addAPI(client lagv1.LagServiceClient) error {
 		}
 	}
 	slices.Sort(g.routes)
-	return lagv1.RegisterLagServiceHandlerClient(context.Background(), g.mux, client)
+	return errors.Join(
+		lagv1.RegisterLagServiceHandlerClient(context.Background(), g.mux, lagv1.NewLagServiceClient(client)),
+		lagv1.RegisterOffsetServiceHandlerClient(context.Background(), g.mux, lagv1.NewOffsetServiceClient(client)))
 }
 
 // addPlainRoutes adds the routes that lie outside the proto.

@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
-	"google.golang.org/grpc/test/bufconn"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/internal/authz"
@@ -33,7 +32,6 @@ const (
 	idleTimeout      = 2 * time.Minute
 
 	defaultShutdownGrace = 10 * time.Second
-	pipeBytes            = 256 << 10
 )
 
 // Config says where and how to serve.
@@ -50,6 +48,8 @@ type Config struct {
 	Limits    Limits
 	// CORSOrigins are the web origins whose pages may read answers.
 	CORSOrigins []string
+	// Offsets, if set, is served beside the API.
+	Offsets lagv1.OffsetServiceServer
 	// Metrics is a fresh set if nil.
 	Metrics *metrics.Metrics
 	// Drain, if set, is called once at shutdown to make long calls answer now.
@@ -73,10 +73,7 @@ type Server struct {
 	http         *http.Server
 	httpListener net.Listener
 
-	// The gateway and the adapters reach inner through pipe, as client. Nothing else can.
-	inner  *grpc.Server
-	pipe   *bufconn.Listener
-	client *grpc.ClientConn
+	client *direct
 }
 
 // Listen binds both addresses. Connections wait until Serve is called.
@@ -102,7 +99,6 @@ func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListene
 		health:       health.NewServer(),
 		grpcListener: grpcListener,
 		httpListener: httpListener,
-		pipe:         bufconn.Listen(pipeBytes),
 	}
 	guard, err := newGuard(cfg)
 	if err != nil {
@@ -112,16 +108,18 @@ func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListene
 	if err != nil {
 		return nil, err
 	}
-	if s.client, err = dialPipe(s.pipe); err != nil {
-		return nil, fmt.Errorf("connecting the gateway: %w", err)
+	s.client = newDirect(guard)
+	s.grpc = newGRPCServer(s.health, entrance{guard, guard.callerOnPort}, grpcOptions...)
+	for _, registrar := range []grpc.ServiceRegistrar{s.grpc, s.client} {
+		lagv1.RegisterLagServiceServer(registrar, api)
+		if cfg.Offsets != nil {
+			lagv1.RegisterOffsetServiceServer(registrar, cfg.Offsets)
+		}
 	}
 	handler, err := newGateway(s.client, s.health, guard)
 	if err != nil {
-		_ = s.client.Close()
 		return nil, fmt.Errorf("building the gateway: %w", err)
 	}
-	s.grpc = newGRPCServer(api, s.health, entrance{guard, guard.callerOnPort}, grpcOptions...)
-	s.inner = newGRPCServer(api, s.health, entrance{guard, guard.callerOnPipe})
 	s.http = newHTTPServer(withCommonHeaders(withCORS(cfg.CORSOrigins, handler)), cfg.Logger)
 	return s, nil
 }
@@ -158,8 +156,7 @@ func (s *Server) GRPCAddr() string { return s.grpcListener.Addr().String() }
 
 // Serve answers calls until ctx ends or a listener fails, and then shuts down.
 func (s *Server) Serve(ctx context.Context) error {
-	stopped := make(chan error, 3)
-	go func() { stopped <- s.inner.Serve(s.pipe) }()
+	stopped := make(chan error, 2)
 	go func() { stopped <- s.grpc.Serve(s.grpcListener) }()
 	go func() { stopped <- s.http.Serve(s.httpListener) }()
 	defer s.shutDown(context.WithoutCancel(ctx))
@@ -188,18 +185,14 @@ func (s *Server) shutDown(ctx context.Context) {
 	case <-ctx.Done():
 		s.cfg.Logger.Warn("cutting off unfinished calls", "grace", s.cfg.ShutdownGrace.String())
 		go s.grpc.Stop() // it can block behind a handler that ignores its context
-		go s.inner.Stop()
 	}
 	_ = s.http.Close()
-	_ = s.client.Close()
 }
 
-// finishCalls stops HTTP before gRPC, because HTTP calls under way still need the gRPC server.
 func (s *Server) finishCalls(ctx context.Context) {
 	if s.cfg.Drain != nil {
 		s.cfg.Drain()
 	}
 	_ = s.http.Shutdown(ctx) // a timeout is handled by the caller
 	s.grpc.GracefulStop()
-	s.inner.GracefulStop()
 }

@@ -72,7 +72,9 @@ func (c cluster) newClient(s settings) (*kafkaclient.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := kafkaclient.New(kafkaclient.Config{Brokers: c.Brokers, Security: connector, Timeout: s.KafkaTimeout, ShowKeys: s.ShowKeys})
+	client, err := kafkaclient.New(kafkaclient.Config{
+		Brokers: c.Brokers, Security: connector, Timeout: s.KafkaTimeout, ShowKeys: s.ShowKeys, OnRequest: s.Metrics.KafkaCounter(c.Name),
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.origin, err)
 	}

@@ -26,3 +26,6 @@ http:
       get: /v1/groups
     - selector: lagquery.v1.LagService.ListClusters
       get: /v1/clusters
+    - selector: lagquery.v1.OffsetService.ResetOffsets
+      post: /v1/groups/{group}/offsets/reset
+      body: "*"

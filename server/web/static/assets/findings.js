@@ -1,0 +1,45 @@
+// Why the group has lag: each cause with its evidence and advice.
+
+import { get } from "./api.js";
+import { h } from "./dom.js";
+import { amount, label, partitionName, some } from "./format.js";
+import { badge, disclosure, stat, toneOf } from "./parts.js";
+import { watchCard } from "./watch.js";
+
+/** @import { Diagnosis, Evidence, Finding } from "./types.js" */
+
+/** @param {Evidence} evidence */
+function evidenceLine({ name, number, text, unit }) {
+  // Offsets and ids get pasted into other tools, so what has no unit gets no commas.
+  const value = text ?? (unit ? `${amount(number)} ${unit}` : String(number));
+  return stat(name.replaceAll("_", " "), value);
+}
+
+/** @param {Finding} finding */
+function findingBlock(finding) {
+  return h("article", { class: `finding ${toneOf(finding.severity)}` },
+    h("div", { class: "heading" }, h("h3", {}, label(finding.cause)), badge(finding.severity), badge(finding.confidence)),
+    h("p", {}, finding.summary),
+    h("dl", { class: "evidence" },
+      ...finding.evidence.map(evidenceLine),
+      finding.partitions.length > 0 && stat("partitions", some(finding.partitions.map(partitionName), 8)),
+      finding.memberIds.length > 0 && stat("members", some(finding.memberIds, 3)),
+      finding.since ? stat("since at least", new Date(finding.since).toLocaleString(undefined, { timeZoneName: "short" })) : undefined),
+    finding.advice !== "" && h("p", {}, h("strong", {}, "Next: "), finding.advice));
+}
+
+/** @param {Diagnosis} diagnosis */
+function draw({ summary, findings, scalingAdvice, notChecked }) {
+  const unchecked = notChecked.map(({ cause, reason }) => h("li", {}, `${label(cause)}: ${reason}`));
+  return [
+    findings.length === 0 && h("p", {}, summary),
+    ...findings.map(findingBlock),
+    scalingAdvice !== "" && h("p", {}, h("strong", {}, "Scaling: "), scalingAdvice),
+    unchecked.length > 0 && disclosure("not checked", `Not checked: ${unchecked.length}`, h("ul", {}, ...unchecked)),
+  ];
+}
+
+/** @param {Record<string, string>} subject @param {AbortSignal} signal */
+export function findingsCard(subject, signal) {
+  return watchCard({ title: "Findings", load: (run) => get("stall", subject, run), verdict: (diagnosis) => diagnosis.health, draw }, signal);
+}

@@ -1,0 +1,45 @@
+// One group. Lag, the forecast and the findings are separate calls, so the slow ones hold nothing up.
+
+import { get } from "./api.js";
+import { fill, h } from "./dom.js";
+import { Feed } from "./feed.js";
+import { findingsCard } from "./findings.js";
+import { forecastCard } from "./forecast.js";
+import { setting } from "./link.js";
+import { membersCard } from "./members.js";
+import { partitionLimit, partitionsCard } from "./partitions.js";
+import { badge } from "./parts.js";
+import { summary } from "./summary.js";
+import { whatIfCard } from "./what-if.js";
+
+/** @param {AbortSignal} signal */
+export function groupView(signal) {
+  const subject = { cluster: setting("cluster"), group: setting("group") };
+  const feed = new Feed(signal);
+  const state = h("span");
+  const overview = h("section", { class: "overview", "aria-label": "Summary" });
+  const members = membersCard();
+  const partitions = partitionsCard(follow);
+
+  function follow() {
+    feed.follow({
+      regions: [state, overview, partitions.element, members.element],
+      load: (run) => get("lag", { ...subject, limit: String(partitionLimit()), max_age: "1s" }, run),
+      show(lag) {
+        fill(state, badge(lag.state));
+        fill(overview, ...summary(lag));
+        partitions.show(lag);
+        members.show(lag);
+      },
+    });
+  }
+
+  follow();
+  return [
+    h("div", { class: "heading" }, h("h1", { class: "name" }, subject.group), state, feed.age),
+    feed.problem, overview,
+    h("div", { class: "columns" }, forecastCard(subject, signal), findingsCard(subject, signal)),
+    partitions.element,
+    h("div", { class: "columns" }, members.element, whatIfCard(subject, signal)),
+  ];
+}

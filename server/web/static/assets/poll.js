@@ -1,0 +1,34 @@
+// Repeats a request while the page is visible. The pause starts when the answer ends, so none overlap.
+
+import { ApiError } from "./api.js";
+
+/** @param {number} seconds */
+const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+
+async function untilVisible() {
+  while (document.hidden) {
+    await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  }
+}
+
+/**
+ * @template T
+ * @param {{load: (signal: AbortSignal) => Promise<T>, show: (answer: T) => void, fail: (message: string) => void, everySeconds: number}} job
+ * @param {AbortSignal} signal
+ */
+export async function poll({ load, show, fail, everySeconds }, signal) {
+  for (await untilVisible(); !signal.aborted; await untilVisible()) {
+    let wait = everySeconds;
+    try {
+      show(await load(signal));
+    } catch (error) {
+      if (signal.aborted) return;
+      fail(error instanceof Error ? error.message : String(error));
+      if (error instanceof ApiError) {
+        if (error.final) return;
+        wait = Math.max(wait, error.retryAfterSeconds);
+      }
+    }
+    await pause(wait);
+  }
+}

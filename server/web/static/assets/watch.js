@@ -1,0 +1,29 @@
+// A card for a call that watches the group before it answers.
+
+import { fill, h } from "./dom.js";
+import { Feed } from "./feed.js";
+import { badge, card, warningList } from "./parts.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Warning } from "./types.js" */
+
+/**
+ * @template {{warnings: Warning[]}} T
+ * @param {{title: string, load: (signal: AbortSignal) => Promise<T>, verdict: (answer: T) => string, draw: (answer: T) => Child[]}} question
+ * @param {AbortSignal} signal
+ */
+export function watchCard({ title, load, verdict, draw }, signal) {
+  const feed = new Feed(signal);
+  const word = h("span");
+  const body = h("div", { class: "watched" });
+  feed.follow({
+    watches: true,
+    regions: [word, body],
+    load,
+    show(answer) {
+      fill(word, badge(verdict(answer)));
+      fill(body, ...draw(answer), warningList(answer.warnings));
+    },
+  });
+  return card(title, [word, feed.age], feed.problem, body);
+}

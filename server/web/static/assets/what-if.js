@@ -1,0 +1,36 @@
+// Asks how the group would fare with another number of consumers, or what a target would take.
+
+import { get } from "./api.js";
+import { durationInput, linkedForm, valuesOf } from "./controls.js";
+import { fill, h } from "./dom.js";
+import { Feed } from "./feed.js";
+import { card } from "./parts.js";
+
+const fields = [
+  { name: "consumers", title: "Consumers", input: { type: "number", min: 1 } },
+  { name: "target", title: "Caught up within", input: { ...durationInput, placeholder: "10m" } },
+];
+
+/** @param {Record<string, string>} subject @param {AbortSignal} signal */
+export function whatIfCard(subject, signal) {
+  const feed = new Feed(signal);
+  const answer = h("div", { class: "answer" });
+  const ask = () => {
+    const question = valuesOf(fields);
+    if (!Object.values(question).some(Boolean)) {
+      feed.stop();
+      delete answer.dataset.state;
+      fill(answer, h("p", { class: "muted" }, "Give either or both. Each consumer is taken to be as fast as those measured."));
+      return;
+    }
+    fill(answer);
+    feed.follow({
+      watches: true,
+      regions: [answer],
+      load: (run) => get("catch-up", { ...subject, ...question }, run),
+      show: (estimate) => fill(answer, h("p", { class: "notice info" }, estimate.whatIf?.summary ?? estimate.summary)),
+    });
+  };
+  ask();
+  return card("What if", [feed.age], linkedForm(fields, "Estimate", ask), feed.problem, answer);
+}
