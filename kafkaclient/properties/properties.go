@@ -78,7 +78,7 @@ func (f *file) readSecurity(servers string) error {
 	case "SASL_SSL":
 		return cmp.Or(f.readTLS(), f.readSASL())
 	default:
-		return fmt.Errorf("%s: write PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL, alone on the line", f.origin(name))
+		return fmt.Errorf("%s: write PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL, with no quotes or comment", f.origin(name))
 	}
 }
 
