@@ -51,7 +51,9 @@ func (c *Client) transactionOf(ctx context.Context, producerID int64) lag.Transa
 }
 
 func (n *node) describeTransaction(ctx context.Context, producerID int64) (state sarama.TransactionState, found bool) {
-	listed, err := call(ctx, n.pool, (*sarama.Broker).ListTransactions, &sarama.ListTransactionsRequest{ProducerIDFilters: []int64{producerID}})
+	listed, err := call(ctx, n.pool, (*sarama.Broker).ListTransactions, &sarama.ListTransactionsRequest{
+		ProducerIDFilters: []int64{producerID}, DurationFilter: -1,
+	})
 	if err != nil || len(listed.TransactionStates) == 0 {
 		return state, false
 	}

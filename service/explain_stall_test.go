@@ -294,3 +294,13 @@ func TestGroupWhoseWholeBacklogExpiredIsNotHealthy(t *testing.T) {
 		r.expectHealth(cannotTell, lagv1.Cause_CAUSE_RECORDS_EXPIRED)
 	})
 }
+
+func TestRecordInFlightAtEveryCommitIsNoOffByOne(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(10)
+		r.backlog(1, 0)
+		r.join(10, second, 0)
+		r.pass(20 * second)
+		r.expectNoAlarm()
+	})
+}

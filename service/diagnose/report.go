@@ -63,7 +63,9 @@ func (g group) summarise(findings []*finding) string {
 	var state string
 	switch g.Outcome {
 	case lagv1.Outcome_OUTCOME_CAUGHT_UP:
-		state = "is healthy"
+		if state = "is healthy"; len(findings) > 0 && findings[0].severity != info {
+			state = "keeps up, but needs a look"
+		}
 	case lagv1.Outcome_OUTCOME_CATCHING_UP:
 		state = "is recovering, and should catch up in about " + lag.Span(g.Estimate().Value.ETA)
 	case lagv1.Outcome_OUTCOME_NEVER:

@@ -60,7 +60,7 @@ func newPartition(p *lag.Partition, track *lag.Track, w lag.Window) *Partition {
 	}
 	// One long silence is not yet a habit.
 	f.lump = max(min(f.arrival.Pause, nearEndSeconds), f.arrival.SecondPause, f.transactionLength(w.Now()))
-	f.OneShort = f.restsOneShort()
+	f.OneShort = f.restsOneShort(w.Now())
 	f.Held = f.heldByTransaction()
 	f.measureWait(w)
 	return f
@@ -159,24 +159,30 @@ func (p *Partition) lagAt(c lag.Commit) float64 {
 	return max(0, tail.At(t)-unseen-float64(c.Offset))
 }
 
-func (p *Partition) restsOneShort() bool {
-	if p.PendingExact() && p.Pending().Value == 0 {
+// restsOneShort needs the log to have paused after commits that were one short, or a commit for
+// nearly every record. Otherwise the missing record may just have been in flight.
+func (p *Partition) restsOneShort(now float64) bool {
+	const pause = 0.5 // seconds
+	// A marker looks the same, and a scan that began with one has already discounted it.
+	if p.Pending().Value == 0 || p.FirstUnread() != p.Resume().Value {
 		return false
 	}
-	short := 0
+	shortBy := func(c lag.Commit, after float64) int64 {
+		return int64(math.Round(p.track.Ends.At(c.By+after))) - c.Offset
+	}
+	var rested, trailed int
 	for _, c := range p.recent() {
-		if c.After < 0 {
-			continue // where the log ended then is known only roughly
-		}
-		switch math.Round(p.track.Ends.At(c.By+sameMoment/2)) - float64(c.Offset) {
-		case 0:
+		switch short := shortBy(c, sameMoment/2); {
+		case c.After < 0: // where the log ended then is known only roughly
+		case short == 0:
 			return false
-		case 1:
-			short++
+		case short == 1 && now-c.By >= pause && shortBy(c, pause) == 1:
+			rested++
+		case short == 1 && c.Advance <= 2:
+			trailed++
 		}
 	}
-	// A marker looks the same, and a scan that began with one has already discounted it.
-	return short >= 2 && p.FirstUnread() == p.Resume().Value
+	return rested >= 2 || rested+trailed == recentCommits
 }
 
 // measureWait prefers what was seen to the record's timestamp, which producers can backdate.
