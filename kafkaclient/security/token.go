@@ -17,9 +17,9 @@ type token struct {
 	issued, expires time.Time
 }
 
-// within reports whether less than this many tenths of the token's life have gone.
-func (t token) within(tenths time.Duration) bool {
-	return t.value != "" && time.Since(t.issued) < t.expires.Sub(t.issued)/10*tenths
+// within reports whether less than this share of the token's life has gone.
+func (t token) within(share float64) bool {
+	return t.value != "" && time.Since(t.issued).Seconds() < share*t.expires.Sub(t.issued).Seconds()
 }
 
 // tokenCache shares one token among connections. It fetches only when a connection is wanted.
@@ -36,13 +36,13 @@ type tokenCache struct {
 // get renews in the background from half of a token's life, and waits only once it is nearly over.
 func (c *tokenCache) get(ctx context.Context, host string) (string, error) {
 	c.mu.Lock()
-	if !c.current.within(5) && c.fetching == nil && time.Since(c.failed) >= holdOff {
+	if !c.current.within(0.5) && c.fetching == nil && time.Since(c.failed) >= holdOff {
 		c.fetching = make(chan struct{})
 		go c.renew(context.WithoutCancel(ctx), host) // a slow server's token still serves the next caller
 	}
 	current, fetching := c.current, c.fetching
 	c.mu.Unlock()
-	if current.within(9) {
+	if current.within(0.9) {
 		return current.value, nil
 	}
 	if fetching != nil {
@@ -54,7 +54,7 @@ func (c *tokenCache) get(ctx context.Context, host string) (string, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.err != nil && !c.current.within(10) {
+	if c.err != nil && !c.current.within(1) {
 		return "", c.err
 	}
 	return c.current.value, nil
