@@ -33,6 +33,7 @@ type guard struct {
 	budgets      budgets
 	loopbackOnly bool
 	pageRoutes   map[string]bool // open too
+	signedRoute  string          // checks a signature itself, which no web page can make
 	metrics      *metrics.Metrics
 	log          *slog.Logger
 }
@@ -61,10 +62,13 @@ func unauthenticated(err error) error {
 
 // admitHTTP returns the request with its caller in the context. It runs before routing, and before the body is read.
 func (g *guard) admitHTTP(r *http.Request) (*http.Request, error) {
+	route := r.Method + " " + r.URL.EscapedPath()
+	if route == g.signedRoute {
+		return r, nil
+	}
 	if err := g.checkHost(r.Host); err != nil {
 		return r, g.refusedHTTP(err)
 	}
-	route := r.Method + " " + r.URL.EscapedPath()
 	if open[route] || g.pageRoutes[route] {
 		return r, nil
 	}

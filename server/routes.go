@@ -19,6 +19,7 @@ import (
 	"github.com/lagquery/lagquery/gen/openapi"
 	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/server/flagger"
+	"github.com/lagquery/lagquery/server/slack"
 )
 
 // addAPI takes the names of the routes from the OpenAPI document, so they follow the proto.
@@ -65,6 +66,12 @@ func (g *gateway) addFlaggerHook(client lagv1.LagServiceClient) error {
 	const path = "/hooks/flagger"
 	g.routes = append(g.routes, "POST "+path)
 	return g.mux.HandlePath(http.MethodPost, path, releaseParameters(flagger.Hook{Client: client, Fill: fillFromMap, OnError: g.noteError}))
+}
+
+func (g *gateway) addSlackHook(adapter *slack.Adapter) error {
+	g.guard.signedRoute = "POST " + slack.Path
+	g.routes = append(g.routes, g.guard.signedRoute)
+	return g.mux.HandlePath(http.MethodPost, slack.Path, releaseParameters(adapter))
 }
 
 // limited holds a route to its caller's limits. A route that calls the API is held to them there.

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -19,6 +20,7 @@ import (
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/server/metrics"
+	"github.com/lagquery/lagquery/server/slack"
 )
 
 const (
@@ -50,6 +52,8 @@ type Config struct {
 	CORSOrigins []string
 	// Offsets, if set, is served beside the API.
 	Offsets lagv1.OffsetServiceServer
+	// Slack is off without a secret.
+	Slack slack.Config
 	// Metrics is a fresh set if nil.
 	Metrics *metrics.Metrics
 	// Drain, if set, is called once at shutdown to make long calls answer now.
@@ -74,6 +78,7 @@ type Server struct {
 	httpListener net.Listener
 
 	client *direct
+	slack  *slack.Adapter
 }
 
 // Listen binds both addresses. Connections wait until Serve is called.
@@ -116,7 +121,13 @@ func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListene
 			lagv1.RegisterOffsetServiceServer(registrar, cfg.Offsets)
 		}
 	}
+	if s.slack, err = slack.New(cfg.Slack, lagv1.NewLagServiceClient(s.client), cfg.Logger); err != nil {
+		return nil, fmt.Errorf("slack: %w", err)
+	}
 	handler, err := newGateway(s.client, s.health, guard)
+	if err == nil && cfg.Slack.SigningSecret.IsSet() {
+		err = handler.addSlackHook(s.slack)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("building the gateway: %w", err)
 	}
@@ -159,6 +170,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	stopped := make(chan error, 2)
 	go func() { stopped <- s.grpc.Serve(s.grpcListener) }()
 	go func() { stopped <- s.http.Serve(s.httpListener) }()
+	s.slack.Start()
 	defer s.shutDown(context.WithoutCancel(ctx))
 
 	select {
@@ -193,6 +205,10 @@ func (s *Server) finishCalls(ctx context.Context) {
 	if s.cfg.Drain != nil {
 		s.cfg.Drain()
 	}
+	var followUps sync.WaitGroup
+	defer followUps.Wait()
+	followUps.Go(func() { s.slack.Shutdown(ctx) }) // apart, so that a silent Slack keeps no port open
+
 	_ = s.http.Shutdown(ctx) // a timeout is handled by the caller
 	s.grpc.GracefulStop()
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/server"
+	"github.com/lagquery/lagquery/server/slack"
 )
 
 // accessSettings say who may call the server, and how. Only the file has them.
@@ -21,8 +22,9 @@ type accessSettings struct {
 	Auth        authz.Config
 	Limits      server.Limits
 	CORSOrigins []string
-	// The origins say where tls and auth were set, for errors.
-	TLSOrigin, AuthOrigin string
+	Slack       slack.Config
+	// The origins say where tls, auth and slack were set, for errors.
+	TLSOrigin, AuthOrigin, SlackOrigin string
 }
 
 // checkFiles is apart from parsing, so that asking Kafka with a server's settings needs none of its secrets.
@@ -37,6 +39,9 @@ func (a accessSettings) checkFiles() error {
 	}
 	if _, err := authz.NewAuthenticator(a.Auth, false, slog.Default()); err != nil {
 		return fmt.Errorf("%s: tokens: %w", a.AuthOrigin, err)
+	}
+	if err := a.Slack.Check(); err != nil {
+		return fmt.Errorf("%s: %w", a.SlackOrigin, err)
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func parseSettingsFile(path string, text []byte) (*settingsFile, error) {
 	}
 	keys := readers{
 		"clusters": f.readClusters, "tls": f.readListenerTLS, "auth": f.readAuth, "limits": f.readLimits,
-		"cors_origins": f.listInto(&f.access.CORSOrigins, parseWebOrigin),
+		"cors_origins": f.listInto(&f.access.CORSOrigins, parseWebOrigin), "slack": f.readSlack,
 	}
 	for _, o := range options {
 		keys[o.key] = f.scalar(func(text string) error {

@@ -38,7 +38,8 @@ func (q question) failure(err error) *message {
 	case codes.NotFound, codes.PermissionDenied, codes.InvalidArgument:
 		m.prose(problem.Message())
 		q.suggestVerb(m, "")
-		m.markup(q.then(verbGroups, "").typed() + " lists the groups that you can ask about, and " + question{slash: q.slash, verb: verbHelp}.typed() + " the commands.")
+		bare := question{slash: q.slash} // the cluster may be the mistake
+		m.markup(bare.then(verbGroups, "").typed() + " lists the groups that you can ask about, and " + bare.then(verbHelp, "").typed() + " the commands.")
 	default:
 		m.prose(problem.Message())
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,7 +59,16 @@ type Config struct {
 	APIURL    string
 }
 
-// Check reports a secret that cannot be read.
+// readAppToken catches the bot token, which is the one that Slack shows first.
+func (cfg Config) readAppToken(last string) (string, error) {
+	token, err := cfg.AppToken.read(last)
+	if token != "" && !strings.HasPrefix(token, "xapp-") {
+		return "", errors.New("it must start with xapp-: make an app-level token with the scope connections:write")
+	}
+	return token, err
+}
+
+// Check reports a secret that cannot be used.
 func (cfg Config) Check() error {
 	_, err := New(cfg, nil, slog.Default())
 	return err
@@ -94,7 +104,7 @@ func New(cfg Config, api lagv1.LagServiceClient, log *slog.Logger) (_ *Adapter, 
 	if a.signingSecret, err = authz.NewRotating(cfg.SigningSecret.read, log); err != nil {
 		return nil, fmt.Errorf("signing secret: %w", err)
 	}
-	if a.appToken, err = authz.NewRotating(cfg.AppToken.read, log); err != nil {
+	if a.appToken, err = authz.NewRotating(cfg.readAppToken, log); err != nil {
 		return nil, fmt.Errorf("app token: %w", err)
 	}
 	a.talking, a.stopTalking = context.WithCancel(context.Background())
