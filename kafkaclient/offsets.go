@@ -54,6 +54,13 @@ func boundOf(response *sarama.OffsetResponse, tp lag.TopicPartition) offsetAnswe
 
 // sendBounds asks for the end, stable and start offsets side by side, which takes three requests.
 func (n *node) sendBounds(ctx context.Context, partitions []lag.TopicPartition) (map[lag.TopicPartition]boundsAnswer, error) {
+	// A list of groups names a partition once for each that consumes it.
+	answers := make(map[lag.TopicPartition]boundsAnswer, len(partitions))
+	partitions = lag.Filter(partitions, func(tp lag.TopicPartition) bool {
+		before := len(answers)
+		answers[tp] = boundsAnswer{}
+		return len(answers) > before
+	})
 	var ends, stables, starts *sarama.OffsetResponse
 	var endErr, stableErr, startErr error
 	var at time.Time
@@ -72,7 +79,6 @@ func (n *node) sendBounds(ctx context.Context, partitions []lag.TopicPartition) 
 	if err := cmp.Or(endErr, stableErr, startErr); err != nil {
 		return nil, err
 	}
-	answers := make(map[lag.TopicPartition]boundsAnswer, len(partitions))
 	for _, tp := range partitions {
 		end, stable, start := boundOf(ends, tp), boundOf(stables, tp), boundOf(starts, tp)
 		// Whichever was read last may have overtaken the others, and no offset passes the end.

@@ -8,13 +8,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/lagquery/lagquery/server/quickjson"
 )
 
 // jsonFormat writes zeros and false, and leaves out what is unknown. EmitUnpopulated would write
 // null for an absent message. Unknown fields in a body are refused.
-var jsonFormat = jsonLine{&runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}
+var jsonFormat = jsonLine{&runtime.JSONPb{MarshalOptions: quickjson.Options}}
 
 // JSON returns an answer as the HTTP API writes it.
 func JSON(answer proto.Message) ([]byte, error) { return jsonFormat.Marshal(answer) }
@@ -22,8 +23,13 @@ func JSON(answer proto.Message) ([]byte, error) { return jsonFormat.Marshal(answ
 // jsonLine suits terminals: each answer ends with a newline, and holds nothing that they obey.
 type jsonLine struct{ runtime.Marshaler }
 
-func (j jsonLine) Marshal(v any) ([]byte, error) {
-	text, err := j.Marshaler.Marshal(v)
+func (j jsonLine) Marshal(v any) (text []byte, err error) {
+	if message, ok := v.(proto.Message); ok {
+		const usualSize = 6 << 10
+		text, err = quickjson.Append(make([]byte, 0, usualSize), message)
+	} else {
+		text, err = j.Marshaler.Marshal(v)
+	}
 	if err != nil {
 		return nil, err
 	}
