@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -24,6 +25,9 @@ import (
 type contender struct {
 	pid  int
 	stop func()
+	// kadm now and then fails a call when many groups are asked for at once. Any failure of ours ends the run.
+	mayFail  bool
+	failures atomic.Int64
 	// ask returns the total lag. Unless checked, an answer over HTTP is read and not parsed.
 	ask func(ctx context.Context, group string, checked bool) (int64, error)
 }
@@ -55,6 +59,7 @@ func startPeer(ctx context.Context, r row, brokers []string) (*contender, error)
 	}
 	c, at, err := start(ctx, self, "-peer", strings.Join(brokers, ","))
 	if err == nil {
+		c.mayFail = true
 		c.askOverHTTP(r, "http://"+at.HTTP+"/?group=", "http://"+at.HTTP+"/")
 	}
 	return c, err

@@ -69,6 +69,9 @@ func (r row) measure(ctx context.Context, brokers []string, requests func() int6
 	}
 	fmt.Printf("| %s | %s | %s | %s | %.0f, %.0f (%.0f) |\n", r.name, cell("%.1f", tally.medianMillis), cell("%.0f", tally.perSecond),
 		counted, idle, ours.memory("VmHWM"), peer.memory("VmHWM"))
+	if n := peer.failures.Load(); n > 0 {
+		fmt.Printf("| (kadm failed %d of those calls, which count as answers) | | | | |\n", n)
+	}
 	return nil
 }
 
@@ -86,10 +89,12 @@ func (r row) load(ctx context.Context, c *contender, checked bool, requests func
 			for asked := began; asked.Sub(began) < *slice; {
 				asked = time.Now()
 				total, err := c.ask(ctx, r.group(i), checked)
-				if err != nil {
+				if err != nil && !c.mayFail {
 					return err
 				}
-				if checked && total != r.wantLag() {
+				if err != nil {
+					c.failures.Add(1)
+				} else if checked && total != r.wantLag() {
 					return fmt.Errorf("the lag is %d, and an answer said %d", r.wantLag(), total)
 				}
 				latencies[i] = append(latencies[i], time.Since(asked))
