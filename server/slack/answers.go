@@ -101,15 +101,17 @@ var outcomeIcons = map[lagv1.Outcome]string{
 
 func (q question) estimate(answer *lagv1.EstimateCatchUpResponse) *message {
 	icon, verdict := cmp.Or(outcomeIcons[answer.GetOutcome()], unsure), capital(label(answer.GetOutcome(), "OUTCOME_"))
-	if answer.GetOutcome() == lagv1.Outcome_OUTCOME_NEVER {
-		verdict = "Not catching up"
+	if icon == bad {
+		verdict = "Not catching up" // only the summary says how sure a stall is
 	}
 	m := opening(icon, verdict, answer)
 	if icon != good {
 		m.table([]string{"PENDING", "IN", "OUT", "CATCHES UP", "WORST PARTITIONS"}, forecastRows(answer.GetPartitions()))
 	}
-	if answer.SecondsUntilLoss != nil {
-		m.markup(":warning: Retention overtakes the group in about " + span(answer.GetSecondsUntilLoss()) + ".")
+	if loss := answer.SecondsUntilLoss; loss != nil && *loss < 1 {
+		m.markup(":warning: Retention has reached unread records.")
+	} else if loss != nil {
+		m.markup(":warning: Retention overtakes the group in about " + span(*loss) + ".")
 	}
 	askAgain(m, answer.SuggestedWindowSeconds)
 	if icon == bad || icon == unsure {

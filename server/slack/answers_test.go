@@ -77,6 +77,14 @@ A surer answer takes about 45s of watching. lagquery goes on watching for a whil
 Next: '/lag why orders'`)
 }
 
+func TestAStallIsNotCalledSurerThanItsSummarySays(t *testing.T) {
+	wantMessage(t, "eta orders", &lagv1.EstimateCatchUpResponse{}, about+`outcome: OUTCOME_STALLED seconds_until_loss: 0`, `in_channel
+:red_circle: *Not catching up* · 'orders' on 'prod'
+The summary.
+:warning: Retention has reached unread records.
+Next: '/lag why orders'`)
+}
+
 func TestADiagnosisGivesTheNextStepAndWhatWasNotChecked(t *testing.T) {
 	wantMessage(t, "why orders", &lagv1.ExplainStallResponse{}, about+`health: HEALTH_STALLED confidence: CONFIDENCE_LIKELY
 		findings {advice: "Read its log." partitions {topic: "o" partition: 1}} findings {summary: "Two members are idle."}
