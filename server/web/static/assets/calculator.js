@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { durationInput, linkedForm, valuesOf } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { catchUpTime } from "./forecast.js";
-import { amount, count, duration, rate } from "./format.js";
+import { count, duration, percent, rate, when } from "./format.js";
 import { badge, card, stat } from "./parts.js";
 
 /** @import { Calculation } from "./types.js" */
@@ -30,10 +30,10 @@ function draw(result) {
     h("dl", { class: "stats" },
       stat("Caught up", catchUpTime(result)),
       stat(result.surplusRate < 0 ? "Deficit" : "Surplus", rate(Math.abs(result.surplusRate))),
-      ifGiven("Room for more traffic", result.margin, (margin) => `${amount(margin * 100)}%`),
+      ifGiven("Room for more traffic", result.margin, percent),
       ifGiven("Oldest unread", result.delaySeconds, duration),
       ifGiven("Idle consumers", result.idleConsumers, count),
-      ifGiven("Records expire in", result.secondsUntilLoss, duration),
+      ifGiven("Records expire", result.secondsUntilLoss, when),
       ifGiven("Rate for the target", result.requiredConsumeRate, rate),
       ifGiven("Consumers for the target", result.consumersNeeded, count)));
 }

@@ -48,7 +48,7 @@ function projectionShapes({ eta, low, high, end }, lag, { path }) {
 /** @param {Scale} scale @param {Projection | undefined} projection */
 function axisLabels({ past, now, top, x }, projection) {
   const level = (/** @type {number} */ share) => place(h("span", { class: "level" }, compact(top * share)), { bottom: share });
-  const moment = (/** @type {string} */ text, /** @type {number} */ left) => place(h("span", { class: "moment" }, text), { left, "--along": left });
+  const moment = (/** @type {string} */ text, /** @type {number} */ left) => place(h("span", { class: "moment" }, text), { left, "--along": left > 0.05 && left < 0.9 ? 0.5 : Math.round(left) });
   return [level(0), level(0.5), level(1), moment(`−${duration(past)}`, 0), moment("now", now), projection && moment(`+${duration(projection.eta)}`, x(projection.eta))];
 }
 

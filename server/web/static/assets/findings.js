@@ -2,17 +2,19 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { amount, label, partitionName, some } from "./format.js";
+import { amount, duration, label, partitionName, percent, some, UNKNOWN } from "./format.js";
 import { badge, disclosure, stat, toneOf } from "./parts.js";
 import { watchCard } from "./watch.js";
 
 /** @import { Diagnosis, Evidence, Finding } from "./types.js" */
 
 /** @param {Evidence} evidence */
-function evidenceLine({ name, number, text, unit }) {
-  // Offsets and ids get pasted into other tools, so what has no unit gets no commas.
-  const value = text ?? (unit ? `${amount(number)} ${unit}` : String(number));
-  return stat(name.replaceAll("_", " "), value);
+function measurement({ number, text, unit }) {
+  if (number === undefined) return text ?? UNKNOWN;
+  if (unit === "s") return duration(number);
+  if (unit === "fraction") return percent(number);
+  // Offsets and ids get pasted into other tools, so they get no commas.
+  return unit === "" || unit === "offset" ? String(number) : `${amount(number)} ${unit}`;
 }
 
 /** @param {Finding} finding */
@@ -21,7 +23,7 @@ function findingBlock(finding) {
     h("div", { class: "heading" }, h("h3", {}, label(finding.cause)), badge(finding.severity), badge(finding.confidence)),
     h("p", {}, finding.summary),
     h("dl", { class: "evidence" },
-      ...finding.evidence.map(evidenceLine),
+      ...finding.evidence.map((evidence) => stat(evidence.name.replaceAll("_", " "), measurement(evidence))),
       finding.partitions.length > 0 && stat("partitions", some(finding.partitions.map(partitionName), 8)),
       finding.memberIds.length > 0 && stat("members", some(finding.memberIds, 3)),
       finding.since ? stat("since at least", new Date(finding.since).toLocaleString(undefined, { timeZoneName: "short" })) : undefined),

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { lagChart } from "./chart.js";
 import { h } from "./dom.js";
-import { duration, rate, UNKNOWN } from "./format.js";
+import { rate, when } from "./format.js";
 import { stat } from "./parts.js";
 import { watchCard } from "./watch.js";
 
@@ -12,8 +12,8 @@ import { watchCard } from "./watch.js";
 /** @param {{outcome: string, etaSeconds?: number}} answer */
 export function catchUpTime({ outcome, etaSeconds }) {
   if (outcome === "OUTCOME_CAUGHT_UP") return "now";
-  if (outcome === "OUTCOME_NEVER" || outcome === "OUTCOME_STALLED") return "never";
-  return etaSeconds === undefined ? UNKNOWN : `in ${duration(etaSeconds)}`;
+  if (outcome === "OUTCOME_NEVER") return "never";
+  return outcome === "OUTCOME_STALLED" ? "stalled" : when(etaSeconds);
 }
 
 /** @param {Estimate} estimate */
@@ -25,7 +25,7 @@ function draw(estimate) {
       stat("Caught up", catchUpTime(estimate)),
       stat("Arriving", rate(estimate.produceRate)),
       stat("Consumed", rate(estimate.consumeRate)),
-      estimate.secondsUntilLoss !== undefined && stat("Records expire in", duration(estimate.secondsUntilLoss))),
+      estimate.secondsUntilLoss !== undefined && stat("Records expire", when(estimate.secondsUntilLoss))),
   ];
 }
 

@@ -36,8 +36,17 @@ export function duration(seconds) {
   return parts.slice(first, first + 2).filter((part) => part.size > 0).map((part) => count(part.size) + part.unit).join(" ");
 }
 
+/** @param {number | undefined} seconds From now. */
+export function when(seconds) {
+  if (seconds === undefined) return UNKNOWN;
+  return seconds === 0 ? "now" : `in ${duration(seconds)}`;
+}
+
+/** @param {number | undefined} fraction */
+export const percent = (fraction) => (fraction === undefined ? UNKNOWN : `${amount(fraction * 100)}%`);
+
 /** Marks a figure that is only an upper bound. @param {string} text @param {boolean} exact */
-export const atMost = (text, exact) => (exact || text === UNKNOWN ? text : `≤ ${text}`);
+export const atMost = (text, exact) => (exact || text === UNKNOWN || text === "0" || text === "0s" ? text : `≤ ${text}`);
 
 /** A group's lag, which is a lower bound while some partitions are unknown. @param {{totalLag?: Int64, knownLag: Int64}} group */
 export function totalLag({ totalLag: total, knownLag }) {

@@ -7,7 +7,7 @@ import { findingsCard } from "./findings.js";
 import { forecastCard } from "./forecast.js";
 import { setting } from "./link.js";
 import { membersCard } from "./members.js";
-import { partitionLimit, partitionsCard } from "./partitions.js";
+import { isCutShort, partitionLimit, partitionsCard } from "./partitions.js";
 import { badge } from "./parts.js";
 import { summary } from "./summary.js";
 import { whatIfCard } from "./what-if.js";
@@ -15,6 +15,7 @@ import { whatIfCard } from "./what-if.js";
 /** @param {AbortSignal} signal */
 export function groupView(signal) {
   const subject = { cluster: setting("cluster"), group: setting("group") };
+  const watched = { ...subject, stall_after: setting("stall_after") };
   const feed = new Feed(signal);
   const state = h("span");
   const overview = h("section", { class: "overview", "aria-label": "Summary" });
@@ -27,7 +28,7 @@ export function groupView(signal) {
       load: (run) => get("lag", { ...subject, limit: String(partitionLimit()), max_age: "1s" }, run),
       show(lag) {
         fill(state, badge(lag.state));
-        fill(overview, ...summary(lag));
+        fill(overview, ...summary(lag, isCutShort(lag)));
         partitions.show(lag);
         members.show(lag);
       },
@@ -38,8 +39,7 @@ export function groupView(signal) {
   return [
     h("div", { class: "heading" }, h("h1", { class: "name" }, subject.group), state, feed.age),
     feed.problem, overview,
-    h("div", { class: "columns" }, forecastCard(subject, signal), findingsCard(subject, signal)),
-    partitions.element,
-    h("div", { class: "columns" }, members.element, whatIfCard(subject, signal)),
+    h("div", { class: "columns" }, forecastCard(watched, signal), h("div", { class: "stack" }, findingsCard(watched, signal), whatIfCard(watched, signal))),
+    partitions.element, members.element,
   ];
 }

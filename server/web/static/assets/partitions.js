@@ -16,6 +16,9 @@ const WORST = 500;
 
 export const partitionLimit = () => (setting("all") ? 0 : WORST);
 
+/** @param {GroupLag} lag */
+export const isCutShort = (lag) => !setting("all") && lag.partitions.length >= WORST;
+
 /** @param {Row} row */
 function nameCell({ partition }) {
   return h("div", {},
@@ -34,10 +37,10 @@ function partitionTable() {
   return new PagedTable([
     { title: "Partition", kind: "lead", cell: nameCell },
     { title: "Lag", kind: "number strong", cell: ({ partition }) => figure(count(partition.lag)) },
-    { title: "Against the worst", kind: "graphic", cell: lagBar },
+    { title: "Relative to the worst", kind: "graphic", cell: lagBar },
     { title: "Oldest unread", kind: "number", cell: ({ partition: p }) => figure(atMost(duration(p.timeLagSeconds), p.timeLagExact)) },
-    { title: "Committed", kind: "number", cell: ({ partition }) => figure(count(partition.committedOffset)) },
-    { title: "End", kind: "number", cell: ({ partition }) => figure(count(partition.endOffset)) },
+    { title: "Committed", kind: "number", cell: ({ partition }) => figure(partition.committedOffset ?? (partition.status === "PARTITION_STATUS_NO_COMMIT" ? "none" : UNKNOWN)) },
+    { title: "End", kind: "number", cell: ({ partition }) => figure(partition.endOffset ?? UNKNOWN) },
     { title: "Owner", kind: "owner", cell: ({ partition, owner, host }) => h("span", { class: "name", title: `${partition.memberId} ${host}` }, figure(owner)) },
   ], "No partition matches.");
 }
@@ -73,14 +76,15 @@ export function partitionsCard(reload) {
     table.turnTo(0);
   };
   const loadAll = toggle("all", "Load all", reload);
-  const cutShort = h("p", { class: "notice info" }, `Only the worst ${WORST} partitions are loaded, and filtered. The totals cover all.`);
+  loadAll.hidden = true;
+  const cutShort = h("p", { class: "notice info", hidden: true }, `Only the worst ${WORST} partitions are loaded, and filtered. The totals cover all.`);
   const controls = h("div", { class: "controls" }, loadAll, toggle("in_order", "Sort by name", redraw), searchBox("filter", "Filter by topic or owner", redraw));
   return {
     element: card("Partitions", [controls], cutShort, table.element),
     /** @param {GroupLag} lag */
     show(lag) {
       rows = rowsOf(lag);
-      cutShort.hidden = rows.length !== WORST || partitionLimit() === 0;
+      cutShort.hidden = !isCutShort(lag);
       loadAll.hidden = rows.length < WORST;
       draw();
     },

@@ -8,8 +8,9 @@ import { count, label, UNKNOWN } from "./format.js";
 
 const WARNINGS_SHOWN = 3;
 
+// STABLE gets no colour: a stable group can be far behind.
 const tones = {
-  good: /_(STABLE|HEALTHY|CAUGHT_UP)$/,
+  good: /_(HEALTHY|CAUGHT_UP)$/,
   info: /_(CATCHING_UP|RECOVERING|INFO)$/,
   warn: /_(REBALANCING|FALLING_BEHIND|NEVER|WARNING|NO_COMMIT)$/,
   bad: /_(STALLED|CRITICAL|EXPIRED|BEYOND_END|UNAVAILABLE|DENIED)$/,
@@ -32,9 +33,9 @@ export function card(title, beside, ...content) {
   return h("section", { class: "card", "aria-label": title }, h("div", { class: "heading" }, h("h2", {}, title), ...beside), ...content);
 }
 
-/** A bar between two fractions of its track. @param {number} from @param {number} to @param {string} meaning */
+/** A bar that is pale up to one fraction of its track, and solid up to another. @param {number} from @param {number} to @param {string} meaning */
 export function bar(from, to, meaning) {
-  const filled = to > 0 && place(h("span"), { left: from, width: to - from });
+  const filled = to > 0 && place(h("span"), { width: to, "--solid": 1 - from / to });
   return h("div", { class: "bar", role: "img", "aria-label": meaning, title: meaning }, filled);
 }
 

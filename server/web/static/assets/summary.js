@@ -16,9 +16,9 @@ function alertLine({ topic, maxPending, maxTimeLagSeconds, firing }) {
   return h("li", {}, h("span", { class: `badge ${tone}` }, state), ` Threshold: ${limits}, on ${topic || "all topics"}`);
 }
 
-/** @param {GroupLag} lag */
-export function summary(lag) {
-  const pendingExact = lag.partitions.every((partition) => partition.pendingExact || partition.pending === undefined);
+/** @param {GroupLag} lag @param {boolean} cutShort Some partitions may be missing from its list. */
+export function summary(lag, cutShort) {
+  const pendingExact = !cutShort && lag.partitions.every((partition) => partition.pendingExact || partition.pending === undefined);
   const ageExact = lag.partitions.some((partition) => partition.timeLagExact && partition.timeLagSeconds === lag.maxTimeLagSeconds);
   return [
     h("p", { class: "lede" }, lag.summary),
