@@ -7,11 +7,13 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
+	"google.golang.org/protobuf/proto"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
@@ -31,9 +33,10 @@ func newGateway(client grpc.ClientConnInterface, checks *health.Server, guard *g
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonFormat),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithDisablePathLengthFallback(),
-		runtime.WithMiddlewares(holdParameters),
+		runtime.WithMiddlewares(g.screenResets, holdParameters),
 		runtime.WithIncomingHeaderMatcher(noHeader),
 		runtime.WithOutgoingHeaderMatcher(noHeader),
+		runtime.WithForwardResponseOption(limitWriteTime),
 		runtime.WithForwardResponseOption(setGateStatus),
 		runtime.WithWriteContentLength(), // a chunked answer takes an extra write
 		runtime.WithErrorHandler(g.writeError),
@@ -44,6 +47,12 @@ func newGateway(client grpc.ClientConnInterface, checks *health.Server, guard *g
 		return nil, err
 	}
 	return g, nil
+}
+
+// limitWriteTime keeps a caller that stops reading from holding its answer for as long as a gate may wait.
+func limitWriteTime(_ context.Context, w http.ResponseWriter, _ proto.Message) error {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(answerTimeout)) // the server's own still holds if this fails
+	return nil
 }
 
 func noHeader(string) (string, bool) { return "", false }

@@ -31,6 +31,7 @@ const (
 	handshakeTimeout = 10 * time.Second
 	readTimeout      = 30 * time.Second
 	writeTimeout     = maxCallTime + time.Minute
+	answerTimeout    = time.Minute
 	idleTimeout      = 2 * time.Minute
 
 	defaultShutdownGrace = 10 * time.Second
@@ -56,6 +57,8 @@ type Config struct {
 	Slack slack.Config
 	// Metrics is a fresh set if nil.
 	Metrics *metrics.Metrics
+	// ExportedLag says whose lag /metrics shows.
+	ExportedLag metrics.LagConfig
 	// Drain, if set, is called once at shutdown to make long calls answer now.
 	Drain func()
 	// ShutdownGrace is how long calls may take to finish at shutdown: 10s if zero.
@@ -121,6 +124,7 @@ func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListene
 			lagv1.RegisterOffsetServiceServer(registrar, cfg.Offsets)
 		}
 	}
+	guard.metrics.Add(metrics.Lag(cfg.ExportedLag, lagv1.NewLagServiceClient(s.client)))
 	if s.slack, err = slack.New(cfg.Slack, lagv1.NewLagServiceClient(s.client), cfg.Logger); err != nil {
 		return nil, fmt.Errorf("slack: %w", err)
 	}
