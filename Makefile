@@ -6,11 +6,14 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI_DIR := $(HOME)/.cache/lagquery/bin/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_DIR)/golangci-lint
 
+PAGE_TOOLS := tools/page/node_modules
+
 CHART := deploy/helm/lagquery
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 .PHONY: build test test-race test-kafka soak accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image
+.PHONY: lint-page test-page
 .PHONY: dist check-chart check-deploy
 
 build:
@@ -19,11 +22,12 @@ build:
 test:
 	go test ./...
 
+# One package at a time, so that live workloads keep their pace on a small machine.
 test-race:
-	go test -race ./...
+	go test -race -p 1 ./...
 
 test-kafka:
-	LAGQUERY_TEST_KAFKA=real go test -count=1 -tags realkafka -timeout 15m ./e2e/...
+	LAGQUERY_TEST_KAFKA=real go test -count=1 -p 1 -tags realkafka -timeout 15m ./e2e/...
 
 # Mixed faults, with every answer checked; outside CI. For example: make soak ARGS='-seed 7 -duration 10m'
 soak:
@@ -46,7 +50,7 @@ lint-go: $(GOLANGCI)
 	go vet ./...
 	go vet -tags realkafka,deploytools,soak ./...
 	$(GOLANGCI) run ./...
-	$(GOLANGCI) run --build-tags realkafka,deploytools ./...
+	$(GOLANGCI) run --build-tags realkafka,deploytools,soak ./...
 
 lint-api:
 	$(BUF) lint
@@ -54,6 +58,18 @@ lint-api:
 
 $(GOLANGCI):
 	GOBIN=$(GOLANGCI_DIR) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(PAGE_TOOLS): tools/page/package-lock.json
+	cd tools/page && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
+lint-page: $(PAGE_TOOLS)
+	$(PAGE_TOOLS)/.bin/eslint --config tools/page/eslint.config.js --max-warnings 0 server/web tools/page
+	$(PAGE_TOOLS)/.bin/tsc --project tools/page
+
+# One file at a time, since each starts a server and a browser.
+test-page: build $(PAGE_TOOLS)
+	node --test --test-concurrency=1 --test-reporter=spec tools/page/test/*.test.js
 
 generate:
 	$(GENERATE)
@@ -86,7 +102,7 @@ check-chart:
 		"$$helm" template lagquery $(CHART) --values $$values >/dev/null; \
 	done
 
-# The tests tagged deploytools need helm and curl.
+# The tests tagged deploytools need helm, curl and Prometheus.
 check-deploy: check-chart
 	compose=$$(.ci/tool docker-compose) && "$$compose" --file deploy/compose.yaml config --quiet
 	go test -count=1 -tags deploytools ./deploy
