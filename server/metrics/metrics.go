@@ -1,4 +1,4 @@
-// Package metrics measures the service itself, and shows each scraper the part that it may see.
+// Package metrics measures the service and exports lag. It shows each scraper the part that it may see.
 package metrics
 
 import (
@@ -14,13 +14,13 @@ import (
 
 const (
 	clusterLabel = "cluster"
-	groupLabel   = "group"
+	groupLabel   = "consumergroup"
 )
 
 // A lag call takes milliseconds, and a gate can wait for minutes.
 var latencyBuckets = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900}
 
-// Metrics is one server's series. No label's value is ever a caller's text, so their number is bounded.
+// Metrics is one server's series. No label of those that it keeps is a caller's text, so their number is bounded.
 type Metrics struct {
 	registry                          *prometheus.Registry
 	calls, kafkaRequests, kafkaErrors *prometheus.CounterVec
@@ -28,7 +28,8 @@ type Metrics struct {
 	sources                           []Source
 }
 
-// Source gives further series for one scrape. The context holds the scraper, as authz.From reads it.
+// Source gives further series for one scrape. The context holds the scraper, as authz.From reads it,
+// and ends in time for the answer to reach it.
 type Source func(context.Context) prometheus.Collector
 
 // New returns a set with its own registry.

@@ -2,8 +2,11 @@ package metrics
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -12,10 +15,35 @@ import (
 	"github.com/lagquery/lagquery/internal/authz"
 )
 
+const (
+	timeoutHeader = "X-Prometheus-Scrape-Timeout-Seconds"
+	// defaultTimeout is Prometheus's own.
+	defaultTimeout = 10 * time.Second
+	maxTimeout     = 5 * time.Minute
+)
+
 // ServeHTTP answers a scrape by the caller in the request's context.
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	gather := func() ([]*dto.MetricFamily, error) { return m.gather(r.Context()) }
+	timeout, err := scrapeTimeout(r.Header.Get(timeoutHeader))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	// The last fifth is for writing the answer.
+	ctx, cancel := context.WithTimeout(r.Context(), timeout*4/5)
+	defer cancel()
+	gather := func() ([]*dto.MetricFamily, error) { return m.gather(ctx) }
 	promhttp.HandlerFor(prometheus.GathererFunc(gather), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
+func scrapeTimeout(header string) (time.Duration, error) {
+	if header == "" {
+		return defaultTimeout, nil
+	}
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, maxTimeout.Seconds()) * float64(time.Second)), nil
+	}
+	return 0, errors.New(timeoutHeader + " must be a number of seconds above zero")
 }
 
 // gather filters last of all, so that no source can show what is outside the scraper's scope.
