@@ -88,7 +88,8 @@ func (g *gateway) limited(next runtime.HandlerFunc) runtime.HandlerFunc {
 }
 
 func (g *gateway) serveMetrics(w http.ResponseWriter, r *http.Request, _ map[string]string) {
-	g.guard.metrics.ServeHTTP(w, r)
+	// A scrape makes several calls at once, and its URL is about none of them.
+	g.guard.metrics.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), parametersKey{}, nil)))
 }
 
 func serveJSON(body []byte) runtime.HandlerFunc {

@@ -44,6 +44,7 @@ func runDemo(cmd *cobra.Command, s settings) error {
 	}()
 
 	s.Clusters = []cluster{{Name: "demo", Brokers: d.Brokers(), origin: "the demo cluster"}}
+	s.Monitoring.Lag.Groups = []string{"*"}
 	err = serve(ctx, s, cmd.ErrOrStderr(), func(srv *server.Server) {
 		fmt.Fprint(cmd.OutOrStdout(), demo.Guide(srv.HTTPAddr()))
 	})

@@ -24,6 +24,7 @@ type settings struct {
 	MaxWatchedGroups int
 	ShowKeys         bool
 	Access           accessSettings
+	Monitoring       monitoringSettings
 	// Metrics is set only while serving.
 	Metrics *metrics.Metrics
 }

@@ -48,12 +48,15 @@ func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*se
 		return err
 	}
 	defer closeService()
+	if err := s.Monitoring.checkClusters(s.Clusters); err != nil {
+		return err
+	}
 	s.Metrics.Add(metrics.WatchedGroups(api.WatchedGroups))
 
 	srv, err := server.Listen(server.Config{
 		HTTPAddr: s.HTTPAddr, GRPCAddr: s.GRPCAddr,
 		TLS: s.Access.TLS, Auth: s.Access.Auth, Anonymous: s.Anonymous, Limits: s.Access.Limits, CORSOrigins: s.Access.CORSOrigins,
-		Offsets: api, Metrics: s.Metrics, Slack: s.Access.Slack, Drain: api.Drain, Logger: log,
+		Offsets: api, Metrics: s.Metrics, ExportedLag: s.Monitoring.Lag, Slack: s.Access.Slack, Drain: api.Drain, Logger: log,
 	}, api)
 	if err != nil {
 		return explainListenError(err)
@@ -74,7 +77,7 @@ func newService(s settings) (api *service.Service, closeAll func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	api, err = service.New(service.Config{Clusters: clusters, Linger: s.Linger, MaxWatchedGroups: s.MaxWatchedGroups})
+	api, err = service.New(service.Config{Clusters: clusters, Alerts: s.Monitoring.Alerts, Linger: s.Linger, MaxWatchedGroups: s.MaxWatchedGroups})
 	if err != nil {
 		closeClients()
 		return nil, nil, err

@@ -84,7 +84,7 @@ func (from sources) readFile() (settings, error) {
 	if err != nil {
 		return settings{}, err
 	}
-	return settings{Clusters: file.clusters, Access: file.access}, from.values.MergeConfigMap(file.values)
+	return settings{Clusters: file.clusters, Access: file.access, Monitoring: file.monitoring}, from.values.MergeConfigMap(file.values)
 }
 
 func (from sources) applyOptions(s *settings) error {

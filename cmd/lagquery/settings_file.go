@@ -15,9 +15,10 @@ import (
 // settingsFile is read from YAML nodes, not by viper, so that errors have a line and values keep
 // their spelling: viper reads a name of 0123 as 83.
 type settingsFile struct {
-	path     string
-	clusters []cluster
-	access   accessSettings
+	path       string
+	clusters   []cluster
+	access     accessSettings
+	monitoring monitoringSettings
 	// values holds the checked text of each option that the file sets.
 	values map[string]any
 }
@@ -34,6 +35,7 @@ func parseSettingsFile(path string, text []byte) (*settingsFile, error) {
 	keys := readers{
 		"clusters": f.readClusters, "tls": f.readListenerTLS, "auth": f.readAuth, "limits": f.readLimits,
 		"cors_origins": f.listInto(&f.access.CORSOrigins, parseWebOrigin), "slack": f.readSlack,
+		"metrics": f.readMetrics, "alerts": f.eachOf(f.readAlert),
 	}
 	for _, o := range options {
 		keys[o.key] = f.scalar(func(text string) error {
