@@ -14,6 +14,8 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
+var errInDoubt = errors.New(lag.CommitInDoubt)
+
 // OffsetsAt finds each partition's first offset at or after a time, or else its end.
 func (c *Client) OffsetsAt(ctx context.Context, partitions []*lag.Partition, at time.Time) (map[lag.TopicPartition]int64, error) {
 	ctx, cancel := c.budget(ctx)
@@ -56,9 +58,10 @@ func (c *Client) Commit(ctx context.Context, group string, offsets map[lag.Topic
 			if err == nil {
 				failure = commitOutcome(response, tp)
 			}
-			if delete(failures, tp); failure != nil {
+			if failure == nil {
+				delete(failures, tp)
+			} else if c.routes.Remove(group); !errors.Is(failures[tp], errInDoubt) { // a later refusal does not settle it
 				failures[tp] = commitFailure(group, tp, failure)
-				c.routes.Remove(group)
 			}
 			if failure == nil || !retriable(failure) {
 				delete(left, tp)
@@ -96,8 +99,9 @@ func commitFailure(group string, tp lag.TopicPartition, err error) error {
 		return fmt.Errorf("the Kafka principal lacks Read on group %q", group)
 	case errors.Is(err, sarama.ErrTopicAuthorizationFailed):
 		return errors.New("the Kafka principal lacks Read on topic " + tp.Topic)
-	case unreached(err), errors.Is(err, sarama.ErrRequestTimedOut):
-		return errors.New("it is unknown whether the commit took, so check the group's lag: " + inWords(err))
+	// A coordinator that has written a commit, and cannot replicate it in time, calls itself unavailable.
+	case unreached(err), errors.Is(err, errLeftOut), errors.Is(err, sarama.ErrRequestTimedOut), errors.Is(err, sarama.ErrConsumerCoordinatorNotAvailable):
+		return fmt.Errorf("%w, so check the group's lag: %s", errInDoubt, inWords(err))
 	default:
 		return errors.New(inWords(err))
 	}

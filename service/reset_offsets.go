@@ -89,7 +89,9 @@ func (t target) execute(ctx context.Context, plan lag.Reset) map[lag.TopicPartit
 	previous, next := map[string]any{}, map[string]int64{}
 	offsets := plan.Offsets()
 	for _, p := range plan.Partitions {
-		previous[p.String()], next[p.String()] = p.Committed.Ptr(), offsets[p.TopicPartition]
+		if previous[p.String()], next[p.String()] = nil, offsets[p.TopicPartition]; p.Committed.Known {
+			previous[p.String()] = p.Committed.Value
+		}
 	}
 	log := slog.With("caller", t.caller.Name, "cluster", t.name, "group", t.query.Group)
 	log.WarnContext(ctx, "resetting offsets", "previous", previous, "new", next)

@@ -55,14 +55,21 @@ func newExplainCommand() *cobra.Command {
 
 // newQuestion completes a command about one group: it fills the request, connects, and calls ask.
 func newQuestion(cmd *cobra.Command, request proto.Message, group *string, ask func(context.Context, client, output) error) *cobra.Command {
+	addFieldFlags(cmd.Flags(), request, fieldUsage)
+	cmd.Args = oneGroup
+	return asClient(cmd, func(ctx context.Context, c client, out output) error {
+		*group = cmd.Flags().Arg(0)
+		return ask(ctx, c, out)
+	})
+}
+
+// asClient has a command connect, to a server or to Kafka, and call ask.
+func asClient(cmd *cobra.Command, ask func(context.Context, client, output) error) *cobra.Command {
 	format := tableOutput
 	cmd.Flags().SortFlags = false
-	addRequestFlags(cmd.Flags(), request)
 	cmd.Flags().VarP(&format, "output", "o", "table, or json as the HTTP API writes it")
 	addClientFlags(cmd.Flags())
-	cmd.Args = oneGroup
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		*group = args[0]
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := checkVariables(os.Environ()); err != nil {
 			return err
 		}

@@ -28,6 +28,8 @@ type client interface {
 	EstimateCatchUp(context.Context, *lagv1.EstimateCatchUpRequest) (*lagv1.EstimateCatchUpResponse, error)
 	ExplainStall(context.Context, *lagv1.ExplainStallRequest) (*lagv1.ExplainStallResponse, error)
 	CheckCaughtUp(context.Context, *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error)
+	ListGroups(context.Context, *lagv1.ListGroupsRequest) (*lagv1.ListGroupsResponse, error)
+	ResetOffsets(context.Context, *lagv1.ResetOffsetsRequest) (*lagv1.ResetOffsetsResponse, error)
 }
 
 func addClientFlags(flags *pflag.FlagSet) {
@@ -59,6 +61,9 @@ func connect(flags *pflag.FlagSet) (c client, closeClient func(), err error) {
 	s, err := loadSettings(flags)
 	if err != nil {
 		return nil, nil, err
+	}
+	if from.values.IsSet(brokersKey) || from.values.GetString(propertiesKey) != "" {
+		s.Clusters[0].AllowReset = true // it is the operator's own connection, which Kafka's ACLs govern
 	}
 	return newService(s)
 }
@@ -110,7 +115,7 @@ func (from sources) dialServer() (client, func(), error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", from.origin(serverKey), err)
 	}
-	r.api = lagv1.NewLagServiceClient(conn)
+	r.api, r.offsets = lagv1.NewLagServiceClient(conn), lagv1.NewOffsetServiceClient(conn)
 	return r, func() { _ = conn.Close() }, nil
 }
 
@@ -131,6 +136,7 @@ func dialOptions(transport credentials.TransportCredentials, intercept grpc.Unar
 // remote is a server, reached over gRPC.
 type remote struct {
 	api            lagv1.LagServiceClient
+	offsets        lagv1.OffsetServiceClient
 	address, token string
 }
 
@@ -155,4 +161,12 @@ func (r remote) ExplainStall(ctx context.Context, req *lagv1.ExplainStallRequest
 
 func (r remote) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
 	return r.api.CheckCaughtUp(ctx, req)
+}
+
+func (r remote) ListGroups(ctx context.Context, req *lagv1.ListGroupsRequest) (*lagv1.ListGroupsResponse, error) {
+	return r.api.ListGroups(ctx, req)
+}
+
+func (r remote) ResetOffsets(ctx context.Context, req *lagv1.ResetOffsetsRequest) (*lagv1.ResetOffsetsResponse, error) {
+	return r.offsets.ResetOffsets(ctx, req)
 }

@@ -14,9 +14,10 @@ import (
 const propertiesKey = "kafka_properties"
 
 type cluster struct {
-	Name    string
-	Brokers []string
-	Default bool
+	Name       string
+	Brokers    []string
+	Default    bool
+	AllowReset bool
 	// origin says where the brokers were set, for errors.
 	origin string
 	// At most one of these is set.
@@ -95,7 +96,7 @@ func newClients(s settings) (clusters []service.Cluster, closeAll func(), err er
 			return nil, nil, err
 		}
 		clients = append(clients, client)
-		clusters = append(clusters, service.Cluster{Name: c.Name, Default: c.Default, Kafka: client})
+		clusters = append(clusters, service.Cluster{Name: c.Name, Default: c.Default, AllowReset: c.AllowReset, Kafka: client})
 	}
 	return clusters, closeAll, nil
 }

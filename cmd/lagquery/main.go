@@ -68,7 +68,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newLagCommand(), newETACommand(), newExplainCommand(), newWaitCommand(),
+		newLagCommand(), newETACommand(), newExplainCommand(), newWaitCommand(), newGroupsCommand(), newResetCommand(),
 		newServeCommand(), newCheckCommand(), newDemoCommand(), newVersionCommand(),
 	)
 	return root

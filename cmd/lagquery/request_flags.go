@@ -31,11 +31,11 @@ var fieldUsage = map[protoreflect.Name]string{
 	"allow_uncommitted": "pass although some partitions hold records and have no commit",
 }
 
-func addRequestFlags(flags *pflag.FlagSet, request proto.Message) {
+func addFieldFlags(flags *pflag.FlagSet, request proto.Message, usages map[protoreflect.Name]string) {
 	fields := request.ProtoReflect().Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if usage, ok := fieldUsage[field.Name()]; ok {
+		if usage, ok := usages[field.Name()]; ok {
 			flag := flags.VarPF(fieldFlag{request, field}, flagName(field.TextName()), "", usage)
 			if field.Kind() == protoreflect.BoolKind {
 				flag.NoOptDefVal = "true"

@@ -51,6 +51,10 @@ func (f *settingsFile) clusterReaders(c *cluster) readers {
 			c.Default, err = parseSwitch(text)
 			return err
 		}),
+		"allow_reset": f.scalar(func(text string) (err error) {
+			c.AllowReset, err = parseSwitch(text)
+			return err
+		}),
 		"properties_file": f.scalar(func(text string) error {
 			c.propertiesFile = properties.Beside(f.path, text)
 			return nil

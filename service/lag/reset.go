@@ -6,6 +6,9 @@ import (
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
+// CommitInDoubt begins the error of a change that may have taken all the same.
+const CommitInDoubt = "it is unknown whether the commit took"
+
 // Reset is a plan to move a group's commits on partitions whose logs were read.
 type Reset struct {
 	Snapshot   *Snapshot
@@ -44,6 +47,9 @@ func (r Reset) Report(attempted bool, failures map[TopicPartition]error) *lagv1.
 	switch failed := Filter(r.Partitions, func(p *Partition) bool { return failures[p.TopicPartition] != nil }); {
 	case !attempted:
 		out.Summary = fmt.Sprintf("Dry run: this would reset %s %s.%s", name, effect, r.caveats(offsets))
+		if r.Snapshot.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
+			out.Summary += " The group only commits, so it may be running, and executing needs force."
+		}
 	case len(failed) > 0:
 		out.Summary = fmt.Sprintf("The reset of %s failed on %d of %s (%s): %s.",
 			name, len(failed), Plural(len(r.Partitions), "partition"), List(failed), failures[failed[0].TopicPartition])
@@ -60,5 +66,12 @@ func (r Reset) caveats(offsets map[TopicPartition]int64) (words string) {
 	if fresh := Filter(r.Partitions, func(p *Partition) bool { return !p.Committed.Known }); len(fresh) > 0 {
 		words += " There is no earlier commit to go back to on " + List(fresh) + "."
 	}
+	if outside := Filter(r.Partitions, committedOutsideLog); len(outside) > 0 {
+		words += " The earlier commit lies outside the log on " + List(outside) + ", so going back gives the nearer end."
+	}
 	return words
+}
+
+func committedOutsideLog(p *Partition) bool {
+	return p.Committed.Known && (p.Committed.Value < p.Log.Value.Start || p.Committed.Value > p.Log.Value.End)
 }

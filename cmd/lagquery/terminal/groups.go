@@ -1,0 +1,55 @@
+package terminal
+
+import (
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+var groupColumns = []column{
+	{"GROUP", words}, {"STATE", words}, {"MEMBERS", figures}, {"LAG", figures}, {"MIN", figures}, {"MAX", figures},
+	{"PENDING", figures}, {"AGE", figures}, {"", bars},
+}
+
+// Groups shows a list of groups. The request says what was left out, and whether records were read.
+func (s Screen) Groups(request *lagv1.ListGroupsRequest, answer *lagv1.ListGroupsResponse) {
+	heading := lag.Plural(len(answer.GetGroups()), "group")
+	if len(answer.GetGroups()) > 0 {
+		heading += " on cluster " + answer.GetGroups()[0].GetCluster()
+	}
+	s.prose(span{}, span{heading + ".", bold})
+	if !request.GetIncludeInactive() {
+		s.prose(span{}, span{"Groups with no member are left out: add --include-inactive.", dim})
+	}
+	var rows []row
+	for _, g := range answer.GetGroups() {
+		rows = append(rows, groupRow(g, request.GetInspect()))
+	}
+	s.table(groupColumns, rows)
+	incomplete := lag.Filter(answer.GetGroups(), func(g *lagv1.GroupLag) bool { return !g.GetComplete() })
+	if len(incomplete) > 0 {
+		s.line()
+	}
+	for _, g := range incomplete {
+		s.prose(span{"note: ", yellow}, span{text: g.GetSummary()})
+	}
+	s.warnings(answer.GetWarnings())
+}
+
+func groupRow(g *lagv1.GroupLag, inspected bool) row {
+	r := row{size: g.TotalLag, tone: cyan}
+	total := count(g.TotalLag)
+	if g.TotalLag == nil && g.GetKnownLag() > 0 {
+		total.text, r.size, r.tone = "≥"+lag.Count(g.GetKnownLag()), new(g.GetKnownLag()), yellow
+	}
+	var pending, age span
+	if inspected {
+		// Without its partitions, nothing vouches that a group's figures are exact.
+		pending, age = bounded(g.TotalPending, false, count), bounded(g.MaxTimeLagSeconds, false, duration)
+	}
+	r.cells = []span{
+		{text: g.GetGroup()}, {text: enumWords(g.GetState(), "GROUP_STATE_")},
+		figure(g.MemberCount, func(n int32) string { return lag.Count(int(n)) }),
+		total, count(g.MinLag), count(g.MaxLag), pending, age,
+	}
+	return r
+}
