@@ -32,6 +32,7 @@ type guard struct {
 	callers      *authz.Authenticator
 	budgets      budgets
 	loopbackOnly bool
+	origins      *http.CrossOriginProtection
 	pageRoutes   map[string]bool // open too
 	signedRoute  string          // checks a signature itself, which no web page can make
 	metrics      *metrics.Metrics
@@ -43,10 +44,14 @@ func newGuard(cfg Config) (*guard, error) {
 	if err != nil {
 		return nil, err
 	}
+	origins, err := trustOrigins(cfg.CORSOrigins)
+	if err != nil {
+		return nil, err
+	}
 	if cfg.Metrics == nil {
 		cfg.Metrics = metrics.New()
 	}
-	return &guard{callers: callers, budgets: budgets{limits: cfg.Limits}, loopbackOnly: cfg.loopbackOnly(), metrics: cfg.Metrics, log: cfg.Logger}, nil
+	return &guard{callers: callers, budgets: budgets{limits: cfg.Limits}, loopbackOnly: cfg.loopbackOnly(), origins: origins, metrics: cfg.Metrics, log: cfg.Logger}, nil
 }
 
 func unauthenticated(err error) error {

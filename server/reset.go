@@ -1,0 +1,78 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// trustOrigins leaves out "*": letting every page read is no reason to let every page write.
+func trustOrigins(origins []string) (*http.CrossOriginProtection, error) {
+	protection := http.NewCrossOriginProtection()
+	for _, origin := range origins {
+		if origin == "*" {
+			continue
+		}
+		if err := protection.AddTrustedOrigin(origin); err != nil {
+			return nil, fmt.Errorf("trusting a web origin: %w", err)
+		}
+	}
+	return protection, nil
+}
+
+// screenResets refuses a reset that is forged or ambiguous. It is the only POST about a group.
+func (g *gateway) screenResets(next runtime.HandlerFunc) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+		if group, named := path["group"]; named && r.Method == http.MethodPost {
+			if err := g.checkReset(r, group); err != nil {
+				g.writeError(r.Context(), g.mux, jsonFormat, w, r, g.guard.refusedHTTP(err))
+				return
+			}
+		}
+		next(w, r, path)
+	}
+}
+
+func (g *gateway) checkReset(r *http.Request, group string) error {
+	// A browser sends its client certificate with any page's POST.
+	if g.guard.origins.Check(r) != nil {
+		return &failure{
+			code: codes.PermissionDenied, reason: "CROSS_ORIGIN",
+			message: "a page at another origin may not reset offsets, unless cors_origins names that origin",
+		}
+	}
+	if r.URL.RawQuery != "" {
+		name, _, _ := strings.Cut(r.URL.RawQuery, "=")
+		return badParameter(name, "is in the query, which a reset may not have: put it in the JSON body")
+	}
+	request, err := peekAtReset(r)
+	if err != nil {
+		return &failure{
+			code: codes.InvalidArgument, reason: "INVALID_ARGUMENT",
+			message: fmt.Sprintf("the body is not a reset request in JSON: %.300s", strings.ToValidUTF8(err.Error(), "?")),
+		}
+	}
+	if inBody := request.GetGroup(); inBody != "" && inBody != group {
+		return badParameter("group", "is %s in the body, but the path says %s: give only one", quote(inBody), quote(group))
+	}
+	return nil
+}
+
+// peekAtReset leaves the body for the generated handler, which overwrites its group with the path's.
+func peekAtReset(r *http.Request) (*lagv1.ResetOffsetsRequest, error) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	request := &lagv1.ResetOffsetsRequest{}
+	return request, protojson.Unmarshal(body, request)
+}
