@@ -25,9 +25,7 @@ func (c *Client) Survey(ctx context.Context, query lag.SurveyQuery) (lag.Survey,
 	for _, err := range silent {
 		survey.Warnings = append(survey.Warnings, lag.Warnf(lag.WarnGroupsMissing, "some groups may be missing: %s", inWords(err)))
 	}
-	readings := c.readGroups(limited, candidates(listed, query))
-	readings = append(readings, c.readUnlisted(limited, listed, query)...)
-	readings = lag.Filter(readings, func(r *reading) bool { return query.Keeps(r.snapshot, r.own) })
+	readings := lag.Filter(c.readWanted(limited, listed, query), func(r *reading) bool { return query.Keeps(r.snapshot, r.own) })
 	slices.SortFunc(readings, func(a, b *reading) int { return cmp.Compare(a.query.Group, b.query.Group) })
 	if survey.More = len(readings) > query.Limit; survey.More {
 		readings = readings[:query.Limit]
@@ -37,6 +35,19 @@ func (c *Client) Survey(ctx context.Context, query lag.SurveyQuery) (lag.Survey,
 		survey.Groups = append(survey.Groups, r.snapshot)
 	}
 	return survey, ctx.Err()
+}
+
+// readWanted leaves a third of the time for offsets, or one silent coordinator would cost every group its lag.
+func (c *Client) readWanted(ctx context.Context, listed []listedGroup, query lag.SurveyQuery) []*reading {
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3)
+	defer cancel()
+	var known, unlisted []*reading
+	together(
+		func() { known = c.readGroups(ctx, candidates(listed, query)) },
+		func() { unlisted = c.readUnlisted(ctx, listed, query) },
+	)
+	return append(known, unlisted...)
 }
 
 // candidates drops what the listing already rules out.
@@ -110,6 +121,9 @@ func (r *reading) surveyed(err error) *reading {
 		return nil
 	default:
 		r.snapshot.Unreadable, r.snapshot.State = failure.Message, lagv1.GroupState_GROUP_STATE_UNKNOWN
+		if r.snapshot.At.IsZero() { // not even its coordinator was found
+			r.snapshot.At = time.Now()
+		}
 		return r
 	}
 }
