@@ -60,7 +60,7 @@ func toStatus(err error) error {
 		return withReason(known.Reason, known.Message, nil)
 	}
 	if errors.Is(err, observe.ErrFull) {
-		return withReason(tooManyWatched, "too many groups are being watched at once: retry shortly, or raise max_watched_groups", nil)
+		return withReason(tooManyWatched, "too many groups, or scopes of this one, are being watched at once: retry shortly, or raise max_watched_groups", nil)
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return status.FromContextError(err).Err()

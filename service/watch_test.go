@@ -99,6 +99,21 @@ func TestWatchedGroupsAreCappedAndLingeringOnesGiveWay(t *testing.T) {
 	})
 }
 
+func TestOneGroupCannotTakeEveryLoop(t *testing.T) {
+	simulate(t, 1, service.Config{MaxWatchedGroups: 10}, func(r *run) {
+		r.undecidable()
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		for i := range 10 {
+			callers.Go(func() {
+				_, _ = r.api.ExplainStall(r.Context(), &lagv1.ExplainStallRequest{Group: "greedy", ExcludeTopics: []string{fmt.Sprint(i)}})
+			})
+		}
+		synctest.Wait()
+		r.explain()
+	})
+}
+
 func TestMissingGroupIsNotWatchedAndGetsNearNames(t *testing.T) {
 	once(t, func(r *run) {
 		r.fail = lag.Errorf(lag.GroupNotFound, "no such group")

@@ -21,6 +21,9 @@ const (
 // maxLingeringPartitions bounds the memory and the load that nobody is waiting for.
 const maxLingeringPartitions = 20_000
 
+// maxScopes keeps questions about one group, each over other topics, from taking every loop.
+const maxScopes = 8
+
 // ErrFull means that every loop that the Observer may run has a caller waiting on it.
 var ErrFull = errors.New("too many groups are being watched")
 
@@ -81,7 +84,7 @@ func (o *Observer) Watch(query lag.Query) (*Watch, error) {
 	defer o.mu.Unlock()
 	l := o.loops[query.Key()]
 	if l == nil {
-		if o.closed || len(o.loops) >= o.config.MaxGroups && !o.retireLongestUnwatched() {
+		if o.closed || o.watchedScopes(query.Group) >= maxScopes || len(o.loops) >= o.config.MaxGroups && !o.retireLongestUnwatched() {
 			return nil, ErrFull
 		}
 		l = o.start(query)
@@ -90,6 +93,15 @@ func (o *Observer) Watch(query lag.Query) (*Watch, error) {
 		l.hurry()
 	}
 	return &Watch{observer: o, loop: l, notBefore: arrived}, nil
+}
+
+func (o *Observer) watchedScopes(group string) (count int) {
+	for _, l := range o.loops {
+		if l.watchers > 0 && l.query.Group == group {
+			count++
+		}
+	}
+	return count
 }
 
 func (o *Observer) start(query lag.Query) *loop {
