@@ -31,7 +31,8 @@ func TestApacheKafkaMayLoseALeaderAndCoordinator(t *testing.T) {
 	stuck := r.addGroup("stuck", brokers, true)
 	r.addGroup("level", brokers, false)
 	r.awaitRecovery()
-	stopWorking, stopAsking := r.keepWorking(1, r.groups...), r.keepAsking(3, 1)
+	stopAsking, stopWorking := r.keepAsking(3, 1), r.keepWorking(1, r.groups...)
+	r.awaitProgress(stuck)
 
 	for _, c := range []struct {
 		signal syscall.Signal
@@ -40,8 +41,13 @@ func TestApacheKafkaMayLoseALeaderAndCoordinator(t *testing.T) {
 		{syscall.SIGKILL, cluster.Restart},
 		{syscall.SIGSTOP, func(_ context.Context, id int32) error { return cluster.Signal(id, syscall.SIGCONT) }},
 	} {
+		// A new coordinator briefly answers from before the last commits. The service can tell only
+		// if it has seen them, so they rest until it has.
+		stopWorking()
+		r.awaitRecovery()
 		victim, struck := r.awaitLeadingCoordinator(stuck), time.Now()
 		must(t, cluster.Signal(victim, c.signal))
+		stopWorking = r.keepWorking(uint64(c.signal), r.groups...)
 		r.await("an answer to fall short", func() bool {
 			return len(r.answersThat(func(a graded) bool { return fellShort(a) && a.began.After(struck) })) > 0
 		})
