@@ -40,6 +40,9 @@ func (f fakeAPI) ListClusters(ctx context.Context, _ *lagv1.ListClustersRequest,
 }
 
 func (f fakeAPI) ListGroups(ctx context.Context, request *lagv1.ListGroupsRequest, _ ...grpc.CallOption) (*lagv1.ListGroupsResponse, error) {
+	if !slices.Equal(request.GetNames(), exported.Groups) || request.GetMaxAge().AsDuration() != exported.MaxAge {
+		return nil, errors.New("not what the settings ask for")
+	}
 	pages := f.pages[request.GetCluster()]
 	number, _ := strconv.Atoi(request.GetPageToken())
 	if pages[number] == "hangs" {
@@ -58,11 +61,14 @@ func (f fakeAPI) ListGroups(ctx context.Context, request *lagv1.ListGroupsReques
 	return page, nil
 }
 
-var everyone = authz.Unrestricted("prometheus", authz.Read)
+var (
+	everyone = authz.Unrestricted("prometheus", authz.Read)
+	exported = metrics.LagConfig{Groups: []string{"a-*", "*"}, MaxAge: 5 * time.Second}
+)
 
 func scrape(scraper authz.Caller, timeout string, pages map[string][]string) *httptest.ResponseRecorder {
 	m := metrics.New()
-	m.Add(metrics.Lag(metrics.LagConfig{Groups: []string{"*"}}, fakeAPI{pages: pages}))
+	m.Add(metrics.Lag(exported, fakeAPI{pages: pages}))
 	request := httptest.NewRequestWithContext(authz.With(context.Background(), scraper), http.MethodGet, "/metrics", nil)
 	request.Header.Set("X-Prometheus-Scrape-Timeout-Seconds", timeout)
 	answer := httptest.NewRecorder()
