@@ -7,8 +7,8 @@ import { compact, count, duration } from "./format.js";
 /** @typedef {[seconds: number, lag: number]} Point Seconds count from the newest reading. */
 /** @typedef {{eta: number, low: number, high?: number, end: number}} Projection */
 
-// A minute of history beside an hour of forecast would be a sliver, so the future is squeezed.
-const LEAST_PAST_SHARE = 0.35;
+// A minute of history beside an hour of forecast would be a sliver, so each side gets this much of the width.
+const LEAST_SHARE = 0.35;
 
 /** @param {Estimate} estimate @returns {Projection | undefined} */
 function projectionOf({ etaSeconds: eta, etaLowSeconds: low, etaHighSeconds: high }) {
@@ -26,11 +26,11 @@ function roundUp(value) {
 function scaleOf(points, future) {
   const past = Math.max(1, ...points.map(([seconds]) => -seconds));
   const natural = past / (past + future);
-  const now = Math.max(natural, LEAST_PAST_SHARE);
+  const now = future ? Math.min(Math.max(natural, LEAST_SHARE), 1 - LEAST_SHARE) : 1;
   const top = roundUp(Math.max(...points.map(([, lag]) => lag)));
   const x = (/** @type {number} */ seconds) => now + (seconds <= 0 ? (seconds / past) * now : (seconds / future) * (1 - now));
   const path = (/** @type {Point[]} */ corners) => corners.map(([s, lag]) => `${(x(s) * 100).toFixed(2)},${(100 - (lag / top) * 100).toFixed(2)}`).join(" ");
-  return { past, now, top, x, path, squeezed: now > natural };
+  return { past, now, top, x, path, twoScales: now !== natural };
 }
 
 /** @typedef {ReturnType<typeof scaleOf>} Scale */
@@ -48,18 +48,18 @@ function projectionShapes({ eta, low, high, end }, lag, { path }) {
 /** @param {Scale} scale @param {Projection | undefined} projection */
 function axisLabels({ past, now, top, x }, projection) {
   const level = (/** @type {number} */ share) => place(h("span", { class: "level" }, compact(top * share)), { bottom: share });
-  const moment = (/** @type {string} */ text, /** @type {number} */ left) => place(h("span", { class: "moment" }, text), { left, "--along": left > 0.05 && left < 0.9 ? 0.5 : Math.round(left) });
+  const moment = (/** @type {string} */ text, /** @type {number} */ left) => place(h("span", { class: "moment" }, text), { left, "--along": left > 0.05 && left < 0.95 ? 0.5 : Math.round(left) });
   return [level(0), level(0.5), level(1), moment(`−${duration(past)}`, 0), moment("now", now), projection && moment(`+${duration(projection.eta)}`, x(projection.eta))];
 }
 
-/** @param {Projection | undefined} projection @param {boolean} squeezed */
-function legend(projection, squeezed) {
+/** @param {Projection | undefined} projection @param {boolean} twoScales */
+function legend(projection, twoScales) {
   const key = (/** @type {string} */ kind, /** @type {string} */ text) => h("span", { class: `key ${kind}` }, text);
   const upper = projection?.high === undefined ? "never" : duration(projection.high);
   return h("figcaption", {}, key("seen", "Total lag"),
     projection && key("projected", "Projected"),
     projection && key("band", `Range: ${duration(projection.low)} to ${upper}`),
-    squeezed && h("span", {}, "Time is compressed after now"));
+    twoScales && h("span", {}, "The time scale changes at now"));
 }
 
 /** @param {Estimate} estimate */
@@ -77,5 +77,5 @@ export function lagChart(estimate) {
     svg("polygon", { class: "area", points: scale.path([[-scale.past, 0], ...points, [0, 0]]) }),
     ...(projection ? projectionShapes(projection, Number(newest.lag), scale) : []),
     svg("polyline", { class: "seen", points: scale.path(points) }));
-  return h("figure", {}, h("div", { class: "plot" }, picture, ...axisLabels(scale, projection)), legend(projection, scale.squeezed));
+  return h("figure", {}, h("div", { class: "plot" }, picture, ...axisLabels(scale, projection)), legend(projection, scale.twoScales));
 }
