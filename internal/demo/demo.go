@@ -99,6 +99,7 @@ func (d *Demo) Close() error {
 func Guide(httpAddr string) string {
 	var text strings.Builder
 	text.WriteString("# The demo is running; Ctrl-C stops it. Ask any group for /lag, /catch-up or /stall.\n")
+	fmt.Fprintf(&text, "# The page is at http://%s/\n", httpAddr)
 	for _, s := range scenes {
 		fmt.Fprintf(&text, "\n# %s: %s\ncurl -s 'http://%s/v1/groups/%s/%s'\n", s.group, s.about, httpAddr, s.group, s.ask)
 	}
