@@ -3,6 +3,7 @@ package kafkaclient
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -75,13 +76,15 @@ func (c *Client) refreshListing(done chan struct{}) {
 }
 
 // listGroups returns the groups by name, and the errors of the brokers that did not list theirs
-// within patience.
+// within patience. That runs out only once some broker has answered, as until then there is nothing to give.
 func (c *Client) listGroups(ctx context.Context, patience time.Duration) (groups []listedGroup, failures []error, err error) {
 	if _, err := c.anyMetadata(ctx, nil); err != nil {
 		return nil, nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	patient, stop := context.WithTimeout(ctx, patience)
+	defer stop()
 	var mu sync.Mutex
 	brokers := c.allBrokers()
 	eachAtOnce(brokers, func(id int32, address string) {
@@ -89,10 +92,14 @@ func (c *Client) listGroups(ctx context.Context, patience time.Duration) (groups
 		response, err := n.listings.askOne(ctx, struct{}{})
 		mu.Lock()
 		defer mu.Unlock()
+		if errors.Is(err, context.Canceled) {
+			err = n.pool.blame(context.DeadlineExceeded)
+		}
 		if err != nil {
 			failures = append(failures, err)
 			return
 		}
+		context.AfterFunc(patient, cancel)
 		for name, protocolType := range response.Groups {
 			groups = append(groups, listedGroup{name, protocolType, response.GroupsData[name], id, n})
 		}

@@ -88,6 +88,9 @@ func commitOutcome(response *sarama.OffsetCommitResponse, tp lag.TopicPartition)
 	if !answered {
 		return errLeftOut
 	}
+	if code == sarama.ErrUnsupportedVersion { // some brokers say so once a KIP-848 group has members
+		return sarama.ErrUnknownMemberId
+	}
 	return check(code)
 }
 
