@@ -32,11 +32,12 @@ import (
 
 // Each caller's token is its name.
 const callersFile = `clusters:
-  - {name: north, brokers: %[1]q, default: true}
+  - {name: north, brokers: %[1]q, default: true, allow_reset: true}
   - {name: south, brokers: %[1]q}
 auth:
   tokens:
-    - {name: insider, token: insider}
+    - {name: insider, token: insider, role: admin}
+    - {name: reader, token: reader}
     - {name: other-cluster, token: other-cluster, role: admin, clusters: [elsewhere]}
     - {name: other-group, token: other-group, role: admin, groups: [elsewhere]}
     - {name: team, token: team, clusters: [north], groups: ["%[2]s-a*"]}
@@ -47,7 +48,14 @@ func newGuardedScenario(t *testing.T) *scenario {
 	s := newScenario(t, 1)
 	s.write(5)
 	s.commit(stage.Offsets{0: 5})
-	path := filepath.Join(t.TempDir(), "lagquery.yaml")
+	s.guard()
+	return s
+}
+
+// guard starts that server, and returns the path of its settings.
+func (s *scenario) guard() (path string) {
+	t := s.t
+	path = filepath.Join(t.TempDir(), "lagquery.yaml")
 	must(t, os.WriteFile(path, fmt.Appendf(nil, callersFile, strings.Join(s.cluster.Brokers, ","), s.group), 0o600))
 	process, err := testkafka.StartProcess(exec.Command(binary, "serve", "--config", path, "--http-addr", "127.0.0.1:0", "--grpc-addr", "127.0.0.1:0"))
 	must(t, err)
@@ -55,7 +63,7 @@ func newGuardedScenario(t *testing.T) *scenario {
 	s.api = &server{process: process}
 	must(t, s.api.connect(t.Context()))
 	t.Cleanup(func() { must(t, s.api.stop(context.WithoutCancel(t.Context()))) })
-	return s
+	return path
 }
 
 func (s *scenario) as(token string) context.Context {
@@ -90,6 +98,8 @@ func wantedCode(entry, token string) codes.Code {
 		return codes.OK
 	case token == "" || token == "wrong":
 		return codes.Unauthenticated
+	case token == "reader" && !among("/offsets/reset", "/ResetOffsets"):
+		return codes.OK
 	case among("GET /openapi.json", "/ServerReflectionInfo", "GET /v1/calculator", "/CalculateCatchUp"),
 		among("GET /metrics", "GET /v1/clusters", "/ListClusters"),
 		among("GET /v1/groups", "/ListGroups") && token == "other-group":
@@ -101,12 +111,13 @@ func wantedCode(entry, token string) codes.Code {
 
 func (s *scenario) checkEveryCaller(entry string, call func(token string) (codes.Code, string)) {
 	s.t.Helper()
-	for _, token := range []string{"insider", "", "wrong", "other-cluster", "other-group"} {
+	for _, token := range []string{"insider", "reader", "", "wrong", "other-cluster", "other-group"} {
 		code, text := call(token)
 		if want := wantedCode(entry, token); code != want {
 			s.t.Errorf("%s with token %q: got %v %.300s, want %v", entry, token, code, text, want)
 		}
-		if token != "insider" && strings.Contains(text, s.topic) || token != "insider" && token != "other-group" && strings.Contains(text, "north") {
+		outsider := token != "insider" && token != "reader"
+		if outsider && strings.Contains(text, s.topic) || outsider && token != "other-group" && strings.Contains(text, "north") {
 			s.t.Errorf("%s with token %q tells too much: %.300s", entry, token, text)
 		}
 	}
@@ -138,6 +149,8 @@ func (s *scenario) callRoute(route, token string) (statusCode int, text string) 
 	switch path {
 	case "/hooks/flagger":
 		return s.sendAs("", method, path, fmt.Sprintf(`{"metadata": {"group": %q, "token": %q}}`, s.group, token))
+	case "/v1/groups/" + s.group + "/offsets/reset":
+		return s.sendAs(token, method, path, "{"+everythingToTheEnd+"}")
 	case "/v1/calculator":
 		path += "?backlog=1&produce_rate=1&consume_rate=2"
 	case "/v1/groups":
@@ -172,6 +185,9 @@ func (s *scenario) callRPC(name string, method protoreflect.MethodDescriptor, to
 	request, answer := dynamicpb.NewMessage(method.Input()), dynamicpb.NewMessage(method.Output())
 	fields := fmt.Appendf(nil, `{"group": %q, "names": ["%[1]s*"], "includeInactive": true,
 		"backlog": 1, "produceRate": 1, "consumeRate": 2, "listServices": ""}`, s.group)
+	if method.Name() == "ResetOffsets" {
+		fields = fmt.Appendf(nil, `{"group": %q, %s}`, s.group, everythingToTheEnd)
+	}
 	must(s.t, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(fields, request))
 	stream, err := s.api.conn.NewStream(s.as(token), &grpc.StreamDesc{ServerStreams: true}, name)
 	must(s.t, err)
