@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/lagquery/lagquery/kafkaclient/security"
 )
@@ -20,6 +19,7 @@ import (
 type Client struct {
 	// Brokers is empty if the file names none.
 	Brokers  []string
+	Prefixes Prefixes
 	Security security.Config
 }
 
@@ -34,17 +34,13 @@ func Read(path string) (Client, error) {
 		return Client{}, err
 	}
 	f := &file{path: path, entries: entries, config: security.Config{}}
-	servers := cmp.Or(entries["bootstrap.servers"].value, entries["metadata.broker.list"].value)
-	err = f.readSecurity(servers)
-	return Client{Brokers: SplitBrokers(servers), Security: f.config}, err
-}
-
-var protocolPrefix = regexp.MustCompile(`(?i)\b((?:SASL_)?(?:PLAINTEXT|SSL))://`)
-
-// SplitBrokers splits lists such as bootstrap.servers, and drops prefixes such as SASL_SSL://.
-func SplitBrokers(lists ...string) []string {
-	list := protocolPrefix.ReplaceAllString(strings.Join(lists, ","), "")
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	name := serversKey
+	if entries[name].value == "" {
+		name = librdkafkaServersKey
+	}
+	servers := entries[name].value
+	err = cmp.Or(refuseProviders(servers, f.origin(name)), f.readSecurity(servers))
+	return Client{Brokers: SplitBrokers(servers), Prefixes: PrefixesOf(servers), Security: f.config}, err
 }
 
 type file struct {
@@ -105,8 +101,7 @@ func (f *file) readTLS() error {
 	if err := f.copyProperties(tlsProperties); err != nil {
 		return err
 	}
-	// To librdkafka, "probe" and a folder such as /etc/ssl/certs mean the system's authorities.
-	if info, err := os.Stat(f.config[security.CA].File); err == nil && info.IsDir() || f.entries["ssl.ca.location"].value == "probe" {
+	if f.entries["ssl.ca.location"].value == "probe" { // librdkafka's word for the system's authorities
 		delete(f.config, security.CA)
 	}
 	return nil
@@ -121,6 +116,16 @@ func (f *file) readSASL() error {
 	maps.DeleteFunc(f.config, func(key security.Key, _ security.Setting) bool {
 		return key.Block() == security.Mechanism.Block() && !security.Uses(mechanism, key)
 	})
+	return f.checkLogin(mechanism)
+}
+
+// checkLogin names a missing user name or password as a properties file spells it.
+func (f *file) checkLogin(mechanism string) error {
+	for _, key := range []security.Key{security.Username, security.Password} {
+		if security.Uses(mechanism, security.Username) && !f.config.Has(key) {
+			return fmt.Errorf("%s: %s needs a %s: put it in %s, or set sasl.%[3]s", f.config[security.Mechanism].Origin, mechanism, key.Name(), jaasKey)
+		}
+	}
 	return nil
 }
 
@@ -131,7 +136,7 @@ func (f *file) readJAAS() error {
 	}
 	login, err := parseJAAS(text)
 	if err != nil {
-		return fmt.Errorf("%s: %w", origin, err)
+		return cmp.Or(refuseProviders(text, origin), fmt.Errorf("%s: %w", origin, err))
 	}
 	if strings.Contains(login.module+f.entries["sasl.client.callback.handler.class"].value+f.entries["sasl.login.callback.handler.class"].value, "msk.auth.iam") {
 		f.config[security.Mechanism] = security.Setting{Text: security.MSKIAM, Origin: origin}
@@ -159,14 +164,23 @@ func (f *file) copyProperties(table map[string]security.Key) error {
 }
 
 func (f *file) set(key security.Key, name, value, origin string) error {
-	switch {
-	case key == "" || value == "":
-	case f.entries["config.providers"].value != "" && strings.Contains(value, "${"):
-		return fmt.Errorf("%s: config providers are not supported: write the value itself", origin)
-	case slices.Contains(security.Documents, key) && !slices.Contains(inlinePEM, name):
+	if key == "" || value == "" {
+		return nil
+	}
+	if slices.Contains(security.Documents, key) && !slices.Contains(inlinePEM, name) {
 		f.config[key] = security.Setting{File: Beside(f.path, value), Origin: origin}
-	default:
+	} else {
 		f.config[key] = security.Setting{Text: value, Origin: origin}
+	}
+	return refuseProviders(value, origin)
+}
+
+var providerReference = regexp.MustCompile(`\$\{[^}:]*:[^}]*\}`)
+
+// refuseProviders does not look for config.providers, which is often declared in another file.
+func refuseProviders(value, origin string) error {
+	if providerReference.MatchString(value) {
+		return fmt.Errorf("%s: config providers are not supported: write the value itself", origin)
 	}
 	return nil
 }

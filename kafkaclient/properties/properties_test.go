@@ -68,6 +68,11 @@ func TestBackslashesAreLiteralInLibrdkafkasDialect(t *testing.T) {
 		map[string]string{"brokers": "a:1", "tls": "", "mechanism": "PLAIN", "username": "u", "password": `a\nb\`})
 }
 
+func TestLibrdkafkasDialectTakesContinuedBrokersAndAFolderOfAuthorities(t *testing.T) {
+	wantRead(t, "bootstrap.servers=a:1,\\\n  b:1\nsecurity.protocol=ssl\nssl.ca.location=.",
+		map[string]string{"brokers": "a:1 b:1", "tls": "", "ca": "@."})
+}
+
 func TestEachMechanismTakesOnlyItsOwnOptions(t *testing.T) {
 	const start = "security.protocol=SASL_PLAINTEXT\nssl.truststore.location=unused\nsasl.kerberos.service.name=k\nsasl.jaas.config="
 	wantRead(t, start+`com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true keyTab="/k.keytab" principal=a@B;`,
@@ -89,6 +94,10 @@ func TestMistakesNameTheLineAndNeverTheSecret(t *testing.T) {
 		jaas + "M required\npassword=hunter2;":                                 "2: sasl.jaas.config: write one module",
 		jaas + `M required password=“hunter2”;`:                                "2: sasl.jaas.config: a value has curly quotes",
 		jaas + "M required password='${file:hunter2}';\nconfig.providers=file": "2: sasl.jaas.config: password: config providers",
+		jaas + "M required password='${file:hunter2}';":                        "2: sasl.jaas.config: password: config providers",
+		jaas + "${file:/secrets:hunter2}":                                      "2: sasl.jaas.config: config providers",
+		"bootstrap.servers=${env:BROKERS}":                                     "1: bootstrap.servers: config providers",
+		jaas + "\nsasl.mechanism=PLAIN":                                        "3: sasl.mechanism: PLAIN needs a username: put it in sasl.jaas.config, or set sasl.username",
 		"security.protocol=ssl\nenable.ssl.certificate.verification=false":     "2: enable.ssl.certificate.verification: certificates are always verified",
 	} {
 		if _, err := read(t, text); err == nil || !strings.HasPrefix(err.Error(), "c.properties:"+want) || strings.Contains(err.Error(), "hunter2") {

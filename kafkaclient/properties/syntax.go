@@ -34,8 +34,8 @@ func parse(path string, content []byte) (map[string]entry, error) {
 		if line == "" || line[0] == '#' || line[0] == '!' {
 			continue
 		}
-		if literal {
-			key, value, _ := strings.Cut(line, "=")
+		// No address holds a backslash, so a list of brokers may continue in either dialect.
+		if key, value, _ := strings.Cut(line, "="); literal && !listsBrokers(strings.TrimSpace(key)) {
 			entries[strings.TrimSpace(key)] = entry{strings.TrimSpace(value), number}
 			continue
 		}
@@ -56,6 +56,8 @@ func parse(path string, content []byte) (map[string]entry, error) {
 	}
 	return entries, nil
 }
+
+func listsBrokers(key string) bool { return key == serversKey || key == librdkafkaServersKey }
 
 func continues(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 )
@@ -111,7 +110,10 @@ func (c Config) withFilesRead() (Config, error) {
 		if setting.File == "" {
 			continue
 		}
-		content, err := os.ReadFile(setting.File)
+		content, err := readSettingFile(key, setting.File)
+		if errors.Is(err, errNoAuthorities) {
+			return nil, c.errorAt(key, "%w", err)
+		}
 		if err != nil {
 			return nil, c.errorAt(key, "%w: give the path of a file that this user can read", errors.Unwrap(err))
 		}
