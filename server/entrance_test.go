@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -10,6 +11,14 @@ import (
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
+
+func TestAnHTTPCallIsLoggedWithItsPeer(t *testing.T) {
+	h := start(t, Config{}, echoGroup)
+	h.get("/v1/groups/g/lag")
+	if _, call, _ := strings.Cut(h.log.String(), "finished call"); !strings.Contains(call, `"peer":"bufconn"`) {
+		t.Errorf("got %s", h.log)
+	}
+}
 
 // BenchmarkEntrance is what a token, the limits, the request id and the metrics add to a call.
 func BenchmarkEntrance(b *testing.B) {
