@@ -38,7 +38,7 @@ auth:
   tokens:
     - {name: insider, token: insider, role: admin}
     - {name: reader, token: reader}
-    - {name: other-cluster, token: other-cluster, role: admin, clusters: [elsewhere]}
+    - {name: other-cluster, token: other-cluster, role: admin, clusters: [south]}
     - {name: other-group, token: other-group, role: admin, groups: [elsewhere]}
     - {name: team, token: team, clusters: [north], groups: ["%[2]s-a*"]}
 `
@@ -109,6 +109,17 @@ func wantedCode(entry, token string) codes.Code {
 	}
 }
 
+// clusterAskedBy names north for the caller that cannot see the default, and so must name one.
+func clusterAskedBy(token string) string {
+	if token == "other-cluster" {
+		return "north"
+	}
+	return ""
+}
+
+// askedCluster is a refusal's echo of that name, which tells nothing.
+var askedCluster = regexp.MustCompile(`may not ask about cluster \\?"north`)
+
 func (s *scenario) checkEveryCaller(entry string, call func(token string) (codes.Code, string)) {
 	s.t.Helper()
 	for _, token := range []string{"insider", "reader", "", "wrong", "other-cluster", "other-group"} {
@@ -116,6 +127,7 @@ func (s *scenario) checkEveryCaller(entry string, call func(token string) (codes
 		if want := wantedCode(entry, token); code != want {
 			s.t.Errorf("%s with token %q: got %v %.300s, want %v", entry, token, code, text, want)
 		}
+		text = askedCluster.ReplaceAllString(text, "")
 		outsider := token != "insider" && token != "reader"
 		if outsider && strings.Contains(text, s.topic) || outsider && token != "other-group" && strings.Contains(text, "north") {
 			s.t.Errorf("%s with token %q tells too much: %.300s", entry, token, text)
@@ -148,15 +160,19 @@ func (s *scenario) callRoute(route, token string) (statusCode int, text string) 
 	method, path, _ := strings.Cut(strings.ReplaceAll(route, "{group}", s.group), " ")
 	switch path {
 	case "/hooks/flagger":
-		return s.sendAs("", method, path, fmt.Sprintf(`{"metadata": {"group": %q, "token": %q}}`, s.group, token))
+		return s.sendAs("", method, path, fmt.Sprintf(`{"metadata": {"cluster": %q, "group": %q, "token": %q}}`, clusterAskedBy(token), s.group, token))
 	case "/v1/groups/" + s.group + "/offsets/reset":
-		return s.sendAs(token, method, path, "{"+everythingToTheEnd+"}")
+		return s.sendAs(token, method, path, fmt.Sprintf(`{"cluster": %q, %s}`, clusterAskedBy(token), everythingToTheEnd))
 	case "/v1/calculator":
 		path += "?backlog=1&produce_rate=1&consume_rate=2"
 	case "/v1/groups":
-		path += "?include_inactive=true&names=" + s.group + "*"
+		path += "?include_inactive=true&names=" + s.group + "*&cluster=" + clusterAskedBy(token)
 	case "/v1/lag", "/v1/gate", "/v1/catch-up", "/v1/stall":
-		path += "?group=" + s.group
+		path += "?group=" + s.group + "&cluster=" + clusterAskedBy(token)
+	default:
+		if strings.Contains(route, "{group}") {
+			path += "?cluster=" + clusterAskedBy(token)
+		}
 	}
 	return s.sendAs(token, method, path, "")
 }
@@ -184,9 +200,9 @@ func TestEveryRPCChecksItsCaller(t *testing.T) {
 func (s *scenario) callRPC(name string, method protoreflect.MethodDescriptor, token string) (codes.Code, string) {
 	request, answer := dynamicpb.NewMessage(method.Input()), dynamicpb.NewMessage(method.Output())
 	fields := fmt.Appendf(nil, `{"group": %q, "names": ["%[1]s*"], "includeInactive": true,
-		"backlog": 1, "produceRate": 1, "consumeRate": 2, "listServices": ""}`, s.group)
+		"backlog": 1, "produceRate": 1, "consumeRate": 2, "listServices": "", "cluster": %[2]q}`, s.group, clusterAskedBy(token))
 	if method.Name() == "ResetOffsets" {
-		fields = fmt.Appendf(nil, `{"group": %q, %s}`, s.group, everythingToTheEnd)
+		fields = fmt.Appendf(nil, `{"cluster": %q, "group": %q, %s}`, clusterAskedBy(token), s.group, everythingToTheEnd)
 	}
 	must(s.t, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(fields, request))
 	stream, err := s.api.conn.NewStream(s.as(token), &grpc.StreamDesc{ServerStreams: true}, name)

@@ -32,6 +32,12 @@ func bind(cfg Config) (httpListener, grpcListener net.Listener, err error) {
 	return httpListener, grpcListener, nil
 }
 
+// CheckAddress refuses an address as Listen would, without binding it.
+func (cfg Config) CheckAddress(hostPort string) error {
+	_, err := resolve(hostPort, !cfg.loopbackOnly())
+	return err
+}
+
 // resolve judges the IP that will be bound, not the name, which could stand for anything.
 func resolve(hostPort string, anyAddress bool) (*net.TCPAddr, error) {
 	addr, err := net.ResolveTCPAddr("tcp", hostPort)

@@ -33,7 +33,7 @@ func newCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := s.Access.checkFiles(); err != nil {
+			if err := s.checkForServing(); err != nil {
 				return err
 			}
 			if s.Clusters, err = clustersToCheck(s.Clusters, only); err != nil {
@@ -49,9 +49,6 @@ func newCheckCommand() *cobra.Command {
 }
 
 func clustersToCheck(all []cluster, only string) ([]cluster, error) {
-	if len(all) == 0 {
-		return nil, errors.New("no Kafka cluster is set: give --brokers, --kafka-properties or --config")
-	}
 	var names []string
 	for _, c := range all {
 		if names = append(names, c.Name); c.Name == only {

@@ -62,7 +62,7 @@ func connect(flags *pflag.FlagSet) (c client, closeClient func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if from.values.IsSet(brokersKey) || from.values.GetString(propertiesKey) != "" {
+	if from.replacesClusters() {
 		s.Clusters[0].AllowReset = true // it is the operator's own connection, which Kafka's ACLs govern
 	}
 	return newService(s)
@@ -70,7 +70,7 @@ func connect(flags *pflag.FlagSet) (c client, closeClient func(), err error) {
 
 // asksKafkaDirectly lets a flag for one way beat a variable for the other.
 func (from sources) asksKafkaDirectly() (bool, error) {
-	given, flagged := from.values.IsSet, func(key string) bool { return from.flags.Changed(flagName(key)) }
+	given, flagged := from.values.IsSet, from.flagged
 	if flagged(serverKey) || flagged(brokersKey) || flagged(propertiesKey) || flagged(configKey) {
 		given = flagged
 	}

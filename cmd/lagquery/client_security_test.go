@@ -22,14 +22,15 @@ auth:
 	wantExit(t, exitUsage, `caller "by-token" may not`, "lag", "g", at, trust, "--token-file", writeFile(t, "abc\n"))
 	wantExit(t, exitUsage, `caller "by-certificate" may not`, "lag", "g", at, trust, "--cert-file", client.CertFile, "--key-file", client.KeyFile)
 	wantExit(t, exitUsage, "credentials are required", "wait", "g", at, trust)
-	wantExit(t, exitFailure, "with --ca-file", "lag", "g", at, "--tls")
+	wantExit(t, exitUsage, "with --ca-file", "lag", "g", at, "--tls")
+	wantExit(t, exitUsage, "with --ca-file", "wait", "g", at, "--tls", "--timeout=20s")
 	wantExit(t, exitFailure, "add --tls", "lag", "g", at)
 	wantExit(t, exitUsage, "give both", "lag", "g", at, "--cert-file", client.CertFile)
 	wantExit(t, exitUsage, "has no certificate", "lag", "g", at, "--ca-file", ca.KeyFile)
 	wantExit(t, exitUsage, "--tls is for a server", "lag", "g", "--tls", "--brokers", silentAddress(t))
 
 	plain, _ := serveStub(t, "127.0.0.1:0", stubAPI{})
-	wantExit(t, exitFailure, "does not use TLS", "lag", "g", "--server", plain.GRPCAddr(), "--tls")
+	wantExit(t, exitUsage, "does not use TLS", "wait", "g", "--server", plain.GRPCAddr(), "--tls", "--timeout=20s")
 	t.Setenv("LAGQUERY_TLS", "yes")
 	wantExit(t, exitUsage, "LAGQUERY_TLS: ", "lag", "g", at)
 }

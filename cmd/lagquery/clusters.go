@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/pflag"
@@ -19,7 +20,8 @@ type cluster struct {
 	Default    bool
 	AllowReset bool
 	// origin says where the brokers were set, for errors.
-	origin string
+	origin   string
+	prefixes properties.Prefixes
 	// At most one of these is set.
 	security       security.Config
 	propertiesFile string
@@ -31,30 +33,65 @@ func addClusterFlags(flags *pflag.FlagSet) {
 	flags.String(configKey, "", "YAML settings `file`")
 }
 
-// overrideClusters lets a flag or variable replace the file's clusters.
+// replacesClusters reports whether a flag or variable takes the place of the file's clusters.
+// A variable left in a shell must not turn a question away from the file that its command line names.
+func (from sources) replacesClusters() bool {
+	if asking := from.flags.Lookup(serverKey) != nil; asking && from.flagged(configKey) && !from.flagged(brokersKey) && !from.flagged(propertiesKey) {
+		return false
+	}
+	return from.values.IsSet(brokersKey) || from.values.GetString(propertiesKey) != ""
+}
+
 func (from sources) overrideClusters(listed []cluster) ([]cluster, error) {
-	c := cluster{Name: "default", propertiesFile: from.values.GetString(propertiesKey)}
-	if from.values.IsSet(brokersKey) {
-		c.Brokers, c.origin = properties.SplitBrokers(from.values.GetStringSlice(brokersKey)...), from.origin(brokersKey)
-	} else if c.propertiesFile == "" {
+	if !from.replacesClusters() {
 		return listed, nil
 	}
-	if c.propertiesFile != "" {
-		if err := c.readProperties(); err != nil {
-			return nil, fmt.Errorf("%s: %w", from.origin(propertiesKey), err)
+	c := cluster{Name: "default", propertiesFile: from.values.GetString(propertiesKey)}
+	if from.values.IsSet(brokersKey) {
+		c.origin = from.origin(brokersKey)
+		c.setBrokers(from.values.GetStringSlice(brokersKey)...)
+	}
+	if c.propertiesFile == "" {
+		if c.prefixes != (properties.Prefixes{}) {
+			return nil, fmt.Errorf("%s: the prefix alone secures nothing: add --kafka-properties, with security.protocol=%s in the file", c.origin, c.prefixes.Protocol())
 		}
+		return []cluster{c}, nil
+	}
+	if err := c.readProperties(from.flagged(propertiesKey) && !from.flagged(brokersKey)); err != nil {
+		return nil, fmt.Errorf("%s: %w", from.origin(propertiesKey), err)
 	}
 	return []cluster{c}, nil
 }
 
-// readProperties checks the file, and takes its brokers unless others are set.
-func (c *cluster) readProperties() error {
+func (c *cluster) setBrokers(lists ...string) {
+	c.Brokers, c.prefixes = properties.SplitBrokers(lists...), properties.PrefixesOf(lists...)
+}
+
+// readProperties checks the file, and takes its brokers if they come first or no others are set.
+func (c *cluster) readProperties(comesFirst bool) error {
 	client, err := properties.Read(c.propertiesFile)
-	if err != nil || len(c.Brokers) > 0 {
+	if err != nil {
 		return err
 	}
-	if c.Brokers, c.origin = client.Brokers, c.propertiesFile+": bootstrap.servers"; len(c.Brokers) == 0 {
+	if len(c.Brokers) == 0 || comesFirst && len(client.Brokers) > 0 {
+		c.Brokers, c.prefixes, c.origin = client.Brokers, client.Prefixes, c.propertiesFile+": bootstrap.servers"
+	}
+	if len(c.Brokers) == 0 {
 		return fmt.Errorf("%s has no bootstrap.servers: add it, or give the brokers beside the file", c.propertiesFile)
+	}
+	if c.checkPrefixes(client.Security) != nil {
+		return fmt.Errorf("%s gives less protection than the brokers' prefix asks for: set security.protocol=%s", c.propertiesFile, c.prefixes.Protocol())
+	}
+	return nil
+}
+
+// checkPrefixes keeps an address such as SASL_SSL://host:9093 from being reached in plaintext.
+func (c cluster) checkPrefixes(config security.Config) error {
+	switch {
+	case c.prefixes.TLS && !config.Has(security.TLS):
+		return errors.New("the prefix asks for TLS, which is off: add tls: true, or a tls block")
+	case c.prefixes.SASL && !config.Has(security.Mechanism):
+		return errors.New("the prefix asks for SASL, which is off: add a sasl block")
 	}
 	return nil
 }

@@ -77,11 +77,15 @@ func explainUnreachable(err error, address string) error {
 		return err
 	}
 	cause := status.Convert(err).Message()
-	return status.Errorf(codes.Unavailable, "cannot reach a server at %s: %s (%s)", address, connectionAdvice(cause), cause)
+	code, advice := codes.Unauthenticated, tlsAdvice(cause) // a mistake, which no retry mends
+	if advice == "" {
+		code, advice = codes.Unavailable, "give its gRPC port with --server, add --tls if it uses TLS, or ask Kafka itself with --brokers"
+	}
+	return status.Errorf(code, "cannot reach a server at %s: %s (%s)", address, advice, cause)
 }
 
-// connectionAdvice goes by the text, which is all that gRPC keeps of the cause.
-func connectionAdvice(cause string) string {
+// tlsAdvice is empty unless TLS failed. It goes by the text, which is all that gRPC keeps of the cause.
+func tlsAdvice(cause string) string {
 	switch {
 	case strings.Contains(cause, "x509:"):
 		return "its certificate is not trusted: give its authority with --ca-file, and use a name that is in it"
@@ -90,6 +94,6 @@ func connectionAdvice(cause string) string {
 	case strings.Contains(cause, "remote error: tls:"):
 		return "it refused the connection's TLS: --cert-file must be signed by an authority in its client_ca_file"
 	default:
-		return "give its gRPC port with --server, add --tls if it uses TLS, or ask Kafka itself with --brokers"
+		return ""
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +39,7 @@ func newServeCommand() *cobra.Command {
 func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*server.Server)) error {
 	log := server.LogRequestIDs(newLogger(stderr, s.LogLevel))
 	slog.SetDefault(log)
-	if err := s.Access.checkFiles(); err != nil {
+	if err := s.checkForServing(); err != nil {
 		return err
 	}
 
@@ -48,9 +49,6 @@ func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*se
 		return err
 	}
 	defer closeService()
-	if err := s.Monitoring.checkClusters(s.Clusters); err != nil {
-		return err
-	}
 	s.Metrics.Add(metrics.WatchedGroups(api.WatchedGroups))
 
 	srv, err := server.Listen(server.Config{
@@ -71,7 +69,7 @@ func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*se
 
 func newService(s settings) (api *service.Service, closeAll func(), err error) {
 	if len(s.Clusters) == 0 {
-		return nil, nil, errors.New("no Kafka cluster is set: give --brokers HOST:PORT, or --config with a file that lists clusters")
+		return nil, nil, errNoCluster
 	}
 	clusters, closeClients, err := newClients(s)
 	if err != nil {
@@ -86,8 +84,8 @@ func newService(s settings) (api *service.Service, closeAll func(), err error) {
 }
 
 func explainListenError(err error) error {
-	if errors.Is(err, server.ErrNotLoopback) {
-		return fmt.Errorf("%w: list them under auth in a settings file or, to let anyone who can reach it read every group's lag, set anonymous: true (or --anonymous, or LAGQUERY_ANONYMOUS=true)", err)
+	if _, fromPort := errors.AsType[*net.OpError](err); fromPort {
+		return runFailure{fmt.Errorf("%w: choose another with --http-addr or --grpc-addr", err)}
 	}
-	return runFailure{fmt.Errorf("%w: choose another with --http-addr or --grpc-addr", err)}
+	return err
 }

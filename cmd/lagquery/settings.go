@@ -99,9 +99,11 @@ func (from sources) applyOptions(s *settings) error {
 	return nil
 }
 
+func (from sources) flagged(key string) bool { return from.flags.Changed(flagName(key)) }
+
 // origin names the flag or variable that set a key. The file's values were checked as it was read.
 func (from sources) origin(key string) string {
-	if from.flags.Changed(flagName(key)) {
+	if from.flagged(key) {
 		return "--" + flagName(key)
 	}
 	return envName(key)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -22,10 +23,7 @@ func (f *settingsFile) readAuth(key string, node *yaml.Node) error {
 func (f *settingsFile) readTokenCaller(key string, node *yaml.Node) (err error) {
 	var token authz.Token
 	token.Caller, err = f.readCaller(key, node, readers{
-		"token": f.scalar(func(text string) error {
-			token.Secret = text
-			return authz.CheckToken(text)
-		}),
+		"token":      f.tokenInto(&token.Secret),
 		tokenFileKey: f.pathInto(&token.File),
 	})
 	if err != nil {
@@ -40,7 +38,7 @@ func (f *settingsFile) readTokenCaller(key string, node *yaml.Node) (err error) 
 
 func (f *settingsFile) readCertificateCaller(key string, node *yaml.Node) (err error) {
 	var certificate authz.Certificate
-	certificate.Caller, err = f.readCaller(key, node, readers{"subject": f.scalar(parsedInto(&certificate.Subject, parseName))})
+	certificate.Caller, err = f.readCaller(key, node, readers{"subject": f.scalar(parsedInto(&certificate.Subject, parseSubject))})
 	if err != nil {
 		return err
 	}
@@ -89,6 +87,13 @@ func parseName(text string) (string, error) {
 		return "", errors.New("is blank: give a name")
 	}
 	return text, nil
+}
+
+func parseSubject(text string) (string, error) {
+	if strings.HasPrefix(strings.ToUpper(strings.TrimPrefix(text, "/")), "CN=") {
+		return "", fmt.Errorf("%q would match no certificate: write the common name alone, without CN= or other fields", text)
+	}
+	return parseName(text)
 }
 
 func parseRole(text string) (authz.Role, error) {

@@ -29,13 +29,19 @@ func (f *settingsFile) readClusters(key string, list *yaml.Node) error {
 
 func (f *settingsFile) readCluster(node *yaml.Node) (cluster, error) {
 	c := cluster{security: security.Config{}}
-	if err := f.readMapping(node, f.clusterReaders(&c)); err != nil || c.propertiesFile == "" {
+	if err := f.readMapping(node, f.clusterReaders(&c)); err != nil {
 		return c, err
+	}
+	if c.propertiesFile == "" {
+		if err := c.checkPrefixes(c.security); err != nil {
+			return c, fmt.Errorf("%s: %w", c.origin, err)
+		}
+		return c, nil
 	}
 	if len(c.security) > 0 {
 		return c, f.errorAt(node, "properties_file is set, and so is tls or sasl: keep one way")
 	}
-	if err := c.readProperties(); err != nil {
+	if err := c.readProperties(false); err != nil {
 		return c, f.errorAt(node, "properties_file: %w", err)
 	}
 	return c, nil
@@ -72,12 +78,14 @@ func (f *settingsFile) readBrokers(c *cluster, key string, value *yaml.Node) err
 	if value.Kind == yaml.SequenceNode {
 		items = value.Content
 	}
+	var lists []string
 	for _, item := range items {
 		if item = unalias(item); item.Kind != yaml.ScalarNode || isEmpty(item) {
 			return f.errorAt(item, "%s: write each as host:port, with no space after the colon", key)
 		}
-		c.Brokers = append(c.Brokers, properties.SplitBrokers(item.Value)...)
+		lists = append(lists, item.Value)
 	}
+	c.setBrokers(lists...)
 	return nil
 }
 

@@ -21,15 +21,20 @@ type settingsFile struct {
 	monitoring monitoringSettings
 	// values holds the checked text of each option that the file sets.
 	values map[string]any
+	// keyOf has the key of each value that has been reached, for errors.
+	keyOf map[*yaml.Node]string
 }
 
 // readers maps each key that a mapping allows to the function that reads its value.
 type readers map[string]func(key string, value *yaml.Node) error
 
 func parseSettingsFile(path string, text []byte) (*settingsFile, error) {
-	f := &settingsFile{path: path, values: map[string]any{}}
+	f := &settingsFile{path: path, values: map[string]any{}, keyOf: map[*yaml.Node]string{}}
 	root, err := f.onlyDocument(text)
 	if err != nil || root == nil {
+		return f, err
+	}
+	if err := f.refuseCustomTags(root); err != nil {
 		return f, err
 	}
 	keys := readers{
@@ -67,27 +72,61 @@ func (f *settingsFile) onlyDocument(text []byte) (root *yaml.Node, err error) {
 	}
 }
 
+var standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
+
+// refuseCustomTags does not quote the tag, which is likely a secret that starts with !.
+func (f *settingsFile) refuseCustomTags(node *yaml.Node) error {
+	if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, node.ShortTag()) {
+		return f.errorAt(node, "a value starts with !, which YAML takes for a tag: put quotes around it")
+	}
+	for _, child := range node.Content {
+		if err := f.refuseCustomTags(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (f *settingsFile) readMapping(node *yaml.Node, keys readers) error {
 	known := slices.Sorted(maps.Keys(keys))
 	if node.Kind != yaml.MappingNode {
+		if key, found := f.keyOf[node]; found {
+			return f.errorAt(node, "%s takes lines of key: value, with the keys %s", key, strings.Join(known, ", "))
+		}
 		return f.errorAt(node, "expected lines of key: value, with the keys %s", strings.Join(known, ", "))
 	}
 	firstLine := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := pair[0].Value
-		if end := strings.IndexAny(key, ":= "); end >= 0 { // what follows may be a secret
-			return f.errorAt(pair[0], "%q must be followed by a colon and a space", key[:end])
-		}
-		if keys[key] == nil {
-			return f.errorAt(pair[0], "unknown key %q: %s", key, suggest(key, known))
+		if err := checkKey(key, known, node.Style&yaml.FlowStyle != 0 && isEmpty(pair[1])); err != nil {
+			return f.errorAt(pair[0], "%w", err)
 		}
 		if line, repeated := firstLine[key]; repeated {
 			return f.errorAt(pair[0], "%s is already set on line %d: remove one", key, line)
 		}
 		firstLine[key] = pair[0].Line
+		f.keyOf[unalias(pair[1])] = key
 		if err := keys[key](key, unalias(pair[1])); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkKey quotes nothing that may be part of a secret. Between { and }, the end of a value
+// with a comma reads as a key with no value.
+func checkKey(key string, known []string, mayEndAValue bool) error {
+	name := key
+	if end := strings.IndexAny(key, ":= "); end >= 0 {
+		name = key[:end]
+	}
+	switch {
+	case mayEndAValue && !slices.Contains(known, name):
+		return errors.New("an unknown key has no value: put quotes around a value with a comma")
+	case name != key:
+		return fmt.Errorf("%q must be followed by a colon and a space", name)
+	case !slices.Contains(known, key):
+		return fmt.Errorf("unknown key %q: %s", key, suggest(key, known))
 	}
 	return nil
 }

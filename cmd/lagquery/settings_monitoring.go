@@ -3,13 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/lagquery/lagquery/internal/glob"
 	"github.com/lagquery/lagquery/server/metrics"
 	"github.com/lagquery/lagquery/service"
 	"github.com/lagquery/lagquery/service/lag"
@@ -33,8 +31,7 @@ type monitoringSettings struct {
 // so this is apart from parsing.
 func (m monitoringSettings) checkClusters(clusters []cluster) error {
 	for i, alert := range m.Alerts {
-		matches := func(c cluster) bool { return glob.Match(alert.Cluster, c.Name) }
-		if alert.Cluster != "" && !slices.ContainsFunc(clusters, matches) {
+		if alert.Cluster != "" && !anyClusterMatches(clusters, alert.Cluster) {
 			return fmt.Errorf("%s: no cluster matches %q: correct it, or remove the key to mean all", m.AlertOrigins[i], alert.Cluster)
 		}
 	}

@@ -73,6 +73,10 @@ func (f *settingsFile) securitySetting(config security.Config, key security.Key,
 				return fmt.Errorf("it takes a path: save the %s in a file", key.Name())
 			case isPath:
 				setting.Text, setting.File = "", properties.Beside(f.path, text)
+			case slices.Contains(security.Secrets, key):
+				if err := refusePlaceholder(name, text); err != nil {
+					return err
+				}
 			}
 			config[key] = setting
 			return nil

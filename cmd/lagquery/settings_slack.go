@@ -3,7 +3,6 @@ package main
 import (
 	"go.yaml.in/yaml/v3"
 
-	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/server/slack"
 )
 
@@ -14,7 +13,7 @@ func (f *settingsFile) readSlack(key string, node *yaml.Node) error {
 	secrets := map[string]*slack.Secret{"signing_secret": &cfg.SigningSecret, "app_token": &cfg.AppToken}
 	for name, secret := range secrets {
 		keys[name+"_file"] = f.pathInto(&secret.File)
-		keys[name] = f.scalar(parsedInto(&secret.Value, func(text string) (string, error) { return text, authz.CheckToken(text) }))
+		keys[name] = f.tokenInto(&secret.Value)
 	}
 	if err := f.readMapping(node, keys); err != nil {
 		return err

@@ -111,7 +111,7 @@ func TestMistakesInTheFileNameTheLineTheKeyAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
 		"\nhttp_adr: :1":                    `:2: unknown key "http_adr": did you mean http_addr?`,
 		"logLevel: info":                    `:1: unknown key "logLevel": did you mean log_level?`,
-		"users:":                            `:1: unknown key "users": remove it, or use one of anonymous, auth, clusters,`,
+		"users:":                            `:1: unknown key "users": remove it, or use one of alerts, anonymous, auth, clusters,`,
 		"linger: 30":                        ":1: linger: 30 has no unit: write 30s",
 		"linger: 5 minutes":                 `:1: linger: "5 minutes" is not a duration`,
 		"linger: 0s":                        ":1: linger: must be above zero",
