@@ -7,6 +7,10 @@ spec:
   args:
     - name: group
     - name: topics
+    # With auth, add this and the header below:
+    # - name: token
+    #   valueFrom:
+    #     secretKeyRef: {name: lagquery-token, key: token}
   metrics:
     - name: caught-up
       interval: 5s
@@ -17,4 +21,9 @@ spec:
       provider:
         web:
           url: "http://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=130s&soft=true"
+          # With tls, in its place:
+          # url: "https://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=130s&soft=true"
+          # With auth:
+          # headers:
+          #   - {key: Authorization, value: "Bearer {{args.token}}"}
           timeoutSeconds: 140 # above wait

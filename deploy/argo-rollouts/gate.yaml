@@ -7,6 +7,10 @@ spec:
   args:
     - name: group
     - name: topics
+    # With auth, add this and the header below:
+    # - name: token
+    #   valueFrom:
+    #     secretKeyRef: {name: lagquery-token, key: token}
   metrics:
     - name: caught-up
       interval: 10s
@@ -18,4 +22,9 @@ spec:
         web:
           # Argo takes a 412 for an error and drops its body, so soft=true leaves the verdict to the condition.
           url: "http://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=8s&soft=true"
+          # With tls, in its place:
+          # url: "https://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=8s&soft=true"
+          # With auth:
+          # headers:
+          #   - {key: Authorization, value: "Bearer {{args.token}}"}
           timeoutSeconds: 15

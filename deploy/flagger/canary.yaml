@@ -19,9 +19,13 @@ spec:
       - name: kafka-caught-up
         type: rollout
         url: http://lagquery.lagquery:8080/hooks/flagger
+        # With tls, in its place:
+        # url: https://lagquery.lagquery:8080/hooks/flagger
         timeout: 15s # above wait
         metadata:
           group: orders-service
           topics: orders
           min_members: "1"
           wait: 8s
+          # With auth, a token for this group alone, since whoever can read the Canary sees it:
+          # token: TOKEN
