@@ -59,7 +59,7 @@ func (r resettable) undo(output string) {
 func TestThePrintedCommandUndoesAReset(t *testing.T) {
 	base := newResettable(t)
 	for name, connection := range map[string][]string{
-		`it's "$HOME" *; `: base.serverFlags("insider"),
+		`it's "$HOME" * ;`: base.serverFlags("insider"),
 		"--execute=":       {base.brokersFlag()},
 		"é\x1b[2J\n%s\\":   {"--config", base.config},
 	} {
