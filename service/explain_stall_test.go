@@ -304,3 +304,51 @@ func TestRecordInFlightAtEveryCommitIsNoOffByOne(t *testing.T) {
 		r.expectNoAlarm()
 	})
 }
+
+func TestStuckPartitionWithBackdatedRecordsIsNotHealthy(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.steady(func() {
+			r.hang(1)
+			r.logs[1].backdate = time.Hour
+		})
+		r.pass(30 * second)
+		r.expectHealth(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+	})
+}
+
+func TestOneLateCommitIsNotFallingBehind(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(50)
+		c := r.join(500, minute, 0)
+		c.nextCommit = r.now.Add(5 * second)
+		r.pass(119*second, func() { r.hang(0) })
+		r.pass(7*second, func() { r.logs[0].hung = false })
+		r.pass(20 * second)
+		r.expectNoAlarm()
+	})
+}
+
+func TestTrafficThatHopsBetweenPartitionsIsNeverAlarming(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(each(6, 0)...)
+		r.join(150, 5*second, 0, 1, 2).perPartition = true
+		r.join(150, 5*second, 3, 4, 5).perPartition = true
+		var hop func()
+		timer := time.AfterFunc(0, func() { hop() })
+		defer timer.Stop()
+		hop = func() {
+			r.change(func() {
+				timer.Reset(5700 * time.Millisecond)
+				busy := r.random.IntN(len(r.logs))
+				for i, l := range r.logs {
+					l.rate = either(i == busy, 110.0, 0)
+				}
+			})
+		}
+		r.pass(minute)
+		for range 8 {
+			r.expectNoAlarm()
+			r.pass(5 * second)
+		}
+	})
+}

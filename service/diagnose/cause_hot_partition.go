@@ -12,6 +12,9 @@ import (
 // hotFactor is how many times its peers' median traffic makes a partition hot.
 const hotFactor = 2
 
+// A key with less than this share of a sample does not explain a skew.
+const notableShare = 0.05
+
 // deeperThanADeficit are the causes that make a group fall behind though it has the capacity.
 var deeperThanADeficit = []*rule{&rebalanceLoop, &rebalancing, &unsubscribedTopic}
 
@@ -33,7 +36,7 @@ var hotPartition = rule{
 			evidence: evidence(number("peer_produce_rate", peers, perSecond)),
 			scaling:  doesNotHelp("one consumer reads " + p.String() + ", and that alone is more than it clears"),
 		}
-		if keys := g.facts.Keys[p.TopicPartition]; keys.TopKey != "" {
+		if keys := g.facts.Keys[p.TopicPartition]; keys.TopKey != "" && keys.TopShare >= notableShare {
 			f.summary += fmt.Sprintf("; one key makes up %.0f%% of it", 100*keys.TopShare)
 			f.evidence = append(f.evidence, number("top_key_share", keys.TopShare, "fraction"), text("top_key", keys.TopKey),
 				number("sampled", keys.Records, "records"))

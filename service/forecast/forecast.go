@@ -76,10 +76,10 @@ func Of(w lag.Window, options Options) *Forecast {
 	if len(f.Partitions) == 0 || len(w.Latest.Unlisted) > 0 {
 		f.Outcome = max(f.Outcome, unknown)
 	}
-	// Waiting will not mend a partition that cannot be read, but it may show how a rebalance ends,
+	// Waiting will not mend a partition that twice could not be read, but it may show how a rebalance ends,
 	// and whether another follows.
 	const calmAfterRebalance = 8 // seconds
-	f.Settled = j.now-j.lastRebalance > calmAfterRebalance &&
+	f.Settled = j.now-j.lastRebalance > calmAfterRebalance && (j.now > 0 || !w.Latest.Faulty()) &&
 		!slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return !p.settled && p.Resume().Known })
 	return f
 }

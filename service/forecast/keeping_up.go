@@ -23,11 +23,22 @@ func (p *Partition) landedWithin(seconds float64, c lag.Commit) bool {
 }
 
 // drained means that the consumer had run out of records, so its speed until then shows only their arrival.
-func (p *Partition) drained(c lag.Commit) bool { return p.landedWithin(0.25+c.By-c.After, c) }
+func (p *Partition) drained(c lag.Commit) bool {
+	// Before traffic took its present pace, the end between two look-ups is anyone's guess.
+	if t := c.Time(); t < min(0, p.arrival.From) && t > p.track.Ends[0].By && p.track.Ends.AtLeast(t) <= c.Offset+strayOffsets {
+		return true
+	}
+	return p.landedWithin(0.25+c.By-c.After, c)
+}
 
-// overdue means that a commit should have come by now.
+// overdue means that a commit should have come by now, or may have if it is unknown when the
+// waiting records arrived.
 func (p *Partition) overdue(now float64) bool {
-	return p.readable() > 0 && now-p.frozenSince > max(2, 1.5*p.longestGap.Or(unknownInterval))
+	since := p.frozenSince
+	if !p.WaitKnown && p.Committing() {
+		since = p.lastCommit().By
+	}
+	return p.readable() > 0 && now-since > max(2, 1.5*p.longestGap.Or(unknownInterval))
 }
 
 // nearEnd is the first half of keeping up: commits land near the end of the log.
@@ -151,7 +162,11 @@ func (p *Partition) trend(seconds float64) trend {
 	unseen := max(0, p.track.Ends[0].By-first.Time())
 	t.blur = t.perSecond*(0.1+slop+p.lump) + (p.arrival.Noise+p.arrival.Resolution)*unseen + strayOffsets
 	if len(commits) <= 3 {
-		t.blur += t.perSecond * 0.3
+		t.blur += t.perSecond * max(0.3, 0.06*(last.Time()-first.Time()))
+	}
+	// One late commit is a hiccup.
+	if p.drained(all[len(all)-2]) {
+		t.sure = 0
 	}
 	return t
 }

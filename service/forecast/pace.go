@@ -26,6 +26,8 @@ type pace struct {
 	eta, low float64
 	high     lag.Maybe[float64]
 	settled  bool
+	// borrowed is the partition's own rate, where consume is a sibling's.
+	borrowed lag.Maybe[float64]
 }
 
 // timeToDrain is the one formula behind every estimate.
@@ -142,7 +144,7 @@ func (p pace) apply() {
 			partition.ETA = lag.Some(p.eta)
 		}
 		if out := p.consume.Value; len(p.partitions) == 1 && p.consume.Known {
-			partition.Consume = lag.Some(out.PerSecond)
+			partition.Consume = lag.Some(p.borrowed.Or(out.PerSecond))
 		} else if p.consume.Known {
 			partition.Consume = lag.Some(partition.advanceAfter(out.From+sameMoment) / max(out.span(), sameMoment))
 		}

@@ -171,7 +171,8 @@ func (p *Partition) restsOneShort(now float64) bool {
 		return int64(math.Round(p.track.Ends.At(c.By+after))) - c.Offset
 	}
 	var rested, trailed int
-	for _, c := range p.recent() {
+	commits := p.track.Commits[max(0, len(p.track.Commits)-4*recentCommits):]
+	for _, c := range commits {
 		switch short := shortBy(c, sameMoment/2); {
 		case c.After < 0: // where the log ended then is known only roughly
 		case short == 0:
@@ -182,7 +183,7 @@ func (p *Partition) restsOneShort(now float64) bool {
 			trailed++
 		}
 	}
-	return rested >= 2 || rested+trailed == recentCommits
+	return rested >= 2 || rested+trailed >= max(recentCommits, min(len(commits), len(p.commitsAfter(0))))
 }
 
 // measureWait prefers what was seen to the record's timestamp, which producers can backdate.

@@ -101,7 +101,7 @@ func (w Window) Backfill(h History) Window {
 // backfillEnds trusts timestamps only if the records that were seen to arrive carry recent ones.
 func (w Window) backfillEnds(t *Track, arrivals []Arrival) {
 	past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
-	first, newest := t.Ends[0], past[len(past)-1]
+	first, newest := t.Ends[0], past[len(past)-2] // the very last would fail a producer that is only retrying
 	if t.Backdated = future.Offset.Known || len(t.Ends) > 1 && newest.Offset.Or(math.MaxInt64) > first.Offset; t.Backdated {
 		return
 	}

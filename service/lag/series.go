@@ -30,6 +30,11 @@ func (s Series) At(t float64) float64 {
 	return level + (float64(s[i].Offset)-level)*(t-s[i].After)/(s[i].By-s[i].After)
 }
 
+// AtLeast is the last value read at or before a time, which must lie within the series.
+func (s Series) AtLeast(t float64) int64 {
+	return s[sort.Search(len(s), func(i int) bool { return s[i].By > t })-1].Offset
+}
+
 // Passed returns a time by which the series had gone past offset, and whether that was seen to
 // happen. If not, it happened at some unknown earlier time.
 func (s Series) Passed(offset int64) (by float64, seen bool) {
