@@ -113,7 +113,7 @@ func onReal(ctx context.Context) error {
 		}
 		if r.callers == 1 {
 			began := time.Now()
-			if _, err := cluster.Tool(ctx, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", "--describe", "--group", r.group(0)); err != nil {
+			if _, err := cluster.Tool(ctx, "consumer.group.ConsumerGroupCommand", "--describe", "--group", r.group(0)); err != nil {
 				return err
 			}
 			notes = append(notes, fmt.Sprintf("ConsumerGroupCommand, %d partitions: %v, JVM start included", r.partitions, time.Since(began).Round(time.Millisecond)))
