@@ -3,6 +3,7 @@ package kafkaclient
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -10,13 +11,18 @@ import (
 // broker wait for one response and not for two.
 const overdueFlight = 200 * time.Millisecond
 
+// A full flight does not wait either. Otherwise a crowd of callers moves in step, and all wait
+// for the network together while the processors idle.
+const fullFlight, maxAloft = 64, 3
+
 // lane merges all the callers who want one kind of request from one broker.
 //
 // A caller joins the next flight, never the one in the air, so what it gets was read after it
 // asked. Otherwise a gate could pass on offsets older than its caller's last write.
 type lane[K comparable, V any] struct {
-	pool *pool
-	send func(context.Context, []K) (map[K]V, error)
+	pool  *pool
+	send  func(context.Context, []K) (map[K]V, error)
+	aloft atomic.Int32
 
 	mu       sync.Mutex
 	boarding *flight[K, V]
@@ -71,7 +77,7 @@ func (l *lane[K, V]) board(keys []K) *flight[K, V] {
 	f := l.boarding
 	f.asked = append(f.asked, keys)
 	f.waiters++
-	if l.leading == nil {
+	if l.leading == nil || f.waiters >= fullFlight && l.aloft.Load() < maxAloft {
 		l.depart()
 	}
 	return f
@@ -94,6 +100,7 @@ func (l *lane[K, V]) leave(f *flight[K, V]) {
 func (l *lane[K, V]) depart() {
 	f := l.boarding
 	l.leading, l.boarding = f, nil
+	l.aloft.Add(1)
 	var ctx context.Context
 	ctx, f.cancel = context.WithCancel(l.pool.life)
 	go func() {
@@ -101,6 +108,7 @@ func (l *lane[K, V]) depart() {
 		f.answers, f.err = l.send(ctx, distinct(f.asked))
 		overdue.Stop()
 		f.cancel()
+		l.aloft.Add(-1)
 		l.clear(f)
 		close(f.landed)
 	}()
