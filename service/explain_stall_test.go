@@ -82,10 +82,7 @@ func TestTransactionsThatOpenAndCloseAreNeverAlarming(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.topic(100)
 		r.join(1500, 5*second, 0)
-		var reopen func()
-		timer := time.AfterFunc(0, func() { reopen() })
-		reopen = func() { r.change(func() { r.logs[0].openAt = lag.Some(r.logs[0].end); timer.Reset(30 * second) }) }
-		defer timer.Stop()
+		r.repeat(30*second, func() { r.logs[0].openAt = lag.Some(r.logs[0].end) })
 		r.pass(150 * second)
 		for range 20 {
 			r.expectNoAlarm()
@@ -253,18 +250,13 @@ func TestRebalanceLoopIsSeenAtAnySpeedWithinOneWindow(t *testing.T) {
 	for _, every := range []time.Duration{second / 2, 2500 * time.Millisecond} {
 		atEveryPhase(t, func(r *run) {
 			r.steady(func() {})
-			var flap func()
-			timer := time.AfterFunc(every, func() { flap() })
-			defer timer.Stop()
-			flap = func() {
-				r.change(func() {
-					if timer.Reset(every); len(r.members) > 2 {
-						r.members = r.members[:2]
-					} else {
-						r.join(1000, second)
-					}
-				})
-			}
+			r.repeat(every, func() {
+				if len(r.members) > 2 {
+					r.members = r.members[:2]
+				} else {
+					r.join(1000, second)
+				}
+			})
 			r.commitLog = false
 			r.expectHealth(healthy, lagv1.Cause_CAUSE_REBALANCE_LOOP)
 		})
@@ -333,18 +325,12 @@ func TestTrafficThatHopsBetweenPartitionsIsNeverAlarming(t *testing.T) {
 		r.topic(each(6, 0)...)
 		r.join(150, 5*second, 0, 1, 2).perPartition = true
 		r.join(150, 5*second, 3, 4, 5).perPartition = true
-		var hop func()
-		timer := time.AfterFunc(0, func() { hop() })
-		defer timer.Stop()
-		hop = func() {
-			r.change(func() {
-				timer.Reset(5700 * time.Millisecond)
-				busy := r.random.IntN(len(r.logs))
-				for i, l := range r.logs {
-					l.rate = either(i == busy, 110.0, 0)
-				}
-			})
-		}
+		r.repeat(5700*time.Millisecond, func() {
+			busy := r.random.IntN(len(r.logs))
+			for i, l := range r.logs {
+				l.rate = either(i == busy, 110.0, 0)
+			}
+		})
 		r.pass(minute)
 		for range 8 {
 			r.expectNoAlarm()
