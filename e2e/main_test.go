@@ -52,7 +52,8 @@ func run(ctx context.Context, m *testing.M) error {
 		return err
 	}
 	defer sharedCluster.Close()
-	if sharedServer, err = startServer(ctx, sharedCluster.Brokers); err != nil {
+	// No broker here is silent, so the default timeout would only test how busy the machine is.
+	if sharedServer, err = startServer(ctx, sharedCluster.Brokers, "--kafka-timeout=20s"); err != nil {
 		return err
 	}
 	if m.Run() != 0 {

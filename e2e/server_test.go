@@ -30,9 +30,9 @@ type server struct {
 	process  *testkafka.Process
 }
 
-func startServer(ctx context.Context, brokers []string) (*server, error) {
-	process, err := testkafka.StartProcess(exec.Command(binary, "serve", "--brokers", strings.Join(brokers, ","),
-		"--http-addr", "127.0.0.1:0", "--grpc-addr", "127.0.0.1:0"))
+func startServer(ctx context.Context, brokers []string, flags ...string) (*server, error) {
+	process, err := testkafka.StartProcess(exec.Command(binary, append([]string{"serve", "--brokers", strings.Join(brokers, ","),
+		"--http-addr", "127.0.0.1:0", "--grpc-addr", "127.0.0.1:0"}, flags...)...))
 	if err != nil {
 		return nil, err
 	}

@@ -43,3 +43,15 @@ func TestAlertsFireOnWhatIsKnownAndClearOnlyWhenAllIs(t *testing.T) {
 		expect(&lagv1.GetGroupLagRequest{}, ":unknown", "orders:unknown", "refunds:false", "refunds:true")
 	})
 }
+
+func TestAlertDoesNotFireOnWhatMayBeAMarker(t *testing.T) {
+	config := service.Config{Alerts: []service.Alert{{Group: "g", Thresholds: lag.Thresholds{MaxPending: lag.Some[int64](0)}}}}
+	simulate(t, 1, config, func(r *run) {
+		r.topic(0)
+		r.backlog(1, minute)
+		answer, err := r.api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g", OffsetsOnly: true})
+		if r.checkAnswer(answer, err); answer.Alerts[0].Firing != nil {
+			r.Errorf("got %v", answer.Alerts)
+		}
+	})
+}

@@ -288,13 +288,15 @@ func TestGroupWhoseWholeBacklogExpiredIsNotHealthy(t *testing.T) {
 }
 
 func TestRecordInFlightAtEveryCommitIsNoOffByOne(t *testing.T) {
-	atEveryPhase(t, func(r *run) {
-		r.topic(10)
-		r.backlog(1, 0)
-		r.join(10, second, 0)
-		r.pass(20 * second)
-		r.expectNoAlarm()
-	})
+	for _, rate := range []float64{2, 10} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(rate)
+			r.backlog(1, 0)
+			r.join(rate, second, 0)
+			r.pass(20 * second)
+			r.expectNoAlarm()
+		})
+	}
 }
 
 func TestStuckPartitionWithBackdatedRecordsIsNotHealthy(t *testing.T) {

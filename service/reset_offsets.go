@@ -31,7 +31,9 @@ func (s *Service) ResetOffsets(ctx context.Context, request *lagv1.ResetOffsetsR
 		failures = t.execute(ctx, plan)
 	}
 	answer := plan.Report(request.GetExecute(), failures)
-	answer.Cluster = t.name
+	if answer.Cluster = t.name; request.GetTime().AsTime().After(snapshot.At) {
+		answer.Summary += " The time lies in the future, which means the end of each log."
+	}
 	return answer, nil
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -28,6 +29,19 @@ func connectionArgs(given *pflag.FlagSet) []string {
 			args = append(args, "--"+flag.Name+"="+value)
 		}
 	})
+	return append(args, destinationFromVariables(given)...)
+}
+
+// destinationFromVariables keeps an undo that is pasted into another shell from reaching another cluster.
+func destinationFromVariables(given *pflag.FlagSet) (args []string) {
+	for _, key := range []string{serverKey, brokersKey, propertiesKey, configKey} {
+		if given.Changed(flagName(key)) {
+			return nil
+		}
+		if value := os.Getenv(envName(key)); value != "" {
+			args = append(args, "--"+flagName(key)+"="+value)
+		}
+	}
 	return args
 }
 

@@ -160,9 +160,9 @@ func (p *Partition) lagAt(c lag.Commit) float64 {
 }
 
 // restsOneShort needs the log to have paused after commits that were one short, or a commit for
-// nearly every record. Otherwise the missing record may just have been in flight.
+// every record. Otherwise the missing record may just have been in flight.
 func (p *Partition) restsOneShort(now float64) bool {
-	const pause = 0.5 // seconds
+	const pause = 1.2 // seconds
 	// A marker looks the same, and a scan that began with one has already discounted it.
 	if p.Pending().Value == 0 || p.FirstUnread() != p.Resume().Value {
 		return false
@@ -179,7 +179,7 @@ func (p *Partition) restsOneShort(now float64) bool {
 			return false
 		case short == 1 && now-c.By >= pause && shortBy(c, pause) == 1:
 			rested++
-		case short == 1 && c.Advance <= 2:
+		case short == 1 && c.Advance == 1:
 			trailed++
 		}
 	}

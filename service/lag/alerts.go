@@ -17,15 +17,19 @@ type Thresholds struct {
 func (t Thresholds) Judge(s *Snapshot, topic string, partial bool) *lagv1.Alert {
 	partitions := Filter(s.Existing(), func(p *Partition) bool { return topic == "" || p.Topic == topic })
 	doubt := partial || len(partitions) == 0 || topic == "" && len(s.Unlisted) > 0
-	var pending int64
+	var pending, markers int64
 	var tooOld bool
 	for _, p := range partitions {
 		age := p.TimeLag(s.At)
 		pending += p.Pending().Or(0)
+		if p.Pending().Known && !p.PendingExact() {
+			markers++ // the last offset may be one
+		}
 		tooOld = tooOld || t.MaxTimeLag.Known && age.Or(0) > t.MaxTimeLag.Value.Seconds()
 		doubt = doubt || !p.Pending().Known || t.MaxTimeLag.Known && !age.Known
 	}
-	firing := tooOld || t.MaxPending.Known && pending > t.MaxPending.Value
+	firing := tooOld || t.MaxPending.Known && pending-markers > t.MaxPending.Value
+	doubt = doubt || t.MaxPending.Known && pending > t.MaxPending.Value
 	return &lagv1.Alert{
 		Topic:             topic,
 		MaxPending:        t.MaxPending.Ptr(),

@@ -2,6 +2,7 @@ package lag
 
 import (
 	"fmt"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
@@ -44,6 +45,9 @@ func (r Reset) Report(attempted bool, failures map[TopicPartition]error) *lagv1.
 	}
 	name, effect := Name(r.Snapshot.Group), fmt.Sprintf("on %s, skipping %s and replaying %s",
 		Plural(len(r.Partitions), "partition"), Plural(skipped, "offset"), Count(replayed))
+	if !slices.ContainsFunc(r.Partitions, func(p *Partition) bool { return p.Committed.Known }) {
+		effect = "on " + Plural(len(r.Partitions), "partition")
+	}
 	switch failed := Filter(r.Partitions, func(p *Partition) bool { return failures[p.TopicPartition] != nil }); {
 	case !attempted:
 		out.Summary = fmt.Sprintf("Dry run: this would reset %s %s.%s", name, effect, r.caveats(offsets))
