@@ -340,3 +340,22 @@ func TestTrafficThatHopsBetweenPartitionsIsNeverAlarming(t *testing.T) {
 		}
 	})
 }
+
+func TestWindowThatEndsInASpurtIsNotFallingBehind(t *testing.T) {
+	for _, into := range []time.Duration{second, 1500 * time.Millisecond} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(0)
+			r.join(70, second/4, 0)
+			ticks := 0
+			r.repeat(second, func() {
+				r.logs[0].rate = either(ticks%18 < 2, 180.0, 0)
+				ticks++
+			})
+			r.pass(72*second + into - 4*second)
+			answer, err := r.api.ExplainStall(r.Context(), &lagv1.ExplainStallRequest{Group: "g", Window: durationpb.New(4 * second)})
+			if r.checkAnswer(answer, err); answer.Health == fallingBehind {
+				r.Error(answer.Summary)
+			}
+		})
+	}
+}

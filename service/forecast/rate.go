@@ -116,8 +116,10 @@ func arrivalRate(partitions []*Partition, now float64) lag.Maybe[Rate] {
 	}
 	rate := steadyRate(points)
 	// Just after a bulk load, or the start of traffic, only what was seen live is straight.
+	// That must be all that was seen live, or it may be one spurt among many.
 	const crooked = 0.15
-	if live := slices.IndexFunc(points, func(p point) bool { return p.time >= 0 }); live > 0 && rate.Value.crookedness() > crooked {
+	live := slices.IndexFunc(points, func(p point) bool { return p.time >= 0 })
+	if live > 0 && points[live].time < 1 && rate.Value.crookedness() > crooked {
 		if seen := measure(points[live:]); seen.span() >= 0.9 && seen.Steps >= fewestSteps && seen.crookedness() < rate.Value.crookedness()/2 {
 			return lag.Some(seen)
 		}

@@ -85,7 +85,7 @@ func advancedAlike(partitions []*Partition, stretch Rate) bool {
 		advance := p.advanceAfter(stretch.From + sameMoment)
 		least, most = min(least, advance), max(most, advance)
 	}
-	return least >= 0.8*most
+	return least >= 0.9*most
 }
 
 // steadyOver reports whether a partition advanced evenly from one end of a stretch to the other.
