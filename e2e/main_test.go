@@ -17,7 +17,11 @@ import (
 	"github.com/lagquery/lagquery/internal/testkafka"
 )
 
+// No shared broker is ever silent, so the default timeout would only test how busy the machine is.
+const patientWithKafka = "--kafka-timeout=20s"
+
 var (
+	parallel   = "48"
 	buildFlags []string
 	binary     string
 
@@ -34,7 +38,7 @@ func TestMain(m *testing.M) {
 
 func run(ctx context.Context, m *testing.M) error {
 	// Scenarios mostly wait, so far more of them fit than there are cores. -parallel still overrides this.
-	if err := flag.Set("test.parallel", "48"); err != nil {
+	if err := flag.Set("test.parallel", parallel); err != nil {
 		return err
 	}
 	flag.Parse()
@@ -52,8 +56,7 @@ func run(ctx context.Context, m *testing.M) error {
 		return err
 	}
 	defer sharedCluster.Close()
-	// No broker here is silent, so the default timeout would only test how busy the machine is.
-	if sharedServer, err = startServer(ctx, sharedCluster.Brokers, "--kafka-timeout=20s"); err != nil {
+	if sharedServer, err = startServer(ctx, sharedCluster.Brokers, patientWithKafka); err != nil {
 		return err
 	}
 	if m.Run() != 0 {

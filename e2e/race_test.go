@@ -2,4 +2,5 @@
 
 package e2e
 
-func init() { buildFlags = append(buildFlags, "-race") }
+// The detector makes everything several times dearer, so fewer scenarios keep their pace at once.
+func init() { buildFlags, parallel = append(buildFlags, "-race"), "12" }

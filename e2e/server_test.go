@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,7 +80,11 @@ func (s *server) stop(ctx context.Context) error {
 // ownServer starts a server that has not yet been asked anything, for one test.
 func ownServer(t *testing.T, brokers ...string) *server {
 	t.Helper()
-	s, err := startServer(t.Context(), brokers)
+	var flags []string
+	if slices.Equal(brokers, sharedCluster.Brokers) {
+		flags = []string{patientWithKafka}
+	}
+	s, err := startServer(t.Context(), brokers, flags...)
 	must(t, err)
 	t.Cleanup(func() {
 		if err := s.stop(context.WithoutCancel(t.Context())); err != nil {

@@ -12,12 +12,8 @@ import (
 	"github.com/IBM/sarama"
 )
 
-const (
-	// Listing is the dearest thing that a mistyped name can cause, so one serves for a while.
-	listingMaxAge = 2 * time.Second
-	// Suggestions are a courtesy, not worth waiting out a silent broker.
-	listingTimeout = 400 * time.Millisecond
-)
+// Listing is the dearest thing that a mistyped name can cause, so one serves for a while.
+const listingMaxAge = 2 * time.Second
 
 // listedGroup is a group as its coordinator lists it. Brokers before 3.8 give no type.
 type listedGroup struct {
@@ -63,9 +59,11 @@ func (c *Client) GroupNames(ctx context.Context) []string {
 
 func (c *Client) refreshListing(done chan struct{}) {
 	defer close(done)
-	ctx, cancel := context.WithTimeout(c.life, listingTimeout)
+	// Suggestions are a courtesy, not worth waiting out a silent broker.
+	patience := c.config.Timeout / 5
+	ctx, cancel := context.WithTimeout(c.life, patience)
 	defer cancel()
-	groups, _, _ := c.listGroups(ctx, listingTimeout)
+	groups, _, _ := c.listGroups(ctx, patience)
 	names := make([]string, len(groups))
 	for i, g := range groups {
 		names[i] = g.name
