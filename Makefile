@@ -2,10 +2,6 @@ BUF := go tool -modfile=tools/go.mod buf
 GENERATE := $(BUF) generate --template proto/buf.gen.yaml
 RELEASED_API := proto/released.binpb
 
-GOLANGCI_VERSION := v2.15.0
-GOLANGCI_DIR := $(HOME)/.cache/lagquery/bin/golangci-lint-$(GOLANGCI_VERSION)
-GOLANGCI := $(GOLANGCI_DIR)/golangci-lint
-
 PAGE_TOOLS := tools/page/node_modules
 
 CHART := deploy/helm/lagquery
@@ -22,9 +18,11 @@ build:
 test:
 	go test ./...
 
-# One package at a time, so that live workloads keep their pace on a small machine.
+# Compiled on every core, then run one package at a time, so that live workloads keep their pace on a small machine.
+test-race: export CGO_ENABLED = 1
 test-race:
-	go test -race -p 1 ./...
+	go list -race -export -deps -test ./... >/dev/null
+	go test -race -vet=off -p 1 ./...
 
 test-kafka:
 	LAGQUERY_TEST_KAFKA=real go test -count=1 -p 1 -tags realkafka -timeout 15m ./e2e/...
@@ -46,18 +44,15 @@ kafka:
 
 lint: lint-go lint-api
 
-lint-go: $(GOLANGCI)
-	go vet ./...
-	go vet -tags realkafka,deploytools,soak ./...
-	$(GOLANGCI) run ./...
-	$(GOLANGCI) run --build-tags realkafka,deploytools,soak ./...
+lint-go:
+	set -e; golangci=$$(.ci/tool golangci-lint); for tags in '' realkafka,deploytools,soak; do \
+		go vet -tags "$$tags" ./...; \
+		"$$golangci" run --build-tags "$$tags" ./...; \
+	done
 
 lint-api:
 	$(BUF) lint
 	$(BUF) breaking --against $(RELEASED_API)
-
-$(GOLANGCI):
-	GOBIN=$(GOLANGCI_DIR) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
 $(PAGE_TOOLS): tools/page/package-lock.json
 	cd tools/page && npm ci --ignore-scripts --no-audit --no-fund

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -26,9 +25,7 @@ type jvm struct {
 }
 
 func startJVM() (*jvm, error) {
-	_, thisFile, _, _ := runtime.Caller(0)
-	tools := filepath.Join(filepath.Dir(thisFile), "..", "..", "tools", "kafka")
-	cmd := exec.Command(filepath.Join(tools, "java"), filepath.Join(tools, "Workloads.java"))
+	cmd := exec.Command(testkafka.ToolPath("java"), testkafka.ToolPath("Workloads.java"))
 	cmd.Env = append(os.Environ(), "KAFKA_HEAP=768m")
 	input, inputErr := cmd.StdinPipe()
 	output, outputErr := cmd.StdoutPipe()

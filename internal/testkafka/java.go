@@ -54,7 +54,7 @@ func (c *Cluster) StartJavaConsumers(t *testing.T, consumers ...JavaConsumer) *P
 	for _, m := range consumers {
 		fmt.Fprintf(&input, "%s\t%s\t%s\t%s\t%d\n", m.Protocol, m.Group, m.ClientID, strings.Join(m.Topics, ","), m.StopOffset)
 	}
-	cmd := toolCommand("java", toolPath("Consumers.java"), c.bootstrap(), t.TempDir())
+	cmd := toolCommand("java", ToolPath("Consumers.java"), c.bootstrap(), t.TempDir())
 	cmd.Stdin = strings.NewReader(input.String())
 	jvm, err := StartProcess(cmd)
 	if err != nil {

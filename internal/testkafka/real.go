@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"time"
 
@@ -106,11 +105,17 @@ func freePorts(count int) (ports []string, err error) {
 	return ports, nil
 }
 
-func toolPath(name string) string {
-	_, thisFile, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(thisFile), "..", "..", "tools", "kafka", name)
+// ToolPath finds a file of tools/kafka from anywhere in the checkout. If there is none, running it says so.
+func ToolPath(name string) string {
+	relative := filepath.Join("tools", "kafka", name)
+	for dir, _ := os.Getwd(); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, relative)); err == nil {
+			return filepath.Join(dir, relative)
+		}
+	}
+	return relative
 }
 
 func toolCommand(script string, args ...string) *exec.Cmd {
-	return exec.Command(toolPath(script), args...)
+	return exec.Command(ToolPath(script), args...)
 }
