@@ -62,12 +62,17 @@ func (e entrance) call(ctx context.Context, method string, handle func(context.C
 	return err
 }
 
+// countedKey marks the context of a request that has its place, so that its own calls cannot be refused halfway.
+type countedKey struct{}
+
 func (g *guard) withinLimits(ctx context.Context, caller authz.Caller, handle func(context.Context) error) error {
-	budget := g.budgets.of(caller.Name)
-	if err := budget.take(); err != nil {
-		return err
+	if ctx.Value(countedKey{}) == nil {
+		budget := g.budgets.of(caller.Name)
+		if err := budget.take(); err != nil {
+			return err
+		}
+		defer budget.release()
 	}
-	defer budget.release()
 	return handle(authz.With(ctx, caller))
 }
 

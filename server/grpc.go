@@ -22,12 +22,17 @@ import (
 // that ping more often than every five minutes.
 var pingPolicy = keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}
 
+// An answer that its caller never reads is freed only with its connection, so connections are
+// retired, with time for the longest call to end. That also spreads callers over new replicas.
+var connectionLife = keepalive.ServerParameters{MaxConnectionAge: 10 * time.Minute, MaxConnectionAgeGrace: writeTimeout}
+
 func newGRPCServer(checks *health.Server, in entrance, options ...grpc.ServerOption) *grpc.Server {
 	onPanic := recovery.WithRecoveryHandlerContext(reportPanic(in.log))
 	s := grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveEnforcementPolicy(pingPolicy),
+		grpc.KeepaliveParams(connectionLife),
 		grpc.UnaryInterceptor(interceptCalls(in)),
 		grpc.ChainStreamInterceptor(in.stream, recovery.StreamServerInterceptor(onPanic)),
 	)...)

@@ -5,7 +5,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
@@ -69,5 +72,33 @@ func TestReflectionDescribesTheService(t *testing.T) {
 	must(t, err)
 	if len(got.GetFileDescriptorResponse().GetFileDescriptorProto()) == 0 {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestAnAnswerThatIsNeverReadIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, Config{}, func(context.Context, *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error) {
+			return &lagv1.GroupLag{Summary: strings.Repeat("x", 1<<20)}, nil // more than a stream's window
+		})
+		stream, err := h.conn.NewStream(t.Context(), &grpc.StreamDesc{}, lagv1.LagService_GetGroupLag_FullMethodName)
+		must(t, err)
+		must(t, stream.SendMsg(&lagv1.GetGroupLagRequest{}))
+		time.Sleep(30 * time.Minute)
+		if err := stream.RecvMsg(&lagv1.GroupLag{}); status.Code(err) != codes.Unavailable {
+			t.Errorf("the server still held the answer: %v", err)
+		}
+		_, err = h.api.GetGroupLag(t.Context(), &lagv1.GetGroupLagRequest{})
+		must(t, err)
+	})
+}
+
+func TestRetiringAConnectionCutsNoWaitShort(t *testing.T) {
+	for age := 8 * time.Minute; age <= 12*time.Minute; age += time.Minute {
+		synctest.Test(t, func(t *testing.T) {
+			h := start(t, Config{}, answerAfter(15*time.Minute))
+			h.conn.Connect()
+			time.Sleep(age)
+			wantBothAnswered(t, h.callBoth())
+		})
 	}
 }

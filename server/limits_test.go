@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/server/metrics"
 )
 
 // wantExhausted runs on a fake clock, where any wait would show.
@@ -83,4 +84,26 @@ func TestAPanicFreesItsPlace(t *testing.T) {
 	for range 2 {
 		h.get("/v1/lag").wantError(t, http.StatusInternalServerError, "INTERNAL")
 	}
+}
+
+type oneCluster struct {
+	lagv1.UnimplementedLagServiceServer
+}
+
+func (oneCluster) ListClusters(context.Context, *lagv1.ListClustersRequest) (*lagv1.ListClustersResponse, error) {
+	return &lagv1.ListClustersResponse{Clusters: []*lagv1.Cluster{{Name: "prod", Reachable: true}}}, nil
+}
+
+func (oneCluster) ListGroups(context.Context, *lagv1.ListGroupsRequest) (*lagv1.ListGroupsResponse, error) {
+	return &lagv1.ListGroupsResponse{}, nil
+}
+
+func TestAScrapeCountsAsOneCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := startAPI(t, Config{Limits: Limits{Rate: 1, Concurrency: 1}, ExportedLag: metrics.LagConfig{Groups: []string{"*"}}}, oneCluster{})
+		if got := h.get("/metrics").text; !strings.Contains(got, `lagquery_cluster_groups_listed{cluster="prod"} 1`) {
+			t.Errorf("the scrape is partial:\n%s", got)
+		}
+		h.wantExhausted("RATE_LIMITED", "1")
+	})
 }

@@ -74,7 +74,7 @@ func (g *gateway) addSlackHook(adapter *slack.Adapter) error {
 	return g.mux.HandlePath(http.MethodPost, slack.Path, releaseParameters(adapter))
 }
 
-// limited holds a route to its caller's limits. A route that calls the API is held to them there.
+// limited counts a request once against its caller's limits, however many calls it makes.
 func (g *gateway) limited(next runtime.HandlerFunc) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
 		budget := g.guard.budgets.of(authz.From(r.Context()).Name)
@@ -83,7 +83,7 @@ func (g *gateway) limited(next runtime.HandlerFunc) runtime.HandlerFunc {
 			return
 		}
 		defer budget.release()
-		next(w, r, path)
+		next(w, r.WithContext(context.WithValue(r.Context(), countedKey{}, true)), path)
 	}
 }
 

@@ -56,7 +56,7 @@ func checkInactive(s *lag.Snapshot, request *lagv1.ResetOffsetsRequest) error {
 	case s.State != lagv1.GroupState_GROUP_STATE_EMPTY:
 		return lag.Errorf(groupActive, "group %q has members, or may have: stop its consumers first", s.Group)
 	case s.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL && request.GetExecute() && !request.GetForce():
-		return lag.Errorf(groupActive, "group %q only commits, so it may be running without members: make sure that it is stopped, and set force", s.Group)
+		return lag.Errorf(groupActive, "group %q only commits, so it may be running without members: make sure that it is stopped, and set force (--force on the command line)", s.Group)
 	default:
 		return nil
 	}
