@@ -158,8 +158,7 @@ func TestLeadersThatMoveDuringACallAreFollowed(t *testing.T) {
 	wantFields(t, got, `partitions: [{leader_id: 1}, {leader_id: 2}, {leader_id: 0}]`)
 }
 
-func TestACoordinatorThatMovesDuringACallIsFollowed(t *testing.T) {
-	s := spreadOverBrokers(t)
+func (s *scenario) moveCoordinatorDuringTheNextCall() {
 	fake := s.cluster.Fake
 	before := fake.CoordinatorFor(s.group)
 	s.during(kmsg.OffsetFetch, func() {
@@ -167,7 +166,12 @@ func TestACoordinatorThatMovesDuringACallIsFollowed(t *testing.T) {
 			fake.RehashCoordinators()
 		}
 	})
+}
+
+func TestACoordinatorThatMovesDuringACallIsFollowed(t *testing.T) {
+	s := spreadOverBrokers(t)
+	s.moveCoordinatorDuringTheNextCall()
 	got := s.lag()
 	wantFields(t, got, wholeAnswer)
-	wantFields(t, got, `coordinator_id: %d`, fake.CoordinatorFor(s.group))
+	wantFields(t, got, `coordinator_id: %d`, s.cluster.Fake.CoordinatorFor(s.group))
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -223,4 +224,21 @@ func TestAMaxPendingOfZeroIsALimit(t *testing.T) {
 	// The default rule would pass this, so only a limit that is honoured holds it.
 	got := s.wantBehind("wait=0s&partition_slack=1&max_pending=0", "max_pending is 0")
 	s.wantWarning(got.GetWarnings(), "PARAMETER_IGNORED", "partition_slack")
+}
+
+// Apache Kafka names the topics that a pattern matched. kfake gives only their ids.
+func TestTheGateCountsATopicThatOnlyAPatternBringsIn(t *testing.T) {
+	s := newScenario(t, 1)
+	s.withNewTopic("b", 1).write(5_000)
+	s.commit(stage.Offsets{0: 0})
+	s.newClient(kgo.ConsumerGroup(s.group), kgo.ConsumeRegex(), kgo.ConsumeTopics("^"+s.topic+"(-b)?$"),
+		kgo.DisableAutoCommit(), kgo.Balancers(kgo.RangeBalancer()), kgo.ServerSideBalancer())
+	s.await("the member to have its partitions", func() bool {
+		got := s.lag()
+		return got.GetState() == lagv1.GroupState_GROUP_STATE_STABLE && len(got.GetMembers()) == 1 && got.GetMembers()[0].GetPartitionCount() > 0
+	})
+	wantFields(t, s.lag(), `complete: false, total_lag: null`)
+	statusCode, _ := s.api.get(t, "/v1/gate?wait=0s&group="+s.group)
+	wantEqual(t, "status", statusCode, http.StatusPreconditionFailed)
+	s.wantPass("wait=0s&topics=" + s.topic)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"net/http"
 	"strings"
 	"testing"
@@ -132,6 +133,13 @@ func TestACommitBeyondTheEndHasUnknownLag(t *testing.T) {
 	wantFields(t, s.lag(), `
 		complete: false, total_lag: null, total_pending: null, min_lag: null, max_lag: null,
 		partitions: [{status: PARTITION_STATUS_BEYOND_END, committed_offset: 2020, end_offset: 1611, lag: null, pending: null}]`)
+}
+
+func TestAHugeCommitSpoilsOnlyItsOwnPartition(t *testing.T) {
+	s := newScenario(t, 2)
+	s.write(10, 10)
+	s.commit(stage.Offsets{0: math.MaxInt64 - 1, 1: 5})
+	wantFields(t, s.lag(), `total_lag: null, known_lag: 5, partitions: [{status: PARTITION_STATUS_BEYOND_END}, {lag: 5}]`)
 }
 
 func TestDeletedRecordsAreLagButNotPending(t *testing.T) {

@@ -129,3 +129,44 @@ func TestACommitWhoseAnswerIsLostStaysInDoubtAndInTheUndo(t *testing.T) {
 	stdout, _ := s.wantExit(1, binary, "reset", s.group, s.brokersFlag(), "--all-topics", "--to-latest", "--execute", "--force")
 	wantMention(t, stdout, lag.CommitInDoubt, "--to-offsets="+s.topic+"/0=3")
 }
+
+func TestAListFollowsACoordinatorThatMoves(t *testing.T) {
+	s := spreadOverBrokers(t)
+	s.moveCoordinatorDuringTheNextCall()
+	wantFields(t, s.list(&lagv1.ListGroupsRequest{IncludeInactive: true}), `groups: [{total_lag: 111}]`)
+}
+
+func TestAListTakesNoOneBrokersWordThatATopicIsGone(t *testing.T) {
+	s := spreadOverBrokers(t)
+	s.cluster.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: s.topic, Err: kerr.UnknownTopicOrPartition, Count: 1})
+	wantFields(t, s.list(&lagv1.ListGroupsRequest{IncludeInactive: true}), `groups: [{total_lag: 111}]`)
+}
+
+func TestAResetByTimeFollowsALeaderThatMoves(t *testing.T) {
+	s := scenarioOnOwnFake(t)
+	s.createTopic(1)
+	s.writeAt(ago(time.Hour), 4)
+	s.write(6)
+	s.commit(stage.Offsets{0: 10})
+	fake, moved := s.cluster.Fake, false
+	fake.ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if !moved && request.(*kmsg.ListOffsetsRequest).Topics[0].Partitions[0].Timestamp > 0 {
+			moved = true
+			next := (fake.CurrentNode() + 1) % 3
+			fake.SleepControl(func() { _ = fake.MoveTopicPartition(s.topic, 0, next) }) // the leader is checked below
+		}
+		return nil, nil, false
+	})
+	before := fake.LeaderFor(s.topic, 0)
+	s.wantExit(0, binary, "reset", s.group, s.brokersFlag(), "--all-topics", "--to-time", ago(time.Minute).Format(time.RFC3339), "--execute", "--force")
+	wantEqual(t, "commits", s.commits(), stage.Offsets{0: 4})
+	wantEqual(t, "whether the leader moved", fake.LeaderFor(s.topic, 0) != before, true)
+}
+
+func TestAnOldBrokerIsNotMadeToListItsGroupsForEachMissingOne(t *testing.T) {
+	var network wiretap.Network
+	s := scenarioOnOwnFake(t, kfake.NumBrokers(1), kfake.MaxVersions(kversion.V3_6_0()), kfake.ListenFn(network.Listen))
+	s.wantUnknown("wait=2s")
+	// One asks after share groups, and one after near names.
+	wantEqual(t, "listings", network.Requests()[kmsg.ListGroups.Int16()], 2)
+}

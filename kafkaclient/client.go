@@ -25,7 +25,7 @@ import (
 // DefaultTimeout keeps a call under 3 s when a broker is silent.
 const DefaultTimeout = 2500 * time.Millisecond
 
-const rememberedGroups = 10_000
+const rememberedGroups, awaitedGroups = 10_000, 128
 
 // Config describes one cluster.
 type Config struct {
@@ -54,6 +54,9 @@ type Client struct {
 	routes  *lru.Cache[string, route]
 	listing listing
 
+	// awaited are routes to groups that do not exist, for which gates may be waiting. They are
+	// apart, so that mistyped names push no real group out.
+	awaited      memory[string, route]
 	scans        memory[place, rememberedScan]
 	ages         memory[place, lag.Stamp]
 	largeBatches memory[lag.TopicPartition, struct{}]
@@ -90,6 +93,7 @@ func New(config Config) (*Client, error) {
 	c := &Client{
 		config: config, sarama: wire, nodes: map[string]*node{},
 		routes:       newCache[string, route](rememberedGroups),
+		awaited:      newMemory[string, route](awaitedGroups),
 		scans:        newMemory[place, rememberedScan](rememberedScans),
 		ages:         newMemory[place, lag.Stamp](rememberedScans),
 		largeBatches: newMemory[lag.TopicPartition, struct{}](rememberedScans),

@@ -14,6 +14,8 @@ type conn struct {
 	broker *sarama.Broker
 	socket net.Conn
 	once   sync.Once
+	// muted is set when the broker will not read from it again until a throttle ends.
+	muted bool
 }
 
 // DialFunc opens a connection, as net.Dialer's DialContext does.

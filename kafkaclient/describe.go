@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -199,10 +200,17 @@ func (n *node) sendConsumerGroupDescribe(ctx context.Context, groups []string) (
 }
 
 func (n *node) sendListOtherGroups(ctx context.Context, _ []string) (map[string]sarama.GroupData, error) {
+	if time.Now().UnixNano() < n.untypedUntil.Load() {
+		return nil, nil
+	}
 	request := &sarama.ListGroupsRequest{Version: 5, TypesFilter: []string{"share", "streams"}}
 	response, err := call(ctx, n.pool, (*sarama.Broker).ListGroups, request)
 	if err != nil {
 		return nil, err
+	}
+	// Before 3.8 there are no such groups, and no filter, so each of these is a full listing.
+	if request.Version < 5 {
+		n.untypedUntil.Store(time.Now().Add(10 * time.Minute).UnixNano())
 	}
 	return response.GroupsData, check(response.Err)
 }

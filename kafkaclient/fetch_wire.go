@@ -35,6 +35,7 @@ func (n *node) fetch(ctx context.Context, request *kmsg.FetchRequest, maxRespons
 		if err == nil && response.ReadFrom(body) != nil {
 			return errGarbled
 		}
+		c.muted = response.ThrottleMillis > 0 // a quota on bytes must not hold up offsets too
 		return err
 	})
 	n.pool.count("Fetch", err)

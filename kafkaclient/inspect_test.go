@@ -222,6 +222,10 @@ func TestAThrottledBrokerIsLeftAlone(t *testing.T) {
 	if fetches.Load() != 1 {
 		t.Errorf("%d fetches were sent, want 1", fetches.Load())
 	}
+	r.await("the muted connection to close", func() bool {
+		_, closed := r.tap.counts()
+		return closed > 0
+	})
 }
 
 func TestARefusalIsRemembered(t *testing.T) {

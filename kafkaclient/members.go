@@ -73,7 +73,8 @@ func consumerDescription(g sarama.ConsumerGroupDescription) description {
 	for _, m := range g.Members {
 		member := newMember(m.MemberID, m.InstanceID, m.ClientID, m.ClientHost)
 		member.Subscribed = slices.Clone(m.SubscribedTopicNames)
-		member.ByPattern = m.SubscribedTopicRegex != nil && *m.SubscribedTopicRegex != ""
+		// Not every broker shows the pattern.
+		member.ByPattern = len(m.SubscribedTopicNames) == 0 || m.SubscribedTopicRegex != nil && *m.SubscribedTopicRegex != ""
 		member.Assigned = map[string][]int32{}
 		d.assignedByID[member.ID] = map[[16]byte][]int32{}
 		for _, t := range m.Assignment.TopicPartitions {
@@ -118,13 +119,17 @@ func (d description) topics() []string {
 	return topics
 }
 
-// nameAssignments moves assignments that came by topic id under their topics' names.
-func (d description) nameAssignments(scope []string, topics map[string]topicInfo) {
+// nameAssignments moves assignments that came by topic id under their topics' names. It reports
+// whether a pattern matched a topic that is not among them.
+func (d description) nameAssignments(scope []string, topics map[string]topicInfo) (nameless bool) {
 	for _, m := range d.Members {
 		for id, partitions := range d.assignedByID[m.ID] {
 			if i := slices.IndexFunc(scope, func(topic string) bool { return topics[topic].id == id }); i >= 0 {
 				m.Assigned[scope[i]] = partitions
+			} else if m.ByPattern && len(partitions) > 0 {
+				nameless = true
 			}
 		}
 	}
+	return nameless
 }

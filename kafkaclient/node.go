@@ -30,8 +30,8 @@ type node struct {
 	progress, inherited memory[string, int64]
 
 	fetchVersion atomic.Int32
-	// throttledUntil is in Unix nanoseconds.
-	throttledUntil atomic.Int64
+	// These are in Unix nanoseconds.
+	throttledUntil, untypedUntil atomic.Int64
 }
 
 func (c *Client) node(address string) *node {

@@ -3,14 +3,22 @@ package kafkaclient
 import (
 	"slices"
 
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
+
+var namelessTopic = lag.UnlistedTopic{Topic: "(unnamed)", Fault: lag.Fault{
+	Status: lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE,
+	Detail: "a member's pattern matches it, and the coordinator gives only its id, so name the group's topics in topics",
+}}
 
 // listPartitions fills the snapshot with every partition in scope, and returns those whose
 // offsets can be asked for.
 func (r *reading) listPartitions() []*lag.Partition {
-	r.group.nameAssignments(r.scope, r.topics)
 	s := r.snapshot
+	if r.group.nameAssignments(r.scope, r.topics) && len(r.query.Topics) == 0 {
+		s.Unlisted = append(s.Unlisted, namelessTopic)
+	}
 	total := 0
 	for _, topic := range r.scope {
 		total += len(r.topics[topic].leaders)

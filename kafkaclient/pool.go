@@ -146,7 +146,7 @@ func (p *pool) take() *conn {
 func (p *pool) put(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.life.Err() != nil {
+	if p.life.Err() != nil || c.muted {
 		c.close()
 		return
 	}

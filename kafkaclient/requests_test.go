@@ -157,3 +157,19 @@ func TestCancellingClosesTheSocketOfAnUnansweredRequest(t *testing.T) {
 		})
 	}
 }
+
+func TestAskingAgainForAMissingGroupLooksNoCoordinatorUp(t *testing.T) {
+	r := newRig(t, 1, 1)
+	r.fill(0, 0, 1, nil, 0)
+	r.stage.Close()
+	const missing = "not-yet"
+	ask := func() {
+		_, err := r.client.Snapshot(r.ctx, lag.Query{Group: missing})
+		if failure, ok := errors.AsType[*lag.Error](err); !ok || failure.Reason != lag.GroupNotFound {
+			t.Errorf("got %v, want a group that is not found", err)
+		}
+	}
+	ask()
+	coordinator := []int32{r.fake.CoordinatorFor(missing)}
+	r.wantRoundTrips(ask, to(coordinator, "OffsetFetch", "DescribeGroups", "ConsumerGroupDescribe"), to(coordinator, "ListGroups"))
+}

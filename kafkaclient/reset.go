@@ -20,6 +20,18 @@ var errInDoubt = errors.New(lag.CommitInDoubt)
 func (c *Client) OffsetsAt(ctx context.Context, partitions []*lag.Partition, at time.Time) (map[lag.TopicPartition]int64, error) {
 	ctx, cancel := c.budget(ctx)
 	defer cancel()
+	for attempt := 0; ; attempt++ {
+		offsets, err := c.askOffsetsAt(ctx, partitions, at)
+		if err == nil {
+			return offsets, nil
+		}
+		if !retriable(err) || !backOff(ctx, attempt) || len(c.relocate(ctx, partitions)) < len(partitions) {
+			return nil, clusterError(err)
+		}
+	}
+}
+
+func (c *Client) askOffsetsAt(ctx context.Context, partitions []*lag.Partition, at time.Time) (map[lag.TopicPartition]int64, error) {
 	var mu sync.Mutex
 	var failure error
 	offsets := map[lag.TopicPartition]int64{}
@@ -39,10 +51,7 @@ func (c *Client) OffsetsAt(ctx context.Context, partitions []*lag.Partition, at 
 		}
 		failure = cmp.Or(failure, err)
 	})
-	if failure != nil {
-		return nil, clusterError(failure)
-	}
-	return offsets, nil
+	return offsets, failure
 }
 
 // Commit is the only write that the client makes. It commits as no member, which Kafka refuses
@@ -60,7 +69,7 @@ func (c *Client) Commit(ctx context.Context, group string, offsets map[lag.Topic
 			}
 			if failure == nil {
 				delete(failures, tp)
-			} else if c.routes.Remove(group); !errors.Is(failures[tp], errInDoubt) { // a later refusal does not settle it
+			} else if c.forgetRoute(group); !errors.Is(failures[tp], errInDoubt) { // a later refusal does not settle it
 				failures[tp] = commitFailure(group, tp, failure)
 			}
 			if failure == nil || !retriable(failure) {

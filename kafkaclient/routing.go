@@ -30,7 +30,11 @@ type route struct {
 // routeTo looks a coordinator up again once it is in doubt: a silent broker cannot say that the
 // group has left it.
 func (c *Client) routeTo(ctx context.Context, group string) (route, error) {
-	if r, ok := c.routes.Get(group); ok && !r.coordinator.pool.doubted.Load() {
+	r, known := c.routes.Get(group)
+	if !known {
+		r, known = c.awaited.recall(group)
+	}
+	if known && !r.coordinator.pool.doubted.Load() {
 		return r, nil
 	}
 	coordinator, err := askAny(ctx, c, func(ctx context.Context, n *node) (*sarama.Broker, error) {
@@ -48,6 +52,11 @@ func (c *Client) routeTo(ctx context.Context, group string) (route, error) {
 		return route{}, err
 	}
 	return route{coordinatorID: coordinator.ID(), coordinator: c.node(coordinator.Addr())}, nil
+}
+
+func (c *Client) forgetRoute(group string) {
+	c.routes.Remove(group)
+	c.awaited.cache.Remove(group)
 }
 
 // askAny returns the first answer from any broker. An error code counts as an answer.

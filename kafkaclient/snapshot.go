@@ -27,6 +27,8 @@ type reading struct {
 	own, scope []string
 	topics     map[string]topicInfo
 	snapshot   *lag.Snapshot
+	// absent means that there is no such group, and moved that another coordinator or a later try may do better.
+	absent, moved bool
 }
 
 // Snapshot reads a group's commits and members, and then the offsets of its partitions: in that
@@ -45,7 +47,9 @@ func (c *Client) Snapshot(ctx context.Context, query lag.Query) (*lag.Snapshot, 
 			c.routes.Add(query.Group, r.nextRoute())
 			return r.snapshot, nil
 		}
-		c.routes.Remove(query.Group)
+		if c.forgetRoute(query.Group); r.absent {
+			c.awaited.keep(query.Group, route{coordinatorID: r.route.coordinatorID, coordinator: r.route.coordinator}, time.Minute)
+		}
 		if !retriable(err) || !backOff(limited, attempt) {
 			return nil, groupError(query.Group, err)
 		}
@@ -99,7 +103,7 @@ func (r *reading) readGroup(ctx context.Context) (err error) {
 // settleGroup works out from the first round trip whether the group exists, and what is in scope.
 func (r *reading) settleGroup() error {
 	r.committed = r.commits.partitions()
-	if !r.group.found && len(r.committed) == 0 {
+	if r.absent = !r.group.found && len(r.committed) == 0; r.absent {
 		return lag.Errorf(lag.GroupNotFound, "group %q does not exist, or its commits have expired", r.query.Group)
 	}
 	if !r.group.found {

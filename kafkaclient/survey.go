@@ -44,10 +44,32 @@ func (c *Client) readWanted(ctx context.Context, listed []listedGroup, query lag
 	defer cancel()
 	var known, unlisted []*reading
 	together(
-		func() { known = c.readGroups(ctx, candidates(listed, query)) },
+		func() { known = c.followMoved(ctx, c.readGroups(ctx, candidates(listed, query))) },
 		func() { unlisted = c.readUnlisted(ctx, listed, query) },
 	)
 	return append(known, unlisted...)
+}
+
+// followMoved reads again the groups that their coordinators disowned or were still loading. A new
+// listing finds any number of them, where looking each up would take a request apiece.
+func (c *Client) followMoved(ctx context.Context, readings []*reading) []*reading {
+	const attempts = 3
+	for attempt := range attempts {
+		moved := map[string]bool{}
+		for _, r := range readings {
+			if r.moved {
+				moved[r.query.Group] = true
+			}
+		}
+		if len(moved) == 0 || !backOff(ctx, attempt) {
+			break
+		}
+		listed, _, _ := c.listGroups(ctx, hedgeDelay) // a group that is not found keeps its first failure
+		again := c.readGroups(ctx, lag.Filter(listed, func(g listedGroup) bool { return moved[g.name] }))
+		found := lag.GroupBy(again, func(r *reading) string { return r.query.Group })
+		readings = append(slices.DeleteFunc(readings, func(r *reading) bool { return found[r.query.Group] != nil }), again...)
+	}
+	return readings
 }
 
 // candidates drops what the listing already rules out.
@@ -121,6 +143,7 @@ func (r *reading) surveyed(err error) *reading {
 		return nil
 	default:
 		r.snapshot.Unreadable, r.snapshot.State = failure.Message, lagv1.GroupState_GROUP_STATE_UNKNOWN
+		r.moved = retriable(err) && !unreached(err)
 		if r.snapshot.At.IsZero() { // not even its coordinator was found
 			r.snapshot.At = time.Now()
 		}
@@ -158,18 +181,42 @@ func (c *Client) readOffsets(ctx context.Context, readings []*reading) {
 	}
 	topics, err := c.anyMetadata(ctx, scope)
 	if err != nil {
-		topics = map[string]topicInfo{}
-		for _, topic := range scope {
-			topics[topic] = topicInfo{err: err}
+		topics = unlistable(scope, err)
+	}
+	var secondOpinions []func()
+	for _, r := range readings {
+		if r.topics = topics; slices.ContainsFunc(r.scope, r.seemsDeleted) {
+			secondOpinions = append(secondOpinions, func() { r.askCoordinatorAgain(ctx) })
 		}
 	}
+	together(secondOpinions...)
 	var partitions []*lag.Partition
 	confirmations := make([]func(), len(readings))
 	for i, r := range readings {
-		r.topics = topics
 		partitions = append(partitions, r.listPartitions()...)
 		confirmations[i] = func() { r.confirmExpired(ctx) }
 	}
 	(&reading{client: c}).readBounds(ctx, partitions, 0)
 	together(confirmations...)
+}
+
+func (r *reading) seemsDeleted(topic string) bool {
+	info := r.topics[topic]
+	return (info.err == nil || info.missing()) && r.lacksMetadata(topic)
+}
+
+// askCoordinatorAgain goes to the broker that took the commits: another may not have heard of their partitions yet.
+func (r *reading) askCoordinatorAgain(ctx context.Context) {
+	var err error
+	if r.topics, err = r.route.coordinator.topics.ask(ctx, r.scope...); err != nil {
+		r.topics = unlistable(r.scope, err)
+	}
+}
+
+func unlistable(scope []string, err error) map[string]topicInfo {
+	topics := make(map[string]topicInfo, len(scope))
+	for _, topic := range scope {
+		topics[topic] = topicInfo{err: err}
+	}
+	return topics
 }

@@ -61,9 +61,10 @@ func (c *Client) handOver(group string, heir *node) {
 
 // progress grows with every commit that moves forward, and is 0 only if there is none.
 func (g groupCommits) progress() (sum int64) {
+	const ceiling = 1 << 42 // anyone may commit any number, and the sum must not overflow
 	for _, blocks := range g.topics {
 		for _, block := range blocks {
-			sum += max(block.Offset+1, 0)
+			sum += max(min(block.Offset, ceiling)+1, 0)
 		}
 	}
 	return sum

@@ -170,3 +170,22 @@ func TestEveryLimitMustHold(t *testing.T) {
 		r.expectVerdict(limits(200, 59*second), behind, "max_time_lag")
 	})
 }
+
+func TestGateDoesNotPassWhenTheLogGrowsPastAStrayCommit(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.backlog(1611, minute)
+		r.logs[0].seek(2020, r.now)
+		r.expectVerdict(waiting(8*second), undecided, "beyond the end", "grown past")
+	})
+}
+
+func TestWaitingGateIgnoresAnUncommittedPartitionThatHoldsNoRecords(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0, 0)
+		r.backlog(400, minute)
+		r.logs[0].markers, r.logs[0].committed = 400, lag.Maybe[int64]{}
+		r.join(100, second, 1)
+		r.expectVerdict(waiting(minute), yes)
+	})
+}

@@ -26,6 +26,8 @@ type progress struct {
 	// moved tells whether the commit changed at the last look, and everMoved at any.
 	moved, everMoved bool
 	qualifiedAt      Maybe[time.Time]
+	// strayed is set once this commit was seen beyond the end. If the log grows past it, it skips records.
+	strayed bool
 }
 
 type seenEnd struct {
@@ -39,6 +41,7 @@ func (pr *progress) see(p *Partition, now time.Time) {
 	if pr.moved {
 		pr.qualifiedAt = Maybe[time.Time]{}
 	}
+	pr.strayed = p.beyondEnd() || pr.strayed && !pr.moved
 	if !p.Log.Known {
 		return
 	}
@@ -58,6 +61,9 @@ func (pr *progress) short(p *Partition) int64 {
 
 // worthReading reports whether finding only markers or aborted records would change anything.
 func (pr *progress) worthReading(p *Partition, slack int64) bool {
+	if !p.Committed.Known {
+		return true // it is judged on all that it holds, at every look
+	}
 	short := pr.short(p)
 	return short > slack && !pr.qualifiedAt.Known && (!pr.moved || short <= smallGap)
 }

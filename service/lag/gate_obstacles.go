@@ -37,6 +37,11 @@ func (g *Gate) statusObstacles(existing []*Partition) []obstacle {
 			obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf("the lag on %s is unknown: %s", List(unknown), unknown[0].Detail()), unknown})
 		}
 	}
+	overtaken := Filter(existing, func(p *Partition) bool { return g.progress[p.TopicPartition].strayed && p.Lag().Known })
+	if len(overtaken) > 0 {
+		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
+			"the commit on %s lay beyond the end of the log, which has since grown past it, so the records before it were never read", List(overtaken)), overtaken})
+	}
 	if expired := byStatus[lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED]; len(expired) > 0 && !g.terms.AllowExpired {
 		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf("%s expired unread on %s (allow_expired would pass that)",
 			Plural(Sum(expired, (*Partition).Expired).Value, "offset"), List(expired)), expired})

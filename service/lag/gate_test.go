@@ -31,6 +31,8 @@ type model struct {
 	silent, denied bool
 	// endAtCall is the end of the log when the call arrived.
 	endAtCall int64
+	// beyond is the commit that the call last saw beyond the end, until it sees another.
+	beyond lag.Maybe[int64]
 }
 
 func (m *model) end() int64 { return int64(len(m.isRecord)) }
@@ -67,6 +69,11 @@ func (m *model) owes() bool {
 
 func (m *model) partition(id int) lag.Partition {
 	p := lag.Partition{TopicPartition: lag.TopicPartition{Topic: "t", ID: int32(id)}, Committed: m.commit}
+	if !m.silent && m.commit.Value > m.end() {
+		m.beyond = m.commit
+	} else if m.commit != m.beyond {
+		m.beyond = lag.Maybe[int64]{}
+	}
 	if m.silent {
 		p.Fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE
 	} else {
@@ -105,7 +112,7 @@ func TestDefaultRuleNeverPassesWhileAnEarlierRecordIsUncommitted(t *testing.T) {
 		gate, now := lag.NewGate(lag.Query{Group: "g"}, lag.Terms{}), time.Unix(1e9, 0)
 		for look := range 12 {
 			verdict := judge(t, gate, models, now)
-			unreadable := slices.ContainsFunc(models, func(m *model) bool { return m.silent || m.commit.Value > m.end() })
+			unreadable := slices.ContainsFunc(models, func(m *model) bool { return m.silent || m.beyond.Known })
 			atEnd := !slices.ContainsFunc(models, func(m *model) bool { return m.commit != lag.Some(m.end()) })
 			passed := verdict == lagv1.Verdict_VERDICT_CAUGHT_UP
 			if passed && (unreadable || slices.ContainsFunc(models, (*model).owes)) || !passed && atEnd && !unreadable {
