@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -35,5 +36,12 @@ var commitsStopped = rule{
 // allFrozen reports whether the stall is general among some partitions.
 func (g group) allFrozen(stalled, among []*partition) bool {
 	idle := lag.Filter(among, func(p *partition) bool { return p.Idle })
-	return len(stalled) > 0 && 2*len(idle) > len(among) && !g.movedSince(stalled, among)
+	// A topic that is wholly quiet, as one for retries, says nothing either way.
+	inUse := 0
+	for _, partitions := range lag.GroupBy(among, func(p *partition) string { return p.Topic }) {
+		if slices.ContainsFunc(partitions, hasWork) {
+			inUse += len(partitions)
+		}
+	}
+	return len(stalled) > 0 && 2*len(idle) > inUse && !g.movedSince(stalled, among)
 }

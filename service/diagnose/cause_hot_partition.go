@@ -61,14 +61,17 @@ func (g group) hot() []*partition {
 		peers, compared := typical[p.Topic]
 		return compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers
 	}
-	size, busyCount := map[string]int{}, map[string]int{}
+	size, busyCount, coping := map[string]int{}, map[string]int{}, map[string]int{}
 	for _, p := range g.Partitions {
 		if size[p.Topic]++; busy(p) {
 			busyCount[p.Topic]++
+		} else if hasTraffic(p) && isCaughtUp(p) {
+			coping[p.Topic]++
 		}
 	}
 	return g.where(func(p *partition) bool {
-		return isLosing(p) && busy(p) && (busyCount[p.Topic] == 1 || 2*busyCount[p.Topic] < size[p.Topic])
+		count := busyCount[p.Topic]
+		return isLosing(p) && busy(p) && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
 	})
 }
 

@@ -17,10 +17,6 @@ var unevenAssignment = rule{
 			return g.noDeficit()
 		}
 		m := g.member(losing[0].Owner)
-		scaling := g.scaleOut()
-		if len(m.Partitions) == 1 {
-			scaling = doesNotHelp("the member that falls behind has only one partition")
-		}
 		return g.deficitFinding(losing, finding{
 			confirmed: true,
 			summary: fmt.Sprintf("Member %s falls behind on a larger share: %s on %s, where a typical member gets %s.",
@@ -28,7 +24,7 @@ var unevenAssignment = rule{
 			advice: "Choose a member count that divides the partitions evenly. With several topics, the range assignor loads " +
 				"the first members most: cooperative-sticky and uniform do not.",
 			evidence: evidence(number("partitions_owned", len(m.Partitions), "partitions"), number("peer_produce_rate", s.typicalLoad, perSecond)),
-			scaling:  scaling,
+			scaling:  g.scaleOut(),
 		})
 	},
 }

@@ -33,12 +33,20 @@ func Explain(f *forecast.Forecast, facts lag.Facts) *lagv1.ExplainStallResponse 
 		MoreConsumersHelp:      scaling.helps.Ptr(),
 		ScalingAdvice:          scaling.advice,
 		NotChecked:             unchecked,
-		SuggestedWindowSeconds: f.SuggestedWindow().Ptr(),
+		SuggestedWindowSeconds: g.suggestedWindow().Ptr(),
 	}
 	for _, finding := range findings {
 		out.Findings = append(out.Findings, g.report(finding))
 	}
 	return out
+}
+
+func (g group) suggestedWindow() lag.Maybe[float64] {
+	window := g.SuggestedWindow()
+	if g.tooSoonToTellALoop() && !churning(g.Window.Rebalances) {
+		return lag.Some(max(window.Value, loopShowsIn))
+	}
+	return window
 }
 
 func (g group) confidence() lagv1.Confidence {
@@ -48,7 +56,8 @@ func (g group) confidence() lagv1.Confidence {
 	case lagv1.Outcome_OUTCOME_STALLED:
 		return confidenceOf(g.StallConfirmed())
 	default:
-		return confidenceOf(g.Settled)
+		// A partition that stands still may be waiting its turn, or stuck.
+		return confidenceOf(g.Settled && !slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.Idle && !p.Committing() }))
 	}
 }
 

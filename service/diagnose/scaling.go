@@ -2,8 +2,10 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/forecast"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -23,22 +25,34 @@ func doesNotHelp(why string) scaling {
 func (g group) scaleOut() scaling {
 	members, useful := len(g.snapshot().Members), g.UsefulConsumers()
 	switch {
+	case useful == 1 && members == 0:
+		return doesNotHelp("only one can have a partition, so make it faster or add partitions")
 	case members == 0:
 		return scaling{advice: fmt.Sprintf("The group's consumers cannot be counted. More help only up to %d, the number of partitions to share.", useful)}
 	case members >= useful:
 		return doesNotHelp(fmt.Sprintf("%s already share %s, so make each faster or add partitions",
 			lag.Plural(members, "member"), lag.Plural(len(g.Partitions), "partition")))
+	case g.stable() && !slices.ContainsFunc(g.Members, couldShed):
+		return doesNotHelp("each member that lags has work on only one partition, so make it faster or spread the traffic")
 	default:
 		return helps(fmt.Sprintf("More consumers help, up to %d (there are %d), unless they all wait on the same downstream system.", useful, members))
 	}
 }
 
-// scalingOf takes the word of the first finding that has one.
+// couldShed reports whether a member lags, and has work that another could take over.
+func couldShed(m *forecast.Member) bool {
+	return slices.ContainsFunc(m.Partitions, isBehind) && len(lag.Filter(m.Partitions, hasWork)) > 1
+}
+
+// scalingOf takes the word of the first finding that has one. Commits left on a topic that nobody
+// reads speak last, as the question is about the topics that are read.
 func (g group) scalingOf(findings []*finding) scaling {
-	for _, f := range findings {
-		if f.scaling.advice != "" {
-			return f.scaling
-		}
+	opinions := lag.Filter(findings, func(f *finding) bool { return f.scaling.advice != "" })
+	if len(opinions) > 1 && opinions[0].cause == lagv1.Cause_CAUSE_UNSUBSCRIBED_TOPIC {
+		opinions = opinions[1:]
+	}
+	if len(opinions) > 0 {
+		return opinions[0].scaling
 	}
 	switch g.Outcome {
 	case lagv1.Outcome_OUTCOME_CAUGHT_UP:

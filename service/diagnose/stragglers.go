@@ -41,11 +41,17 @@ func (g group) stragglers() stragglers {
 	return s
 }
 
+// overloaded holds for a much larger share, and for a slightly larger one if the member would cope with the typical.
+func (s stragglers) overloaded(m *forecast.Member) bool {
+	share := m.Produce.Value / s.typicalLoad
+	return share >= heavyShare || share >= 1.1 && m.Consume.Or(0) > s.typicalLoad
+}
+
 // losing returns the partitions that fall behind on the stragglers whose share is heavy, or is not.
 func (s stragglers) losing(heavy bool) []*partition {
 	var partitions []*partition
 	for _, m := range s.members {
-		if (m.Produce.Value >= heavyShare*s.typicalLoad) == heavy {
+		if s.overloaded(m) == heavy {
 			partitions = append(partitions, lag.Filter(m.Partitions, isLosing)...)
 		}
 	}

@@ -50,9 +50,10 @@ type judge struct {
 	now, stallAfter, willWatch float64
 	// patience is the least time without a commit that can be a stall, however often the group
 	// commits: a pause for garbage collection or one slow record is none.
-	patience   float64
-	commitSeen bool
-	// reachesEnd is set when some commit is at the very end of its log, so none is short by habit.
+	patience float64
+	// backlogCommitSeen is set when some partition's last commit was far from the end of its log.
+	commitSeen, backlogCommitSeen bool
+	// reachesEnd is set when some commit is at the very end of its log.
 	reachesEnd                bool
 	lastCommit, lastRebalance float64
 }
@@ -64,6 +65,11 @@ func Of(w lag.Window, options Options) *Forecast {
 		if p := &w.Latest.Partitions[i]; p.Status() != lagv1.PartitionStatus_PARTITION_STATUS_DELETED {
 			f.Partitions = append(f.Partitions, newPartition(p, &w.Tracks[i], w))
 		}
+	}
+	readable := lag.Filter(f.Partitions, func(p *Partition) bool { return p.Resume().Known })
+	markOneShort(readable, w.Now())
+	for _, p := range readable {
+		p.measureWait(w)
 	}
 	f.groupByMember()
 	f.shareIntervals()
@@ -91,9 +97,10 @@ func (f *Forecast) newJudge() judge {
 		lastCommit: math.Inf(-1), lastRebalance: math.Inf(-1),
 	}
 	for _, p := range f.Partitions {
-		j.reachesEnd = j.reachesEnd || p.Committed.Or(0) > 0 && p.Pending() == lag.Some[int64](0)
+		j.reachesEnd = j.reachesEnd || p.atTheEnd()
 		if p.Committing() {
 			j.commitSeen, j.lastCommit = true, max(j.lastCommit, p.lastCommit().Time())
+			j.backlogCommitSeen = j.backlogCommitSeen || p.Resume().Known && !p.landedWithin(nearEndSeconds, p.lastCommit())
 		}
 	}
 	if n := len(f.Window.Rebalances); n > 0 {

@@ -121,13 +121,6 @@ func (j judge) keepingUpSettled(p *Partition) bool {
 	}
 }
 
-// mayRestOneShort holds where the log pauses often enough for the habit to show, and it has not yet.
-func (p *Partition) mayRestOneShort() bool {
-	const sparse = 10 // records a second
-	pending := p.Pending().Value
-	return pending > 0 && !p.OneShort && !p.Held && (pending == 1 || p.arrival.PerSecond < sparse || p.arrival.Pause >= 1)
-}
-
 // trend compares lag at early commits with lag at late ones. It sets the highest early lag against
 // the lowest late one, so that noise counts against growth.
 type trend struct {

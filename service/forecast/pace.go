@@ -10,6 +10,8 @@ import (
 const (
 	// A surplus within this share of the traffic cannot be told from none.
 	leastSurplus = 0.01
+	// One above this share is not called none, however coarse the measurement.
+	notableSurplus = 0.15
 	// drift is how far each rate is taken to stray from even a perfectly steady measurement.
 	drift = 0.02
 	// After this many seconds of watching, more adds little.
@@ -59,15 +61,21 @@ func (j judge) paceOf(partitions []*Partition) pace {
 
 	surplus := out.PerSecond - in.PerSecond
 	resolution, noise := out.Resolution+in.Resolution, math.Hypot(out.Noise, in.Noise)
+	inDoubt := in.PerSecond > 0 && surplus <= resolution+noise/2+leastSurplus*in.PerSecond
 	switch {
-	case noise > math.Abs(surplus) && noise > max(in.PerSecond, out.PerSecond)/2:
+	case noise > math.Abs(surplus) && noise > max(in.PerSecond, out.PerSecond)/2,
+		inDoubt && surplus > notableSurplus*in.PerSecond:
 		return p
-	case in.PerSecond > 0 && surplus <= resolution+noise/2+leastSurplus*in.PerSecond, surplus <= 0:
+	case inDoubt, surplus <= 0:
 		p.outcome = never
 	default:
 		p.estimate(surplus, resolution/2+noise+drift*math.Hypot(in.PerSecond, out.PerSecond))
 	}
 	p.settled = j.rateSettled(in, out, resolution+noise) && sinceCommit <= 1.2*out.Pause+0.3
+	// A long estimate does not rest on a short silence, which may be only a wait for the next batch.
+	if in.PerSecond == 0 && in.span() < min(p.eta/10, longestBatching) {
+		p.settled, p.high.Known = false, p.high.Known && in.From <= 0
+	}
 	return p
 }
 

@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"math"
 	"slices"
 	"sort"
 
@@ -32,7 +31,7 @@ type Partition struct {
 	Interval lag.Maybe[float64]
 	// Waited is for how many seconds, at least, the oldest unread record has been there.
 	Waited float64
-	// WaitKnown is false when Waited is only how long we have looked.
+	// WaitKnown is false when Waited is only how long we have looked, or is worked out from rates.
 	WaitKnown bool
 
 	track   *lag.Track
@@ -56,13 +55,11 @@ func newPartition(p *lag.Partition, track *lag.Track, w lag.Window) *Partition {
 		f.arrival, f.Produce = rate.Value, lag.Some(rate.Value.PerSecond)
 	}
 	if gaps := f.gaps(); len(gaps) > 0 {
-		f.Interval, f.longestGap = lag.Some(Median(gaps)), lag.Some(slices.Max(gaps))
+		f.Interval, f.longestGap = lag.Some(Median(gaps)), lag.Some(longestUsual(gaps))
 	}
 	// One long silence is not yet a habit.
 	f.lump = max(min(f.arrival.Pause, nearEndSeconds), f.arrival.SecondPause, f.transactionLength(w.Now()))
-	f.OneShort = f.restsOneShort(w.Now())
 	f.Held = f.heldByTransaction()
-	f.measureWait(w)
 	return f
 }
 
@@ -93,6 +90,13 @@ func (p *Partition) gaps() []float64 {
 		gaps = append(gaps, commits[i].Time()-commits[i-1].Time())
 	}
 	return gaps
+}
+
+// longestUsual does not let one lull or hang set how long the group may go without a commit.
+func longestUsual(gaps []float64) float64 {
+	sorted := slices.Sorted(slices.Values(gaps))
+	longest, next := sorted[len(sorted)-1], sorted[max(0, len(sorted)-2)]
+	return min(longest, max(nearEndSeconds, 4*next))
 }
 
 // readsCommitted is false once the commit has passed the stable offset, which only a
@@ -159,33 +163,6 @@ func (p *Partition) lagAt(c lag.Commit) float64 {
 	return max(0, tail.At(t)-unseen-float64(c.Offset))
 }
 
-// restsOneShort needs the log to have paused after commits that were one short, or a commit for
-// every record. Otherwise the missing record may just have been in flight.
-func (p *Partition) restsOneShort(now float64) bool {
-	const pause = 1.2 // seconds
-	// A marker looks the same, and a scan that began with one has already discounted it.
-	if p.Pending().Value == 0 || p.FirstUnread() != p.Resume().Value {
-		return false
-	}
-	shortBy := func(c lag.Commit, after float64) int64 {
-		return int64(math.Round(p.track.Ends.At(c.By+after))) - c.Offset
-	}
-	var rested, trailed int
-	commits := p.track.Commits[max(0, len(p.track.Commits)-4*recentCommits):]
-	for _, c := range commits {
-		switch short := shortBy(c, sameMoment/2); {
-		case c.After < 0: // where the log ended then is known only roughly
-		case short == 0:
-			return false
-		case short == 1 && now-c.By >= pause && shortBy(c, pause) == 1:
-			rested++
-		case short == 1 && c.Advance == 1:
-			trailed++
-		}
-	}
-	return rested >= 2 || rested+trailed >= max(recentCommits, min(len(commits), len(p.commitsAfter(0))))
-}
-
 // measureWait prefers what was seen to the record's timestamp, which producers can backdate.
 func (p *Partition) measureWait(w lag.Window) {
 	now, first := w.Now(), p.FirstUnread()
@@ -196,8 +173,13 @@ func (p *Partition) measureWait(w lag.Window) {
 	}
 	arrived, seen := p.track.Ends.Passed(first)
 	p.WaitKnown = seen
-	if age := p.TimeLag(w.Latest.At); (!seen || arrived <= 0) && age.Known && !p.track.Backdated {
+	switch age := p.TimeLag(w.Latest.At); {
+	case seen && arrived > 0, !age.Known:
+	case !p.track.Backdated:
 		arrived, p.WaitKnown = min(arrived, now-age.Value), true
+	case p.arrival.Steps >= fewestSteps && p.arrival.span() >= shortestStretch/2:
+		// Such a timestamp is only a limit. The time that the backlog took to arrive is another.
+		arrived = min(arrived, now-min(age.Value, float64(p.Pending().Value)/p.arrival.PerSecond))
 	}
 	if released, seen := p.track.Stables.Passed(first); seen && p.readsCommitted() && !p.Held {
 		arrived = max(arrived, released)

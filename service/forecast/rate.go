@@ -17,6 +17,8 @@ const (
 	// Readings closer than this many seconds are of one moment.
 	sameMoment = 0.05
 	maxPoints  = 256
+	// longestBatching is the most seconds to expect between a steady producer's batches.
+	longestBatching = 11.0
 )
 
 // Rate is a measured speed, in offsets per second, with what limits its precision.
@@ -110,9 +112,12 @@ func measure(points []point) Rate {
 func arrivalRate(partitions []*Partition, now float64) lag.Maybe[Rate] {
 	points := arrivalPoints(partitions)
 	last := points[len(points)-1]
-	// Silence for longer than is the habit means that traffic has stopped. One pause is no habit.
-	if quiet := now - last.time; quiet >= max(0.9, 1.5*measure(points[min(1, len(points)-1):]).SecondPause) {
+	if now-last.time >= silenceOfAStop(points) {
 		return lag.Some(Rate{From: last.time, To: now})
+	}
+	// The first reading fell somewhere between two batches, so with no history it is left out.
+	if points[0].time >= 0 && len(points) > 2 && last.time-points[1].time >= 0.9 {
+		points = points[1:]
 	}
 	rate := steadyRate(points)
 	// Just after a bulk load, or the start of traffic, only what was seen live is straight.
@@ -125,6 +130,17 @@ func arrivalRate(partitions []*Partition, now float64) lag.Maybe[Rate] {
 		}
 	}
 	return rate
+}
+
+// silenceOfAStop is how many seconds without an arrival are more than the producers' habit.
+func silenceOfAStop(points []point) float64 {
+	// One pause is no habit, and a look-up sees only the end of one.
+	habit := 2.5 * measure(points[min(1, len(points)-1):]).SecondPause
+	// The exception is a short one between the last two arrivals, as a producer's batches leave.
+	if last := len(points) - 1; last >= 2 && points[last-1].time > 0 && points[last].pause <= longestBatching {
+		habit = max(habit, 1.5*points[last].pause)
+	}
+	return max(0.9, habit)
 }
 
 func arrivalPoints(partitions []*Partition) []point {

@@ -12,7 +12,8 @@ import (
 const lookBack = 200.0
 
 // probeAges are the seconds before the first snapshot at which the ends of the logs are looked up.
-var probeAges = []float64{120, 60, 40, 25, 15, 9, 5, 2}
+// They are not round, or all would find a producer with a steady tick at the same phase.
+var probeAges = []float64{120, 61.3, 40.7, 26.4, 15.9, 9.2, 4.5, 2}
 
 // HistoryQuery asks what happened before a group was first sampled.
 type HistoryQuery struct {

@@ -35,6 +35,11 @@ func (s Series) AtLeast(t float64) int64 {
 	return s[sort.Search(len(s), func(i int) bool { return s[i].By > t })-1].Offset
 }
 
+// NextRead is the value at the first reading after a time, or the latest if there is none.
+func (s Series) NextRead(t float64) int64 {
+	return s[max(1, sort.Search(len(s), func(i int) bool { return s[i].After >= t }))-1].Offset
+}
+
 // Passed returns a time by which the series had gone past offset, and whether that was seen to
 // happen. If not, it happened at some unknown earlier time.
 func (s Series) Passed(offset int64) (by float64, seen bool) {

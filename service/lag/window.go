@@ -1,7 +1,6 @@
 package lag
 
 import (
-	"slices"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -14,8 +13,7 @@ const (
 	stepBudget         = 32 * 1024
 	minSteps, maxSteps = 16, 256
 	// MaxLagPoints bounds Window.Lags.
-	MaxLagPoints  = 120
-	maxRebalances = 256
+	MaxLagPoints = 120
 )
 
 // Window is a group's recent history. Its times are seconds from the first snapshot. Adding to a
@@ -32,10 +30,15 @@ type Window struct {
 	Basis      lagv1.Basis
 	Lags       []LagPoint
 	Rebalances []Rebalance
+	// LastVisit is the last member that was seen both to join and to leave.
+	LastVisit Maybe[Visit]
 	// MembersSeen is the last time at which the group had members.
 	MembersSeen Maybe[float64]
 	// Warnings were met while reading history.
 	Warnings []Warning
+
+	// joined has the times at which the present members were seen to join.
+	joined map[string]float64
 }
 
 // Track is one partition's history.
@@ -68,13 +71,6 @@ type LagPoint struct {
 	Lag int64
 }
 
-// Rebalance is one change of membership, for as long as the group took to settle, and the number
-// of members after it.
-type Rebalance struct {
-	From, To float64
-	Members  int
-}
-
 // Clock converts a time to the Window's seconds.
 func (w Window) Clock(t time.Time) float64 { return t.Sub(w.Origin).Seconds() }
 
@@ -104,7 +100,7 @@ func (w Window) Add(s *Snapshot) Window {
 		w.MembersSeen = Some(w.Now())
 	}
 	w.Rebalances = since(w.noteRebalance(previous.Latest), w.Start-1, func(r Rebalance) float64 { return r.To })
-	return w
+	return w.noteVisits(previous.Latest)
 }
 
 func (w Window) stepLimit() int {
@@ -195,24 +191,4 @@ func addLag(points []LagPoint, point LagPoint, start float64) []LagPoint {
 	}
 	// Halve the densest part, which is the oldest.
 	return thin(points, MaxLagPoints-1, func(_, next LagPoint) LagPoint { return next })
-}
-
-func membershipChanged(old, s *Snapshot) bool {
-	return old.Epoch != s.Epoch || !slices.EqualFunc(old.Members, s.Members, func(a, b Member) bool { return a.ID == b.ID })
-}
-
-// noteRebalance extends the last rebalance while the group settles, and starts another for a new change.
-func (w Window) noteRebalance(old *Snapshot) []Rebalance {
-	const rebalancing = lagv1.GroupState_GROUP_STATE_REBALANCING
-	all, s := w.Rebalances[max(0, len(w.Rebalances)-maxRebalances):], w.Latest
-	next := Rebalance{w.Now(), w.Now(), len(s.Members)}
-	switch last := len(all) - 1; {
-	case last >= 0 && old.State == rebalancing && len(old.Members) == len(s.Members) && old.Epoch == s.Epoch:
-		next.From = all[last].From
-		return append(slices.Clone(all[:last]), next)
-	case s.State == rebalancing || old != nil && membershipChanged(old, s):
-		return append(all, next)
-	default:
-		return all
-	}
 }
