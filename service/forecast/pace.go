@@ -115,6 +115,13 @@ func (j judge) commitRate(partitions []*Partition) lag.Maybe[Rate] {
 	if math.IsInf(backlogSince, 1) {
 		backlogSince = math.Inf(-1)
 	}
+	// The commit log dates a KIP-848 rebalance's start. Partitions change hands over the next heartbeats.
+	const handOver = 10 // seconds
+	if j.window.Latest.Epoch.Known && j.lastRebalance < 0 {
+		if rate := steadyRate(commitPoints(partitions, max(backlogSince, j.lastRebalance+handOver))); rate.Value.span() >= longEnough {
+			return rate
+		}
+	}
 	rate := steadyRate(commitPoints(partitions, max(backlogSince, j.lastRebalance)))
 	if !rate.Known && len(j.window.Rebalances) > 2 {
 		// Rebalances that keep coming are part of the group's speed.
