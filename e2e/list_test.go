@@ -169,3 +169,19 @@ func TestAnInspectedListCountsAndDatesEachGroupsRecords(t *testing.T) {
 	s.wantOldest(got.GetGroups()[0], 0, older)
 	s.wantOldest(got.GetGroups()[1], 0, newer)
 }
+
+func TestGroupsAtOneCommitDoNotCrowdOutAStalledOne(t *testing.T) {
+	s := newScenario(t, 1)
+	written := ago(time.Hour)
+	s.writeAt(written, 10)
+	s.transactor("writer").write(1).end(kgo.TryCommit)
+	s.sibling("a").commit(stage.Offsets{0: 0})
+	for suffix := 'b'; suffix <= 'k'; suffix++ {
+		s.sibling(string(suffix)).commit(stage.Offsets{0: 11})
+	}
+	request := s.siblings()
+	request.Inspect = true
+	groups := s.list(request).GetGroups()
+	s.wantOldest(groups[0], 0, written)
+	wantFields(t, groups[10], `total_lag: 1, total_pending: 0`)
+}

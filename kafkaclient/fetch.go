@@ -71,7 +71,8 @@ func inWaves[K comparable, V any](keys []K, identify func(K) (lag.TopicPartition
 		repeat int
 	}
 	repeats := map[slot]int{}
-	waves := lag.GroupBy(keys, func(key K) waveID {
+	// One caller's list repeats a key for each group that has the same commit.
+	waves := lag.GroupBy(distinct([][]K{keys, nil}), func(key K) waveID {
 		tp, kind := identify(key)
 		repeats[slot{tp, kind}]++
 		return waveID{kind, repeats[slot{tp, kind}]}

@@ -85,9 +85,9 @@ func scannersFor(s *lag.Snapshot, need lag.Need) []*scanner {
 
 // mostUrgent puts the worst partitions first, but for the tiny gaps: those cost next to nothing,
 // and are the ones that turn out to be markers. A request holds one offset of a partition, so it
-// also limits how many groups are read on each.
+// also limits at how many offsets each is read.
 func mostUrgent(scanners []*scanner) []*scanner {
-	const groupsPerPartition = 8
+	const offsetsPerPartition = 8
 	urgency := func(s *scanner) int64 {
 		if gap(s.Partition) <= 2 {
 			return 1 << 62
@@ -95,9 +95,13 @@ func mostUrgent(scanners []*scanner) []*scanner {
 		return gap(s.Partition)
 	}
 	slices.SortStableFunc(scanners, func(a, b *scanner) int { return cmp.Compare(urgency(b), urgency(a)) })
-	readers := map[lag.TopicPartition]int{}
+	read := map[lag.TopicPartition][]int64{}
 	return lag.Filter(scanners, func(s *scanner) bool {
-		if readers[s.TopicPartition]++; readers[s.TopicPartition] > groupsPerPartition {
+		switch offsets := read[s.TopicPartition]; {
+		case slices.Contains(offsets, s.Resume().Value):
+		case len(offsets) < offsetsPerPartition:
+			read[s.TopicPartition] = append(offsets, s.Resume().Value)
+		default:
 			s.err = errNoBudget
 		}
 		return s.err == nil

@@ -22,7 +22,8 @@ func (s *Service) describe(answer *lagv1.GroupLag, c *cluster, snapshot *lag.Sna
 		if a.Cluster != "" && !glob.Match(a.Cluster, c.name) || !glob.Match(a.Group, snapshot.Group) {
 			continue
 		}
-		if glob.Literal(a.Topic) {
+		// A topic that is named for many groups means those that read it.
+		if a.Topic == "" || glob.Literal(a.Topic) && (glob.Literal(a.Group) || snapshot.Unreadable != "") {
 			answer.Alerts = append(answer.Alerts, a.Judge(snapshot, a.Topic, narrowed && a.Topic == ""))
 			continue
 		}

@@ -18,6 +18,7 @@ func TestAlertsFireOnWhatIsKnownAndClearOnlyWhenAllIs(t *testing.T) {
 		{Cluster: "test", Group: "g", Topic: "refunds", Thresholds: lag.Thresholds{MaxTimeLag: lag.Some(minute)}},
 		{Cluster: "other", Group: "g", Thresholds: atMost(0)},
 		{Group: "other", Thresholds: atMost(0)},
+		{Group: "*", Topic: "unread", Thresholds: atMost(0)},
 	}}
 	simulate(t, 1, config, func(r *run) {
 		r.topic(0, 0)
@@ -45,13 +46,15 @@ func TestAlertsFireOnWhatIsKnownAndClearOnlyWhenAllIs(t *testing.T) {
 }
 
 func TestAlertDoesNotFireOnWhatMayBeAMarker(t *testing.T) {
-	config := service.Config{Alerts: []service.Alert{{Group: "g", Thresholds: lag.Thresholds{MaxPending: lag.Some[int64](0)}}}}
-	simulate(t, 1, config, func(r *run) {
-		r.topic(0)
-		r.backlog(1, minute)
-		answer, err := r.api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g", OffsetsOnly: true})
-		if r.checkAnswer(answer, err); answer.Alerts[0].Firing != nil {
-			r.Errorf("got %v", answer.Alerts)
-		}
-	})
+	for _, thresholds := range []lag.Thresholds{{MaxPending: lag.Some[int64](0)}, {MaxTimeLag: lag.Some(second)}} {
+		simulate(t, 1, service.Config{Alerts: []service.Alert{{Group: "g", Thresholds: thresholds}}}, func(r *run) {
+			r.topic(0)
+			r.logs[0].append(1, r.now.Add(-minute))
+			r.describeOnly = true
+			answer, err := r.api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g"})
+			if r.checkAnswer(answer, err); answer.Alerts[0].Firing != nil {
+				r.Errorf("got %v", answer.Alerts)
+			}
+		})
+	}
 }

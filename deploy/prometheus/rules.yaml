@@ -86,12 +86,13 @@ groups:
         annotations:
           summary: '{{ printf "%q" $labels.consumergroup }} has stopped committing on {{ $value }} partition(s) of {{ $labels.topic }} while records wait'
 
-      # A running consumer soon skips what it lost, so one sighting is enough, and is held.
+      # A running consumer soon skips what it lost, so one sighting is enough, and is held. A single
+      # offset is left out: an idle transactional topic ends in a marker, which expires unread.
       - alert: LagqueryRecordsExpired
         expr: |
           sum by (cluster, consumergroup, topic) (
-            max by (cluster, consumergroup, topic, partition) (max_over_time(lagquery_partition_expired_offsets[15m]))
-          ) > 0
+            max by (cluster, consumergroup, topic, partition) (max_over_time(lagquery_partition_expired_offsets[15m])) > 1
+          )
         labels: {severity: critical}
         annotations:
           summary: 'At least {{ $value | humanize }} offsets of {{ $labels.topic }} were deleted before {{ printf "%q" $labels.consumergroup }} read them'

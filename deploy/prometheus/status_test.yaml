@@ -40,6 +40,7 @@ tests:
       - {series: 'lagquery_partition_expired_offsets{instance="b",cluster="c",consumergroup="lost",topic="lost",partition="0"}', values: 0 0 40 0x30}
       - {series: 'lagquery_partition_expired_offsets{instance="a",cluster="c",consumergroup="lost",topic="lost",partition="1"}', values: 0 0 2 0x30}
       - {series: 'lagquery_partition_expired_offsets{instance="a",cluster="c",consumergroup="safe",topic="safe",partition="0"}', values: 0x30}
+      - {series: 'lagquery_partition_expired_offsets{instance="a",cluster="c",consumergroup="marker",topic="marker",partition="0"}', values: 1x30}
     promql_expr_test:
       - expr: count without (alertstate, severity, cluster) (ALERTS{alertstate="firing",consumergroup!=""})
         eval_time: 1m

@@ -24,6 +24,7 @@ func (t Thresholds) Judge(s *Snapshot, topic string, partial bool) *lagv1.Alert 
 		pending += p.Pending().Or(0)
 		if p.Pending().Known && !p.PendingExact() {
 			markers++ // the last offset may be one
+			age.Known = age.Known && (p.Pending().Value > 1 || age.Value <= t.MaxTimeLag.Value.Seconds())
 		}
 		tooOld = tooOld || t.MaxTimeLag.Known && age.Or(0) > t.MaxTimeLag.Value.Seconds()
 		doubt = doubt || !p.Pending().Known || t.MaxTimeLag.Known && !age.Known
