@@ -175,3 +175,10 @@ func TestACoordinatorThatMovesDuringACallIsFollowed(t *testing.T) {
 	wantFields(t, got, wholeAnswer)
 	wantFields(t, got, `coordinator_id: %d`, s.cluster.Fake.CoordinatorFor(s.group))
 }
+
+func TestCheckNamesABrokerThatCannotBeReached(t *testing.T) {
+	s := spreadOverBrokers(t)
+	s.breakBroker(errors.New("broker is down"))
+	stdout, _ := s.wantExit(1, binary, "check", s.group, s.brokersFlag())
+	wantMention(t, stdout, "FAILED", s.cluster.Brokers[faulty])
+}

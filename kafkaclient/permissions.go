@@ -40,31 +40,54 @@ func (c *Client) TopicAccess(ctx context.Context, topics []string) (map[string]A
 
 func accessTo(topic *sarama.TopicMetadata) Access {
 	operations := topic.TopicAuthorizedOperations
-	allows := func(operation sarama.AclOperation) lag.Maybe[bool] { return lag.Some(operations&(1<<operation) != 0) }
 	switch {
 	case errors.Is(topic.Err, sarama.ErrTopicAuthorizationFailed):
 		return Access{Describe: lag.Some(false), Read: lag.Some(false)} // Read would imply Describe
 	case check(topic.Err) != nil:
 		return Access{}
-	case operations == 0 || operations == math.MinInt32: // before Kafka 2.3, or left out
-		return Access{Describe: lag.Some(true)}
 	default:
-		return Access{Describe: lag.Some(true), Read: allows(sarama.AclOperationRead), DescribeConfigs: allows(sarama.AclOperationDescribeConfigs)}
+		return Access{lag.Some(true), allows(operations, sarama.AclOperationRead), allows(operations, sarama.AclOperationDescribeConfigs)}
 	}
 }
 
-// ConsumerGroups names the groups that the principal may describe, and counts the brokers that did not list theirs.
-func (c *Client) ConsumerGroups(ctx context.Context) (names []string, silent int, err error) {
+func allows(operations int32, operation sarama.AclOperation) lag.Maybe[bool] {
+	if operations == 0 || operations == math.MinInt32 { // before Kafka 2.3, or left out
+		return lag.Maybe[bool]{}
+	}
+	return lag.Some(operations&(1<<operation) != 0)
+}
+
+// ConsumerGroups names the groups that the principal may describe, and says why any broker did not list its own.
+func (c *Client) ConsumerGroups(ctx context.Context) (names []string, failures []error) {
 	ctx, cancel := c.budget(ctx)
 	defer cancel()
 	groups, failures, err := c.listGroups(ctx, c.config.Timeout)
 	if err != nil {
-		return nil, 0, clusterError(err)
+		failures = []error{err}
+	}
+	for i, err := range failures {
+		failures[i] = clusterError(err)
 	}
 	for _, g := range lag.Filter(groups, listedGroup.consumes) {
 		names = append(names, g.name)
 	}
-	return names, len(failures), nil
+	return names, failures
+}
+
+// GroupRead has the group's coordinator say whether the principal may commit for it.
+func (c *Client) GroupRead(ctx context.Context, group string) lag.Maybe[bool] {
+	ctx, cancel := c.budget(ctx)
+	defer cancel()
+	r, err := c.routeTo(ctx, group)
+	if err != nil {
+		return lag.Maybe[bool]{}
+	}
+	request := &sarama.DescribeGroupsRequest{Version: 5, Groups: []string{group}, IncludeAuthorizedOperations: true}
+	response, err := call(ctx, r.coordinator.pool, (*sarama.Broker).DescribeGroups, request)
+	if err != nil || len(response.Groups) != 1 {
+		return lag.Maybe[bool]{}
+	}
+	return allows(response.Groups[0].AuthorizedOperations, sarama.AclOperationRead)
 }
 
 // SeesTransactions reports whether any transactional id may be described. Kafka hides the others, so

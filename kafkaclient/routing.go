@@ -1,6 +1,7 @@
 package kafkaclient
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"github.com/IBM/sarama"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient/security"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -71,6 +73,7 @@ func askAny[T any](ctx context.Context, c *Client, ask func(context.Context, *no
 	addresses := c.candidates()
 	replies := make(chan reply, len(addresses))
 	var last reply
+	var refusal error // says more than another broker's being down
 	for asked, answered := 0, 0; answered < len(addresses); {
 		var hedge <-chan time.Time
 		if asked < len(addresses) {
@@ -88,10 +91,13 @@ func askAny[T any](ctx context.Context, c *Client, ask func(context.Context, *no
 				c.prefer(nextToAsk(addresses, last.address, last.err))
 				return last.value, last.err
 			}
+			if security.Refused(last.err) {
+				refusal = last.err
+			}
 		case <-hedge:
 		}
 	}
-	return last.value, last.err
+	return last.value, cmp.Or(refusal, last.err)
 }
 
 // nextToAsk stays with a broker that answered, unless it said to try again: one that has just

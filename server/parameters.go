@@ -154,7 +154,7 @@ func expectedForm(field protoreflect.FieldDescriptor) string {
 	case kind == protoreflect.Int64Kind:
 		return "a whole number"
 	case kind == protoreflect.MessageKind && field.Message().FullName() == "google.protobuf.Duration":
-		return "a duration with a unit, such as 30s or 5m"
+		return "a duration with a unit of h or less, such as 30s, 5m or 168h"
 	default:
 		return "a valid " + kind.String()
 	}

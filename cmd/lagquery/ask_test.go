@@ -122,6 +122,7 @@ func TestMistakesAndFailuresAreNamed(t *testing.T) {
 	wantExit(t, exitUsage, "one consumer group", "lag", at)
 	wantExit(t, exitUsage, "UTF-8", "lag", "\xff", at)
 	wantExit(t, exitUsage, "table or json", "lag", "g", at, "-o", "yaml")
+	wantExit(t, exitUsage, "given twice", "wait", "g", at, "--max-pending=1", "--max-pending=99")
 	wantExit(t, exitUsage, "with a unit", "eta", "g", at, "--window=30")
 	wantExit(t, exitUsage, "negative", "wait", "g", at, "--timeout=-1s")
 	wantExit(t, exitUsage, "both set", "lag", "g", at, "--brokers", silentAddress(t))

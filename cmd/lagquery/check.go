@@ -114,10 +114,14 @@ func (c *checkup) run(ctx context.Context, named []string) {
 		return
 	}
 	c.note(markOK, "Connected; brokers: %d", brokers)
+	listed, failures := c.kafka.ConsumerGroups(ctx) // the one question that every broker must answer
+	for _, err := range failures {
+		c.note(markFailed, "%v", err)
+	}
 	// Some groups of a shared cluster may be out of reach by design. One that is named must not be.
 	groups, unreadable := named, markFailed
 	if len(named) == 0 {
-		groups, unreadable = c.visibleGroups(ctx), markMissing
+		groups, unreadable = c.firstOf(listed), markMissing
 	}
 	c.checkTopics(ctx, c.readGroups(ctx, groups, unreadable), unreadable)
 	if c.kafka.SeesTransactions(ctx) {
@@ -127,13 +131,8 @@ func (c *checkup) run(ctx context.Context, named []string) {
 	}
 }
 
-func (c *checkup) visibleGroups(ctx context.Context) []string {
-	groups, silent, err := c.kafka.ConsumerGroups(ctx)
+func (c *checkup) firstOf(groups []string) []string {
 	switch {
-	case err != nil:
-		c.note(markFailed, "%v", err)
-	case silent > 0:
-		c.note(markFailed, "Brokers that did not list their groups: %d", silent)
 	case len(groups) == 0:
 		c.note(markUnknown, "Describe on groups: none is visible. Name one to test it")
 	case len(groups) > maxCheckedGroups:
@@ -168,6 +167,10 @@ func (c *checkup) readGroups(ctx context.Context, groups []string, unreadable st
 	if len(described) > 0 {
 		c.note(markOK, "Describe on group %s", lag.List(described))
 	}
+	if c.cluster.AllowReset {
+		c.notePermission("Read on group", described, func(group string) lag.Maybe[bool] { return c.kafka.GroupRead(ctx, group) }, markMissing,
+			"its offsets cannot be reset")
+	}
 	return slices.Sorted(maps.Keys(topics))
 }
 
@@ -181,25 +184,25 @@ func (c *checkup) checkTopics(ctx context.Context, topics []string, unreadable s
 		c.note(markUnknown, "Permissions on topics: no group showed a topic to test")
 	}
 	read := func(topic string) lag.Maybe[bool] { return access[topic].Read }
-	c.notePermission("Describe", topics, func(topic string) lag.Maybe[bool] { return access[topic].Describe }, unreadable,
+	c.notePermission("Describe on topic", topics, func(topic string) lag.Maybe[bool] { return access[topic].Describe }, unreadable,
 		"lag there is unknown, totals are incomplete, and the gate cannot pass")
-	c.notePermission("Read", topics, read, markMissing,
+	c.notePermission("Read on topic", topics, read, markMissing,
 		"pending and time lag are not exact, a trailing transaction marker can hold a gate, and diagnoses name no hot key or producer")
-	c.notePermission("DescribeConfigs", topics, func(topic string) lag.Maybe[bool] { return access[topic].DescribeConfigs }, markMissing,
+	c.notePermission("DescribeConfigs on topic", topics, func(topic string) lag.Maybe[bool] { return access[topic].DescribeConfigs }, markMissing,
 		"there is no seconds_until_loss or RETENTION_RISK")
-	c.notePermission("Read", []string{kafkaclient.OffsetsTopic}, read, markMissing,
+	c.notePermission("Read on topic", []string{kafkaclient.OffsetsTopic}, read, markMissing,
 		"estimates and diagnoses must wait for commits, and miss earlier resets and rebalances")
 }
 
-func (c *checkup) notePermission(operation string, topics []string, held func(string) lag.Maybe[bool], missing, cost string) {
-	byAnswer := lag.GroupBy(topics, held)
+func (c *checkup) notePermission(permission string, names []string, held func(string) lag.Maybe[bool], missing, cost string) {
+	byAnswer := lag.GroupBy(names, held)
 	if granted := byAnswer[lag.Some(true)]; len(granted) > 0 {
-		c.note(markOK, "%s on topic %s", operation, lag.List(granted))
+		c.note(markOK, "%s %s", permission, lag.List(granted))
 	}
 	if denied := byAnswer[lag.Some(false)]; len(denied) > 0 {
-		c.note(missing, "%s on topic %s: without it, %s", operation, strings.Join(denied, ", "), cost)
+		c.note(missing, "%s %s: without it, %s", permission, strings.Join(denied, ", "), cost)
 	}
 	if unknown := byAnswer[lag.Maybe[bool]{}]; len(unknown) > 0 {
-		c.note(markUnknown, "%s on topic %s: the broker did not say. Without it, %s", operation, lag.List(unknown), cost)
+		c.note(markUnknown, "%s %s: the broker did not say. Without it, %s", permission, lag.List(unknown), cost)
 	}
 }

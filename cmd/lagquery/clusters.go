@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/pflag"
 
@@ -22,7 +23,7 @@ type cluster struct {
 	// origin says where the brokers were set, for errors.
 	origin   string
 	prefixes properties.Prefixes
-	// At most one of these is set.
+	// With a propertiesFile, security is what that held at start-up.
 	security       security.Config
 	propertiesFile string
 }
@@ -73,7 +74,7 @@ func (c *cluster) readProperties(comesFirst bool) error {
 	if err != nil {
 		return err
 	}
-	if len(c.Brokers) == 0 || comesFirst && len(client.Brokers) > 0 {
+	if c.security = client.Security; len(c.Brokers) == 0 || comesFirst && len(client.Brokers) > 0 {
 		c.Brokers, c.prefixes, c.origin = client.Brokers, client.Prefixes, c.propertiesFile+": bootstrap.servers"
 	}
 	if len(c.Brokers) == 0 {
@@ -97,8 +98,9 @@ func (c cluster) checkPrefixes(config security.Config) error {
 }
 
 // loadSecurity reads a properties file afresh, as it may hold a password that has been rotated.
+// A pipe can be read only once.
 func (c cluster) loadSecurity() (security.Config, error) {
-	if c.propertiesFile == "" {
+	if info, err := os.Stat(c.propertiesFile); c.propertiesFile == "" || err == nil && !info.Mode().IsRegular() {
 		return c.security, nil
 	}
 	client, err := properties.Read(c.propertiesFile)

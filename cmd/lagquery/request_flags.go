@@ -36,7 +36,7 @@ func addFieldFlags(flags *pflag.FlagSet, request proto.Message, usages map[proto
 	for i := range fields.Len() {
 		field := fields.Get(i)
 		if usage, ok := usages[field.Name()]; ok {
-			flag := flags.VarPF(fieldFlag{request, field}, flagName(field.TextName()), "", usage)
+			flag := flags.VarPF(&fieldFlag{request: request, field: field}, flagName(field.TextName()), "", usage)
 			if field.Kind() == protoreflect.BoolKind {
 				flag.NoOptDefVal = "true"
 			}
@@ -48,11 +48,19 @@ func addFieldFlags(flags *pflag.FlagSet, request proto.Message, usages map[proto
 type fieldFlag struct {
 	request proto.Message
 	field   protoreflect.FieldDescriptor
+	given   bool
 }
 
-func (f fieldFlag) Set(text string) error { return server.SetField(f.request, f.field, text) }
-func (f fieldFlag) Type() string          { return f.field.Kind().String() }
-func (f fieldFlag) String() string        { return "" }
+func (f *fieldFlag) Type() string   { return f.field.Kind().String() }
+func (f *fieldFlag) String() string { return "" }
+
+func (f *fieldFlag) Set(text string) error {
+	if f.given && !f.field.IsList() {
+		return errors.New("it is given twice: keep one")
+	}
+	f.given = true
+	return server.SetField(f.request, f.field, text)
+}
 
 // outputFormat is the value of --output.
 type outputFormat string

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -110,6 +111,9 @@ func parsedInto[T any](field *T, parse func(string) (T, error)) func(string) err
 // pathInto reads a path, which is relative to the settings file.
 func (f *settingsFile) pathInto(path *string) func(string, *yaml.Node) error {
 	return f.scalar(func(text string) (err error) {
+		if strings.Contains(text, "-----BEGIN") { // an error about such a path would quote the key
+			return errors.New("it takes a path: save the PEM in a file")
+		}
 		if *path, err = parseName(text); err == nil && !filepath.IsAbs(text) {
 			*path = filepath.Join(filepath.Dir(f.path), text)
 		}

@@ -72,6 +72,8 @@ func TestMistakesAboutCallersStopStartUpWithoutQuotingSecrets(t *testing.T) {
 		{token("name: a, token: hunter2, group: [b]"), "did you mean groups?"},
 		{token("name: a, token: hunter2}, {name: b, token: hunter2"), `"a" and "b" have the same token`},
 		{token("name: a, token_file: missing"), `:1: auth: tokens: token of "a": open `},
+		{"tls: {key_file: '-----BEGIN PRIVATE KEY-----hunter2'}", ":1: key_file: it takes a path"},
+		{"auth: {certificates: [{name: a, subject: 'O=Acme, CN = portal'}]}", "write the common name alone"},
 		{"auth: {certificates: [{name: a}]}", `"a" has no subject`},
 		{"auth: {certificates: [{name: a, subject: s}, {name: b, subject: s}]}", "two have the subject"},
 		{"auth: {certificates: [{name: a, subject: s}]}", "set tls.client_ca_file"},

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -89,8 +90,10 @@ func parseName(text string) (string, error) {
 	return text, nil
 }
 
+var distinguishedName = regexp.MustCompile(`(?i)(^|[,/])\s*CN\s*=`)
+
 func parseSubject(text string) (string, error) {
-	if strings.HasPrefix(strings.ToUpper(strings.TrimPrefix(text, "/")), "CN=") {
+	if distinguishedName.MatchString(text) && !strings.Contains(text, "://") {
 		return "", fmt.Errorf("%q would match no certificate: write the common name alone, without CN= or other fields", text)
 	}
 	return parseName(text)

@@ -73,6 +73,7 @@ func TestPasswordsWorkFromEveryKindOfSettings(t *testing.T) {
 	tryPasswords(t, f.folder, f.broker)
 	wantOutput(t, []string{"check", f.yaml(t, f.broker, login("PLAIN", "app", password))}, 0,
 		"prod (TLS, SASL PLAIN)", "ok      Describe on group billing", "ok      Read on topic orders", "ok      Describe on some transactional ids")
+	wantOutput(t, []string{"check", f.yaml(t, f.broker, "allow_reset: true, "+login("PLAIN", "app", password))}, 0, "ok      Read on group billing")
 	wantOutput(t, []string{"check", "biling", f.yaml(t, f.broker, login("PLAIN", "app", password))}, 1, "FAILED  No call can answer for group biling")
 }
 
@@ -188,4 +189,20 @@ func TestAWrongPasswordIsNotRetriedUntilItIsRotated(t *testing.T) {
 	must(t, err)
 	rotate(password)
 	get("/v1/lag?group="+group, http.StatusOK, `"totalPending":"6"`)
+}
+
+func TestADeadBrokerDoesNotHideAWrongPassword(t *testing.T) {
+	f := startFake(t, true)
+	f.refuseLogins(wrongPassword, func(string) {})
+	wantFailedCheck(t, f.yaml(t, f.broker+","+startPort(t, ""), login("PLAIN", "app", wrongPassword)), "user name or password")
+}
+
+func TestPropertiesFromAPipeKeepTheirSecurity(t *testing.T) {
+	f := startFake(t, true)
+	cmd := command(t.Context(), "check", "--kafka-properties=/dev/stdin")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf("bootstrap.servers=%s\nsecurity.protocol=sasl_ssl\nsasl.mechanisms=PLAIN\n"+
+		"ssl.ca.location=%s\nsasl.username=app\nsasl.password=%s", f.broker, f.path("ca.pem"), password))
+	output, err := cmd.CombinedOutput()
+	wantText(t, string(output), "(TLS, SASL PLAIN)")
+	must(t, err)
 }

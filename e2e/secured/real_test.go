@@ -196,6 +196,8 @@ func tryACLs(t *testing.T, f folder, s *stage.Stage, broker string) {
 	wantOutput(t, []string{"check", settings}, 0, "missing Read on topic orders", "missing DescribeConfigs on topic orders",
 		"missing Read on topic __consumer_offsets", "unknown Describe on transactional ids")
 	wantTotals(t, settings, "7", "lacks Read")
+	resetting := f.write(t, "resetting.yaml", fmt.Sprintf("clusters: [{name: prod, brokers: %q, allow_reset: true, %s}]", broker, login("PLAIN", "limited", password)))
+	wantOutput(t, []string{"check", "--config", resetting}, 0, "missing Read on group billing")
 
 	grant("limited", kadm.NewACLs().TransactionalIDs("writer").Operations(kadm.OpDescribe))
 	grant("limited", kadm.NewACLs().Topics(topic, kafkaclient.OffsetsTopic).Operations(kadm.OpDescribeConfigs, kadm.OpRead))

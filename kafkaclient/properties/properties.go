@@ -39,6 +39,9 @@ func Read(path string) (Client, error) {
 		name = librdkafkaServersKey
 	}
 	servers := entries[name].value
+	if strings.Contains(servers, "=") { // what follows may be a password
+		return Client{}, fmt.Errorf("%s: another setting has run into its value: remove the backslash that ends its line", f.origin(name))
+	}
 	err = cmp.Or(refuseProviders(servers, f.origin(name)), f.readSecurity(servers))
 	return Client{Brokers: SplitBrokers(servers), Prefixes: PrefixesOf(servers), Security: f.config}, err
 }
@@ -81,7 +84,7 @@ func (f *file) readSecurity(servers string) error {
 // checkNothingSecured refuses credentials that Kafka's own clients would silently leave unused.
 func (f *file) checkNothingSecured() error {
 	for _, name := range slices.Sorted(maps.Keys(f.entries)) {
-		if name == jaasKey || tlsProperties[name] != "" || saslProperties[name] != "" {
+		if f.entries[name].value != "" && (name == jaasKey || tlsProperties[name] != "" || saslProperties[name] != "") {
 			return fmt.Errorf("%s has no effect without security.protocol: add it, as SSL, SASL_SSL or SASL_PLAINTEXT", f.origin(name))
 		}
 	}
@@ -168,6 +171,9 @@ func (f *file) set(key security.Key, name, value, origin string) error {
 		return nil
 	}
 	if slices.Contains(security.Documents, key) && !slices.Contains(inlinePEM, name) {
+		if strings.Contains(value, "-----BEGIN") { // an error about such a path would quote the key
+			return fmt.Errorf("%s: it takes a path: save the PEM in a file", origin)
+		}
 		f.config[key] = security.Setting{File: Beside(f.path, value), Origin: origin}
 	} else {
 		f.config[key] = security.Setting{Text: value, Origin: origin}

@@ -63,6 +63,10 @@ sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule require
 	}
 }
 
+func TestATemplatesRulesAndBlankSettingsMeanNothing(t *testing.T) {
+	wantRead(t, "==========\nbootstrap.servers=a:1\nssl.truststore.location=\n", map[string]string{"brokers": "a:1"})
+}
+
 func TestBackslashesAreLiteralInLibrdkafkasDialect(t *testing.T) {
 	wantRead(t, "metadata.broker.list=a:1\nsecurity.protocol=sasl_ssl\nsasl.password=a\\nb\\\nsasl.username=u\nsasl.mechanisms=PLAIN\nssl.ca.location=probe",
 		map[string]string{"brokers": "a:1", "tls": "", "mechanism": "PLAIN", "username": "u", "password": `a\nb\`})
@@ -86,6 +90,8 @@ func TestEachMechanismTakesOnlyItsOwnOptions(t *testing.T) {
 func TestMistakesNameTheLineAndNeverTheSecret(t *testing.T) {
 	const jaas = "security.protocol=SASL_SSL\nsasl.jaas.config="
 	for text, want := range map[string]string{
+		"bootstrap.servers=a:1,\\\nsasl.password=hunter2":                            "1: bootstrap.servers: another setting has run into its value",
+		"security.protocol=ssl\nssl.key.location=-----BEGIN PRIVATE KEY-----hunter2": "2: ssl.key.location: it takes a path",
 		"security.protocol=TLS":                                                "1: security.protocol: write PLAINTEXT, SSL",
 		"\nsasl.password=hunter2":                                              "2: sasl.password has no effect without security.protocol",
 		`ssl.key.password=hunter2\uZZ`:                                         "1: write key=value",

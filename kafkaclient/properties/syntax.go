@@ -31,7 +31,7 @@ func parse(path string, content []byte) (map[string]entry, error) {
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
 		number, line := i+1, strings.TrimSpace(lines[i])
-		if line == "" || line[0] == '#' || line[0] == '!' {
+		if line == "" || line[0] == '#' || line[0] == '!' || line[0] == '=' { // Java takes a rule of ===== for a nameless key
 			continue
 		}
 		// No address holds a backslash, so a list of brokers may continue in either dialect.

@@ -32,11 +32,11 @@ func kerberosLogin(c Config) (login, error) {
 	case c.Has(Password):
 		gssapi.AuthType = sarama.KRB5_USER_AUTH
 	default:
-		return nil, c.errorAt(Mechanism, "GSSAPI (Kerberos) needs a keytab, a ticket cache file or a password: add one, or name another mechanism")
+		return nil, c.errorAt(Mechanism, "GSSAPI (Kerberos) needs a keytab, a ticket cache file or a password: add one (in JAAS, keyTab= or ticketCache=, with principal=), or name another mechanism")
 	}
 	realms, err := krb5config.Load(gssapi.KerberosConfigPath)
 	if err != nil {
-		return nil, c.errorAt(Mechanism, "%w: name Kerberos's settings with krb5_conf_file or KRB5_CONFIG", err)
+		return nil, c.errorAt(Mechanism, "%w: name Kerberos's settings, or a copy without a line that is refused, with krb5_conf_file or KRB5_CONFIG", err)
 	}
 	user, realm, _ := strings.Cut(c.text(Principal), "@")
 	gssapi.Username, gssapi.Realm = user, cmp.Or(realm, realms.LibDefaults.DefaultRealm)

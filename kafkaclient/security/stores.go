@@ -48,6 +48,9 @@ func readStore(data []byte, password, keyPassword string) (store, error) {
 
 func readPKCS12(data []byte, password string) (store, error) {
 	certs, err := pkcs12.DecodeTrustStore(data, password)
+	if err != nil && password != "" && strings.Contains(err.Error(), "no MAC") { // as Java's own cacerts, which takes any password
+		return readPKCS12(data, "")
+	}
 	if err == nil {
 		return store{trusted: certs}, nil
 	}
@@ -112,10 +115,11 @@ func readPEM(text, keyPassword string) (s store, err error) {
 			s.key, s.keyErr = parseKey(block, keyPassword)
 		} else if block.Type == "CERTIFICATE" {
 			cert, err := x509.ParseCertificate(block.Bytes)
-			if err != nil {
+			if err == nil {
+				s.chain = append(s.chain, cert)
+			} else if !strings.Contains(err.Error(), "negative serial") { // one such old root must not spoil a bundle
 				return s, err
 			}
-			s.chain = append(s.chain, cert)
 		}
 	}
 	if blocks != strings.Count(text, "-----BEGIN ") {

@@ -102,10 +102,25 @@ func (t *clientTLS) config(host string, asked func()) *tls.Config {
 		}
 		return t.identity, nil
 	}
-	if t.skipHostName {
-		config.InsecureSkipVerify, config.VerifyConnection = true, t.verifyChain
+	if t.skipHostName || t.roots != nil {
+		config.InsecureSkipVerify = true // verified below instead
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			if err := t.verifyChain(state); err != nil || t.skipHostName {
+				return err
+			}
+			return verifyName(*state.PeerCertificates[0], config.ServerName)
+		}
 	}
 	return config
+}
+
+// verifyName goes by the common name where there is no other, as Kafka's own clients do and Go does
+// not. keytool makes such certificates. Public authorities issue none, so it is for private ones only.
+func verifyName(cert x509.Certificate, host string) error {
+	if len(cert.DNSNames)+len(cert.IPAddresses)+len(cert.URIs)+len(cert.EmailAddresses) == 0 {
+		cert.DNSNames = []string{cert.Subject.CommonName}
+	}
+	return cert.VerifyHostname(host)
 }
 
 // verifyChain is the usual verification, less the host name.
