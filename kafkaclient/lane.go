@@ -13,7 +13,7 @@ const overdueFlight = 200 * time.Millisecond
 
 // A full flight does not wait either. Otherwise a crowd of callers moves in step, and all wait
 // for the network together while the processors idle.
-const fullFlight, maxAloft = 64, 3
+const fullFlight, maxAloft = 28, 3
 
 // lane merges all the callers who want one kind of request from one broker.
 //
@@ -132,7 +132,7 @@ func distinct[K comparable](lists [][]K) []K {
 		return lists[0]
 	}
 	seen := make(map[K]bool, len(lists[0]))
-	var keys []K
+	keys := make([]K, 0, len(lists[0]))
 	for _, list := range lists {
 		for _, key := range list {
 			if !seen[key] {

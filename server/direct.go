@@ -2,13 +2,13 @@ package server
 
 import (
 	"context"
+	"reflect"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/lagquery/lagquery/internal/authz"
 )
@@ -59,14 +59,8 @@ func (*direct) NewStream(_ context.Context, _ *grpc.StreamDesc, name string, _ .
 	return nil, status.Errorf(codes.NotFound, "there is no streaming call %s", name)
 }
 
-// share gives one message the fields of another, without copying what they hold.
-func share(to, from any) {
-	target := to.(proto.Message).ProtoReflect()
-	from.(proto.Message).ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		target.Set(field, value)
-		return true
-	})
-}
+// share gives a new message the fields of another of its type, without copying what they hold.
+func share(to, from any) { reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem()) }
 
 func (g *guard) callerInProcess(ctx context.Context) (authz.Caller, error) {
 	given, _ := metadata.FromOutgoingContext(ctx)
