@@ -241,4 +241,5 @@ func TestTheGateCountsATopicThatOnlyAPatternBringsIn(t *testing.T) {
 	statusCode, _ := s.api.get(t, "/v1/gate?wait=0s&group="+s.group)
 	wantEqual(t, "status", statusCode, http.StatusPreconditionFailed)
 	s.wantPass("wait=0s&topics=" + s.topic)
+	s.wantPass("wait=0s&exclude_topics=" + s.topic + "-b")
 }

@@ -76,14 +76,13 @@ func TestLateTimestampsHideNoStall(t *testing.T) {
 	})
 }
 
-func TestAPeersRareCommitHidesNoStuckMember(t *testing.T) {
+func TestBackdatedTrafficThatFallsIsNoStall(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
-		r.topic(each(4, 100)...)
-		r.join(1000, 30*second, 0, 1)
-		r.join(1000, 30*second, 2, 3).nextCommit = r.now.Add(5 * second)
-		r.hang(0, 1)
-		r.pass(10 * minute)
-		r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)
+		r.topic(1000)
+		r.logs[0].backdate = time.Hour
+		r.join(30_000, minute, 0)
+		r.pass(3*minute, func() { r.logs[0].rate = 20 })
+		r.expectNoAlarm()
 	})
 }
 

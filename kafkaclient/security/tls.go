@@ -3,6 +3,7 @@ package security
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"slices"
 	"strconv"
 )
 
@@ -105,10 +106,11 @@ func (t *clientTLS) config(host string, asked func()) *tls.Config {
 	if t.skipHostName || t.roots != nil {
 		config.InsecureSkipVerify = true // verified below instead
 		config.VerifyConnection = func(state tls.ConnectionState) error {
-			if err := t.verifyChain(state); err != nil || t.skipHostName {
+			chain, err := t.verifyChain(state)
+			if err != nil || t.skipHostName {
 				return err
 			}
-			return verifyName(*state.PeerCertificates[0], config.ServerName)
+			return verifyName(chain, config.ServerName)
 		}
 	}
 	return config
@@ -116,21 +118,25 @@ func (t *clientTLS) config(host string, asked func()) *tls.Config {
 
 // verifyName goes by the common name where there is no other, as Kafka's own clients do and Go does
 // not. keytool makes such certificates. Public authorities issue none, so it is for private ones only.
-func verifyName(cert x509.Certificate, host string) error {
-	if len(cert.DNSNames)+len(cert.IPAddresses)+len(cert.URIs)+len(cert.EmailAddresses) == 0 {
+func verifyName(chain []*x509.Certificate, host string) error {
+	cert := *chain[0]
+	// An authority's limits on names were checked against the alternative names alone.
+	limited := slices.ContainsFunc(chain, func(c *x509.Certificate) bool { return len(c.PermittedDNSDomains)+len(c.ExcludedDNSDomains) > 0 })
+	if !limited && len(cert.DNSNames)+len(cert.IPAddresses)+len(cert.URIs)+len(cert.EmailAddresses) == 0 {
 		cert.DNSNames = []string{cert.Subject.CommonName}
 	}
 	return cert.VerifyHostname(host)
 }
 
 // verifyChain is the usual verification, less the host name.
-func (t *clientTLS) verifyChain(state tls.ConnectionState) error {
+func (t *clientTLS) verifyChain(state tls.ConnectionState) ([]*x509.Certificate, error) {
 	options := x509.VerifyOptions{Roots: t.roots, Intermediates: x509.NewCertPool()}
 	for _, cert := range state.PeerCertificates[1:] {
 		options.Intermediates.AddCert(cert)
 	}
-	if _, err := state.PeerCertificates[0].Verify(options); err != nil {
-		return &tls.CertificateVerificationError{Err: err}
+	chains, err := state.PeerCertificates[0].Verify(options)
+	if err != nil {
+		return nil, &tls.CertificateVerificationError{Err: err}
 	}
-	return nil
+	return chains[0], nil
 }

@@ -52,6 +52,9 @@ func TestACommonNameCountsOnlyWhereThereIsNoOtherName(t *testing.T) {
 	if verify(Config{CA: {Text: asPEM(selfSigned("kafka-1").Raw)}}, "kafka-1", selfSigned("kafka-1")) == nil {
 		t.Error("the right name made up for an unknown issuer")
 	}
+	if verifyName([]*x509.Certificate{selfSigned("kafka.prod"), {PermittedDNSDomains: []string{"dev"}}}, "kafka.prod") == nil {
+		t.Error("a common name got round its authority's limits")
+	}
 }
 
 func TestTrustStoresThatJavaReadsAreRead(t *testing.T) {

@@ -50,9 +50,8 @@ type judge struct {
 	now, stallAfter, willWatch float64
 	// patience is the least time without a commit that can be a stall, however often the group
 	// commits: a pause for garbage collection or one slow record is none.
-	patience float64
-	// backlogCommitSeen is set when some partition's last commit was far from the end of its log.
-	commitSeen, backlogCommitSeen bool
+	patience   float64
+	commitSeen bool
 	// reachesEnd is set when some commit is at the very end of its log.
 	reachesEnd                bool
 	lastCommit, lastRebalance float64
@@ -100,7 +99,6 @@ func (f *Forecast) newJudge() judge {
 		j.reachesEnd = j.reachesEnd || p.atTheEnd()
 		if p.Committing() {
 			j.commitSeen, j.lastCommit = true, max(j.lastCommit, p.lastCommit().Time())
-			j.backlogCommitSeen = j.backlogCommitSeen || p.Resume().Known && !p.landedWithin(nearEndSeconds, p.lastCommit())
 		}
 	}
 	if n := len(f.Window.Rebalances); n > 0 {

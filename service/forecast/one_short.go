@@ -12,7 +12,7 @@ func markOneShort(partitions []*Partition, now float64) {
 	var once []*Partition
 	for _, p := range partitions {
 		rested, always := p.commitsOneShort(now)
-		if p.OneShort = rested >= 2 || always; rested > 0 {
+		if p.OneShort = rested >= 2 || always; rested > 0 && p.handlesQuickly() {
 			once = append(once, p)
 		}
 	}
@@ -21,6 +21,15 @@ func markOneShort(partitions []*Partition, now float64) {
 			p.OneShort = true
 		}
 	}
+}
+
+// handlesQuickly means that commits were seen to pass several records a second, so none takes a whole pause.
+func (p *Partition) handlesQuickly() bool {
+	const several = 4
+	return slices.ContainsFunc(p.recent(), func(c lag.Commit) bool {
+		since := c.Time() - max(1, p.Interval.Value)
+		return p.Interval.Known && p.advanceAfter(since)-p.advanceAfter(c.Time()) >= several*(c.Time()-since)
+	})
 }
 
 // atTheEnd means that the commit is at the very end of the log, so it is not short by habit.

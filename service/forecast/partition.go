@@ -31,7 +31,7 @@ type Partition struct {
 	Interval lag.Maybe[float64]
 	// Waited is for how many seconds, at least, the oldest unread record has been there.
 	Waited float64
-	// WaitKnown is false when Waited is only how long we have looked, or is worked out from rates.
+	// WaitKnown is false when Waited is only how long we have looked, or rests on late timestamps.
 	WaitKnown bool
 
 	track   *lag.Track
@@ -55,7 +55,7 @@ func newPartition(p *lag.Partition, track *lag.Track, w lag.Window) *Partition {
 		f.arrival, f.Produce = rate.Value, lag.Some(rate.Value.PerSecond)
 	}
 	if gaps := f.gaps(); len(gaps) > 0 {
-		f.Interval, f.longestGap = lag.Some(Median(gaps)), lag.Some(longestUsual(gaps))
+		f.Interval, f.longestGap = lag.Some(Median(gaps)), lag.Some(f.longestUsual(gaps))
 	}
 	// One long silence is not yet a habit.
 	f.lump = max(min(f.arrival.Pause, nearEndSeconds), f.arrival.SecondPause, f.transactionLength(w.Now()))
@@ -92,11 +92,13 @@ func (p *Partition) gaps() []float64 {
 	return gaps
 }
 
-// longestUsual does not let one lull or hang set how long the group may go without a commit.
-func longestUsual(gaps []float64) float64 {
+// longestUsual does not let one lull in traffic set how long the group may go without a commit.
+func (p *Partition) longestUsual(gaps []float64) float64 {
 	sorted := slices.Sorted(slices.Values(gaps))
 	longest, next := sorted[len(sorted)-1], sorted[max(0, len(sorted)-2)]
-	return min(longest, max(nearEndSeconds, 4*next))
+	before := p.recent()[slices.Index(gaps, longest)]
+	waited := before.Time() + longest - p.track.Ends.WithinUntil(before.Offset)
+	return min(longest, max(nearEndSeconds, 4*next, waited))
 }
 
 // readsCommitted is false once the commit has passed the stable offset, which only a
@@ -177,9 +179,8 @@ func (p *Partition) measureWait(w lag.Window) {
 	case seen && arrived > 0, !age.Known:
 	case !p.track.Backdated:
 		arrived, p.WaitKnown = min(arrived, now-age.Value), true
-	case p.arrival.Steps >= fewestSteps && p.arrival.span() >= shortestStretch/2:
-		// Such a timestamp is only a limit. The time that the backlog took to arrive is another.
-		arrived = min(arrived, now-min(age.Value, float64(p.Pending().Value)/p.arrival.PerSecond))
+	case p.track.LateBy.Known:
+		arrived = min(arrived, now-age.Value+p.track.LateBy.Value)
 	}
 	if released, seen := p.track.Stables.Passed(first); seen && p.readsCommitted() && !p.Held {
 		arrived = max(arrived, released)

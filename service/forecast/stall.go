@@ -46,17 +46,10 @@ func (j judge) judgeStall(p *Partition, m *Member) {
 	case frozen >= j.stallAfter && !m.takesTurns && m.client != pollLoop && !m.aheadOfSiblings(p),
 		inTurn >= j.patience && inTurn >= 2*gap:
 		p.stall(false, frozen, false)
-	case p.Waited >= j.stallAfter && (!j.commitSeen || j.leftOut(p, m) || inTurn >= unknownInterval && !p.longestGap.Known):
+	case p.Waited >= j.stallAfter && (!j.commitSeen || inTurn >= unknownInterval && !p.longestGap.Known):
 		// No commit was seen, and the oldest record has waited for longer than any interval explains.
 		p.stall(false, frozen, frozen >= 1.5*unknownInterval)
 	}
-}
-
-// leftOut means that p's owner was not seen to commit, while those who were have no backlog. If they
-// had, p's owner might be draining one too, and committing out of step.
-func (j judge) leftOut(p *Partition, m *Member) bool {
-	silent := len(m.commits) == 0 || m.ID == "" && !p.Committing()
-	return silent && !j.backlogCommitSeen && j.now-p.frozenSince > 1.5*p.longestGap.Or(0)
 }
 
 func (p *Partition) stall(confirmed bool, seconds float64, settled bool) {

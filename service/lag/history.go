@@ -104,6 +104,11 @@ func (w Window) backfillEnds(t *Track, arrivals []Arrival) {
 	past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
 	first, newest := t.Ends[0], past[len(past)-2] // the very last would fail a producer that is only retrying
 	if t.Backdated = future.Offset.Known || len(t.Ends) > 1 && newest.Offset.Or(math.MaxInt64) > first.Offset; t.Backdated {
+		for _, a := range past {
+			if a.Offset.Known && !future.Offset.Known {
+				t.LateBy = Some(w.Now() - w.Clock(a.Probe))
+			}
+		}
 		return
 	}
 	// No recent record at all could as well mean a backdating producer between two of its batches.

@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"math"
 	"slices"
 	"sort"
 )
@@ -45,6 +46,15 @@ func (s Series) NextRead(t float64) int64 {
 func (s Series) Passed(offset int64) (by float64, seen bool) {
 	i := min(sort.Search(len(s), func(i int) bool { return s[i].Offset > offset }), len(s)-1)
 	return s[i].By, i > 0
+}
+
+// WithinUntil is the last time at which the series is known not to have gone past offset.
+func (s Series) WithinUntil(offset int64) float64 {
+	i := min(sort.Search(len(s), func(i int) bool { return s[i].Offset > offset }), len(s)-1)
+	if i == 0 {
+		return math.Inf(-1)
+	}
+	return s[i].After
 }
 
 // extend adds a reading taken at now, the one before it having been taken at last.

@@ -53,6 +53,8 @@ type Track struct {
 	Starts, Stables, Ends Series
 	// Backdated is set when record timestamps were seen to disagree with arrival times.
 	Backdated bool
+	// LateBy is then the most seconds by which the newest lagged, if a look-up reached back to them.
+	LateBy Maybe[float64]
 
 	// initial is the first commit that was sampled.
 	initial   Maybe[int64]
