@@ -228,7 +228,7 @@ func TestAMaxPendingOfZeroIsALimit(t *testing.T) {
 
 // Apache Kafka names the topics that a pattern matched. kfake gives only their ids.
 func TestTheGateCountsATopicThatOnlyAPatternBringsIn(t *testing.T) {
-	s := newScenario(t, 1)
+	s := newUndisturbedScenario(t, 1)
 	s.withNewTopic("b", 1).write(5_000)
 	s.commit(stage.Offsets{0: 0})
 	s.newClient(kgo.ConsumerGroup(s.group), kgo.ConsumeRegex(), kgo.ConsumeTopics("^"+s.topic+"(-b)?$"),

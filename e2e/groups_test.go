@@ -26,7 +26,7 @@ func TestLiveGroupsShowTheirProtocolMembersAndOwners(t *testing.T) {
 	for _, protocol := range []lagv1.GroupProtocol{lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC, lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER} {
 		for _, members := range []int{2, 4} { // of four, one is idle
 			t.Run(fmt.Sprintf("%v with %d members", protocol, members), func(t *testing.T) {
-				s := newScenario(t, 3)
+				s := newUndisturbedScenario(t, 3)
 				s.write(100, 100, 100)
 				s.commit(stage.Offsets{0: 99, 1: 90, 2: 0})
 				consumer := neverCommits
@@ -118,7 +118,7 @@ func TestATopicThatNoMemberWantsCountsUnlessLeftOut(t *testing.T) {
 	t.Parallel()
 	for name, kip848 := range map[string]bool{"classic": false, "KIP-848": true} {
 		t.Run(name, func(t *testing.T) {
-			s := newScenario(t, 1)
+			s := newUndisturbedScenario(t, 1)
 			abandoned := s.withNewTopic("abandoned", 1)
 			s.write(10)
 			s.commit(stage.Offsets{0: 7})

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,26 +44,15 @@ func (s *scenario) suffixes(answer *lagv1.ListGroupsResponse) (suffixes []string
 // wantListedAsAlone expects exactly these siblings, each as GetGroupLag gives it.
 func (s *scenario) wantListedAsAlone(suffixes ...string) {
 	s.t.Helper()
-	// The two answers are of different moments, so they are comparable only while no group rebalances.
-	var got *lagv1.ListGroupsResponse
-	var alone []*lagv1.GroupLag
-	s.await("both answers to find the groups at rest", func() bool {
-		got, alone = s.list(s.siblings()), nil
-		for _, g := range got.GetGroups() {
-			alone = append(alone, s.withGroup(g.GetGroup()).lag())
-		}
-		return !slices.ContainsFunc(slices.Concat(got.GetGroups(), alone), func(g *lagv1.GroupLag) bool {
-			return g.GetState() == lagv1.GroupState_GROUP_STATE_REBALANCING
-		})
-	})
+	got := s.list(s.siblings())
 	wantEqual(s.t, "groups", s.suffixes(got), suffixes)
-	for i, g := range got.GetGroups() {
-		wantEqual(s.t, g.GetGroup(), g, alone[i], protocmp.IgnoreFields(g, "observed_at"))
+	for _, g := range got.GetGroups() {
+		wantEqual(s.t, g.GetGroup(), g, s.withGroup(g.GetGroup()).lag(), protocmp.IgnoreFields(g, "observed_at"))
 	}
 }
 
 func TestEveryKindOfConsumerGroupIsListedAsItIsAnsweredAlone(t *testing.T) {
-	s := newScenario(t, 3)
+	s := newUndisturbedScenario(t, 3)
 	s.write(100, 100, 100)
 	must(t, s.stage.DeleteRecords(s.ctx(), s.topic, stage.Offsets{0: 50}))
 	s.sibling("manual").commit(stage.Offsets{0: 10, 1: 500})

@@ -38,6 +38,22 @@ func newScenario(t *testing.T, partitions int32) *scenario {
 	return s
 }
 
+// newUndisturbedScenario is for a KIP-848 group that must stay stable. kfake rebalances every such
+// group whenever any topic is created, so there it gets a cluster of its own.
+func newUndisturbedScenario(t *testing.T, partitions int32) *scenario {
+	t.Helper()
+	if sharedCluster.Fake == nil {
+		return newScenario(t, partitions)
+	}
+	t.Parallel()
+	cluster, err := testkafka.StartFake()
+	must(t, err)
+	t.Cleanup(cluster.Close)
+	s := scenarioOn(t, cluster, ownServerWith(t, cluster.Brokers, patientWithKafka))
+	s.createTopic(partitions)
+	return s
+}
+
 func scenarioOn(t *testing.T, cluster *testkafka.Cluster, api *server) *scenario {
 	t.Helper()
 	must(t, touchSources())

@@ -80,10 +80,14 @@ func (s *server) stop(ctx context.Context) error {
 // ownServer starts a server that has not yet been asked anything, for one test.
 func ownServer(t *testing.T, brokers ...string) *server {
 	t.Helper()
-	var flags []string
 	if slices.Equal(brokers, sharedCluster.Brokers) {
-		flags = []string{patientWithKafka}
+		return ownServerWith(t, brokers, patientWithKafka)
 	}
+	return ownServerWith(t, brokers)
+}
+
+func ownServerWith(t *testing.T, brokers []string, flags ...string) *server {
+	t.Helper()
 	s, err := startServer(t.Context(), brokers, flags...)
 	must(t, err)
 	t.Cleanup(func() {
