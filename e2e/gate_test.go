@@ -238,8 +238,10 @@ func TestTheGateCountsATopicThatOnlyAPatternBringsIn(t *testing.T) {
 		return got.GetState() == lagv1.GroupState_GROUP_STATE_STABLE && len(got.GetMembers()) == 1 && got.GetMembers()[0].GetPartitionCount() > 0
 	})
 	wantFields(t, s.lag(), `complete: false, total_lag: null`)
-	statusCode, _ := s.api.get(t, "/v1/gate?wait=0s&group="+s.group)
-	wantEqual(t, "status", statusCode, http.StatusPreconditionFailed)
+	for _, terms := range []string{"", "&exclude_topics=unrelated"} {
+		statusCode, _ := s.api.get(t, "/v1/gate?wait=0s&group="+s.group+terms)
+		wantEqual(t, "status"+terms, statusCode, http.StatusPreconditionFailed)
+	}
 	s.wantPass("wait=0s&topics=" + s.topic)
 	s.wantPass("wait=0s&exclude_topics=" + s.topic + "-b")
 }

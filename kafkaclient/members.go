@@ -119,18 +119,17 @@ func (d description) topics() []string {
 	return topics
 }
 
-// nameAssignments moves assignments that came by topic id under their topics' names. It counts
-// the topics that a pattern matched and that are not in scope.
-func (d description) nameAssignments(scope []string, topics map[string]topicInfo) int {
-	nameless := map[[16]byte]bool{}
+// nameAssignments moves assignments that came by topic id under their topics' names. It reports
+// whether a pattern matched a topic that is not among those named.
+func (d description) nameAssignments(named []string, topics map[string]topicInfo) (nameless bool) {
 	for _, m := range d.Members {
 		for id, partitions := range d.assignedByID[m.ID] {
-			if i := slices.IndexFunc(scope, func(topic string) bool { return topics[topic].id == id }); i >= 0 {
-				m.Assigned[scope[i]] = partitions
+			if i := slices.IndexFunc(named, func(topic string) bool { return topics[topic].id == id }); i >= 0 {
+				m.Assigned[named[i]] = partitions
 			} else if m.ByPattern && len(partitions) > 0 {
-				nameless[id] = true
+				nameless = true
 			}
 		}
 	}
-	return len(nameless)
+	return nameless
 }

@@ -16,7 +16,7 @@ var namelessTopic = lag.UnlistedTopic{Topic: "(unnamed)", Fault: lag.Fault{
 // offsets can be asked for.
 func (r *reading) listPartitions() []*lag.Partition {
 	s := r.snapshot
-	if nameless := r.group.nameAssignments(r.scope, r.topics); nameless > len(r.query.Exclude) && len(r.query.Topics) == 0 {
+	if r.group.nameAssignments(r.described(), r.topics) && len(r.query.Topics) == 0 {
 		s.Unlisted = append(s.Unlisted, namelessTopic)
 	}
 	total := 0

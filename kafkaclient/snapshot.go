@@ -123,8 +123,8 @@ func undescribed(protocol lagv1.GroupProtocol) description {
 
 // settleMetadata makes sure of current metadata for every topic in scope.
 func (r *reading) settleMetadata(ctx context.Context) (err error) {
-	if slices.ContainsFunc(r.scope, r.lacksMetadata) {
-		if r.topics, err = r.route.coordinator.topics.ask(ctx, r.scope...); err != nil {
+	if described := r.described(); slices.ContainsFunc(described, r.lacksMetadata) {
+		if r.topics, err = r.route.coordinator.topics.ask(ctx, described...); err != nil {
 			return err
 		}
 	}
@@ -134,6 +134,15 @@ func (r *reading) settleMetadata(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// described are the topics whose metadata is needed. Where a pattern's matches come by id alone, that
+// includes the excluded ones, to tell them from a match that has no known name.
+func (r *reading) described() []string {
+	if slices.ContainsFunc(r.group.Members, func(m lag.Member) bool { return m.ByPattern && m.OwnsUnnamed }) {
+		return slices.Concat(r.scope, r.query.Exclude)
+	}
+	return r.scope
 }
 
 // lacksMetadata also holds when a commit is on a partition that the metadata does not list: it may

@@ -192,3 +192,14 @@ func TestAMemberThatComesAndGoesIsALikelyLoopAndASurgeIsNot(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUnreadablePartitionIsNotTakenToHaveNoWork(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100, 100)
+		r.join(100, second, 0, 1).perPartition = true
+		r.logs[0].ceiling = 50
+		r.logs[1].fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_DENIED
+		r.pass(minute)
+		r.expectHelp(r.explain(), true)
+	})
+}

@@ -36,7 +36,7 @@ func isLosing(p *partition) bool      { return p.Outcome == lagv1.Outcome_OUTCOM
 func isDraining(p *partition) bool    { return p.Outcome == lagv1.Outcome_OUTCOME_CATCHING_UP }
 func isCaughtUp(p *partition) bool    { return p.Outcome == lagv1.Outcome_OUTCOME_CAUGHT_UP }
 func hasTraffic(p *partition) bool    { return p.Produce.Or(0) > 0 }
-func hasWork(p *partition) bool       { return hasTraffic(p) || p.Behind }
+func hasWork(p *partition) bool       { return hasTraffic(p) || p.Behind || !p.Produce.Known }
 func isUnjudged(p *partition) bool    { return p.Outcome == lagv1.Outcome_OUTCOME_UNKNOWN }
 func isSurelyStuck(p *partition) bool { return p.Stall.Value.Confirmed }
 
