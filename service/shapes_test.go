@@ -6,7 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
 )
 
 // These are the incidents of causes_test.go in the other shapes that real groups have.
@@ -202,4 +205,42 @@ func TestAnUnreadablePartitionIsNotTakenToHaveNoWork(t *testing.T) {
 		r.pass(minute)
 		r.expectHelp(r.explain(), true)
 	})
+}
+
+// Java's default producer leaves such lumps, where records have no key.
+func TestALumpOnAQuietPartitionIsNoDeficit(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.commitLog = true
+		r.topic(40, 25)
+		c := r.join(500, 5*second, 0, 1)
+		c.client = "consumer-g-1"
+		r.pass(minute, func() { r.logs[1].rate = 0 })
+		r.pass(30 * second)
+		r.pass(time.Until(c.nextCommit)+second/2, func() { r.logs[1].append(200, r.now) })
+		r.pass(2 * second)
+		if answer := r.estimate(&lagv1.EstimateCatchUpRequest{Window: durationpb.New(second)}); answer.Outcome == never {
+			r.Error(answer.Summary)
+		}
+		r.expectOutcome(caughtUp)
+	})
+}
+
+func TestJitterBetweenEqualRatesIsSeldomTakenForASurplus(t *testing.T) {
+	const runs = 40
+	var estimates int
+	for seed := range uint64(runs) {
+		simulate(t, seed, service.Config{}, func(r *run) {
+			r.commitLog, r.jitter = true, 0.1
+			r.topic(200)
+			r.backlog(20_000, 100*second)
+			r.join(200, second, 0)
+			r.pass(minute)
+			if r.estimate(&lagv1.EstimateCatchUpRequest{}).EtaSeconds != nil {
+				estimates++
+			}
+		})
+	}
+	if estimates > runs/20 {
+		t.Errorf("%d of %d groups that never catch up were given a time", estimates, runs)
+	}
 }

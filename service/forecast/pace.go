@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"math"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -16,6 +17,10 @@ const (
 	drift = 0.02
 	// After this many seconds of watching, more adds little.
 	longEnough = 10.0
+	// Over this many seconds, noise is mostly jitter in the rates, and no longer the size of batches.
+	longHistory = 20.0
+	// Jitter can set two equal rates apart by this many times their noise.
+	luckyStreak = 2.5
 )
 
 // pace is the race between arrivals and one pool of capacity: a poll loop, or a partition's worker.
@@ -57,6 +62,9 @@ func (j judge) paceOf(partitions []*Partition) pace {
 	if sinceCommit > max(2, 1.5*out.Pause) {
 		return p // the rate may be a thing of the past
 	}
+	if !slices.ContainsFunc(partitions, func(owned *Partition) bool { return owned.waitedThrough(out.To, j.now) }) {
+		return p // the consumer had run out of records, so the rate is not its capacity
+	}
 	p.backlog = max(0, float64(lag.Sum(partitions, (*Partition).pending).Value)-out.PerSecond*min(sinceCommit, out.Pause))
 
 	surplus := out.PerSecond - in.PerSecond
@@ -68,6 +76,8 @@ func (j judge) paceOf(partitions []*Partition) pace {
 		return p
 	case inDoubt, surplus <= 0:
 		p.outcome = never
+	case out.span() >= longHistory && surplus < min(luckyStreak*noise, thinMargin*in.PerSecond):
+		return p
 	default:
 		p.estimate(surplus, resolution/2+noise+drift*math.Hypot(in.PerSecond, out.PerSecond))
 	}
@@ -94,14 +104,14 @@ func (p *pace) estimate(surplus, doubt float64) {
 
 // rateSettled reports whether the surplus is known well enough, or as well as it will be.
 func (j judge) rateSettled(in, out Rate, doubt float64) bool {
-	const enough, quietEnough, history = 5.0, 1.2, 20.0
+	const enough, quietEnough = 5.0, 1.2
 	if out.Steps < 2 || out.span() < enough || in.span() < enough && (in.PerSecond > 0 || in.span() < quietEnough) {
 		return false
 	}
 	surplus := out.PerSecond - in.PerSecond
 	return surplus < -2*doubt || surplus > 12*doubt && (out.Steps >= fewestSteps || out.span() >= longEnough) ||
 		out.span() >= longEnough && j.now >= 2*longEnough ||
-		out.span() >= history && doubt <= 0.15*out.PerSecond
+		out.span() >= longHistory && doubt <= 0.15*out.PerSecond
 }
 
 // commitRate measures capacity, which shows only while there is a backlog and the owner stays the same.
@@ -128,6 +138,12 @@ func (j judge) commitRate(partitions []*Partition) lag.Maybe[Rate] {
 		return steadyRate(commitPoints(partitions, backlogSince))
 	}
 	return rate
+}
+
+// waitedThrough reports whether records that are still unread may have been there well before a commit.
+func (p *Partition) waitedThrough(commit, now float64) bool {
+	const inFlight = 1.0 // seconds
+	return p.readable() > 0 && (!p.WaitKnown || now-p.Waited < commit-inFlight)
 }
 
 func (p *Partition) lastDrained() float64 {

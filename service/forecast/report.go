@@ -188,9 +188,12 @@ func (f *Forecast) WhyUnknown() string {
 	case len(f.Partitions) == 0:
 		return "no partition is in scope"
 	}
-	seen := "too few commits to measure were"
-	if !f.CommitSeen {
-		seen = "records are waiting and no commit was"
+	seen := "too few commits to measure were seen"
+	switch {
+	case !f.CommitSeen:
+		seen = "records are waiting and no commit was seen"
+	case !slices.ContainsFunc(f.With(unknown), func(p *Partition) bool { return !p.Produce.Known || !p.Consume.Known }):
+		seen = "its rates varied by more than they differed"
 	}
-	return fmt.Sprintf("%s seen in %s; ask again with window=%.0fs", seen, lag.Span(f.Observed()), f.SuggestedWindow().Value)
+	return fmt.Sprintf("%s in %s; ask again with window=%.0fs", seen, lag.Span(f.Observed()), f.SuggestedWindow().Value)
 }
