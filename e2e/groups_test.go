@@ -155,13 +155,7 @@ func TestGroupsOfWorkersAreNotConsumerGroups(t *testing.T) {
 			client, notASubscription := s.newClient(), []byte(`{"host":"worker-1","port":8081}`)
 			joined, err := s.joinByHand(s.ctx(), client, protocolType, notASubscription)
 			must(t, err)
-			sync := kmsg.NewPtrSyncGroupRequest()
-			sync.Group, sync.Generation, sync.MemberID = s.group, joined.Generation, joined.MemberID
-			sync.ProtocolType, sync.Protocol = joined.ProtocolType, joined.Protocol
-			sync.GroupAssignment = []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: notASubscription}}
-			_, err = sync.RequestWith(s.ctx(), client)
-			must(t, err)
-			s.awaitState("Stable")
+			s.syncByHand(client, joined, notASubscription)
 
 			s.wantEveryCallToFail(question{group: s.group}, codes.FailedPrecondition, "NOT_A_CONSUMER_GROUP", s.group)
 		})

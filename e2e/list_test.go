@@ -105,7 +105,7 @@ func TestAListIsNarrowedByNameAndTopicAndPagedWithoutGapsOrRepeats(t *testing.T)
 			wantEqual(t, fmt.Sprint(request), s.pageThrough(request), tc.want)
 		}
 	}
-	for field, value := range map[string]string{"page_token": "!", "page_size": "-1", "topic": "a+b", "names": "", "max_age": "-1s"} {
+	for field, value := range map[string]string{"page_token": "garbage1", "page_size": "-1", "topic": "a+b", "names": "", "max_age": "-1s"} {
 		wantError(t, s.api.getError(t, "/v1/groups?"+field+"="+value, http.StatusBadRequest), codes.InvalidArgument, "", field)
 	}
 }
@@ -158,13 +158,33 @@ func TestAnInspectedListCountsAndDatesEachGroupsRecords(t *testing.T) {
 	s.wantOldest(got.GetGroups()[1], 0, newer)
 }
 
+func TestACrowdOfGroupsAtDifferentCommitsAreAllDated(t *testing.T) {
+	const groups = 40
+	s := newScenario(t, 1)
+	written := ago(time.Hour)
+	for range groups / 4 {
+		s.writeAt(written, 10)
+	}
+	for i := range int64(groups) {
+		s.sibling(fmt.Sprintf("%02d", i)).commit(stage.Offsets{0: 2 * i})
+	}
+	request := s.siblings()
+	request.Inspect = true
+	listed := s.list(request).GetGroups()
+	wantEqual(t, "groups", len(listed), groups)
+	for i, group := range listed {
+		s.wantOldest(group, 0, written)
+		wantFields(t, group, `warnings: [], partitions: [{pending: %d, pending_exact: true}]`, 100-2*i)
+	}
+}
+
 func TestGroupsAtOneCommitDoNotCrowdOutAStalledOne(t *testing.T) {
 	s := newScenario(t, 1)
 	written := ago(time.Hour)
 	s.writeAt(written, 10)
 	s.transactor("writer").write(1).end(kgo.TryCommit)
 	s.sibling("a").commit(stage.Offsets{0: 0})
-	for suffix := 'b'; suffix <= 'k'; suffix++ {
+	for suffix := 'b'; suffix <= 'z'; suffix++ {
 		s.sibling(string(suffix)).commit(stage.Offsets{0: 11})
 	}
 	request := s.siblings()

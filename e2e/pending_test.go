@@ -84,6 +84,19 @@ func TestAnAbortedRunLongerThanOneFetchIsNotPending(t *testing.T) {
 	wantFields(t, s.inspect(), nothingPending, 13)
 }
 
+func TestMaxPendingIsJudgedPastALongRunOfAbortedRecords(t *testing.T) {
+	s := newScenario(t, 1)
+	s.commit(stage.Offsets{0: 0})
+	s.write(2)
+	producer, values := s.transactor("a"), noise(30<<10)
+	for range 30 {
+		must(t, producer.producer.Append(s.ctx(), stage.Batch{Topic: s.topic, Count: 30, Key: func(_ int32, i int) []byte { return values[i<<10:][:1<<10] }}))
+	}
+	producer.end(kgo.TryAbort)
+	s.wantBehind("wait=0s&max_pending=1", "up to", "longer wait")
+	s.wantPass("max_pending=30")
+}
+
 func TestInterleavedTransactionsAreCountedFromEveryCommit(t *testing.T) {
 	s := newScenario(t, 1)
 	a, b := s.transactor("a"), s.transactor("b")

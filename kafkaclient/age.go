@@ -103,7 +103,7 @@ func (in *inspection) lookUpAges(ctx context.Context, leader *node, scanners []*
 		}
 		if stamp, found := in.client.ages.recall(placeOf(s.Partition, s.scan.First)); found {
 			s.Oldest = lag.Some(stamp)
-		} else if allowance.Take(1) {
+		} else if !s.crowded && allowance.Take(1) {
 			open = append(open, &bracket{Partition: s.Partition, offset: s.scan.First, horizon: now.Add(lag.ClockSkew)})
 		}
 	}

@@ -33,6 +33,14 @@ func (g groupCommits) offset(tp lag.TopicPartition) lag.Maybe[int64] {
 	return lag.Some(block.Offset)
 }
 
+// failure is why a partition's commit could not be read.
+func (g groupCommits) failure(tp lag.TopicPartition) error {
+	if block := g.topics[tp.Topic][tp.ID]; block != nil {
+		return check(block.Err)
+	}
+	return nil
+}
+
 // partitions lists, by topic, the partitions that have a commit.
 func (g groupCommits) partitions() map[string][]int32 {
 	committed := make(map[string][]int32, len(g.topics))
@@ -89,7 +97,7 @@ func (n *node) sendOffsetFetchSingly(ctx context.Context, groups []string) (map[
 }
 
 // commitsOf fails the group on a partition's error, which must not pass for "no commit". A denied
-// or deleted topic is the exception, as its metadata tells the same story.
+// or deleted topic is the exception, and fails only its own partitions.
 func commitsOf(code sarama.KError, topics map[string]map[int32]*sarama.OffsetFetchResponseBlock) groupCommits {
 	if errors.Is(code, sarama.ErrGroupIDNotFound) { // Apache Kafka answers with no commits instead
 		return groupCommits{}

@@ -84,10 +84,8 @@ func scannersFor(s *lag.Snapshot, need lag.Need) []*scanner {
 }
 
 // mostUrgent puts the worst partitions first, but for the tiny gaps: those cost next to nothing,
-// and are the ones that turn out to be markers. A request holds one offset of a partition, so it
-// also limits at how many offsets each is read.
+// and are the ones that turn out to be markers.
 func mostUrgent(scanners []*scanner) []*scanner {
-	const offsetsPerPartition = 8
 	urgency := func(s *scanner) int64 {
 		if gap(s.Partition) <= 2 {
 			return 1 << 62
@@ -95,17 +93,7 @@ func mostUrgent(scanners []*scanner) []*scanner {
 		return gap(s.Partition)
 	}
 	slices.SortStableFunc(scanners, func(a, b *scanner) int { return cmp.Compare(urgency(b), urgency(a)) })
-	read := map[lag.TopicPartition][]int64{}
-	return lag.Filter(scanners, func(s *scanner) bool {
-		switch offsets := read[s.TopicPartition]; {
-		case slices.Contains(offsets, s.Resume().Value):
-		case len(offsets) < offsetsPerPartition:
-			read[s.TopicPartition] = append(offsets, s.Resume().Value)
-		default:
-			s.err = errNoBudget
-		}
-		return s.err == nil
-	})
+	return scanners
 }
 
 func gap(p *lag.Partition) int64 { return p.Log.Value.End - p.Resume().Value }
@@ -115,8 +103,9 @@ func (in *inspection) plan(scanners []*scanner) {
 	for _, s := range scanners {
 		in.recall(s)
 		s.finish()
-		s.ReadDenied = in.client.refused(readACL(s.Topic))
+		s.ReadDenied, s.cutShort = in.client.refused(readACL(s.Topic)), s.sparse(in.need)
 	}
+	crowdOut(lag.Filter(scanners, func(s *scanner) bool { return s.unfinished(in.need) }))
 	scanners = in.unfinished(scanners)
 	share, spare := int64(leastShare), int64(fetchBudget)
 	if in.need.Count {
@@ -132,7 +121,9 @@ func (in *inspection) plan(scanners []*scanner) {
 }
 
 func (in *inspection) unfinished(scanners []*scanner) []*scanner {
-	return lag.Filter(scanners, func(s *scanner) bool { return !s.ReadDenied && (s.unfinished(in.need) || s.cutShort) })
+	return lag.Filter(scanners, func(s *scanner) bool {
+		return !s.ReadDenied && !s.crowded && (s.unfinished(in.need) || s.cutShort)
+	})
 }
 
 // reserve sets aside the bytes for each scanner's next fetch, in order, until they run out. Those that
@@ -152,6 +143,13 @@ func (in *inspection) reserve(scanners []*scanner, spare int64) {
 // read takes one round trip, and more only to get past markers or the end of a segment, to fetch
 // a batch that did not fit, or to spend what other partitions turned out not to need.
 func (in *inspection) read(ctx context.Context, leader *node, scanners []*scanner, leaders int) {
+	// Records may come from slow storage, and look-ups then need some time left.
+	if deadline, _ := ctx.Deadline(); in.need.Age {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+		defer cancel()
+	}
+	others := crowdAmong(scanners)
 	for round := range fetchRounds {
 		if scanners = in.unfinished(scanners); round > 0 {
 			in.reserve(scanners, in.fetches.Left()/int64(leaders))
@@ -160,11 +158,11 @@ func (in *inspection) read(ctx context.Context, leader *node, scanners []*scanne
 		if len(ready) == 0 {
 			return
 		}
-		in.fetch(ctx, leader, ready)
+		in.fetch(ctx, leader, ready, others)
 	}
 }
 
-func (in *inspection) fetch(ctx context.Context, leader *node, scanners []*scanner) {
+func (in *inspection) fetch(ctx context.Context, leader *node, scanners []*scanner, others crowd) {
 	keys := make([]fetchKey, len(scanners))
 	for i, s := range scanners {
 		keys[i] = s.nextFetch()
@@ -174,6 +172,11 @@ func (in *inspection) fetch(ctx context.Context, leader *node, scanners []*scann
 		answer := answers[keys[i]]
 		answer.err = cmp.Or(err, answer.err)
 		in.absorb(s, answer)
+		for _, other := range others.within(keys[i], s.scan.To) {
+			other.absorb(answer, in.decode)
+			other.finish()
+			in.remember(other)
+		}
 	}
 }
 
@@ -181,7 +184,7 @@ func (in *inspection) absorb(s *scanner, answer fetched) {
 	got, from, wasPeeking := int64(len(answer.data)), s.scan.To, s.peeking()
 	in.fetches.Refund(s.bytes - got)
 	s.absorb(answer, in.decode)
-	s.cutShort = in.need.Count && s.restFits(from, got)
+	s.cutShort = in.need.Count && s.restFits(from, got) || s.sparse(in.need)
 	if errors.Is(s.err, sarama.ErrTopicAuthorizationFailed) {
 		s.ReadDenied = true
 		in.client.noteRefusal(readACL(s.Topic))
@@ -200,10 +203,14 @@ var (
 )
 
 func (s *scanner) whyUnread() error {
-	if s.starved {
+	switch {
+	case s.starved:
 		return errNoBudget
+	case s.crowded:
+		return cmp.Or(s.err, errCrowded)
+	default:
+		return cmp.Or(s.err, errNoRecord)
 	}
-	return cmp.Or(s.err, errNoRecord)
 }
 
 func inspectionWarnings(scanners []*scanner, need lag.Need) []lag.Warning {

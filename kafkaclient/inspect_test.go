@@ -1,6 +1,7 @@
 package kafkaclient
 
 import (
+	"context"
 	"hash/crc32"
 	"slices"
 	"strings"
@@ -226,6 +227,22 @@ func TestAThrottledBrokerIsLeftAlone(t *testing.T) {
 		_, closed := r.tap.counts()
 		return closed > 0
 	})
+}
+
+func TestAFetchThatHangsLeavesTimeToLookUpAges(t *testing.T) {
+	r := newRig(t, 1, 1)
+	r.fill(0, 0, 5, nil, 2)
+	s := r.snapshot()
+	r.fake.ControlKey(int16(kmsg.Fetch), func(kmsg.Request) (kmsg.Response, error, bool) {
+		r.fake.KeepControl()
+		return nil, nil, true // handled, and never answered
+	})
+	ctx, cancel := context.WithTimeout(r.ctx, 6*time.Second)
+	defer cancel()
+	s = r.client.Inspect(ctx, s, everything)
+	if r.wantRead(s, nil, "no answer in time"); !s.MaxTimeLag().Known {
+		t.Error("there is no time lag")
+	}
 }
 
 func TestARefusalIsRemembered(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -17,6 +18,9 @@ const (
 	rebalancing = lagv1.GroupState_GROUP_STATE_REBALANCING
 	empty       = lagv1.GroupState_GROUP_STATE_EMPTY
 )
+
+// staticLeaveEpoch is the epoch of a static KIP-848 member that has left, and means to return.
+const staticLeaveEpoch = -2
 
 func stateOf(state string) lagv1.GroupState {
 	switch state {
@@ -53,16 +57,26 @@ func classicDescription(g *sarama.GroupDescription) description {
 
 // decodeTopics reads a classic member's subscription and assignment, which the client encoded itself.
 func decodeTopics(m *sarama.GroupMemberDescription, member *lag.Member) bool {
-	assignment, assignmentErr := m.GetMemberAssignment()
-	if assignmentErr == nil && assignment != nil {
-		member.Assigned = assignment.Topics
+	var assignment kmsg.ConsumerMemberAssignment
+	var subscription kmsg.ConsumerMemberMetadata
+	assignmentRead := readFirstVersion(m.MemberAssignment, assignment.ReadFrom)
+	if assignmentRead {
+		member.Assigned = map[string][]int32{}
+		for _, t := range assignment.Topics {
+			member.Assigned[t.Topic] = append(member.Assigned[t.Topic], t.Partitions...)
+		}
 	}
-	subscription, subscriptionErr := m.GetMemberMetadata()
-	if subscriptionErr != nil || subscription == nil {
+	if !readFirstVersion(m.MemberMetadata, subscription.ReadFrom) {
 		return false
 	}
 	member.Subscribed = subscription.Topics
-	return assignmentErr == nil
+	return assignmentRead || len(m.MemberAssignment) == 0
+}
+
+// readFirstVersion ignores what later versions append, as Kafka does. sarama refuses any that it does not know.
+func readFirstVersion(encoded []byte, read func([]byte) error) bool {
+	const versionSize = 2
+	return len(encoded) > versionSize && read(append(make([]byte, versionSize), encoded[versionSize:]...)) == nil
 }
 
 func consumerDescription(g sarama.ConsumerGroupDescription) description {
@@ -73,8 +87,11 @@ func consumerDescription(g sarama.ConsumerGroupDescription) description {
 	for _, m := range g.Members {
 		member := newMember(m.MemberID, m.InstanceID, m.ClientID, m.ClientHost)
 		member.Subscribed = slices.Clone(m.SubscribedTopicNames)
-		// Not every broker shows the pattern.
-		member.ByPattern = len(m.SubscribedTopicNames) == 0 || m.SubscribedTopicRegex != nil && *m.SubscribedTopicRegex != ""
+		if m.SubscribedTopicRegex != nil {
+			member.Pattern = *m.SubscribedTopicRegex
+		}
+		member.ByPattern = len(m.SubscribedTopicNames) == 0 || member.Pattern != ""
+		member.Away = m.MemberEpoch == staticLeaveEpoch
 		member.Assigned = map[string][]int32{}
 		d.assignedByID[member.ID] = map[[16]byte][]int32{}
 		for _, t := range m.Assignment.TopicPartitions {

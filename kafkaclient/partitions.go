@@ -32,7 +32,11 @@ func (r *reading) listPartitions() []*lag.Partition {
 	readable := make([]*lag.Partition, 0, total)
 	for i := range s.Partitions {
 		p := &s.Partitions[i]
-		p.Committed = r.commits.offset(p.TopicPartition)
+		if p.Committed = r.commits.offset(p.TopicPartition); !p.Committed.Known && p.Fault == (lag.Fault{}) {
+			if err := r.commits.failure(p.TopicPartition); err != nil {
+				p.Fault = faultOf(p.Topic, err)
+			}
+		}
 		if p.Fault == (lag.Fault{}) {
 			readable = append(readable, p)
 		}

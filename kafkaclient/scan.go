@@ -15,7 +15,9 @@ type scanner struct {
 	bytes int64
 	// cramped is set when the usual request is too small, and starved when the budget lacks bytes.
 	cramped, starved bool
-	// cutShort is set when a fetch ended early, and one more should complete the count.
+	// crowded is set when it may only read what is fetched for other groups.
+	crowded bool
+	// cutShort is set when the count is worth another fetch.
 	cutShort bool
 	// peeked is set when all that lies past the stable offset has been seen.
 	peeked bool
@@ -48,6 +50,12 @@ func (s *scanner) restFits(from, got int64) bool {
 		return false
 	}
 	return float64(got)/float64(s.scan.To-from)*float64(s.Log.Value.Stable-from) <= float64(s.bytes)
+}
+
+// sparse reports whether so few of the offsets read were records that a full count may meet the caller's limit.
+func (s *scanner) sparse(need lag.Need) bool {
+	return s.err == nil && s.scan.Records > 0 && !s.peeking() &&
+		float64(s.scan.Records) <= need.CountIfSparserThan*float64(s.scan.To-s.Resume().Value)
 }
 
 func (s *scanner) nextFetch() fetchKey {

@@ -180,6 +180,20 @@ func TestGateDoesNotPassWhenTheLogGrowsPastAStrayCommit(t *testing.T) {
 	})
 }
 
+func TestGateWarnsOfExpiredRecordsThatTheGroupJumpsDuringTheCall(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.backlog(1000, minute)
+		r.logs[0].start = 600
+		time.AfterFunc(second, func() { r.change(func() { r.join(1000, second, 0) }) })
+		for _, sawTheLoss := range []bool{true, false} {
+			if answer := r.expectVerdict(&lagv1.CheckCaughtUpRequest{}, yes); hasWarning(answer.Warnings, "RECORDS_SKIPPED") != sawTheLoss {
+				t.Errorf("the call saw the loss: %t, and its warnings are %v", sawTheLoss, answer.Warnings)
+			}
+		}
+	})
+}
+
 func TestWaitingGateIgnoresAnUncommittedPartitionThatHoldsNoRecords(t *testing.T) {
 	once(t, func(r *run) {
 		r.topic(0, 0)

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -18,6 +19,8 @@ const (
 	maxPageSize   = 1000
 	maxNames      = 100
 	recentSurveys = 16
+	// pageTokenPrefix tells a token from any other base64, which would silently skip groups.
+	pageTokenPrefix = "after "
 )
 
 // ListGroups gives the lag of many groups.
@@ -42,16 +45,17 @@ func (s *Service) ListGroups(ctx context.Context, request *lagv1.ListGroupsReque
 		answer.Groups = append(answer.Groups, group)
 	}
 	if survey.More {
-		answer.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(survey.Groups[len(survey.Groups)-1].Group))
+		answer.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(pageTokenPrefix + survey.Groups[len(survey.Groups)-1].Group))
 	}
 	return answer, nil
 }
 
 func surveyQuery(caller authz.Caller, request *lagv1.ListGroupsRequest) (lag.SurveyQuery, error) {
 	names, topic := request.GetNames(), request.GetTopic()
-	after, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
+	token, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
+	after, ours := strings.CutPrefix(string(token), pageTokenPrefix)
 	switch {
-	case err != nil:
+	case err != nil, len(token) > 0 && !ours:
 		err = invalid("page_token", "is not a next_page_token of this call")
 	case len(names) > maxNames:
 		err = invalid("names", "may have %d entries at most: use globs", maxNames)
@@ -62,7 +66,7 @@ func surveyQuery(caller authz.Caller, request *lagv1.ListGroupsRequest) (lag.Sur
 	}
 	return lag.SurveyQuery{
 		Wanted: func(group string) bool {
-			return group > string(after) && caller.SeesGroup(group) && (len(names) == 0 || glob.Any(names, group))
+			return group > after && caller.SeesGroup(group) && (len(names) == 0 || glob.Any(names, group))
 		},
 		Named: slices.Compact(slices.Sorted(slices.Values(lag.Filter(names, glob.Literal)))),
 		Topic: topic, IncludeInactive: request.GetIncludeInactive(),

@@ -32,7 +32,7 @@ func (s *Service) ResetOffsets(ctx context.Context, request *lagv1.ResetOffsetsR
 	}
 	answer := plan.Report(request.GetExecute(), failures)
 	if answer.Cluster = t.name; request.GetTime().AsTime().After(snapshot.At) {
-		answer.Summary += " The time lies in the future, which means the end of each log."
+		answer.Summary += " The time lies in the future, so a log with no record dated that late goes to its end."
 	}
 	return answer, nil
 }

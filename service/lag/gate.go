@@ -52,10 +52,12 @@ func (g *Gate) See(s *Snapshot) Need {
 	if !g.terms.limited() {
 		return Need{Polling: true, Only: func(p *Partition) bool { return g.progress[p.TopicPartition].worthReading(p, g.terms.Slack) }}
 	}
-	count := g.terms.MaxPending.Known && s.Total((*Partition).Pending).Value > g.terms.MaxPending.Value
-	return Need{Count: count, Age: g.terms.MaxTimeLag.Known, Polling: true, Only: func(*Partition) bool {
-		return count || g.terms.MaxTimeLag.Known
-	}}
+	need := Need{Age: g.terms.MaxTimeLag.Known, Polling: true}
+	if limit, atMost := g.terms.MaxPending, s.Total((*Partition).Pending).Value; limit.Known && atMost > limit.Value {
+		need.Count, need.CountIfSparserThan = true, float64(limit.Value)/float64(atMost)
+	}
+	need.Only = func(*Partition) bool { return need.Count || need.Age }
+	return need
 }
 
 func (g *Gate) keepTopic(topic string) {
@@ -96,8 +98,12 @@ func (g *Gate) Judge(s *Snapshot) Ruling {
 	}
 	ruling := rule(obstacles)
 	if g.terms.limited() && (g.terms.Slack > 0 || g.terms.AllowUncommitted) {
-		ruling.Warnings = []Warning{Warnf(WarnParameterIgnored,
-			"partition_slack and allow_uncommitted belong to the default rule, which max_pending and max_time_lag replace")}
+		ruling.Warnings = append(ruling.Warnings, Warnf(WarnParameterIgnored,
+			"partition_slack and allow_uncommitted belong to the default rule, which max_pending and max_time_lag replace"))
+	}
+	if skipped := Filter(existing, func(p *Partition) bool { return g.progress[p.TopicPartition].skipped }); len(skipped) > 0 {
+		ruling.Warnings = append(ruling.Warnings, Warnf(WarnRecordsSkipped,
+			"during the call, the commit on %s jumped over offsets that had expired unread", List(skipped)))
 	}
 	return ruling
 }

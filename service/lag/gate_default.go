@@ -28,6 +28,8 @@ type progress struct {
 	qualifiedAt      Maybe[time.Time]
 	// strayed is set once this commit was seen beyond the end. If the log grows past it, it skips records.
 	strayed bool
+	// expired is set while the commit lies below the start of the log, and skipped once it has moved on from there.
+	expired, skipped bool
 }
 
 type seenEnd struct {
@@ -45,6 +47,8 @@ func (pr *progress) see(p *Partition, now time.Time) {
 	if !p.Log.Known {
 		return
 	}
+	expired := p.Expired().Or(0) > 0
+	pr.expired, pr.skipped = expired, pr.skipped || pr.expired && !expired
 	// A log that shrank was truncated, so nothing learnt of its offsets holds.
 	end := p.Log.Value.End
 	if n := len(pr.ends); n > 0 && end < pr.ends[n-1].offset {
@@ -99,8 +103,8 @@ func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		if !anyCommit {
 			remedy = "allow_uncommitted passes that only once another partition has a commit"
 		}
-		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf("there is no commit on %s, with %s retained (%s)",
-			List(uncommitted), Plural(Sum(uncommitted, (*Partition).Pending).Value, "record"), remedy), uncommitted})
+		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf("there is no commit on %s, with %s retained (%s)%s",
+			List(uncommitted), Plural(Sum(uncommitted, (*Partition).Pending).Value, "record"), remedy, mayBeMarkers(uncommitted, "")), uncommitted})
 	}
 	return obstacles
 }
@@ -110,12 +114,5 @@ func (g *Gate) shortInWords(short []*Partition) string {
 	if held := Filter(short, func(p *Partition) bool { return p.Blocked().Value > 0 && p.FirstUnread() >= p.Log.Value.Stable }); len(held) > 0 {
 		words += fmt.Sprintf(", where an open transaction holds back %s", List(held))
 	}
-	if i := slices.IndexFunc(short, func(p *Partition) bool { return p.ReadDenied }); i >= 0 {
-		words += fmt.Sprintf(" (they may be only transaction markers or aborted records: grant the service Read on topic %s to tell, "+
-			"or forgive them with partition_slack)", short[i].Topic)
-	}
-	if slices.ContainsFunc(short, func(p *Partition) bool { return !g.progress[p.TopicPartition].everMoved }) {
-		words += "; no commit was seen there during the call, and a group that commits less often needs a longer wait"
-	}
-	return words
+	return words + mayBeMarkers(short, ", or forgive them with partition_slack") + g.longerWait(short)
 }

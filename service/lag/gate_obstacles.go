@@ -13,12 +13,11 @@ func (g *Gate) scopeObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	for _, t := range s.Unlisted {
 		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: fmt.Sprintf("topic %s cannot be listed: %s", t.Topic, t.Detail)})
 	}
-	matching := s.State != lagv1.GroupState_GROUP_STATE_STABLE && slices.ContainsFunc(s.Members, func(m Member) bool { return m.ByPattern })
 	switch named := len(g.query.Topics) > 0; {
 	case !named && !s.AssignmentsKnown:
 		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: s.whyAssignmentsUnknown() + " (naming its topics in topics would clear that)"})
-	case !named && matching:
-		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: "topics are still being matched to its members' patterns (naming them in topics would clear that)"})
+	case !named && s.MatchingPatterns():
+		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: stillMatching + " (naming them in topics would clear that)"})
 	case len(existing) == 0 && len(s.Unlisted) == 0:
 		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: emptyScope})
 	}
@@ -57,9 +56,10 @@ func (g *Gate) memberObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		return []obstacle{{verdict: cannotTell, words: "min_members cannot be checked, as " + s.whyAssignmentsUnknown()}}
 	}
 	owners := GroupBy(existing, func(p *Partition) string { return p.Owner })
-	if delete(owners, ""); len(owners) < g.terms.MinMembers {
-		return []obstacle{{verdict: behind, words: fmt.Sprintf("it has %s with a partition, and min_members is %d",
-			Plural(len(owners), "member"), g.terms.MinMembers)}}
+	working := Filter(s.Members, func(m Member) bool { return !m.Away && owners[m.ID] != nil })
+	if len(working) < g.terms.MinMembers {
+		return []obstacle{{verdict: behind, words: fmt.Sprintf("it has %s running with a partition, and min_members is %d",
+			Plural(len(working), "member"), g.terms.MinMembers)}}
 	}
 	return nil
 }
@@ -70,10 +70,10 @@ func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	waiting := Filter(existing, func(p *Partition) bool { return p.Pending().Or(0) > 0 })
 	if limit, total := g.terms.MaxPending, Sum(waiting, (*Partition).Pending).Value; limit.Known && total > limit.Value {
 		words := fmt.Sprintf("%s pending, and max_pending is %s", Plural(total, "record"), Count(limit.Value))
-		if i := slices.IndexFunc(waiting, func(p *Partition) bool { return p.ReadDenied }); i >= 0 {
-			words += fmt.Sprintf(" (an upper bound, without Read on topic %s)", waiting[i].Topic)
+		if slices.ContainsFunc(waiting, func(p *Partition) bool { return !p.PendingExact() }) {
+			words = "up to " + words
 		}
-		obstacles = append(obstacles, obstacle{behind, words, waiting})
+		obstacles = append(obstacles, obstacle{behind, words + mayBeMarkers(waiting, "") + g.longerWait(waiting), waiting})
 	}
 	if !g.terms.MaxTimeLag.Known {
 		return obstacles
@@ -90,8 +90,28 @@ func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		return age.Known && (age.Value > limit || limit == 0)
 	})
 	if len(tooOld) > 0 {
-		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf("the oldest unread record on %s is %s old, and max_time_lag is %s",
-			List(tooOld), Span(oldest), Span(limit)), tooOld})
+		words := fmt.Sprintf("the oldest unread record on %s is %s old, and max_time_lag is %s", List(tooOld), Span(oldest), Span(limit))
+		if len(obstacles) == 0 {
+			words += mayBeMarkers(tooOld, "") + g.longerWait(tooOld)
+		}
+		obstacles = append(obstacles, obstacle{behind, words, tooOld})
 	}
 	return obstacles
+}
+
+// mayBeMarkers names the ACL that would tell whether the pending offsets are records at all.
+func mayBeMarkers(partitions []*Partition, otherRemedy string) string {
+	i := slices.IndexFunc(partitions, func(p *Partition) bool { return p.ReadDenied })
+	if i < 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (they may be only transaction markers or aborted records: grant the service Read on topic %s to tell%s)",
+		partitions[i].Topic, otherRemedy)
+}
+
+func (g *Gate) longerWait(partitions []*Partition) string {
+	if !slices.ContainsFunc(partitions, func(p *Partition) bool { return !g.progress[p.TopicPartition].everMoved }) {
+		return ""
+	}
+	return "; no commit was seen there during the call, and a group that commits less often needs a longer wait"
 }

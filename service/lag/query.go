@@ -44,6 +44,8 @@ func ValidTopic(name string) bool {
 type Need struct {
 	// Count asks how many records are pending.
 	Count bool
+	// CountIfSparserThan takes the count past the first fetch, while at most this share of the offsets are records.
+	CountIfSparserThan float64
 	// Age asks how old the first is, by timestamp look-ups where it cannot be read.
 	Age bool
 	// Polling accepts a count made moments ago, which is still an upper bound.

@@ -27,31 +27,6 @@ type Snapshot struct {
 	Unreadable string
 }
 
-// Membership is what the coordinator says of a group's members.
-type Membership struct {
-	State    lagv1.GroupState
-	Protocol lagv1.GroupProtocol
-	Assignor string
-	// Epoch is the group epoch of a KIP-848 group.
-	Epoch Maybe[int32]
-	// Members are sorted by id, and mean nothing unless MembersKnown.
-	Members      []Member
-	MembersKnown bool
-	// AssignmentsKnown covers subscriptions too. A classic group hides both while it rebalances.
-	AssignmentsKnown bool
-}
-
-// Member is one consumer in a group.
-type Member struct {
-	ID, InstanceID, ClientID, Host string
-	Subscribed                     []string
-	// ByPattern is set when the coordinator matches topics for it, so Subscribed is not all.
-	ByPattern bool
-	Assigned  map[string][]int32
-	// OwnsUnnamed is set when the coordinator gave some of its topics by id alone.
-	OwnsUnnamed bool
-}
-
 // TopicPartition names a partition.
 type TopicPartition struct {
 	Topic string
@@ -158,31 +133,4 @@ func (s *Snapshot) WithRecordsFrom(earlier *Snapshot) *Snapshot {
 		}
 	}
 	return clone
-}
-
-// Subscribed tells whether a live member wants the topic. Without members it is unknown.
-func (m Membership) Subscribed(topic string) Maybe[bool] {
-	if !m.AssignmentsKnown || len(m.Members) == 0 {
-		return Maybe[bool]{}
-	}
-	answer := Some(false)
-	for _, member := range m.Members {
-		if len(member.Assigned[topic]) > 0 || slices.Contains(member.Subscribed, topic) {
-			return Some(true)
-		}
-		if member.ByPattern && m.State != lagv1.GroupState_GROUP_STATE_STABLE {
-			answer = Maybe[bool]{}
-		}
-	}
-	return answer
-}
-
-// OwnsAny reports whether the member has a partition, in scope or not.
-func (m Member) OwnsAny() bool {
-	for _, partitions := range m.Assigned {
-		if len(partitions) > 0 {
-			return true
-		}
-	}
-	return m.OwnsUnnamed
 }

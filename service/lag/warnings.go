@@ -18,6 +18,7 @@ const (
 	WarnAssignmentsUnknown = "ASSIGNMENTS_UNKNOWN"
 	WarnACLMissing         = "KAFKA_ACL_MISSING"
 	WarnRecordsNotRead     = "RECORDS_NOT_READ"
+	WarnRecordsSkipped     = "RECORDS_SKIPPED"
 	WarnBadTimestamps      = "BAD_TIMESTAMPS"
 	WarnParameterIgnored   = "PARAMETER_IGNORED"
 	WarnGroupUnreadable    = "GROUP_UNREADABLE"
@@ -63,9 +64,13 @@ func (s *Snapshot) scopeWarnings() []Warning {
 	if !s.AssignmentsKnown {
 		warnings = append(warnings, Warnf(WarnAssignmentsUnknown,
 			"%s, so owners are unknown, and a topic with no commit counts only if named in topics", s.whyAssignmentsUnknown()))
+	} else if s.MatchingPatterns() {
+		warnings = append(warnings, Warnf(WarnAssignmentsUnknown, "%s, so a topic with no commit may count only if named in topics", stillMatching))
 	}
 	return warnings
 }
+
+const stillMatching = "a member's pattern may not have been matched to its topics yet"
 
 const emptyScope = "no partition is in scope: the group has no commits or subscriptions that the service may describe; name its topics in topics"
 
