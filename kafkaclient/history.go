@@ -16,7 +16,11 @@ func (c *Client) History(ctx context.Context, s *lag.Snapshot, query lag.History
 	defer cancel()
 	var h lag.History
 	together(
-		func() { h.Log, h.Warnings = c.commitLog(ctx, s, query.Since) },
+		func() {
+			if !query.Since.IsZero() {
+				h.Log, h.Warnings = c.commitLog(ctx, s, query.Since)
+			}
+		},
 		func() { h.Arrivals = c.arrivals(ctx, s, query) },
 	)
 	return h

@@ -244,3 +244,13 @@ func TestJitterBetweenEqualRatesIsSeldomTakenForASurplus(t *testing.T) {
 		t.Errorf("%d of %d groups that never catch up were given a time", estimates, runs)
 	}
 }
+
+func TestAnOffByOneShowsBetweenBatches(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(20)
+		r.batches(second)
+		r.join(5000, second/5, 0).short = 1
+		r.pass(minute + second/2)
+		r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE)
+	})
+}

@@ -82,7 +82,7 @@ type consumer struct {
 	fetch        float64
 	every        time.Duration
 	nextCommit   time.Time
-	// lockstep makes workers take all that there is, and then wait for each other, as sarama's do.
+	// lockstep fetches all that there is, and no more until all of that is done, as sarama and franz-go do.
 	lockstep bool
 	// short is subtracted from every commit.
 	short int64
@@ -216,13 +216,15 @@ func (l *log) consume(most float64) float64 {
 }
 
 func (c *consumer) work(records float64) {
-	if c.perPartition {
+	if c.perPartition || c.lockstep {
 		done := !slices.ContainsFunc(c.logs, func(l *log) bool { return l.position+1e-6 < float64(l.fetched) })
 		for _, l := range c.logs {
 			if done || !c.lockstep {
 				l.fetched = l.end
 			}
-			l.consume(min(records, float64(l.fetched)-l.position))
+			if spent := l.consume(min(records, float64(l.fetched)-l.position)); !c.perPartition {
+				records -= spent
+			}
 		}
 		return
 	}

@@ -18,13 +18,14 @@ var slowBroker = rule{
 		}
 		leader, affected := losing[0].Leader, owners(losing)
 		led := g.where(func(p *partition) bool { return p.Leader == leader && hasTraffic(p) })
-		// Unless an affected member does well on another broker, the members may just as well be slow.
-		ownersFineElsewhere := slices.ContainsFunc(g.open, func(p *partition) bool {
-			return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) && (p.Owner == "" || slices.Contains(affected, p.Owner))
+		// In a slow poll loop all partitions wait, and those whose turn comes last are only the first to show it.
+		fine := g.where(func(p *partition) bool {
+			return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) && p.Waited-g.Interval.Value < losing[0].Waited/4
 		})
-		othersFine := slices.ContainsFunc(g.open, func(p *partition) bool { return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) })
+		// Unless an affected member does well on another broker, the members may just as well be slow.
+		ownersFineElsewhere := slices.ContainsFunc(fine, func(p *partition) bool { return p.Owner == "" || slices.Contains(affected, p.Owner) })
 		if slices.ContainsFunc(losing, func(p *partition) bool { return p.Leader != leader }) || 4*len(losing) < 3*len(led) ||
-			!ownersFineElsewhere && (len(affected) < 2 || !othersFine) {
+			!ownersFineElsewhere && (len(affected) < 2 || len(fine) == 0) {
 			return g.noDeficit()
 		}
 		return g.deficitFinding(losing, finding{

@@ -30,7 +30,7 @@ func (g group) scaleOut() scaling {
 	case members == 0:
 		return scaling{advice: fmt.Sprintf("The group's consumers cannot be counted. More help only up to %d, the number of partitions to share.", useful)}
 	case members >= useful:
-		return doesNotHelp(fmt.Sprintf("%s already share %s, so make each faster or add partitions",
+		return doesNotHelp(fmt.Sprintf("it already has %s for %s, so make each faster or add partitions",
 			lag.Plural(members, "member"), lag.Plural(len(g.Partitions), "partition")))
 	case g.stable() && !slices.ContainsFunc(g.Members, couldShed):
 		return doesNotHelp("each member that lags has work on only one partition, so make it faster or spread the traffic")

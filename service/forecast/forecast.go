@@ -127,7 +127,9 @@ func (f *Forecast) shareIntervals() {
 	for _, m := range f.Members {
 		lent := cmp.Or(medianOf(m.Partitions, longestGap), ofGroup)
 		for _, p := range m.Partitions {
-			p.longestGap = cmp.Or(p.longestGap, lent)
+			if !p.longestGap.Known && lent.Known {
+				p.longestGap = lag.Some(max(lent.Value, p.waitForFirstCommit()))
+			}
 		}
 	}
 }

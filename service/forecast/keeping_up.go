@@ -14,6 +14,8 @@ const (
 	strayOffsets = 2
 	// smallBurst records may arrive at once on a quiet partition without making a backlog.
 	smallBurst = 50
+	// sampling is how many seconds of traffic may pass between a commit and the reading of its log.
+	sampling = 0.25
 	// unknownInterval is the longest commit interval, in seconds, to expect of a group whose own is unknown.
 	unknownInterval = 60.0
 )
@@ -28,7 +30,7 @@ func (p *Partition) drained(c lag.Commit) bool {
 	if t := c.Time(); t < min(0, p.arrival.From) && t > p.track.Ends[0].By && p.track.Ends.AtLeast(t) <= c.Offset+strayOffsets {
 		return true
 	}
-	return p.landedWithin(0.25+c.By-c.After, c)
+	return p.landedWithin(sampling+(c.By-c.After)/2, c)
 }
 
 // overdue means that a commit should have come by now, or may have if it is unknown when the
@@ -59,7 +61,13 @@ func (p *Partition) nearEnd(now float64, peersCommit bool) bool {
 	if len(p.track.Commits) == 1 {
 		reach = 2 + p.lump // one commit cannot show whether lag grows, unless there is next to none
 	}
-	return p.landedWithin(reach, last) && waiting <= p.arrival.PerSecond*(now-last.Time()+nearEndSeconds+p.lump)+smallBurst
+	return p.landedWithin(reach, last) && p.clearsWithin(reach, last) && waiting <= p.arrival.PerSecond*(now-last.Time()+nearEndSeconds+p.lump)+smallBurst
+}
+
+// clearsWithin checks a commit's lag against the commits' own speed, as a bulk load can inflate the arrival rate.
+func (p *Partition) clearsWithin(seconds float64, c lag.Commit) bool {
+	first := p.recent()[0].Time()
+	return c.Time() <= first || p.lagAt(c) <= p.advanceAfter(first)/(c.Time()-first)*seconds+smallBurst
 }
 
 // judgeNearEnd judges partitions whose commits land near the end: they keep up unless lag grows.
@@ -77,7 +85,8 @@ func (j judge) judgeNearEnd(m *Member, partitions []*Partition) {
 		return
 	}
 	for _, p := range partitions {
-		p.Behind, _ = growth([]*Partition{p})
+		alone, _ := growth([]*Partition{p})
+		p.Behind = alone || p.saturated()
 	}
 	if !slices.ContainsFunc(partitions, isBehind) {
 		for _, p := range partitions {
@@ -92,7 +101,13 @@ func (j judge) judgeNearEnd(m *Member, partitions []*Partition) {
 
 // saturated means that the last commit left records that had been readable for a while.
 func (p *Partition) saturated() bool {
-	return p.Committing() && p.readable() > 0 && !p.drained(p.lastCommit()) && p.lump < 1 && p.lagAt(p.lastCommit()) > smallBurst/2
+	if !p.Committing() || p.readable() == 0 || p.drained(p.lastCommit()) || p.lagAt(p.lastCommit()) <= smallBurst/2 {
+		return false
+	}
+	// Any consumer has a lump to work off, but not one on top of another.
+	return p.lump < 1 || slices.ContainsFunc(p.commitsAfter(p.lastCommit().Time()-p.lump), func(c lag.Commit) bool {
+		return !p.landedWithin(p.lump+sampling, c)
+	})
 }
 
 // deficit reports whether less is surely consumed than arrives, and whether that is still open.
@@ -109,12 +124,12 @@ func (p pace) deficit(alreadyOpen bool) (sure, open bool) {
 func (j judge) keepingUpSettled(p *Partition) bool {
 	const idleEnough, busyEnough = 1.0, 3.0
 	switch {
-	case !j.reachesEnd && p.mayRestOneShort():
+	case !j.reachesEnd && p.mayRestOneShort(j.now):
 		return false // only more commits can show whether they rest one short
 	case p.Held:
 		return j.stallAfter-p.Waited > j.willWatch && j.now >= idleEnough
 	case p.readable() == 0 && p.arrival.PerSecond == 0:
-		return p.Produce.Known && j.now >= idleEnough
+		return p.Produce.Known && j.now >= idleEnough && (len(p.track.Ends) == 1 || p.arrival.span() >= busyEnough)
 	default:
 		seenEnough := j.now >= busyEnough || p.Committing() && j.now-p.track.Commits[0].Time() >= longEnough
 		return seenEnough && p.longestGap.Known && j.now-p.frozenSince <= 1.2*p.longestGap.Value+0.3

@@ -21,6 +21,7 @@ type Member struct {
 	client         clientKind
 	commits        []memberCommit
 	moments        [][]memberCommit
+	reached        []float64
 	lastBacklogged []memberCommit
 	// lappedOver remembers lapped by the number of moments, as thousands of partitions may ask the same.
 	lappedOver map[int]bool
@@ -35,6 +36,7 @@ func (j judge) judgeMember(m *Member) {
 	readable := lag.Filter(m.Partitions, func(p *Partition) bool { return p.Resume().Known })
 	m.commits = commitsOf(readable)
 	m.moments = momentsOf(m.commits)
+	m.reached = reachesOf(m.moments)
 	m.lastBacklogged, m.lappedOver = lastBacklogged(m.commits), map[int]bool{}
 	for _, p := range readable {
 		if p.Committing() && !p.overdue(j.now) && p.readable() > 0 {

@@ -12,7 +12,7 @@ const (
 	// A surplus within this share of the traffic cannot be told from none.
 	leastSurplus = 0.01
 	// One above this share is not called none, however coarse the measurement.
-	notableSurplus = 0.15
+	notableSurplus = 0.03
 	// drift is how far each rate is taken to stray from even a perfectly steady measurement.
 	drift = 0.02
 	// After this many seconds of watching, more adds little.

@@ -101,6 +101,16 @@ func (p *Partition) longestUsual(gaps []float64) float64 {
 	return min(longest, max(nearEndSeconds, 4*next, waited))
 }
 
+// waitForFirstCommit is how long records were watched waiting before the commit first moved.
+func (p *Partition) waitForFirstCommit() float64 {
+	if !p.Committing() || !p.Resume().Known {
+		return 0
+	}
+	first := p.track.Commits[0]
+	arrived, _ := p.track.Ends.Passed(first.Offset - first.Advance)
+	return first.Time() - max(0, arrived, p.track.Since)
+}
+
 // readsCommitted is false once the commit has passed the stable offset, which only a
 // read_uncommitted consumer can do.
 func (p *Partition) readsCommitted() bool { return p.Resume().Value <= p.Log.Value.Stable }

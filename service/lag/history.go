@@ -17,7 +17,7 @@ var probeAges = []float64{120, 61.3, 40.7, 26.4, 15.9, 9.2, 4.5, 2}
 
 // HistoryQuery asks what happened before a group was first sampled.
 type HistoryQuery struct {
-	// Since is how far back to read the commit log.
+	// Since is how far back to read the commit log: not at all, if it is zero.
 	Since time.Time
 	// Probes are the times to look up in each partition, in order.
 	Probes []time.Time
@@ -99,20 +99,48 @@ func (w Window) Backfill(h History) Window {
 	return w
 }
 
-// backfillEnds trusts timestamps only if the records that were seen to arrive carry recent ones.
-func (w Window) backfillEnds(t *Track, arrivals []Arrival) {
-	past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
-	first, newest := t.Ends[0], past[len(past)-2] // the very last would fail a producer that is only retrying
-	if t.Backdated = future.Offset.Known || len(t.Ends) > 1 && newest.Offset.Or(math.MaxInt64) > first.Offset; t.Backdated {
-		for _, a := range past {
-			if a.Offset.Known && !future.Offset.Known {
-				t.LateBy = Some(w.Now() - w.Clock(a.Probe))
-			}
+// Checkable returns the partitions whose timestamps Backfill could not judge, and that have had an arrival since.
+func (w Window) Checkable() *Snapshot {
+	s := &Snapshot{Group: w.Latest.Group, At: w.Latest.At}
+	for i, t := range w.Tracks {
+		if t.unchecked && len(t.Ends) > 1 {
+			s.Partitions = append(s.Partitions, w.Latest.Partitions[i])
 		}
+	}
+	return s
+}
+
+// CheckTimestamps takes in the arrivals on the partitions that were Checkable.
+func (w Window) CheckTimestamps(h History) Window {
+	w.Tracks = slices.Clone(w.Tracks)
+	for i := range w.Tracks {
+		if t, arrivals := &w.Tracks[i], h.Arrivals[w.Latest.Partitions[i].TopicPartition]; len(arrivals) > 1 {
+			t.unchecked = false
+			w.judgeTimestamps(t, arrivals)
+		}
+	}
+	return w
+}
+
+// judgeTimestamps trusts timestamps only if the records that were seen to arrive carry recent ones.
+func (w Window) judgeTimestamps(t *Track, arrivals []Arrival) {
+	past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
+	newest := past[len(past)-2] // the very last would fail a producer that is only retrying
+	t.Backdated = future.Offset.Known || len(t.Ends) > 1 && newest.Offset.Or(math.MaxInt64) > t.Ends[0].Offset
+	for _, a := range past {
+		if t.Backdated && a.Offset.Known && !future.Offset.Known {
+			t.LateBy = Some(w.Now() - w.Clock(a.Probe))
+		}
+	}
+}
+
+func (w Window) backfillEnds(t *Track, arrivals []Arrival) {
+	if w.judgeTimestamps(t, arrivals); t.Backdated {
 		return
 	}
+	past, first := arrivals[:len(arrivals)-1], t.Ends[0]
 	// No recent record at all could as well mean a backdating producer between two of its batches.
-	if !past[0].Offset.Known {
+	if t.unchecked = !past[0].Offset.Known; t.unchecked {
 		return
 	}
 	var ends Series

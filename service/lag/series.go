@@ -57,6 +57,19 @@ func (s Series) WithinUntil(offset int64) float64 {
 	return s[i].After
 }
 
+// LevelFor is how long the series was seen to stay at an offset, given the time of its last reading.
+func (s Series) LevelFor(offset int64, now float64) float64 {
+	i := sort.Search(len(s), func(i int) bool { return s[i].Offset >= offset })
+	switch {
+	case i == len(s) || s[i].Offset != offset:
+		return 0
+	case i == len(s)-1:
+		return now - s[i].By
+	default:
+		return s[i+1].After - s[i].By
+	}
+}
+
 // extend adds a reading taken at now, the one before it having been taken at last.
 func (s Series) extend(last, now float64, offset int64, limit int) Series {
 	if len(s) == 0 {

@@ -56,6 +56,8 @@ type Track struct {
 	// LateBy is then the most seconds by which the newest lagged, if a look-up reached back to them.
 	LateBy Maybe[float64]
 
+	// unchecked is set while no arrival has been seen to compare timestamps with.
+	unchecked bool
 	// initial is the first commit that was sampled.
 	initial   Maybe[int64]
 	logReadAt float64

@@ -13,8 +13,6 @@ const (
 	lingeringPeriod = time.Second
 	// periodPerPartition slows the loop of a large group, whose every sample is more work for brokers.
 	periodPerPartition = 100 * time.Microsecond
-	// History is read after this many samples, which give it some live arrivals to be checked against.
-	backfillAfter = 3
 	// Once a leader has kept a sample waiting, the next ones give it little time, so that the
 	// other partitions are still timed well.
 	hurriedSample, hurryFor = 400 * time.Millisecond, 15 * time.Second
@@ -49,7 +47,8 @@ func (l *loop) hurry() {
 func (o *Observer) run(ctx context.Context, l *loop) {
 	var window lag.Window
 	var patientAgain time.Time
-	for samples := 0; ctx.Err() == nil; {
+	past := historian{source: o.source}
+	for ctx.Err() == nil {
 		began := time.Now()
 		hurried := began.Before(patientAgain)
 		snapshot, err := o.take(ctx, l.query, hurried)
@@ -62,10 +61,7 @@ func (o *Observer) run(ctx context.Context, l *loop) {
 			continue
 		}
 		if err == nil {
-			window = window.Add(snapshot)
-			if samples++; samples == backfillAfter {
-				window = window.Backfill(o.source.History(ctx, snapshot, window.HistoryQuery()))
-			}
+			window = past.fillIn(ctx, window.Add(snapshot))
 		}
 		o.publish(l, &sample{began: began, window: window, err: err, next: make(chan struct{})})
 		o.rest(ctx, l, began, time.Duration(len(window.Tracks))*periodPerPartition)
