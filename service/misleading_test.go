@@ -106,12 +106,12 @@ func (m misleading) wrongAnswers(r *run) (wrong []string, unknowns int) {
 	m.stage(r)
 	r.pass(time.Duration(r.random.Float64() * float64(2*second)))
 	for range 4 {
-		estimate := r.estimate(&lagv1.EstimateCatchUpRequest{})
-		if estimate.Outcome == unknown {
+		switch estimate := r.estimate(&lagv1.EstimateCatchUpRequest{}); {
+		case estimate.Outcome == unknown:
 			unknowns++
-		} else if !slices.Contains(m.truth, estimate.Outcome) {
+		case !slices.Contains(m.truth, estimate.Outcome):
 			wrong = append(wrong, estimate.Summary)
-		} else if m.cause != 0 {
+		case m.cause != 0:
 			if why := r.explain(); len(why.Findings) == 0 || why.Findings[0].Cause != m.cause {
 				wrong = append(wrong, why.Summary)
 			}
