@@ -31,7 +31,7 @@ const (
 	Outcome_OUTCOME_CAUGHT_UP   Outcome = 1
 	Outcome_OUTCOME_CATCHING_UP Outcome = 2
 	Outcome_OUTCOME_UNKNOWN     Outcome = 3
-	// Consuming, without surplus.
+	// Consuming, without surplus: falling behind, or holding its distance.
 	Outcome_OUTCOME_NEVER   Outcome = 4
 	Outcome_OUTCOME_STALLED Outcome = 5
 )
@@ -149,8 +149,8 @@ type EstimateCatchUpRequest struct {
 	// The longest that the call may watch the group: 12s by default, 5m at most, and never past
 	// the deadline of the call. It answers sooner when it can.
 	Window *durationpb.Duration `protobuf:"bytes,5,opt,name=window,proto3" json:"window,omitempty"`
-	// How long records may wait with no commit before that counts as a stall: 2m by default.
-	// Set it above the commit interval of the group.
+	// No wait for a commit that is shorter than this is a stall. Left out, it is 2m, and a wait far
+	// outside the rhythm of its partition may be a likely stall sooner.
 	StallAfter *durationpb.Duration `protobuf:"bytes,6,opt,name=stall_after,json=stallAfter,proto3" json:"stall_after,omitempty"`
 	// What if the group had this many consumers?
 	Consumers *int32 `protobuf:"varint,7,opt,name=consumers,proto3,oneof" json:"consumers,omitempty"`
@@ -484,8 +484,12 @@ type WhatIf struct {
 	// Absent when no number suffices, and when unknown.
 	ConsumersNeeded *int32 `protobuf:"varint,4,opt,name=consumers_needed,json=consumersNeeded,proto3,oneof" json:"consumers_needed,omitempty"`
 	Summary         string `protobuf:"bytes,5,opt,name=summary,proto3" json:"summary,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The range of eta_seconds, which allows for the rebalance that scaling causes.
+	EtaLowSeconds *float64 `protobuf:"fixed64,6,opt,name=eta_low_seconds,json=etaLowSeconds,proto3,oneof" json:"eta_low_seconds,omitempty"`
+	// Absent where the surplus may be zero.
+	EtaHighSeconds *float64 `protobuf:"fixed64,7,opt,name=eta_high_seconds,json=etaHighSeconds,proto3,oneof" json:"eta_high_seconds,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *WhatIf) Reset() {
@@ -551,6 +555,20 @@ func (x *WhatIf) GetSummary() string {
 		return x.Summary
 	}
 	return ""
+}
+
+func (x *WhatIf) GetEtaLowSeconds() float64 {
+	if x != nil && x.EtaLowSeconds != nil {
+		return *x.EtaLowSeconds
+	}
+	return 0
+}
+
+func (x *WhatIf) GetEtaHighSeconds() float64 {
+	if x != nil && x.EtaHighSeconds != nil {
+		return *x.EtaHighSeconds
+	}
+	return 0
 }
 
 // The forecast for one partition.
@@ -763,18 +781,22 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\a_marginB\x1a\n" +
 	"\x18_commit_interval_secondsB\x1b\n" +
 	"\x19_suggested_window_secondsB\x15\n" +
-	"\x13_seconds_until_loss\"\xaf\x02\n" +
+	"\x13_seconds_until_loss\"\xb4\x03\n" +
 	"\x06WhatIf\x12$\n" +
 	"\veta_seconds\x18\x01 \x01(\x01H\x00R\n" +
 	"etaSeconds\x88\x01\x01\x12*\n" +
 	"\x0eidle_consumers\x18\x02 \x01(\x05H\x01R\ridleConsumers\x88\x01\x01\x127\n" +
 	"\x15required_consume_rate\x18\x03 \x01(\x01H\x02R\x13requiredConsumeRate\x88\x01\x01\x12.\n" +
 	"\x10consumers_needed\x18\x04 \x01(\x05H\x03R\x0fconsumersNeeded\x88\x01\x01\x12\x18\n" +
-	"\asummary\x18\x05 \x01(\tR\asummaryB\x0e\n" +
+	"\asummary\x18\x05 \x01(\tR\asummary\x12+\n" +
+	"\x0feta_low_seconds\x18\x06 \x01(\x01H\x04R\retaLowSeconds\x88\x01\x01\x12-\n" +
+	"\x10eta_high_seconds\x18\a \x01(\x01H\x05R\x0eetaHighSeconds\x88\x01\x01B\x0e\n" +
 	"\f_eta_secondsB\x11\n" +
 	"\x0f_idle_consumersB\x18\n" +
 	"\x16_required_consume_rateB\x13\n" +
-	"\x11_consumers_needed\"\xe7\x02\n" +
+	"\x11_consumers_neededB\x12\n" +
+	"\x10_eta_low_secondsB\x13\n" +
+	"\x11_eta_high_seconds\"\xe7\x02\n" +
 	"\x11PartitionForecast\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x1b\n" +

@@ -248,7 +248,9 @@ type CheckCaughtUpResponse struct {
 	// 0 when caught up. Otherwise present when the call saw the group catching up.
 	EtaSeconds *float64 `protobuf:"fixed64,10,opt,name=eta_seconds,json=etaSeconds,proto3,oneof" json:"eta_seconds,omitempty"`
 	// The ten worst of the partitions in the way.
-	Blocking      []*PartitionLag `protobuf:"bytes,11,rep,name=blocking,proto3" json:"blocking,omitempty"`
+	Blocking []*PartitionLag `protobuf:"bytes,11,rep,name=blocking,proto3" json:"blocking,omitempty"`
+	// The topics that were judged. One whose commits were deleted, and that no member wants, is not among them.
+	Topics        []string `protobuf:"bytes,12,rep,name=topics,proto3" json:"topics,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -360,6 +362,13 @@ func (x *CheckCaughtUpResponse) GetBlocking() []*PartitionLag {
 	return nil
 }
 
+func (x *CheckCaughtUpResponse) GetTopics() []string {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
 var File_lagquery_v1_gate_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_gate_proto_rawDesc = "" +
@@ -382,7 +391,7 @@ const file_lagquery_v1_gate_proto_rawDesc = "" +
 	" \x01(\bR\fallowExpired\x12+\n" +
 	"\x11allow_uncommitted\x18\v \x01(\bR\x10allowUncommitted\x12\x12\n" +
 	"\x04soft\x18\f \x01(\bR\x04softB\x0e\n" +
-	"\f_max_pending\"\xed\x03\n" +
+	"\f_max_pending\"\x85\x04\n" +
 	"\x15CheckCaughtUpResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12;\n" +
@@ -397,7 +406,8 @@ const file_lagquery_v1_gate_proto_rawDesc = "" +
 	"\veta_seconds\x18\n" +
 	" \x01(\x01H\x01R\n" +
 	"etaSeconds\x88\x01\x01\x125\n" +
-	"\bblocking\x18\v \x03(\v2\x19.lagquery.v1.PartitionLagR\bblockingB\x10\n" +
+	"\bblocking\x18\v \x03(\v2\x19.lagquery.v1.PartitionLagR\bblocking\x12\x16\n" +
+	"\x06topics\x18\f \x03(\tR\x06topicsB\x10\n" +
 	"\x0e_total_pendingB\x0e\n" +
 	"\f_eta_seconds*b\n" +
 	"\aVerdict\x12\x17\n" +

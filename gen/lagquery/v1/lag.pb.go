@@ -92,8 +92,9 @@ const (
 	GroupProtocol_GROUP_PROTOCOL_STREAMS GroupProtocol = 3
 	// The group only commits, as Flink and callers of assign() do.
 	GroupProtocol_GROUP_PROTOCOL_MANUAL GroupProtocol = 4
-	GroupProtocol_GROUP_PROTOCOL_SHARE  GroupProtocol = 5
-	GroupProtocol_GROUP_PROTOCOL_OTHER  GroupProtocol = 6
+	// KIP-932. Members read the same partitions, and finish records out of order.
+	GroupProtocol_GROUP_PROTOCOL_SHARE GroupProtocol = 5
+	GroupProtocol_GROUP_PROTOCOL_OTHER GroupProtocol = 6
 )
 
 // Enum value maps for GroupProtocol.
@@ -673,9 +674,10 @@ type MemberLag struct {
 	ClientId       string                 `protobuf:"bytes,3,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
 	Host           string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	PartitionCount int32                  `protobuf:"varint,5,opt,name=partition_count,json=partitionCount,proto3" json:"partition_count,omitempty"`
-	Lag            *int64                 `protobuf:"varint,6,opt,name=lag,proto3,oneof" json:"lag,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Absent in a share group, where no lag is one member's.
+	Lag           *int64 `protobuf:"varint,6,opt,name=lag,proto3,oneof" json:"lag,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MemberLag) Reset() {
@@ -756,14 +758,16 @@ type PartitionLag struct {
 	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
 	LeaderId  *int32                 `protobuf:"varint,3,opt,name=leader_id,json=leaderId,proto3,oneof" json:"leader_id,omitempty"`
-	// The owner, or empty.
-	MemberId         string `protobuf:"bytes,4,opt,name=member_id,json=memberId,proto3" json:"member_id,omitempty"`
+	// The owner, or empty. A share group's partitions have none.
+	MemberId string `protobuf:"bytes,4,opt,name=member_id,json=memberId,proto3" json:"member_id,omitempty"`
+	// For a share group, the start offset: all before it is done.
 	CommittedOffset  *int64 `protobuf:"varint,5,opt,name=committed_offset,json=committedOffset,proto3,oneof" json:"committed_offset,omitempty"`
 	StartOffset      *int64 `protobuf:"varint,6,opt,name=start_offset,json=startOffset,proto3,oneof" json:"start_offset,omitempty"`
 	EndOffset        *int64 `protobuf:"varint,7,opt,name=end_offset,json=endOffset,proto3,oneof" json:"end_offset,omitempty"`
 	LastStableOffset *int64 `protobuf:"varint,8,opt,name=last_stable_offset,json=lastStableOffset,proto3,oneof" json:"last_stable_offset,omitempty"`
 	// End minus committed, as kafka-consumer-groups.sh prints it. With no commit it is 0 if the
-	// partition holds nothing, else absent. Absent for a commit beyond the end.
+	// partition holds nothing, else absent. Absent for a commit beyond the end. For a share group it
+	// is the broker's own figure, and absent where the broker gives none.
 	Lag *int64 `protobuf:"varint,9,opt,name=lag,proto3,oneof" json:"lag,omitempty"`
 	// Records still to read. It leaves out expired offsets and, as far as the log was inspected,
 	// transaction markers, aborted records and compaction gaps. Offsets at or past the last stable

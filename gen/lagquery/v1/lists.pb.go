@@ -30,7 +30,8 @@ type ListGroupsRequest struct {
 	// Up to 100 names or globs, in which * stands for any text. When empty: every group.
 	Names []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
 	// Only the groups that have commits on this topic, are assigned it or subscribe to it. Their
-	// figures still cover all their topics.
+	// figures still cover all their topics. A group whose topics are hidden by a rebalance is
+	// kept, with the warning ASSIGNMENTS_UNKNOWN.
 	Topic string `protobuf:"bytes,3,opt,name=topic,proto3" json:"topic,omitempty"`
 	// Groups with no member too.
 	IncludeInactive   bool `protobuf:"varint,4,opt,name=include_inactive,json=includeInactive,proto3" json:"include_inactive,omitempty"`

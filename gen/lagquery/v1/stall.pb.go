@@ -33,6 +33,8 @@ const (
 	Health_HEALTH_FALLING_BEHIND Health = 3
 	Health_HEALTH_STALLED        Health = 4
 	Health_HEALTH_UNKNOWN        Health = 5
+	// Not at the end of the log, and neither gaining nor losing.
+	Health_HEALTH_BEHIND Health = 6
 )
 
 // Enum value maps for Health.
@@ -44,6 +46,7 @@ var (
 		3: "HEALTH_FALLING_BEHIND",
 		4: "HEALTH_STALLED",
 		5: "HEALTH_UNKNOWN",
+		6: "HEALTH_BEHIND",
 	}
 	Health_value = map[string]int32{
 		"HEALTH_UNSPECIFIED":    0,
@@ -52,6 +55,7 @@ var (
 		"HEALTH_FALLING_BEHIND": 3,
 		"HEALTH_STALLED":        4,
 		"HEALTH_UNKNOWN":        5,
+		"HEALTH_BEHIND":         6,
 	}
 )
 
@@ -215,6 +219,11 @@ const (
 	Cause_CAUSE_REPLAY                Cause = 23
 	Cause_CAUSE_PHANTOM_LAG           Cause = 24
 	Cause_CAUSE_COMMIT_OFF_BY_ONE     Cause = 25
+	Cause_CAUSE_STEADY_DELAY          Cause = 26
+	Cause_CAUSE_PERIODIC_JOB          Cause = 27
+	Cause_CAUSE_CONFLICTING_COMMITS   Cause = 28
+	Cause_CAUSE_RESTORING_STATE       Cause = 29
+	Cause_CAUSE_QUOTA_LIMIT           Cause = 30
 )
 
 // Enum value maps for Cause.
@@ -246,6 +255,11 @@ var (
 		23: "CAUSE_REPLAY",
 		24: "CAUSE_PHANTOM_LAG",
 		25: "CAUSE_COMMIT_OFF_BY_ONE",
+		26: "CAUSE_STEADY_DELAY",
+		27: "CAUSE_PERIODIC_JOB",
+		28: "CAUSE_CONFLICTING_COMMITS",
+		29: "CAUSE_RESTORING_STATE",
+		30: "CAUSE_QUOTA_LIMIT",
 	}
 	Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED":           0,
@@ -274,6 +288,11 @@ var (
 		"CAUSE_REPLAY":                23,
 		"CAUSE_PHANTOM_LAG":           24,
 		"CAUSE_COMMIT_OFF_BY_ONE":     25,
+		"CAUSE_STEADY_DELAY":          26,
+		"CAUSE_PERIODIC_JOB":          27,
+		"CAUSE_CONFLICTING_COMMITS":   28,
+		"CAUSE_RESTORING_STATE":       29,
+		"CAUSE_QUOTA_LIMIT":           30,
 	}
 )
 
@@ -319,8 +338,8 @@ type ExplainStallRequest struct {
 	// The longest that the call may watch the group: 12s by default, 5m at most, and never past
 	// the deadline of the call. It answers sooner when it can.
 	Window *durationpb.Duration `protobuf:"bytes,5,opt,name=window,proto3" json:"window,omitempty"`
-	// How long records may wait with no commit before that counts as a stall: 2m by default.
-	// Set it above the commit interval of the group.
+	// No wait for a commit that is shorter than this is a stall. Left out, it is 2m, and a wait far
+	// outside the rhythm of its partition may be a likely stall sooner.
 	StallAfter    *durationpb.Duration `protobuf:"bytes,6,opt,name=stall_after,json=stallAfter,proto3" json:"stall_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -855,14 +874,15 @@ const file_lagquery_v1_stall_proto_rawDesc = "" +
 	"\n" +
 	"NotChecked\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.lagquery.v1.CauseR\x05cause\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason*\x8e\x01\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason*\xa1\x01\n" +
 	"\x06Health\x12\x16\n" +
 	"\x12HEALTH_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eHEALTH_HEALTHY\x10\x01\x12\x15\n" +
 	"\x11HEALTH_RECOVERING\x10\x02\x12\x19\n" +
 	"\x15HEALTH_FALLING_BEHIND\x10\x03\x12\x12\n" +
 	"\x0eHEALTH_STALLED\x10\x04\x12\x12\n" +
-	"\x0eHEALTH_UNKNOWN\x10\x05*Y\n" +
+	"\x0eHEALTH_UNKNOWN\x10\x05\x12\x11\n" +
+	"\rHEALTH_BEHIND\x10\x06*Y\n" +
 	"\n" +
 	"Confidence\x12\x1a\n" +
 	"\x16CONFIDENCE_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -872,7 +892,7 @@ const file_lagquery_v1_stall_proto_rawDesc = "" +
 	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSEVERITY_INFO\x10\x01\x12\x14\n" +
 	"\x10SEVERITY_WARNING\x10\x02\x12\x15\n" +
-	"\x11SEVERITY_CRITICAL\x10\x03*\x9d\x05\n" +
+	"\x11SEVERITY_CRITICAL\x10\x03*\x9e\x06\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10CAUSE_NO_MEMBERS\x10\x01\x12\x19\n" +
@@ -900,7 +920,12 @@ const file_lagquery_v1_stall_proto_rawDesc = "" +
 	"\vCAUSE_BURST\x10\x16\x12\x10\n" +
 	"\fCAUSE_REPLAY\x10\x17\x12\x15\n" +
 	"\x11CAUSE_PHANTOM_LAG\x10\x18\x12\x1b\n" +
-	"\x17CAUSE_COMMIT_OFF_BY_ONE\x10\x19B6P\x01Z2github.com/lagquery/lagquery/gen/lagquery/v1;lagv1b\x06proto3"
+	"\x17CAUSE_COMMIT_OFF_BY_ONE\x10\x19\x12\x16\n" +
+	"\x12CAUSE_STEADY_DELAY\x10\x1a\x12\x16\n" +
+	"\x12CAUSE_PERIODIC_JOB\x10\x1b\x12\x1d\n" +
+	"\x19CAUSE_CONFLICTING_COMMITS\x10\x1c\x12\x19\n" +
+	"\x15CAUSE_RESTORING_STATE\x10\x1d\x12\x15\n" +
+	"\x11CAUSE_QUOTA_LIMIT\x10\x1eB6P\x01Z2github.com/lagquery/lagquery/gen/lagquery/v1;lagv1b\x06proto3"
 
 var (
 	file_lagquery_v1_stall_proto_rawDescOnce sync.Once
