@@ -13,6 +13,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Function;
 import org.apache.kafka.clients.consumer.CommitFailedException;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
@@ -34,6 +35,7 @@ import org.apache.kafka.streams.processor.api.FixedKeyRecord;
  * a dot is a Kafka client setting. It ends when its input does, and prints:
  *
  * <pre>
+ * ready                                 once, first
  * ID at MILLIS PARTITION NEXT_OFFSET    how far the handler has got
  * ID ended [ERROR]
  * </pre>
@@ -42,11 +44,16 @@ public class Workloads {
     static final Map<String, Member> members = new ConcurrentHashMap<>();
 
     public static void main(String[] args) throws IOException {
+        host(Member::new);
+    }
+
+    static void host(Function<String, Member> newMember) throws IOException {
+        System.out.println("ready");
         Executors.newSingleThreadScheduledExecutor().scheduleAtFixedRate(Workloads::report, 0, 100, TimeUnit.MILLISECONDS);
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line; (line = input.readLine()) != null; ) {
             String[] words = line.split(" ");
-            Member member = members.computeIfAbsent(words[0], Member::new);
+            Member member = members.computeIfAbsent(words[0], newMember);
             for (String word : Arrays.copyOfRange(words, 1, words.length)) {
                 String[] pair = word.split("=", 2);
                 if (pair[0].contains(".")) {
@@ -102,16 +109,27 @@ public class Workloads {
             String failure = "";
             try {
                 random = new Random(Long.parseLong(options.get("seed")));
-                if (settings.containsKey("application.id")) {
-                    stream();
-                } else {
-                    consume();
-                }
-            } catch (RuntimeException | Error error) {
+                work();
+            } catch (Exception | Error error) {
                 error.printStackTrace();
                 failure = error.toString().replace('\n', ' ');
             }
             System.out.println(getName() + " ended " + failure);
+        }
+
+        /** Returns once the member has been told to stop, and has left its group. */
+        void work() throws Exception {
+            if (settings.containsKey("application.id")) {
+                stream();
+            } else {
+                consume();
+            }
+        }
+
+        void sleepUntil(long epochMillis) {
+            while (System.currentTimeMillis() < epochMillis && !is("stop")) {
+                LockSupport.parkNanos(4 * NAP);
+            }
         }
 
         /** Takes 1/capacity seconds by the clock, and makes up for as much as a second without CPU. */
@@ -149,6 +167,7 @@ public class Workloads {
                     Map<TopicPartition, OffsetAndMetadata> done = new HashMap<>();
                     for (var record : consumer.poll(Duration.ofMillis(500))) {
                         if (record.partition() != stuck) {
+                            sleepUntil(record.timestamp() + (long) number("delayMillis"));
                             handle(record.partition(), record.offset());
                             long next = record.offset() + (is("offByOne") ? 0 : 1);
                             done.put(new TopicPartition(topic, record.partition()), new OffsetAndMetadata(next));

@@ -18,5 +18,5 @@ export default [
       "prefer-const": "error",
     },
   },
-  { files: ["tools/page/**"], languageOptions: { globals: globals.node } },
+  { files: ["tools/**"], languageOptions: { globals: globals.node } },
 ];
