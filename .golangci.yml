@@ -68,6 +68,7 @@ linters:
           files: ["${base-path}/service/diagnose/**", "${base-path}/service/observe/**", "!$test"]
           allow:
             - github.com/lagquery/lagquery/gen
+            - github.com/lagquery/lagquery/internal/ongoing
             - github.com/lagquery/lagquery/service/forecast
             - github.com/lagquery/lagquery/service/lag
           deny:
@@ -80,6 +81,8 @@ linters:
             - github.com/lagquery/lagquery/gen
             - github.com/lagquery/lagquery/internal/authz
             - github.com/lagquery/lagquery/internal/glob
+            - github.com/lagquery/lagquery/internal/merge
+            - github.com/lagquery/lagquery/internal/ongoing
             - github.com/lagquery/lagquery/service/
           deny:
             - pkg: github.com/lagquery/lagquery
@@ -89,11 +92,23 @@ linters:
           files: ["${base-path}/kafkaclient/**", "!$test"]
           allow:
             - github.com/lagquery/lagquery/gen
+            - github.com/lagquery/lagquery/internal/ongoing
             - github.com/lagquery/lagquery/kafkaclient/
             - github.com/lagquery/lagquery/service/lag
           deny:
             - pkg: github.com/lagquery/lagquery
               desc: kafkaclient only fills in the types of lag
+        # Go itself keeps these from importing kafkaclient, or a layer above them, as that would be a cycle.
+        wire:
+          list-mode: lax
+          files: ["${base-path}/kafkaclient/internal/wire/**", "!$test"]
+          deny:
+            - {pkg: github.com/lagquery/lagquery/kafkaclient/recordbatch, desc: wire carries requests and reads no records}
+        cluster:
+          list-mode: lax
+          files: ["${base-path}/kafkaclient/internal/cluster/**", "!$test"]
+          deny:
+            - {pkg: github.com/lagquery/lagquery/gen, desc: "cluster gives what brokers said, and kafkaclient turns it into answers"}
         server:
           list-mode: lax
           files: ["${base-path}/server/**", "!$test"]
@@ -101,6 +116,7 @@ linters:
             - github.com/lagquery/lagquery/gen
             - github.com/lagquery/lagquery/internal/authz
             - github.com/lagquery/lagquery/internal/glob
+            - github.com/lagquery/lagquery/internal/merge
             - github.com/lagquery/lagquery/server/
           deny:
             - pkg: github.com/lagquery/lagquery
@@ -121,6 +137,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/kafkaclient/**", "!$test"]
           allow:
+            - github.com/twmb/franz-go/pkg/kbin
             - github.com/twmb/franz-go/pkg/kmsg
           deny:
             - {pkg: github.com/twmb/franz-go, desc: "kafkaclient may decode with kmsg, but its client is sarama"}

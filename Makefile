@@ -3,13 +3,18 @@ GENERATE := $(BUF) generate --template proto/buf.gen.yaml
 RELEASED_API := proto/released.binpb
 
 PAGE_TOOLS := tools/page/node_modules
+CLIENT_TYPES := tools/clients/node_modules
 
 CHART := deploy/helm/lagquery
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build test test-race test-kafka soak accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image
-.PHONY: lint-page test-page
+FIRST_SEED ?= 300001
+SEEDS ?= 3000
+FUZZ_TIME ?= 30s
+
+.PHONY: build test test-race test-kafka soak fuzz accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image
+.PHONY: lint-page test-page lint-clients accuracy-generated accuracy-live
 .PHONY: dist check-chart check-deploy
 
 build:
@@ -31,8 +36,23 @@ test-kafka:
 soak:
 	go test -count=1 -tags soak -timeout 0 -v -run '^TestSoak' ./e2e/faults $(ARGS)
 
-# A benchmark, outside CI. For example: make accuracy ARGS='-seed 7 -part estimates -dump runs.jsonl'
+# Outside CI. An input that fails is kept under testdata/, where it becomes a test.
+fuzz:
+	set -e; grep -rE '^func Fuzz' --include='*_test.go' . | sed -E 's/:func ([A-Za-z]+).*/ \1/' | while read -r file name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) "$$(dirname "$$file")"; \
+	done
+
+# Two benchmarks, outside CI. Both print their tables even if the first misses a limit, and never run at once.
 accuracy:
+	$(MAKE) -j1 --keep-going accuracy-generated accuracy-live
+
+# CI plays seeds 1 to 300. For example: make accuracy-generated FIRST_SEED=50001
+accuracy-generated:
+	go test ./service -count=1 -timeout 0 -run 'TestGenerated$$' -v -gen.first $(FIRST_SEED) -gen.count $(SEEDS)
+
+# It needs Java, Maven, Node.js and Python with pip. For example:
+#   make accuracy-live ARGS='-seed 7 -part clients -run "kafkajs-.*" -dump /tmp/runs.jsonl'
+accuracy-live:
 	go run ./e2e/accuracy $(ARGS)
 
 # A benchmark, outside CI. For example: make bench ARGS='-parts delay -only "200 callers"'
@@ -54,13 +74,17 @@ lint-api:
 	$(BUF) lint
 	$(BUF) breaking --against $(RELEASED_API)
 
-$(PAGE_TOOLS): tools/page/package-lock.json
-	cd tools/page && npm ci --ignore-scripts --no-audit --no-fund
+$(PAGE_TOOLS) $(CLIENT_TYPES): %/node_modules: %/package-lock.json
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
 lint-page: $(PAGE_TOOLS)
 	$(PAGE_TOOLS)/.bin/eslint --config tools/page/eslint.config.js --max-warnings 0 server/web tools/page
 	$(PAGE_TOOLS)/.bin/tsc --project tools/page
+
+lint-clients: $(PAGE_TOOLS) $(CLIENT_TYPES)
+	$(PAGE_TOOLS)/.bin/eslint --config tools/page/eslint.config.js --max-warnings 0 tools/clients
+	$(PAGE_TOOLS)/.bin/tsc --project tools/clients
 
 # One file at a time, since each starts a server and a browser.
 test-page: build $(PAGE_TOOLS)

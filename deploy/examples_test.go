@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"os"
@@ -22,7 +23,7 @@ type object struct {
 type analysisTemplate struct {
 	Object object `yaml:",inline"`
 	Spec   struct {
-		Args    []struct{ Name string }
+		Args    []struct{ Name, Value string }
 		Metrics [1]struct {
 			Name                    string
 			Interval                time.Duration
@@ -49,7 +50,7 @@ func TestArgoRolloutsPassesOnlyACaughtUpGroup(t *testing.T) {
 			}
 			address, timeout := metric.Provider.Web.URL, time.Duration(metric.Provider.Web.TimeoutSeconds)*time.Second
 			for _, arg := range template.Spec.Args {
-				address = strings.ReplaceAll(address, "{{args."+arg.Name+"}}", map[string]string{"group": group, "topics": topic}[arg.Name])
+				address = strings.ReplaceAll(address, "{{args."+arg.Name+"}}", cmp.Or(map[string]string{"group": group, "topics": topic}[arg.Name], arg.Value))
 			}
 			status, body := s.replay(t, http.MethodGet, address, "", timeout)
 			if status/100 != 2 {
@@ -122,6 +123,9 @@ func TestTheWaitStepPassesOnlyACaughtUpGroup(t *testing.T) {
 		if s.caughtUp {
 			passed, output := s.runStep(t, "ci/wait.sh")
 			s.judge(t, passed, output, slowCommits, 11*time.Minute)
+			if passed, output = s.runStep(t, "ci/wait.sh", "TIMEOUT=0s", "MIN_MEMBERS=9"); passed || !strings.Contains(string(output), "min_members is 9") {
+				t.Errorf("passed is %v, on %s", passed, output)
+			}
 		} else if passed, output := s.runStep(t, "ci/wait.sh", "TIMEOUT=0s"); passed || !strings.Contains(string(output), "BEHIND") {
 			t.Errorf("passed is %v, on %s", passed, output)
 		}

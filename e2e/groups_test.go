@@ -96,6 +96,16 @@ func TestLagComesFromCommitsDuringARebalance(t *testing.T) {
 	wantFields(t, s.lag(), want)
 }
 
+func TestAListByTopicKeepsAGroupWhoseTopicsARebalanceHides(t *testing.T) {
+	s := newScenario(t, 1)
+	_, err := s.joinByHand(s.ctx(), s.newClient(), "consumer", (&kmsg.ConsumerMemberMetadata{Topics: []string{s.topic}}).AppendTo(nil))
+	must(t, err)
+	s.awaitState("CompletingRebalance")
+	got := s.list(&lagv1.ListGroupsRequest{Names: []string{s.group}, Topic: s.topic})
+	wantFields(t, got, `groups: [{state: GROUP_STATE_REBALANCING, total_lag: null}]`)
+	s.wantWarning(got.GetGroups()[0].GetWarnings(), "ASSIGNMENTS_UNKNOWN", "rebalances")
+}
+
 // joinByHand takes the first step of the classic protocol, and none of those that should follow.
 func (s *scenario) joinByHand(ctx context.Context, client *kgo.Client, protocolType string, metadata []byte) (*kmsg.JoinGroupResponse, error) {
 	const timeoutMillis = 240_000
@@ -160,16 +170,4 @@ func TestGroupsOfWorkersAreNotConsumerGroups(t *testing.T) {
 			s.wantEveryCallToFail(question{group: s.group}, codes.FailedPrecondition, "NOT_A_CONSUMER_GROUP", s.group)
 		})
 	}
-}
-
-func TestShareGroupsAreRefusedByName(t *testing.T) {
-	s := newScenario(t, 1)
-	s.newClient(kgo.ShareGroup(s.group), kgo.ConsumeTopics(s.topic))
-	s.await("the share group to exist", func() bool {
-		listed, err := s.stage.Admin().ListGroupsByType(s.ctx(), []string{"share"})
-		must(t, err)
-		_, exists := listed[s.group]
-		return exists
-	})
-	s.wantEveryCallToFail(question{group: s.group}, codes.FailedPrecondition, "SHARE_GROUP_UNSUPPORTED", s.group)
 }

@@ -67,15 +67,9 @@ func TestEveryKindOfConsumerGroupIsListedAsItIsAnsweredAlone(t *testing.T) {
 	}
 	_, err := s.sibling("connect").joinByHand(s.ctx(), s.newClient(), "connect", []byte("worker"))
 	must(t, err)
-	s.newClient(kgo.ShareGroup(s.group+kin+"share"), kgo.ConsumeTopics(s.topic))
-	s.await("the share group to exist", func() bool {
-		listed, err := s.stage.Admin().ListGroupsByType(s.ctx(), []string{"share"})
-		must(t, err)
-		_, exists := listed[s.group+kin+"share"]
-		return exists
-	})
+	s.sibling("share").shareFrom(stage.Offsets{0: 60, 1: 70, 2: 80})
 
-	s.wantListedAsAlone("classic", "classic-left", "kip848", "kip848-left", "manual")
+	s.wantListedAsAlone("classic", "classic-left", "kip848", "kip848-left", "manual", "share")
 	wantFields(t, s.list(&lagv1.ListGroupsRequest{Names: []string{s.group + kin + "*", s.group + kin + "connect", s.group + kin + "share", s.group + kin + "absent"}}), `
 		warnings: [], groups: [
 			{protocol: GROUP_PROTOCOL_CLASSIC, member_count: 2, total_lag: 111, min_lag: 1, max_lag: 100, partitions: []},

@@ -20,8 +20,10 @@ func TestAStaticMemberThatHasClosedDoesNotMeetMinMembers(t *testing.T) {
 	s.awaitSettled(true, 1, 1)
 	s.wantPass("wait=0s&min_members=1")
 	member.Close()
-	wantFields(t, s.lag(), `member_count: 1`)
-	s.wantBehind("wait=0s&min_members=1", "0 members running")
+	got := s.lag()
+	wantFields(t, got, `member_count: 1`)
+	wantMention(t, got.GetSummary(), "1 static member has left")
+	s.wantBehind("wait=0s&min_members=1", "0 members running", "1 static member has left")
 }
 
 func TestFieldsThatALaterClientAppendsHideNoOwner(t *testing.T) {

@@ -52,5 +52,5 @@ func TestAListHoldsStreamsGroupsAndThoseThatCannotBeRead(t *testing.T) {
 	hidden.denyDescribe()
 	wantFields(t, s.list(&lagv1.ListGroupsRequest{Names: []string{s.group + kin + "*"}}), `groups: [
 		{state: GROUP_STATE_UNKNOWN, complete: false, total_lag: null},
-		{protocol: GROUP_PROTOCOL_STREAMS, member_count: null, total_lag: 0}]`)
+		{protocol: GROUP_PROTOCOL_STREAMS, member_count: 1, total_lag: 0}]`)
 }

@@ -191,17 +191,3 @@ func tally(seen map[string]int, answer *lagv1.GroupLag) {
 		}
 	}
 }
-
-func TestAStreamsGroupHasLagButUnknownMembers(t *testing.T) {
-	s := scenarioOnRealKafka(t)
-	s.createTopic(2)
-	s.write(30, 40)
-	application := s.cluster.StartJavaConsumers(t,
-		testkafka.JavaConsumer{Protocol: testkafka.Streams, Group: s.group, ClientID: "streams", Topics: []string{s.topic}})
-	s.await("the application to commit", func() bool { return s.backlog() == 0 })
-	wantFields(t, s.lag(), `protocol: GROUP_PROTOCOL_STREAMS, member_count: null, complete: true, total_lag: 0`)
-
-	application.Kill()
-	s.write(3, 4)
-	wantFields(t, s.lag(), `protocol: GROUP_PROTOCOL_STREAMS, total_lag: 7, partitions: [{committed_offset: 30}, {committed_offset: 40}]`)
-}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -230,4 +231,22 @@ func TestAResetIsLoggedAndItsPreviousOffsetsUndoIt(t *testing.T) {
 	}
 	r.reset(undo)
 	r.wantAt(beforeReset)
+}
+
+func TestAResetAndItsUndoKeepTheCommitsMetadata(t *testing.T) {
+	r := newResettable(t)
+	const streamTime = "AgAAAYzuxq0A"
+	var offsets kadm.Offsets
+	offsets.Add(kadm.Offset{Topic: r.topic, At: 12, LeaderEpoch: -1, Metadata: streamTime})
+	must(t, r.stage.Admin().CommitAllOffsets(r.ctx(), r.group, offsets))
+	for _, offset := range []int64{18, 12} {
+		const toOffset = `"target": "RESET_TARGET_OFFSETS", "offsets": [{"topic": %q, "offset": %d}], "force": true, "execute": %t`
+		for _, execute := range []bool{false, true} {
+			wantMention(t, r.reset(r.request(toOffset, r.topic, offset, execute)).GetSummary(), "on 1 partition ("+r.topic+"/0)")
+		}
+		stored, err := r.stage.Admin().FetchOffsets(r.ctx(), r.group)
+		must(t, err)
+		wantEqual(t, "offset", stored[r.topic][0].At, offset)
+		wantEqual(t, "metadata", stored[r.topic][0].Metadata, streamTime)
+	}
 }

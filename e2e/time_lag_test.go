@@ -71,9 +71,9 @@ func (s *scenario) wantEachRecordsAge(first time.Time) {
 	}
 }
 
-func TestTimestampsThatAreAheadOrMissingGiveNoTimeLag(t *testing.T) {
+func TestTimestampsThatAreAheadMissingOrInSecondsGiveNoTimeLag(t *testing.T) {
 	t.Parallel()
-	for name, stamp := range map[string]time.Time{"an hour ahead": time.Now().Add(time.Hour), "missing": time.UnixMilli(-1)} {
+	for name, stamp := range map[string]time.Time{"an hour ahead": time.Now().Add(time.Hour), "missing": time.UnixMilli(-1), "in seconds": time.UnixMilli(time.Now().Unix())} {
 		for acls, limit := range map[string]func(*scenario){"with Read": func(*scenario) {}, "with Describe only": (*scenario).allowOnlyDescribe} {
 			t.Run(name+" "+acls, func(t *testing.T) {
 				s := newScenario(t, 1)

@@ -2,11 +2,12 @@ package kafkaclient
 
 import (
 	"context"
+	"errors"
 	"math"
 	"time"
 
-	"github.com/IBM/sarama"
-
+	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -21,34 +22,12 @@ const (
 	maxProbes    = 14
 )
 
-// probe asks for a partition's first record, in offset order, whose timestamp is at or after a time.
-type probe struct {
-	lag.TopicPartition
-	millis int64
-}
-
-func (n *node) sendProbes(ctx context.Context, probes []probe) (map[probe]offsetAnswer, error) {
-	identify := func(p probe) (lag.TopicPartition, int8) { return p.TopicPartition, 0 }
-	return inWaves(probes, identify, func(wave []probe) map[probe]offsetAnswer {
-		partitions := make([]lag.TopicPartition, len(wave))
-		for i, p := range wave {
-			partitions[i] = p.TopicPartition
-		}
-		response, err := n.listOffsets(ctx, partitions, sarama.ReadUncommitted, func(i int) int64 { return wave[i].millis })
-		answers := make(map[probe]offsetAnswer, len(wave))
-		for _, p := range wave {
-			if answers[p] = (offsetAnswer{err: err}); err == nil {
-				answers[p] = offsetOf(response, p.TopicPartition)
-			}
-		}
-		return answers
-	}), nil
-}
+var errTooManyAges = errors.New("one call looks up the timestamps of " + lag.Plural(maxLookUps, "partition") + " at most")
 
 // bracket closes in on the timestamp of the record at an offset, needing only Describe. It takes
 // timestamps to rise with offsets.
 type bracket struct {
-	*lag.Partition
+	*scanner
 	offset int64
 	// horizon lies just beyond any timestamp that clock skew explains.
 	horizon time.Time
@@ -73,16 +52,16 @@ func (b *bracket) next(now time.Time) time.Time {
 }
 
 // narrow takes in the answer to a probe at a time, and reports whether the bracket is done.
-func (b *bracket) narrow(now, at time.Time, answer offsetAnswer) bool {
-	stamp, found := recordbatch.Time(answer.timestamp), answer.offset >= 0
+func (b *bracket) narrow(now, at time.Time, answer cluster.Offset) bool {
+	stamp, found := recordbatch.Time(answer.Timestamp), answer.Offset >= 0
 	b.probes++
 	switch {
-	case b.probes == 2 && (!found || answer.offset >= b.offset || stamp.IsZero()),
-		found && answer.offset == b.offset,
-		b.probes == 1 && found && answer.offset < b.offset: // a future record hides all that follow it
+	case b.probes == 2 && (!found || answer.Offset >= b.offset || stamp.IsZero()),
+		found && answer.Offset == b.offset,
+		b.probes == 1 && found && answer.Offset < b.offset: // a future record hides all that follow it
 		b.earliest = stamp
 		return true
-	case found && answer.offset < b.offset:
+	case found && answer.Offset < b.offset:
 		b.earliest = stamp
 	default:
 		b.latest = at
@@ -93,38 +72,60 @@ func (b *bracket) narrow(now, at time.Time, answer offsetAnswer) bool {
 }
 
 // lookUpAges finds the age of the oldest unread record wherever it could not be read.
-func (in *inspection) lookUpAges(ctx context.Context, leader *node, scanners []*scanner, allowance *recordbatch.Budget) {
+func (in *inspection) lookUpAges(ctx context.Context, leader *cluster.Node, scanners []*scanner, partitions *recordbatch.Budget) {
 	// Callers in the same half second send the same probes, which the lane then merges.
 	now := in.now.Truncate(time.Second / 2).Add(time.Second / 2)
-	var open []*bracket
+	var wanted []*scanner
 	for _, s := range scanners {
 		if s.Oldest.Known || s.Pending().Value == 0 {
 			continue
 		}
-		if stamp, found := in.client.ages.recall(placeOf(s.Partition, s.scan.First)); found {
+		if stamp, found := in.client.ages.Recall(placeOf(s.Partition, s.scan.First)); found {
 			s.Oldest = lag.Some(stamp)
-		} else if !s.crowded && allowance.Take(1) {
-			open = append(open, &bracket{Partition: s.Partition, offset: s.scan.First, horizon: now.Add(lag.ClockSkew)})
+		} else if !s.crowded {
+			wanted = append(wanted, s)
 		}
 	}
+	tiers, err := leader.Tiers(ctx, partitionsOf(wanted))
+	if err != nil {
+		return
+	}
+	var open []*bracket
+	for _, s := range wanted {
+		remote := tiers.Remote(s.TopicPartition, s.scan.First)
+		switch {
+		case remote && !in.allowance.RemoteReads.Take(1):
+			s.unaged = errRemote
+		case !partitions.Take(1):
+			s.unaged = errTooManyAges
+		// A search that cannot be finished is not begun.
+		case !in.allowance.LookUps.Take(maxProbes):
+			s.unaged = in.client.budget.Refuse(budget.ErrCall)
+		default:
+			open = append(open, &bracket{scanner: s, offset: s.scan.First, horizon: now.Add(lag.ClockSkew)})
+		}
+	}
+	in.allowance.LookUps.Refund(int64(len(open)) * maxProbes)
 	for len(open) > 0 {
-		open = in.probeOnce(ctx, leader, open, now)
+		open = in.probeOnce(ctx, leader, tiers, open, now)
 	}
 }
 
-func (in *inspection) probeOnce(ctx context.Context, leader *node, open []*bracket, now time.Time) (still []*bracket) {
-	probes := make([]probe, len(open))
+func (in *inspection) probeOnce(ctx context.Context, leader *cluster.Node, tiers cluster.Tiers, open []*bracket, now time.Time) (still []*bracket) {
+	probes := make([]cluster.Probe, len(open))
 	for i, b := range open {
-		probes[i] = probe{b.TopicPartition, b.next(now).UnixMilli()}
+		probes[i] = cluster.Probe{TopicPartition: b.TopicPartition, Millis: b.next(now).UnixMilli()}
 	}
-	answers, err := leader.probes.ask(ctx, probes...)
+	answers := leader.LookUp(ctx, in.allowance, tiers, probes...)
 	for i, b := range open {
 		switch answer := answers[probes[i]]; {
-		case err != nil || answer.err != nil:
-		case b.narrow(now, time.UnixMilli(probes[i].millis), answer):
+		case budget.Spent(answer.Err):
+			b.unaged = answer.Err
+		case answer.Err != nil:
+		case b.narrow(now, time.UnixMilli(probes[i].Millis), answer):
 			b.Oldest = lag.Some(lag.Stamp{Time: b.earliest})
 			at := placeOf(b.Partition, b.offset)
-			in.client.ages.keep(at, b.Oldest.Value, at.lifetime())
+			in.client.ages.Keep(at, b.Oldest.Value, at.lifetime(tiers.Remote(b.TopicPartition, b.offset)))
 		default:
 			still = append(still, b)
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -28,9 +29,9 @@ func risingStamps(random *rand.Rand, now time.Time) []int64 {
 func closeBracket(stamps []int64, offset int, now time.Time) *bracket {
 	b := &bracket{offset: int64(offset), horizon: now.Add(lag.ClockSkew)}
 	for {
-		at, answer := b.next(now).UnixMilli(), offsetAnswer{offset: -1, timestamp: -1}
+		at, answer := b.next(now).UnixMilli(), cluster.Offset{Offset: -1, Timestamp: -1}
 		if i, _ := slices.BinarySearch(stamps, at); i < len(stamps) {
-			answer = offsetAnswer{offset: int64(i), timestamp: stamps[i]}
+			answer = cluster.Offset{Offset: int64(i), Timestamp: stamps[i]}
 		}
 		if b.narrow(now, time.UnixMilli(at), answer) {
 			return b

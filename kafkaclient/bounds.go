@@ -6,33 +6,36 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
 // readBounds gives each partition its Log or its Fault. Each leader's share is retried by itself,
 // so a silent leader does not use up the time of one that has merely moved.
 func (r *reading) readBounds(ctx context.Context, partitions []*lag.Partition, attempt int) {
-	eachAtOnce(byLeader(r.client, partitions), func(leader *node, led []*lag.Partition) {
+	parallel.Each(cluster.ByLeader(r.client.cluster, partitions), func(leader *cluster.Node, led []*lag.Partition) {
 		failed := r.readBoundsFrom(ctx, leader, led)
-		if len(failed) > 0 && backOff(ctx, attempt) {
+		if len(failed) > 0 && wire.BackOff(ctx, attempt) {
 			r.readBounds(ctx, r.client.relocate(ctx, failed), attempt+1)
 		}
 	})
 }
 
 // readBoundsFrom returns the partitions that are worth another try.
-func (r *reading) readBoundsFrom(ctx context.Context, leader *node, partitions []*lag.Partition) []*lag.Partition {
-	var answers map[lag.TopicPartition]boundsAnswer
+func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition) []*lag.Partition {
+	var answers map[lag.TopicPartition]cluster.Bounds
 	var leaderErr error = sarama.ErrLeaderNotAvailable
 	if leader != nil {
-		answers, leaderErr = leader.bounds.ask(ctx, names(partitions)...)
+		answers, leaderErr = leader.Bounds.Ask(ctx, names(partitions)...)
 	}
 	var failed, doubtful []*lag.Partition
 	for _, p := range partitions {
 		answer := answers[p.TopicPartition]
-		if err := cmp.Or(leaderErr, answer.err); err != nil {
+		if err := cmp.Or(leaderErr, answer.Err); err != nil {
 			p.Fault = faultOf(p.Topic, err)
-			if retriable(err) {
+			if wire.Retriable(err) {
 				failed = append(failed, p)
 			}
 			continue
@@ -50,31 +53,31 @@ func (r *reading) readBoundsFrom(ctx context.Context, leader *node, partitions [
 
 // confirmHeldBack reads stable offsets again. One that lay below the end may just have been read
 // a moment earlier, and would show a transaction where there is none.
-func confirmHeldBack(ctx context.Context, leader *node, partitions []*lag.Partition) {
+func confirmHeldBack(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition) {
 	if len(partitions) == 0 {
 		return
 	}
-	answers, err := leader.stables.ask(ctx, names(partitions)...)
+	answers, err := leader.Stables.Ask(ctx, names(partitions)...)
 	for _, p := range partitions {
-		if answer, log := answers[p.TopicPartition], &p.Log.Value; err == nil && answer.err == nil {
-			log.Stable = min(max(log.Stable, answer.offset), log.End)
+		if answer, log := answers[p.TopicPartition], &p.Log.Value; err == nil && answer.Err == nil {
+			log.Stable = min(max(log.Stable, answer.Offset), log.End)
 		}
 	}
 }
 
 // relocate finds the partitions' present leaders, and returns those that still exist.
 func (c *Client) relocate(ctx context.Context, partitions []*lag.Partition) []*lag.Partition {
-	topics, err := c.anyMetadata(ctx, topicsOf(partitions))
+	topics, err := c.cluster.Metadata(ctx, topicsOf(partitions))
 	if err != nil {
 		return partitions
 	}
 	return lag.Filter(partitions, func(p *lag.Partition) bool {
 		// One that has vanished stays unavailable: this broker's metadata may only be behind.
 		info := topics[p.Topic]
-		if info.has(p.ID) && info.id == p.TopicID {
-			p.Leader, p.LeaderEpoch = info.leaders[p.ID].id, info.leaders[p.ID].epoch
+		if info.Has(p.ID) && info.ID == p.TopicID {
+			p.Leader, p.LeaderEpoch = info.Leaders[p.ID].ID, info.Leaders[p.ID].Epoch
 		}
-		return info.err != nil || info.id == p.TopicID
+		return info.Err != nil || info.ID == p.TopicID
 	})
 }
 
@@ -88,4 +91,12 @@ func topicsOf(partitions []*lag.Partition) []string {
 		}
 	}
 	return topics
+}
+
+func names(partitions []*lag.Partition) []lag.TopicPartition {
+	out := make([]lag.TopicPartition, len(partitions))
+	for i, p := range partitions {
+		out[i] = p.TopicPartition
+	}
+	return out
 }

@@ -18,6 +18,11 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/rcrowley/go-metrics"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/commitlog"
+	"github.com/lagquery/lagquery/kafkaclient/internal/memo"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/kafkaclient/security"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -43,31 +48,37 @@ type Config struct {
 	Dial DialFunc
 	// Security adds TLS and SASL to them. Nil means neither.
 	Security *security.Connector
+	// Budget should be the same for all clients of a process. Nil gives this one its own, with the default limits.
+	Budget *Budget
+	// Meter may be nil.
+	Meter BudgetMeter
 }
+
+// DialFunc opens a connection, as net.Dialer's DialContext does.
+type DialFunc = wire.DialFunc
 
 // Client reads from one cluster. It sends nothing unless it is asked, and is safe for concurrent use.
 type Client struct {
-	config  Config
-	sarama  *sarama.Config
-	life    context.Context
-	stop    context.CancelFunc
-	routes  *lru.Cache[string, route]
-	listing listing
+	budget    *budget.Cluster
+	config    Config
+	cluster   *cluster.Cluster
+	commitLog *commitlog.Reader
+	life      context.Context
+	stop      context.CancelFunc
+	routes    *lru.Cache[string, route]
+	listing   listing
 
 	// awaited are routes to groups that do not exist, for which gates may be waiting. They are
 	// apart, so that mistyped names push no real group out.
-	awaited      memory[string, route]
-	scans        memory[place, rememberedScan]
-	ages         memory[place, lag.Stamp]
-	largeBatches memory[lag.TopicPartition, struct{}]
-	refusals     memory[acl, struct{}]
-	retentions   memory[string, time.Duration]
-
-	mu      sync.Mutex
-	nodes   map[string]*node // by address
-	brokers map[int32]string // addresses by id, from the newest metadata
-	// lastGood is the address that most recently answered a question that any broker can.
-	lastGood string
+	awaited      memo.Memory[string, route]
+	scans        memo.Memory[place, rememberedScan]
+	ages         memo.Memory[place, lag.Stamp]
+	largeBatches memo.Memory[lag.TopicPartition, struct{}]
+	largeTopics  memo.Memory[string, struct{}]
+	noMarkers    memo.Memory[place, struct{}]
+	retentions   memo.Memory[string, time.Duration]
+	quotas       memo.Memory[struct{}, []lag.Quota]
+	offsetSizes  memo.Memory[lag.TopicPartition, float64]
 }
 
 // Sarama's meters would start a ticker that never stops, and nothing here reads them.
@@ -82,31 +93,35 @@ func New(config Config) (*Client, error) {
 	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
 	disableSaramaMetrics()
 
-	wire := sarama.NewConfig()
-	wire.ClientID = config.ClientID
-	wire.Version = sarama.MaxVersion // negotiation only ever lowers a request's version
-	wire.Net.ReadTimeout = 2 * config.Timeout
-	wire.Net.WriteTimeout = 2 * config.Timeout
-	if err := wire.Validate(); err != nil {
+	base := sarama.NewConfig()
+	base.ClientID = config.ClientID
+	base.Version = sarama.MaxVersion // negotiation only ever lowers a request's version
+	base.Net.ReadTimeout = 2 * config.Timeout
+	base.Net.WriteTimeout = 2 * config.Timeout
+	if err := base.Validate(); err != nil {
 		return nil, fmt.Errorf("kafka settings: %w", err)
 	}
+	if config.Budget == nil {
+		config.Budget, _ = NewBudget(BudgetLimits{}) // the defaults are large enough
+	}
 	c := &Client{
-		config: config, sarama: wire, nodes: map[string]*node{},
-		routes:       newCache[string, route](rememberedGroups),
-		awaited:      newMemory[string, route](awaitedGroups),
-		scans:        newMemory[place, rememberedScan](rememberedScans),
-		ages:         newMemory[place, lag.Stamp](rememberedScans),
-		largeBatches: newMemory[lag.TopicPartition, struct{}](rememberedScans),
-		refusals:     newMemory[acl, struct{}](rememberedGroups),
-		retentions:   newMemory[string, time.Duration](rememberedGroups),
+		budget:       config.Budget.Cluster(config.Meter),
+		config:       config,
+		routes:       memo.NewCache[string, route](rememberedGroups),
+		awaited:      memo.New[string, route](awaitedGroups),
+		scans:        memo.New[place, rememberedScan](rememberedScans),
+		ages:         memo.New[place, lag.Stamp](rememberedScans),
+		largeBatches: memo.New[lag.TopicPartition, struct{}](rememberedScans),
+		largeTopics:  memo.New[string, struct{}](rememberedGroups),
+		noMarkers:    memo.New[place, struct{}](rememberedScans),
+		retentions:   memo.New[string, time.Duration](rememberedGroups),
+		quotas:       memo.New[struct{}, []lag.Quota](1),
+		offsetSizes:  memo.New[lag.TopicPartition, float64](rememberedGroups),
 	}
 	c.life, c.stop = context.WithCancel(context.Background())
+	c.cluster = cluster.New(c.life, config.Brokers, wire.Options{Sarama: base, Dial: config.Dial, Security: config.Security, OnRequest: config.OnRequest}, c.budget)
+	c.commitLog = commitlog.NewReader(c.life, c.cluster, config.Timeout)
 	return c, nil
-}
-
-func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](size) // fails only for a size below one
-	return cache
 }
 
 func checkAddresses(addresses []string) error {
@@ -126,22 +141,21 @@ func checkAddresses(addresses []string) error {
 // Close ends requests in flight and closes every connection.
 func (c *Client) Close() {
 	c.stop()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, n := range c.nodes {
-		n.pool.closeIdle(0)
-	}
+	c.cluster.Close()
 }
 
-// budget bounds one reading. It ends before the caller's deadline, so that a partial answer
+// bounded limits the time of one reading. It ends before the caller's deadline, so that a partial answer
 // still reaches them.
-func (c *Client) budget(ctx context.Context) (context.Context, context.CancelFunc) {
-	return c.budgetOf(ctx, c.config.Timeout)
+func (c *Client) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	return c.boundedBy(ctx, c.config.Timeout)
 }
 
-func (*Client) budgetOf(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+func (*Client) boundedBy(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)*9/10)
 	}
 	return context.WithTimeout(ctx, limit)
 }
+
+// Protection describes the TLS and SASL in use.
+func (c *Client) Protection() string { return cmp.Or(c.config.Security, security.Plaintext()).String() }

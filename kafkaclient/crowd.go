@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -35,9 +36,9 @@ func crowdAmong(scanners []*scanner) crowd {
 }
 
 // within returns those that could use another's fetch, which reached as far as an offset.
-func (c crowd) within(key fetchKey, reached int64) []*scanner {
+func (c crowd) within(key cluster.FetchKey, reached int64) []*scanner {
 	return lag.Filter(c[key.TopicPartition], func(s *scanner) bool {
 		own := s.nextFetch()
-		return !s.Oldest.Known && own.isolation == key.isolation && key.offset <= own.offset && own.offset < reached
+		return !s.Oldest.Known && own.Isolation == key.Isolation && key.Offset <= own.Offset && own.Offset < reached
 	})
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
-	"time"
+	"sync"
 
 	"github.com/IBM/sarama"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -20,56 +22,54 @@ type description struct {
 	lag.Membership
 	// assignedByID holds, by member, assignments that came with a topic id and no name.
 	assignedByID map[string]map[[16]byte][]int32
+	// startOffsets stand for a share group's commits.
+	startOffsets cluster.Commits
 }
 
-// describe asks in the way that worked last time, and in every way if that finds nothing.
-func (n *node) describe(ctx context.Context, group string, last lagv1.GroupProtocol) (description, error) {
-	var usual func(context.Context, string) (description, error)
-	switch last {
-	case lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC, lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL:
-		usual = n.describeClassic
-	case lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER:
-		usual = n.describeConsumer
-	case lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS:
-		usual = n.describeOther
-	default:
-		return n.describeAny(ctx, group)
-	}
-	if d, err := usual(ctx, group); d.found || err != nil {
-		return d, err
-	}
-	return n.describeAny(ctx, group)
+var describers = map[lagv1.GroupProtocol]describer{
+	lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC:  describeClassic,
+	lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL:   describeClassic,
+	lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER: describeConsumer,
+	lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS:  describeStreams,
+	lagv1.GroupProtocol_GROUP_PROTOCOL_SHARE:    describeShare,
 }
 
-func (n *node) describeAny(ctx context.Context, group string) (description, error) {
+// describeGroup asks in the way that worked last time, and in every way if that finds nothing.
+func describeGroup(ctx context.Context, n *cluster.Node, group string, last lagv1.GroupProtocol) (description, error) {
+	if usual := describers[last]; usual != nil {
+		if d, err := usual.one(ctx, n, group); d.found || err != nil {
+			return d, err
+		}
+	}
+	return describeAny(ctx, n, group)
+}
+
+func (describe describer) one(ctx context.Context, n *cluster.Node, group string) (description, error) {
+	d, err := describe(ctx, n, group)(group)
+	return d, unlessNotFound(err)
+}
+
+func describeAny(ctx context.Context, n *cluster.Node, group string) (description, error) {
 	var consumer, classic description
 	var consumerErr, classicErr error
-	together(
-		func() { consumer, consumerErr = n.describeConsumer(ctx, group) },
-		func() { classic, classicErr = n.describeClassic(ctx, group) },
+	parallel.Do(
+		func() { consumer, consumerErr = describer(describeConsumer).one(ctx, n, group) },
+		func() { classic, classicErr = describeClassic(ctx, n, group)(group) },
 	)
 	switch {
 	case consumer.found:
-		return consumer, nil
+		return consumer, consumerErr
 	case classic.found:
 		return classic, nil
 	case consumerErr != nil || classicErr != nil:
 		return description{}, cmp.Or(classicErr, consumerErr)
 	default:
-		return n.describeOther(ctx, group)
+		return describeOther(ctx, n, group)
 	}
-}
-
-func (n *node) describeClassic(ctx context.Context, group string) (description, error) {
-	g, err := n.classicGroups.askOne(ctx, group)
-	if err != nil {
-		return description{}, err
-	}
-	return fromClassic(g)
 }
 
 func fromClassic(g *sarama.GroupDescription) (description, error) {
-	if err := check(g.Err); err != nil {
+	if err := wire.Check(g.Err); err != nil {
 		return description{}, unlessNotFound(err)
 	}
 	// Some brokers show a group of another kind as stable with nobody in it.
@@ -82,75 +82,88 @@ func fromClassic(g *sarama.GroupDescription) (description, error) {
 	return classicDescription(g), nil
 }
 
-func (n *node) describeConsumer(ctx context.Context, group string) (description, error) {
-	g, err := n.consumerGroups.askOne(ctx, group)
-	if err != nil {
-		return description{}, unlessNotFound(err)
-	}
-	return fromConsumer(g)
-}
-
 func fromConsumer(g sarama.ConsumerGroupDescription) (description, error) {
-	if err := check(g.ErrorCode); err != nil || g.GroupState == "Dead" {
-		return description{}, unlessNotFound(err)
+	if err := wire.Check(g.ErrorCode); err != nil || g.GroupState == "Dead" {
+		return failed(lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER, err), unlessNotFound(err)
 	}
 	return consumerDescription(g), nil
 }
 
-// describeOther finds share and streams groups, which sarama can list but not describe.
-func (n *node) describeOther(ctx context.Context, group string) (description, error) {
-	listed, err := n.otherGroups.ask(ctx, group)
+// describeOther finds share and streams groups. One listing tells both from a group that does not exist,
+// even on a broker that cannot describe them.
+func describeOther(ctx context.Context, n *cluster.Node, group string) (description, error) {
+	listed, err := n.OtherGroups.Ask(ctx, group)
 	if err != nil {
 		return description{}, unlessNotFound(err)
 	}
-	return fromListing(group, listed[group])
-}
-
-func fromListing(group string, g sarama.GroupData) (description, error) {
-	switch strings.ToLower(g.GroupType) {
-	case "share":
-		return description{}, lag.Errorf(lag.ShareGroupUnsupported,
-			"%q is a share group, which has no committed offsets: use kafka-share-groups.sh", group)
-	case "streams":
-		state := stateOf(g.GroupState)
-		return description{found: true, Membership: lag.Membership{
-			State: state, Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS,
-			MembersKnown: state == empty, AssignmentsKnown: state == empty,
-		}}, nil
-	default:
+	g := listedGroup{name: group, GroupData: listed[group]}
+	if !g.is("share") && !g.is("streams") {
 		return description{}, nil
 	}
+	d, err := describeMany(ctx, n, []listedGroup{g})(g)
+	return d, unlessNotFound(err)
+}
+
+// describer asks about groups of one type, and returns a way to get each one's description.
+type describer func(ctx context.Context, n *cluster.Node, groups ...string) func(group string) (description, error)
+
+func describeWith[T any](ctx context.Context, lane *wire.Lane[string, T], groups []string, read func(T) (description, error)) func(string) (description, error) {
+	answers, err := lane.Ask(ctx, groups...)
+	return func(group string) (description, error) {
+		if answer, found := answers[group]; found {
+			return read(answer)
+		}
+		return description{}, cmp.Or(err, wire.ErrLeftOut)
+	}
+}
+
+func describeClassic(ctx context.Context, n *cluster.Node, groups ...string) func(string) (description, error) {
+	return describeWith(ctx, n.ClassicGroups, groups, fromClassic)
+}
+
+func describeConsumer(ctx context.Context, n *cluster.Node, groups ...string) func(string) (description, error) {
+	return describeWith(ctx, n.ConsumerGroups, groups, fromConsumer)
 }
 
 // describeMany asks about listed groups by their types, and returns a way to get each one's description.
-func (n *node) describeMany(ctx context.Context, groups []listedGroup) func(listedGroup) (description, error) {
-	var classicNames, consumerNames []string
-	for _, g := range groups {
-		if g.is("consumer") {
-			consumerNames = append(consumerNames, g.name)
-		} else if !g.is("streams") {
-			classicNames = append(classicNames, g.name)
-		}
-	}
-	var classic map[string]*sarama.GroupDescription
-	var consumer map[string]sarama.ConsumerGroupDescription
-	var classicErr, consumerErr error
-	together(
-		func() { classic, classicErr = n.classicGroups.ask(ctx, classicNames...) },
-		func() { consumer, consumerErr = n.consumerGroups.ask(ctx, consumerNames...) },
-	)
+func describeMany(ctx context.Context, n *cluster.Node, groups []listedGroup) func(listedGroup) (description, error) {
+	var mu sync.Mutex
+	described := map[lagv1.GroupProtocol]func(string) (description, error){}
+	parallel.Each(lag.GroupBy(groups, listedGroup.protocol), func(protocol lagv1.GroupProtocol, own []listedGroup) {
+		answers := describers[protocol](ctx, n, namesOf(own)...)
+		mu.Lock()
+		defer mu.Unlock()
+		described[protocol] = answers
+	})
 	return func(g listedGroup) (description, error) {
-		if described, found := classic[g.name]; found && !g.is("consumer") {
-			return fromClassic(described)
+		d, err := described[g.protocol()](g.name)
+		if errors.Is(err, sarama.ErrUnsupportedVersion) && (g.is("share") || g.is("streams")) {
+			return fromListing(g)
 		}
-		if described, found := consumer[g.name]; found && g.is("consumer") {
-			return fromConsumer(described)
-		}
-		if g.is("streams") {
-			return fromListing(g.name, g.GroupData)
-		}
-		return description{}, cmp.Or(classicErr, consumerErr, errLeftOut)
+		return d, err
 	}
+}
+
+// fromListing is for a broker that lists a kind of group and cannot describe it.
+func fromListing(g listedGroup) (description, error) {
+	if g.is("share") {
+		return description{}, lag.Errorf(lag.ShareGroupUnsupported,
+			"%q is a share group, and its coordinator lacks the requests that describe one, which came with Kafka 4.1", g.name)
+	}
+	state := stateOf(g.GroupState)
+	return description{found: true, Membership: lag.Membership{
+		State: state, Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS,
+		MembersKnown: state == empty, AssignmentsKnown: state == empty,
+	}}, nil
+}
+
+// failed is the description beside an error. One topic that we may not describe hides all members,
+// but the group is there, and named topics need no members.
+func failed(protocol lagv1.GroupProtocol, err error) description {
+	if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
+		return undescribed(protocol)
+	}
+	return description{}
 }
 
 // unlessNotFound drops the errors that mean "not a group of this kind", as from a broker too old
@@ -172,45 +185,4 @@ func notAConsumerGroup(group, protocolType string) error {
 	default:
 		return lag.Errorf(lag.NotAConsumerGroup, "%q has protocol type %q, not \"consumer\", so it has no lag", group, protocolType)
 	}
-}
-
-func (n *node) sendDescribeGroups(ctx context.Context, groups []string) (map[string]*sarama.GroupDescription, error) {
-	response, err := call(ctx, n.pool, (*sarama.Broker).DescribeGroups, &sarama.DescribeGroupsRequest{Version: 5, Groups: groups})
-	if err != nil {
-		return nil, err
-	}
-	answers := make(map[string]*sarama.GroupDescription, len(groups))
-	for _, g := range response.Groups {
-		answers[g.GroupId] = g
-	}
-	return answers, nil
-}
-
-func (n *node) sendConsumerGroupDescribe(ctx context.Context, groups []string) (map[string]sarama.ConsumerGroupDescription, error) {
-	request := &sarama.ConsumerGroupDescribeRequest{Version: 1, GroupIDs: groups}
-	response, err := call(ctx, n.pool, (*sarama.Broker).ConsumerGroupDescribe, request)
-	if err != nil {
-		return nil, err
-	}
-	answers := make(map[string]sarama.ConsumerGroupDescription, len(groups))
-	for _, g := range response.Groups {
-		answers[g.GroupID] = g
-	}
-	return answers, nil
-}
-
-func (n *node) sendListOtherGroups(ctx context.Context, _ []string) (map[string]sarama.GroupData, error) {
-	if time.Now().UnixNano() < n.untypedUntil.Load() {
-		return nil, nil
-	}
-	request := &sarama.ListGroupsRequest{Version: 5, TypesFilter: []string{"share", "streams"}}
-	response, err := call(ctx, n.pool, (*sarama.Broker).ListGroups, request)
-	if err != nil {
-		return nil, err
-	}
-	// Before 3.8 there are no such groups, and no filter, so each of these is a full listing.
-	if request.Version < 5 {
-		n.untypedUntil.Store(time.Now().Add(10 * time.Minute).UnixNano())
-	}
-	return response.GroupsData, check(response.Err)
 }

@@ -12,6 +12,10 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -19,23 +23,28 @@ const (
 	// maxSuspects bounds the partitions that one diagnosis looks into, for each kind of fact.
 	maxSuspects = 8
 	// Facts add detail to an answer that stands without them, so they get little of its time.
-	factsTimeout      = time.Second
-	retentionLifetime = 5 * time.Second
+	factsTimeout    = time.Second
+	settingLifetime = 5 * time.Second
 )
 
 // Facts finds out what it can of a diagnosis's suspects. A missing ACL becomes a warning.
 func (c *Client) Facts(ctx context.Context, query lag.FactsQuery) lag.Facts {
-	ctx, cancelBudget := c.budget(ctx)
-	defer cancelBudget()
+	ctx, cancelBounded := c.bounded(ctx)
+	defer cancelBounded()
 	ctx, cancel := context.WithTimeout(ctx, factsTimeout)
 	defer cancel()
 	var facts lag.Facts
-	together(
-		func() { facts.Keys = aboutEach(ctx, c, query.Keys, c.sampleKeys) },
+	allowance := c.budget.Allowance(ctx)
+	sampleKeys := func(ctx context.Context, leader *cluster.Node, p *lag.Partition) (lag.KeySample, error) {
+		return c.sampleKeys(ctx, allowance, leader, p)
+	}
+	parallel.Do(
+		func() { facts.Keys = aboutEach(ctx, c, query.Keys, sampleKeys) },
 		func() { facts.Transactions = aboutEach(ctx, c, query.Transactions, c.openTransaction) },
+		func() { facts.Quotas = c.quotaFacts(ctx, allowance, query.Quotas) },
 		func() { facts.Retention = c.retention(ctx, query.Retention) },
 	)
-	refused := lag.Filter(query.Retention, func(topic string) bool { return c.refused(configsACL(topic)) })
+	refused := lag.Filter(query.Retention, func(topic string) bool { return c.cluster.Refused(cluster.ConfigsACL(topic)) })
 	if len(refused) > 0 {
 		facts.Warnings = append(facts.Warnings, lag.Warnf(lag.WarnACLMissing,
 			"the service's Kafka principal lacks DescribeConfigs on topic %s, so it cannot tell when retention will delete records", lag.List(refused)))
@@ -46,12 +55,12 @@ func (c *Client) Facts(ctx context.Context, query lag.FactsQuery) lag.Facts {
 // aboutEach asks the leaders of the first few partitions something that needs Read. Inspect has
 // already warned where that is missing.
 func aboutEach[T any](
-	ctx context.Context, c *Client, partitions []*lag.Partition, ask func(context.Context, *node, *lag.Partition) (T, error),
+	ctx context.Context, c *Client, partitions []*lag.Partition, ask func(context.Context, *cluster.Node, *lag.Partition) (T, error),
 ) map[lag.TopicPartition]T {
 	var mu sync.Mutex
 	answers := map[lag.TopicPartition]T{}
-	allowed := lag.Filter(partitions, func(p *lag.Partition) bool { return !c.refused(readACL(p.Topic)) })
-	eachAtOnce(byLeader(c, allowed[:min(len(allowed), maxSuspects)]), func(leader *node, led []*lag.Partition) {
+	allowed := lag.Filter(partitions, func(p *lag.Partition) bool { return !c.cluster.Refused(cluster.ReadACL(p.Topic)) })
+	parallel.Each(cluster.ByLeader(c.cluster, allowed[:min(len(allowed), maxSuspects)]), func(leader *cluster.Node, led []*lag.Partition) {
 		if leader == nil {
 			return
 		}
@@ -66,15 +75,25 @@ func aboutEach[T any](
 	return answers
 }
 
-func configsACL(topic string) acl { return acl{"DescribeConfigs", topic} }
+// sample fetches from an offset, or from the first after it that is not in tiered storage.
+func sample(
+	ctx context.Context, allowance *budget.Allowance, leader *cluster.Node, p *lag.Partition, from int64, bytes int32, use func(cluster.Fetched, int64) error,
+) error {
+	tiers, err := leader.Tiers(ctx, []*lag.Partition{p})
+	if err != nil {
+		return err
+	}
+	key := cluster.FetchKey{TopicPartition: p.TopicPartition, Offset: max(from, tiers[p.TopicPartition]), Bytes: bytes, Isolation: sarama.ReadCommitted}
+	return leader.Fetcher(budget.Records).One(ctx, allowance.Reserve, key, func(answer cluster.Fetched) error { return use(answer, key.Offset) })
+}
 
 func (c *Client) retention(ctx context.Context, topics []string) map[string]time.Duration {
 	known := map[string]time.Duration{}
 	request := &sarama.DescribeConfigsRequest{Version: 4}
 	for _, topic := range topics {
-		if retention, found := c.retentions.recall(topic); found {
+		if retention, found := c.retentions.Recall(topic); found {
 			known[topic] = retention
-		} else if !c.refused(configsACL(topic)) {
+		} else if !c.cluster.Refused(cluster.ConfigsACL(topic)) {
 			request.Resources = append(request.Resources, &sarama.ConfigResource{
 				Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms", "cleanup.policy"},
 			})
@@ -83,9 +102,9 @@ func (c *Client) retention(ctx context.Context, topics []string) map[string]time
 	if len(request.Resources) == 0 {
 		return known
 	}
-	response, err := askAny(ctx, c, func(ctx context.Context, n *node) (*sarama.DescribeConfigsResponse, error) {
+	response, err := cluster.AskAny(ctx, c.cluster, func(ctx context.Context, n *cluster.Node) (*sarama.DescribeConfigsResponse, error) {
 		own := *request // sarama writes the negotiated version into it
-		return call(ctx, n.pool, (*sarama.Broker).DescribeConfigs, &own)
+		return wire.Call(ctx, n.Pool, (*sarama.Broker).DescribeConfigs, &own)
 	})
 	if err != nil {
 		return known
@@ -93,10 +112,10 @@ func (c *Client) retention(ctx context.Context, topics []string) map[string]time
 	for _, resource := range response.Resources {
 		retention, err := retentionOf(resource)
 		if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
-			c.noteRefusal(configsACL(resource.Name))
+			c.cluster.NoteRefusal(cluster.ConfigsACL(resource.Name))
 		} else if err == nil {
 			known[resource.Name] = retention
-			c.retentions.keep(resource.Name, retention, retentionLifetime)
+			c.retentions.Keep(resource.Name, retention, settingLifetime)
 		}
 	}
 	return known
@@ -111,7 +130,7 @@ func retentionOf(resource *sarama.ResourceResponse) (time.Duration, error) {
 		return ""
 	}
 	millis, parseErr := strconv.ParseInt(value("retention.ms"), 10, 64)
-	if err := cmp.Or(check(sarama.KError(resource.ErrorCode)), parseErr); err != nil {
+	if err := cmp.Or(wire.Check(sarama.KError(resource.ErrorCode)), parseErr); err != nil {
 		return 0, err
 	}
 	const century = 100 * 365 * 24 * time.Hour

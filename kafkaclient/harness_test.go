@@ -33,6 +33,8 @@ type rig struct {
 	stage  *stage.Stage
 	client *Client
 	tap    *tap
+	// dial is for the next Client.
+	dial DialFunc
 }
 
 // newRig spreads a topic's partitions over that many brokers.

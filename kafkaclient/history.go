@@ -1,10 +1,13 @@
 package kafkaclient
 
 import (
-	"cmp"
 	"context"
 	"sync"
+	"time"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -12,42 +15,54 @@ import (
 // History reads what happened before a snapshot: the group's commits, and when records arrived.
 // It does not fail: what is missing is made up for by sampling.
 func (c *Client) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
-	ctx, cancel := c.budget(ctx)
-	defer cancel()
 	var h lag.History
-	together(
+	allowance := c.budget.Allowance(ctx)
+	if s.Shares() { // its progress is kept in another topic
+		query.Since, query.Glance = time.Time{}, false
+	}
+	if query.Glance {
+		h.Log, h.Warnings = c.commitLog.Glance(ctx, allowance, s, query.Since)
+		return h
+	}
+	ctx, cancel := c.bounded(ctx)
+	defer cancel()
+	parallel.Do(
 		func() {
 			if !query.Since.IsZero() {
-				h.Log, h.Warnings = c.commitLog(ctx, s, query.Since)
+				h.Log, h.Warnings = c.commitLog.Read(ctx, allowance, s, query.Since)
 			}
 		},
-		func() { h.Arrivals = c.arrivals(ctx, s, query) },
+		func() { h.Arrivals = c.arrivals(ctx, allowance, s, query) },
 	)
 	return h
 }
 
-func (c *Client) arrivals(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) map[lag.TopicPartition][]lag.Arrival {
+func (c *Client) arrivals(ctx context.Context, allowance *budget.Allowance, s *lag.Snapshot, query lag.HistoryQuery) map[lag.TopicPartition][]lag.Arrival {
 	readable := lag.Filter(s.Existing(), func(p *lag.Partition) bool { return p.Log.Known && p.Log.Value.Start < p.Log.Value.End })
-	if len(readable) > maxLookUps {
+	if len(readable) > maxLookUps || len(query.Probes) == 0 {
 		return nil
 	}
 	var mu sync.Mutex
 	arrivals := map[lag.TopicPartition][]lag.Arrival{}
-	eachAtOnce(byLeader(c, readable), func(leader *node, led []*lag.Partition) {
+	parallel.Each(cluster.ByLeader(c.cluster, readable), func(leader *cluster.Node, led []*lag.Partition) {
 		if leader == nil {
 			return
 		}
-		var probes []probe
+		tiers, err := leader.Tiers(ctx, led)
+		if err != nil {
+			return
+		}
+		var probes []cluster.Probe
 		for _, p := range led {
 			for _, at := range query.Probes {
-				probes = append(probes, probe{p.TopicPartition, at.UnixMilli()})
+				probes = append(probes, cluster.Probe{TopicPartition: p.TopicPartition, Millis: at.UnixMilli()})
 			}
 		}
-		answers, err := leader.probes.ask(ctx, probes...)
+		answers := leader.LookUp(ctx, allowance, tiers, probes...)
 		mu.Lock()
 		defer mu.Unlock()
 		for _, p := range led {
-			if found, partitionErr := arrivalsOf(p.TopicPartition, query, answers); cmp.Or(err, partitionErr) == nil {
+			if found, err := arrivalsOf(p.TopicPartition, query, answers); err == nil {
 				arrivals[p.TopicPartition] = found
 			}
 		}
@@ -55,15 +70,15 @@ func (c *Client) arrivals(ctx context.Context, s *lag.Snapshot, query lag.Histor
 	return arrivals
 }
 
-func arrivalsOf(tp lag.TopicPartition, query lag.HistoryQuery, answers map[probe]offsetAnswer) ([]lag.Arrival, error) {
+func arrivalsOf(tp lag.TopicPartition, query lag.HistoryQuery, answers map[cluster.Probe]cluster.Offset) ([]lag.Arrival, error) {
 	arrivals := make([]lag.Arrival, len(query.Probes))
 	for i, at := range query.Probes {
-		answer := answers[probe{tp, at.UnixMilli()}]
-		if answer.err != nil {
-			return nil, answer.err
+		answer := answers[cluster.Probe{TopicPartition: tp, Millis: at.UnixMilli()}]
+		if answer.Err != nil {
+			return nil, answer.Err
 		}
-		if arrivals[i].Probe = at; answer.offset >= 0 {
-			arrivals[i].Offset, arrivals[i].Stamp = lag.Some(answer.offset), recordbatch.Time(answer.timestamp)
+		if arrivals[i].Probe = at; answer.Offset >= 0 {
+			arrivals[i].Offset, arrivals[i].Stamp = lag.Some(answer.Offset), recordbatch.Time(answer.Timestamp)
 		}
 	}
 	return arrivals, nil

@@ -9,16 +9,16 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// What one inspection may cost.
 const (
-	fetchBudget     = 16 << 20
-	decodeBudget    = 32 << 20
 	inspectionGrace = 300 * time.Millisecond
-	fetchRounds     = 4
 
 	// A partition is first asked for a share of the budget, between these bounds.
 	leastShare, mostShare = 16 << 10, 128 << 10
@@ -29,10 +29,10 @@ const (
 )
 
 type inspection struct {
-	client          *Client
-	need            lag.Need
-	now             time.Time
-	fetches, decode *recordbatch.Budget
+	client    *Client
+	need      lag.Need
+	now       time.Time
+	allowance *budget.Allowance
 }
 
 // Inspect reads the records at the commits, and returns the snapshot with what they show. It does
@@ -41,32 +41,47 @@ func (c *Client) Inspect(ctx context.Context, snapshot *lag.Snapshot, need lag.N
 	return c.InspectAll(ctx, []*lag.Snapshot{snapshot}, need)[0]
 }
 
-// InspectAll is Inspect for several groups, which share one budget.
+// InspectAll is Inspect for several groups, which share one budget in the order given.
 func (c *Client) InspectAll(ctx context.Context, snapshots []*lag.Snapshot, need lag.Need) []*lag.Snapshot {
 	inspected, own := make([]*lag.Snapshot, len(snapshots)), make([][]*scanner, len(snapshots))
+	var scanners []*scanner
 	for i, s := range snapshots {
 		inspected[i] = s.Clone()
 		own[i] = scannersFor(inspected[i], need)
+		scanners = append(scanners, mostUrgent(slices.Clone(own[i]))...)
 	}
-	scanners := mostUrgent(slices.Concat(own...))
 	if len(scanners) == 0 {
 		return inspected
 	}
 	// A slow broker may have used up most of the call's time already.
-	ctx, cancel := c.budgetOf(ctx, max(c.config.Timeout-time.Since(snapshots[0].At), 0)+inspectionGrace)
+	ctx, cancel := c.boundedBy(ctx, max(c.config.Timeout-time.Since(snapshots[0].At), 0)+inspectionGrace)
 	defer cancel()
-	in := &inspection{c, need, snapshots[0].At, recordbatch.NewBudget(fetchBudget), recordbatch.NewBudget(decodeBudget)}
+	need.Polling = need.Polling || c.budget.Tight() // a count made moments ago beats none
+	in := &inspection{c, need, snapshots[0].At, c.budget.Allowance(ctx)}
 	in.plan(scanners)
-	lookUps, leaders := recordbatch.NewBudget(maxLookUps), byLeader(c, scanners)
-	eachAtOnce(leaders, func(leader *node, led []*scanner) {
+	lookUps, leaders := recordbatch.NewBudget(maxLookUps), cluster.ByLeader(c.cluster, scanners)
+	parallel.Each(leaders, func(leader *cluster.Node, led []*scanner) {
 		if leader == nil {
+			abandon(in.unfinished(led), sarama.ErrLeaderNotAvailable)
 			return
 		}
-		in.read(ctx, leader, led, len(leaders))
-		if need.Age {
+		read, reading := in.read, ctx
+		if need.Brief {
+			read = in.readBriefly
+		}
+		// Records may come from slow storage, and look-ups then need some time left.
+		if deadline, _ := ctx.Deadline(); need.Age {
+			var cancel context.CancelFunc
+			reading, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+			defer cancel()
+		}
+		if read(reading, leader, led, len(leaders)); need.Age {
 			in.lookUpAges(ctx, leader, led, lookUps)
 		}
 	})
+	if slices.ContainsFunc(scanners, func(s *scanner) bool { return errors.Is(s.starved, budget.ErrCall) && s.unfinished(need) }) {
+		_ = c.budget.Refuse(budget.ErrCall)
+	}
 	for i, s := range inspected {
 		s.Warnings = append(s.Warnings, inspectionWarnings(own[i], need)...)
 	}
@@ -103,17 +118,18 @@ func (in *inspection) plan(scanners []*scanner) {
 	for _, s := range scanners {
 		in.recall(s)
 		s.finish()
-		s.ReadDenied, s.cutShort = in.client.refused(readACL(s.Topic)), s.sparse(in.need)
+		s.ReadDenied, s.cutShort = in.client.cluster.Refused(cluster.ReadACL(s.Topic)), s.sparse(in.need)
 	}
 	crowdOut(lag.Filter(scanners, func(s *scanner) bool { return s.unfinished(in.need) }))
 	scanners = in.unfinished(scanners)
-	share, spare := int64(leastShare), int64(fetchBudget)
+	whole := in.allowance.Bytes.Left()
+	share, spare := int64(leastShare), whole
 	if in.need.Count {
 		share = mostShare
 	}
 	for _, s := range scanners {
-		s.bytes = max(min(share, fetchBudget/2/int64(len(scanners))), min(gap(s.Partition), leastShare/bytesPerOffset)*bytesPerOffset)
-		if _, s.cramped = in.client.largeBatches.recall(s.TopicPartition); !s.cramped {
+		s.bytes = max(min(share, whole/2/int64(len(scanners))), min(gap(s.Partition), leastShare/bytesPerOffset)*bytesPerOffset)
+		if _, s.cramped = in.client.largeBatches.Recall(s.TopicPartition); !s.cramped {
 			spare -= s.bytes
 		}
 	}
@@ -133,84 +149,44 @@ func (in *inspection) reserve(scanners []*scanner, spare int64) {
 	for _, s := range cramped {
 		s.bytes = min(max(s.bytes, spare/int64(len(cramped))), wholeBatch)
 	}
-	spent := false
+	// What could not be decompressed would only have to be fetched again.
+	spent, nearlySpent := in.allowance.Decompressed.Left() < in.client.budget.Limits().PerCall/2, in.allowance.Bytes.Left() < wholeBatch
 	for _, s := range scanners {
-		spent = spent || !in.fetches.Take(s.bytes)
-		s.starved = spent
-	}
-}
-
-// read takes one round trip, and more only to get past markers or the end of a segment, to fetch
-// a batch that did not fit, or to spend what other partitions turned out not to need.
-func (in *inspection) read(ctx context.Context, leader *node, scanners []*scanner, leaders int) {
-	// Records may come from slow storage, and look-ups then need some time left.
-	if deadline, _ := ctx.Deadline(); in.need.Age {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
-		defer cancel()
-	}
-	others := crowdAmong(scanners)
-	for round := range fetchRounds {
-		if scanners = in.unfinished(scanners); round > 0 {
-			in.reserve(scanners, in.fetches.Left()/int64(leaders))
-		}
-		ready := lag.Filter(scanners, func(s *scanner) bool { return !s.starved })
-		if len(ready) == 0 {
-			return
-		}
-		in.fetch(ctx, leader, ready, others)
-	}
-}
-
-func (in *inspection) fetch(ctx context.Context, leader *node, scanners []*scanner, others crowd) {
-	keys := make([]fetchKey, len(scanners))
-	for i, s := range scanners {
-		keys[i] = s.nextFetch()
-	}
-	answers, err := leader.fetches.ask(ctx, keys...)
-	for i, s := range scanners {
-		answer := answers[keys[i]]
-		answer.err = cmp.Or(err, answer.err)
-		in.absorb(s, answer)
-		for _, other := range others.within(keys[i], s.scan.To) {
-			other.absorb(answer, in.decode)
-			other.finish()
-			in.remember(other)
+		_, large := in.client.largeTopics.Recall(s.Topic)
+		switch {
+		case errors.Is(s.starved, budget.ErrCluster), errors.Is(s.starved, budget.ErrMemory): // too soon to ask again
+		case spent, nearlySpent && large: // the broker would send a whole batch, however little is asked for
+			s.starved = budget.ErrCall
+		default:
+			spent = !s.setAside(in.allowance.Bytes)
 		}
 	}
 }
 
-func (in *inspection) absorb(s *scanner, answer fetched) {
-	got, from, wasPeeking := int64(len(answer.data)), s.scan.To, s.peeking()
-	in.fetches.Refund(s.bytes - got)
-	s.absorb(answer, in.decode)
-	s.cutShort = in.need.Count && s.restFits(from, got) || s.sparse(in.need)
-	if errors.Is(s.err, sarama.ErrTopicAuthorizationFailed) {
-		s.ReadDenied = true
-		in.client.noteRefusal(readACL(s.Topic))
+// setAside takes the bytes of a scanner's next fetch, until they are released.
+func (s *scanner) setAside(from *recordbatch.Budget) bool {
+	if !from.Take(s.bytes) {
+		s.starved = budget.ErrCall
+		return false
 	}
-	if s.cramped = got > s.bytes || s.unfinished(in.need) && s.peeking() == wasPeeking; s.cramped {
-		s.bytes *= 4
-		in.client.largeBatches.keep(s.TopicPartition, struct{}{}, time.Minute)
-	}
-	s.finish()
-	in.remember(s)
+	s.paidFrom, s.starved = from, nil
+	return true
 }
 
-var (
-	errNoBudget = errors.New("the call's byte budget was spent")
-	errNoRecord = errors.New("the reads ended before the first record")
-)
+func (s *scanner) release() {
+	if s.paidFrom != nil {
+		s.paidFrom.Refund(s.bytes)
+		s.paidFrom = nil
+	}
+}
+
+var errNoRecord = errors.New("the reads ended before the first record")
 
 func (s *scanner) whyUnread() error {
-	switch {
-	case s.starved:
-		return errNoBudget
-	case s.crowded:
+	if s.crowded {
 		return cmp.Or(s.err, errCrowded)
-	default:
-		return cmp.Or(s.err, errNoRecord)
 	}
+	return cmp.Or(s.err, s.starved, errNoRecord)
 }
 
 func inspectionWarnings(scanners []*scanner, need lag.Need) []lag.Warning {
@@ -231,7 +207,11 @@ func inspectionWarnings(scanners []*scanner, need lag.Need) []lag.Warning {
 	}
 	if len(unread) > 0 {
 		warnings = append(warnings, lag.Warnf(lag.WarnRecordsNotRead,
-			"records were not read on %s, so pending is an upper bound and time lag is inexact: %s", lag.List(unread), inWords(unread[0].whyUnread())))
+			"records were not read on %s, so pending is an upper bound and time lag is inexact: %s", lag.List(unread), wire.InWords(unread[0].whyUnread())))
+	}
+	if unaged := lag.Filter(scanners, func(s *scanner) bool { return s.unaged != nil }); len(unaged) > 0 {
+		warnings = append(warnings, lag.Warnf(lag.WarnRecordsNotRead,
+			"timestamps were not looked up on %s, so time lag is unknown: %v", lag.List(unaged), unaged[0].unaged))
 	}
 	return warnings
 }

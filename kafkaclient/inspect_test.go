@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lagquery/lagquery/internal/stage"
+	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -41,7 +43,7 @@ func TestTheByteBudgetGoesToTheWorstPartitions(t *testing.T) {
 		before, _ := r.tap.counts()
 		s := r.inspect()
 		after, _ := r.tap.counts()
-		if after-before > fetchBudget+wholeBatch {
+		if after-before > int(budget.Defaults.PerCall)+wholeBatch {
 			t.Errorf("the brokers sent %d bytes", after-before)
 		}
 		r.wantRead(s, span(40-max(14, int32(len(read(s)))), 39), "budget")
@@ -126,12 +128,20 @@ func (r *rig) answerFetches(data func(partition int32, offset int64) []byte) {
 	})
 }
 
+func (r *rig) fetch(leader int32, keys ...cluster.FetchKey) (answers map[cluster.FetchKey]cluster.Fetched) {
+	r.t.Helper()
+	r.must(r.client.cluster.Leader(leader).Fetcher(budget.Records)(r.ctx, keys, func(fetched map[cluster.FetchKey]cluster.Fetched) error {
+		answers = fetched
+		return nil
+	}))
+	return answers
+}
+
 func (r *rig) batchOf(partition int32) []byte {
 	r.t.Helper()
 	p := r.snapshot().Partitions[partition]
-	answer, err := r.client.leader(p.LeaderID()).fetches.askOne(r.ctx, newScanner(&p).nextFetch())
-	r.must(err)
-	return answer.data
+	key := newScanner(&p).nextFetch()
+	return r.fetch(p.LeaderID(), key)[key].Data
 }
 
 func TestACorruptBatchCostsOnlyItsOwnPartition(t *testing.T) {
@@ -180,14 +190,13 @@ func TestALogThatEndsInAnEmptyBatchHasNothingPending(t *testing.T) {
 func TestFetchesThatAskForTooMuchTogetherAreSplit(t *testing.T) {
 	r := newRig(t, 20, 1)
 	r.fill(0, 19, 1, nil, 0)
-	var keys []fetchKey
+	var keys []cluster.FetchKey
 	for _, p := range r.snapshot().Partitions {
-		keys = append(keys, fetchKey{TopicPartition: p.TopicPartition, bytes: wholeBatch})
+		keys = append(keys, cluster.FetchKey{TopicPartition: p.TopicPartition, Bytes: wholeBatch})
 	}
 	fetches := r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Observe: true, Count: -1})
-	answers, err := r.client.leader(0).fetches.ask(r.ctx, keys...)
-	r.must(err)
-	unanswered := lag.Filter(keys, func(key fetchKey) bool { return len(answers[key].data) == 0 })
+	answers := r.fetch(0, keys...)
+	unanswered := lag.Filter(keys, func(key cluster.FetchKey) bool { return len(answers[key].Data) == 0 })
 	if len(unanswered) > 0 || fetches.Hits() != 2 {
 		t.Errorf("%d fetches, want 2, left out %v", fetches.Hits(), unanswered)
 	}

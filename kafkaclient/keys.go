@@ -1,13 +1,12 @@
 package kafkaclient
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/IBM/sarama"
-
+	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -20,25 +19,29 @@ const (
 )
 
 // sampleKeys finds the commonest key among a partition's newest records.
-func (c *Client) sampleKeys(ctx context.Context, leader *node, p *lag.Partition) (lag.KeySample, error) {
-	from := max(p.Log.Value.Start, p.Log.Value.Stable-sampledRecords)
-	answer, err := leader.fetches.askOne(ctx, fetchKey{p.TopicPartition, from, sampleBytes, sarama.ReadCommitted})
-	if err = cmp.Or(err, answer.err); err != nil {
-		return lag.KeySample{}, err
-	}
-	var sample lag.KeySample
+func (c *Client) sampleKeys(ctx context.Context, allowance *budget.Allowance, leader *cluster.Node, p *lag.Partition) (lag.KeySample, error) {
+	var keys lag.KeySample
 	counts, top := map[string]int{}, ""
-	// Whatever was decoded before an error is still a sample.
-	_, _ = visitRecords(answer, from, recordbatch.NewBudget(8*sampleBytes), func(r recordbatch.Record) {
-		sample.Records++
+	count := func(r recordbatch.Record) {
+		keys.Records++
 		if counts[string(r.Key)]++; counts[string(r.Key)] > counts[top] {
 			top = string(r.Key)
 		}
-	})
-	if top != "" && sample.Records >= fewestSampled {
-		sample.TopKey, sample.TopShare = c.showKey(top), float64(counts[top])/float64(sample.Records)
 	}
-	return sample, nil
+	err := sample(ctx, allowance, leader, p, max(p.Log.Value.Start, p.Log.Value.Stable-sampledRecords), sampleBytes, func(answer cluster.Fetched, from int64) error {
+		most := min(8*sampleBytes, allowance.Decompressed.Left())
+		decompressed := recordbatch.NewBudget(most)
+		defer func() { allowance.Decompressed.Refund(decompressed.Left() - most) }()
+		// Whatever was decoded before an error is still a sample.
+		return c.budget.Decode(ctx, func() { _ = recordbatch.Visit(answer.Data, answer.Aborts, from, decompressed, count) })
+	})
+	if err != nil {
+		return lag.KeySample{}, err
+	}
+	if top != "" && keys.Records >= fewestSampled {
+		keys.TopKey, keys.TopShare = c.showKey(top), float64(counts[top])/float64(keys.Records)
+	}
+	return keys, nil
 }
 
 // showKey hashes a key unless told otherwise, as keys are often personal data.

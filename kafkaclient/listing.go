@@ -10,6 +10,10 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
 )
 
 // Listing is the dearest thing that a mistyped name can cause, so one serves for a while.
@@ -20,13 +24,34 @@ type listedGroup struct {
 	name, protocolType string
 	sarama.GroupData
 	coordinatorID int32
-	coordinator   *node
+	coordinator   *cluster.Node
 }
 
 func (g listedGroup) is(groupType string) bool { return strings.EqualFold(g.GroupType, groupType) }
 
 func (g listedGroup) consumes() bool {
-	return g.is("streams") || !g.is("share") && (g.protocolType == "consumer" || g.protocolType == "")
+	return g.is("streams") || g.is("share") || g.protocolType == "consumer" || g.protocolType == ""
+}
+
+func (g listedGroup) protocol() lagv1.GroupProtocol {
+	switch {
+	case g.is("consumer"):
+		return lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER
+	case g.is("streams"):
+		return lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS
+	case g.is("share"):
+		return lagv1.GroupProtocol_GROUP_PROTOCOL_SHARE
+	default:
+		return lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC
+	}
+}
+
+func namesOf(groups []listedGroup) []string {
+	names := make([]string, len(groups))
+	for i, g := range groups {
+		names[i] = g.name
+	}
+	return names
 }
 
 // listing is the last list of the cluster's groups.
@@ -64,19 +89,15 @@ func (c *Client) refreshListing(done chan struct{}) {
 	ctx, cancel := context.WithTimeout(c.life, patience)
 	defer cancel()
 	groups, _, _ := c.listGroups(ctx, patience)
-	names := make([]string, len(groups))
-	for i, g := range groups {
-		names[i] = g.name
-	}
 	c.listing.mu.Lock()
 	defer c.listing.mu.Unlock()
-	c.listing.names = names
+	c.listing.names = namesOf(groups)
 }
 
 // listGroups returns the groups by name, and the errors of the brokers that did not list theirs
 // within patience. That runs out only once some broker has answered, as until then there is nothing to give.
 func (c *Client) listGroups(ctx context.Context, patience time.Duration) (groups []listedGroup, failures []error, err error) {
-	if _, err := c.anyMetadata(ctx, nil); err != nil {
+	if _, err := c.cluster.Metadata(ctx, nil); err != nil {
 		return nil, nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -84,14 +105,14 @@ func (c *Client) listGroups(ctx context.Context, patience time.Duration) (groups
 	patient, stop := context.WithTimeout(ctx, patience)
 	defer stop()
 	var mu sync.Mutex
-	brokers := c.allBrokers()
-	eachAtOnce(brokers, func(id int32, address string) {
-		n := c.node(address)
-		response, err := n.listings.askOne(ctx, struct{}{})
+	brokers := c.cluster.Brokers()
+	parallel.Each(brokers, func(id int32, address string) {
+		n := c.cluster.Node(address)
+		response, err := n.Listings.AskOne(ctx, struct{}{})
 		mu.Lock()
 		defer mu.Unlock()
 		if errors.Is(err, context.Canceled) {
-			err = n.pool.blame(context.DeadlineExceeded)
+			err = n.Pool.Blame(context.DeadlineExceeded)
 		}
 		if err != nil {
 			failures = append(failures, err)
@@ -110,20 +131,12 @@ func (c *Client) listGroups(ctx context.Context, patience time.Duration) (groups
 	return slices.CompactFunc(groups, func(a, b listedGroup) bool { return a.name == b.name }), failures, nil
 }
 
-func (n *node) sendListGroups(ctx context.Context, _ []struct{}) (map[struct{}]*sarama.ListGroupsResponse, error) {
-	response, err := call(ctx, n.pool, (*sarama.Broker).ListGroups, &sarama.ListGroupsRequest{Version: 5})
-	if err != nil {
-		return nil, err
-	}
-	return map[struct{}]*sarama.ListGroupsResponse{{}: response}, n.pool.blame(check(response.Err))
-}
-
 // Brokers counts the cluster's brokers, which shows that it can be reached.
 func (c *Client) Brokers(ctx context.Context) (int, error) {
-	ctx, cancel := c.budget(ctx)
+	ctx, cancel := c.bounded(ctx)
 	defer cancel()
-	if _, err := c.anyMetadata(ctx, nil); err != nil {
+	if _, err := c.cluster.Metadata(ctx, nil); err != nil {
 		return 0, clusterError(err)
 	}
-	return len(c.allBrokers()), nil
+	return len(c.cluster.Brokers()), nil
 }

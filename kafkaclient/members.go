@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -38,15 +40,18 @@ func stateOf(state string) lagv1.GroupState {
 func classicDescription(g *sarama.GroupDescription) description {
 	state := stateOf(g.State)
 	d := description{found: true, Membership: lag.Membership{
-		State: state, Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC, Assignor: text(g.Protocol),
+		State: state, Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC, Assignor: wire.Text(g.Protocol),
 		MembersKnown: true, AssignmentsKnown: state == stable || state == empty,
 	}}
+	if g.Protocol == lag.StreamAssignor {
+		d.Subtopologies = map[string]string{}
+	}
 	if g.ProtocolType == "" && len(g.Members) == 0 {
 		d.Protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
 	}
 	for id, m := range g.Members {
 		member := newMember(id, m.GroupInstanceId, m.ClientId, m.ClientHost)
-		if state == stable && !decodeTopics(m, &member) {
+		if state == stable && !d.decodeTopics(m, &member) {
 			d.AssignmentsKnown = false
 		}
 		d.Members = append(d.Members, member)
@@ -56,7 +61,7 @@ func classicDescription(g *sarama.GroupDescription) description {
 }
 
 // decodeTopics reads a classic member's subscription and assignment, which the client encoded itself.
-func decodeTopics(m *sarama.GroupMemberDescription, member *lag.Member) bool {
+func (d *description) decodeTopics(m *sarama.GroupMemberDescription, member *lag.Member) bool {
 	var assignment kmsg.ConsumerMemberAssignment
 	var subscription kmsg.ConsumerMemberMetadata
 	assignmentRead := readFirstVersion(m.MemberAssignment, assignment.ReadFrom)
@@ -64,6 +69,9 @@ func decodeTopics(m *sarama.GroupMemberDescription, member *lag.Member) bool {
 		member.Assigned = map[string][]int32{}
 		for _, t := range assignment.Topics {
 			member.Assigned[t.Topic] = append(member.Assigned[t.Topic], t.Partitions...)
+		}
+		if d.Assignor == lag.StreamAssignor {
+			d.readStreamsAssignment(member, assignment.UserData)
 		}
 	}
 	if !readFirstVersion(m.MemberMetadata, subscription.ReadFrom) {
@@ -81,7 +89,7 @@ func readFirstVersion(encoded []byte, read func([]byte) error) bool {
 
 func consumerDescription(g sarama.ConsumerGroupDescription) description {
 	d := description{found: true, assignedByID: map[string]map[[16]byte][]int32{}, Membership: lag.Membership{
-		State: stateOf(g.GroupState), Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER, Assignor: text(g.AssignorName),
+		State: stateOf(g.GroupState), Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER, Assignor: wire.Text(g.AssignorName),
 		Epoch: lag.Some(g.GroupEpoch), MembersKnown: true, AssignmentsKnown: true,
 	}}
 	for _, m := range g.Members {
@@ -113,23 +121,20 @@ func consumerDescription(g sarama.ConsumerGroupDescription) description {
 }
 
 func newMember(id string, instanceID *string, clientID, host string) lag.Member {
-	member := lag.Member{ID: text(id), ClientID: text(clientID), Host: text(strings.TrimPrefix(host, "/"))}
+	member := lag.Member{ID: wire.Text(id), ClientID: wire.Text(clientID), Host: wire.Text(strings.TrimPrefix(host, "/"))}
 	if instanceID != nil {
-		member.InstanceID = text(*instanceID)
+		member.InstanceID = wire.Text(*instanceID)
 	}
 	return member
 }
-
-// text makes a string from Kafka fit for protobuf, which refuses invalid UTF-8.
-func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
 func sortMembers(members []lag.Member) {
 	slices.SortFunc(members, func(a, b lag.Member) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// topics lists what the members subscribe to or are assigned, with repeats.
-func (d description) topics() []string {
-	var topics []string
+// topics lists what the members subscribe to or are assigned, with repeats. A streams group's topology outlasts its members.
+func (d *description) topics() []string {
+	topics := slices.Collect(maps.Keys(d.Subtopologies))
 	for _, m := range d.Members {
 		topics = slices.AppendSeq(append(topics, m.Subscribed...), maps.Keys(m.Assigned))
 	}
@@ -138,10 +143,10 @@ func (d description) topics() []string {
 
 // nameAssignments moves assignments that came by topic id under their topics' names. It reports
 // whether a pattern matched a topic that is not among those named.
-func (d description) nameAssignments(named []string, topics map[string]topicInfo) (nameless bool) {
+func (d *description) nameAssignments(named []string, topics map[string]cluster.Topic) (nameless bool) {
 	for _, m := range d.Members {
 		for id, partitions := range d.assignedByID[m.ID] {
-			if i := slices.IndexFunc(named, func(topic string) bool { return topics[topic].id == id }); i >= 0 {
+			if i := slices.IndexFunc(named, func(topic string) bool { return topics[topic].ID == id }); i >= 0 {
 				m.Assigned[named[i]] = partitions
 			} else if m.ByPattern && len(partitions) > 0 {
 				nameless = true

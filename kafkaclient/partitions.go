@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -21,21 +22,26 @@ func (r *reading) listPartitions() []*lag.Partition {
 	}
 	total := 0
 	for _, topic := range r.scope {
-		total += len(r.topics[topic].leaders)
+		total += len(r.topics[topic].Leaders)
 	}
 	s.Partitions = make([]lag.Partition, 0, total)
 	for _, topic := range r.scope {
 		first := len(s.Partitions)
 		r.listTopic(topic, r.topics[topic])
-		r.markOwners(topic, s.Partitions[first:])
+		if !s.Shares() {
+			r.markOwners(topic, s.Partitions[first:])
+		}
 	}
 	readable := make([]*lag.Partition, 0, total)
 	for i := range s.Partitions {
 		p := &s.Partitions[i]
-		if p.Committed = r.commits.offset(p.TopicPartition); !p.Committed.Known && p.Fault == (lag.Fault{}) {
-			if err := r.commits.failure(p.TopicPartition); err != nil {
+		if p.Committed = r.commits.Offset(p.TopicPartition); !p.Committed.Known && p.Fault == (lag.Fault{}) {
+			if err := r.commits.Failure(p.TopicPartition); err != nil {
 				p.Fault = faultOf(p.Topic, err)
 			}
+		}
+		if s.Shares() {
+			p.Share = &lag.Share{Start: p.Committed.Value, Lag: r.commits.ShareLag(p.TopicPartition)}
 		}
 		if p.Fault == (lag.Fault{}) {
 			readable = append(readable, p)
@@ -44,27 +50,27 @@ func (r *reading) listPartitions() []*lag.Partition {
 	return readable
 }
 
-func (r *reading) listTopic(topic string, info topicInfo) {
+func (r *reading) listTopic(topic string, info cluster.Topic) {
 	s := r.snapshot
-	for id, leader := range info.leaders {
+	for id, leader := range info.Leaders {
 		s.Partitions = append(s.Partitions, lag.Partition{
-			TopicPartition: lag.TopicPartition{Topic: topic, ID: int32(id)}, TopicID: info.id,
-			Leader: leader.id, LeaderEpoch: leader.epoch,
+			TopicPartition: lag.TopicPartition{Topic: topic, ID: int32(id)}, TopicID: info.ID,
+			Leader: leader.ID, LeaderEpoch: leader.Epoch,
 		})
 	}
 	// What the group refers to, and the metadata lacks, is listed with the reason.
 	fault, referred := deleted, slices.Clone(r.committed[topic])
 	switch {
-	case info.missing():
+	case info.Missing():
 		s.Warnings = append(s.Warnings, lag.Warnf(lag.WarnTopicMissing, "the group refers to topic %s, which does not exist", topic))
-	case info.err != nil:
-		fault = faultOf(topic, info.err)
+	case info.Err != nil:
+		fault = faultOf(topic, info.Err)
 		s.Unlisted = append(s.Unlisted, lag.UnlistedTopic{Topic: topic, Fault: fault})
 		for _, m := range s.Members {
 			referred = append(referred, m.Assigned[topic]...)
 		}
 	}
-	referred = slices.DeleteFunc(referred, info.has)
+	referred = slices.DeleteFunc(referred, info.Has)
 	slices.Sort(referred)
 	for _, id := range slices.Compact(referred) {
 		if id >= 0 {

@@ -8,11 +8,15 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/commitlog"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
 // OffsetsTopic is where Kafka keeps the commits of all groups.
-const OffsetsTopic = offsetsTopic
+const OffsetsTopic = commitlog.Topic
 
 // Access is what the service's principal may do with a topic. A permission is unknown when the topic
 // does not exist, or the broker does not say.
@@ -22,11 +26,11 @@ type Access struct {
 
 // TopicAccess has the broker evaluate its ACLs, without using any of them.
 func (c *Client) TopicAccess(ctx context.Context, topics []string) (map[string]Access, error) {
-	ctx, cancel := c.budget(ctx)
+	ctx, cancel := c.bounded(ctx)
 	defer cancel()
-	response, err := askAny(ctx, c, func(ctx context.Context, n *node) (*sarama.MetadataResponse, error) {
+	response, err := cluster.AskAny(ctx, c.cluster, func(ctx context.Context, n *cluster.Node) (*sarama.MetadataResponse, error) {
 		request := &sarama.MetadataRequest{Version: 11, Topics: append([]string{}, topics...), IncludeTopicAuthorizedOperations: true}
-		return call(ctx, n.pool, (*sarama.Broker).GetMetadata, request)
+		return wire.Call(ctx, n.Pool, (*sarama.Broker).GetMetadata, request)
 	})
 	if err != nil {
 		return nil, clusterError(err)
@@ -43,7 +47,7 @@ func accessTo(topic *sarama.TopicMetadata) Access {
 	switch {
 	case errors.Is(topic.Err, sarama.ErrTopicAuthorizationFailed):
 		return Access{Describe: lag.Some(false), Read: lag.Some(false)} // Read would imply Describe
-	case check(topic.Err) != nil:
+	case wire.Check(topic.Err) != nil:
 		return Access{}
 	default:
 		return Access{lag.Some(true), allows(operations, sarama.AclOperationRead), allows(operations, sarama.AclOperationDescribeConfigs)}
@@ -59,7 +63,7 @@ func allows(operations int32, operation sarama.AclOperation) lag.Maybe[bool] {
 
 // ConsumerGroups names the groups that the principal may describe, and says why any broker did not list its own.
 func (c *Client) ConsumerGroups(ctx context.Context) (names []string, failures []error) {
-	ctx, cancel := c.budget(ctx)
+	ctx, cancel := c.bounded(ctx)
 	defer cancel()
 	groups, failures, err := c.listGroups(ctx, c.config.Timeout)
 	if err != nil {
@@ -68,22 +72,19 @@ func (c *Client) ConsumerGroups(ctx context.Context) (names []string, failures [
 	for i, err := range failures {
 		failures[i] = clusterError(err)
 	}
-	for _, g := range lag.Filter(groups, listedGroup.consumes) {
-		names = append(names, g.name)
-	}
-	return names, failures
+	return namesOf(lag.Filter(groups, listedGroup.consumes)), failures
 }
 
 // GroupRead has the group's coordinator say whether the principal may commit for it.
 func (c *Client) GroupRead(ctx context.Context, group string) lag.Maybe[bool] {
-	ctx, cancel := c.budget(ctx)
+	ctx, cancel := c.bounded(ctx)
 	defer cancel()
 	r, err := c.routeTo(ctx, group)
 	if err != nil {
 		return lag.Maybe[bool]{}
 	}
 	request := &sarama.DescribeGroupsRequest{Version: 5, Groups: []string{group}, IncludeAuthorizedOperations: true}
-	response, err := call(ctx, r.coordinator.pool, (*sarama.Broker).DescribeGroups, request)
+	response, err := wire.Call(ctx, r.coordinator.Pool, (*sarama.Broker).DescribeGroups, request)
 	if err != nil || len(response.Groups) != 1 {
 		return lag.Maybe[bool]{}
 	}
@@ -93,12 +94,12 @@ func (c *Client) GroupRead(ctx context.Context, group string) lag.Maybe[bool] {
 // SeesTransactions reports whether any transactional id may be described. Kafka hides the others, so
 // false may also mean that there are none.
 func (c *Client) SeesTransactions(ctx context.Context) bool {
-	ctx, cancel := c.budget(ctx)
+	ctx, cancel := c.bounded(ctx)
 	defer cancel()
 	var seen atomic.Bool
-	eachAtOnce(c.allBrokers(), func(_ int32, address string) {
+	parallel.Each(c.cluster.Brokers(), func(_ int32, address string) {
 		request := &sarama.ListTransactionsRequest{DurationFilter: -1} // sarama will not send version 0 with a filter of 0
-		listed, err := call(ctx, c.node(address).pool, (*sarama.Broker).ListTransactions, request)
+		listed, err := wire.Call(ctx, c.cluster.Node(address).Pool, (*sarama.Broker).ListTransactions, request)
 		if err == nil && len(listed.TransactionStates) > 0 {
 			seen.Store(true)
 		}

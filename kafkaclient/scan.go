@@ -3,6 +3,7 @@ package kafkaclient
 import (
 	"github.com/IBM/sarama"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -13,8 +14,15 @@ type scanner struct {
 	scan lag.Scan
 	// bytes is how much to ask for next.
 	bytes int64
-	// cramped is set when the usual request is too small, and starved when the budget lacks bytes.
-	cramped, starved bool
+	// paidFrom is where those bytes were set aside, or else starved says why they were not.
+	paidFrom *recordbatch.Budget
+	starved  error
+	// cramped is set when the usual request is too small, and dear once a fetch has brought or inflated to more than that.
+	cramped, dear bool
+	// unaged is the limit that kept the first record's age from being looked up.
+	unaged error
+	// remote is set when it begins in tiered storage.
+	remote bool
 	// crowded is set when it may only read what is fetched for other groups.
 	crowded bool
 	// cutShort is set when the count is worth another fetch.
@@ -29,6 +37,20 @@ func newScanner(p *lag.Partition) *scanner {
 	from := p.Resume().Value
 	p.Scan, p.Oldest = lag.Maybe[lag.Scan]{}, lag.Maybe[lag.Stamp]{}
 	return &scanner{Partition: p, scan: lag.Scan{To: from, First: from}}
+}
+
+// detached returns a copy that shares nothing which it changes.
+func (s *scanner) detached() *scanner {
+	own, partition := *s, *s.Partition
+	own.Partition = &partition
+	return &own
+}
+
+// adopt takes over what a detached copy has found.
+func (s *scanner) adopt(other *scanner) {
+	partition := s.Partition
+	*s, *partition = *other, *other.Partition
+	s.Partition = partition
 }
 
 // peeking means that only offsets past the stable one are left. They all count, so all that
@@ -58,19 +80,19 @@ func (s *scanner) sparse(need lag.Need) bool {
 		float64(s.scan.Records) <= need.CountIfSparserThan*float64(s.scan.To-s.Resume().Value)
 }
 
-func (s *scanner) nextFetch() fetchKey {
-	key := fetchKey{TopicPartition: s.TopicPartition, offset: s.scan.To, bytes: int32(s.bytes), isolation: sarama.ReadCommitted}
+func (s *scanner) nextFetch() cluster.FetchKey {
+	key := cluster.FetchKey{TopicPartition: s.TopicPartition, Offset: s.scan.To, Bytes: int32(s.bytes), Isolation: sarama.ReadCommitted}
 	if s.peeking() {
-		key.isolation = sarama.ReadUncommitted
+		key.Isolation = sarama.ReadUncommitted
 	}
 	return key
 }
 
 // absorb takes in a fetch. An empty one proves nothing.
-func (s *scanner) absorb(answer fetched, budget *recordbatch.Budget) {
+func (s *scanner) absorb(answer cluster.Fetched, budget *recordbatch.Budget) {
 	peeking := s.peeking()
-	s.err = answer.err
-	for batch, err := range recordbatch.All(answer.data, answer.aborts) {
+	s.err = answer.Err
+	for batch, err := range recordbatch.All(answer.Data, answer.Aborts) {
 		switch s.err = err; {
 		case err != nil, batch.Last() < s.scan.To:
 		case peeking:

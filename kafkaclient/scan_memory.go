@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -14,6 +15,8 @@ const (
 	scanLifetime = time.Minute
 	// A small gap is cheap to read again, so its count is reused only by callers who poll.
 	briefLifetime = 3 * time.Second
+	// A bad batch stays bad and tiered storage is never compacted, and both are dear to fetch. No gate waits longer.
+	longLifetime = 15 * time.Minute
 )
 
 // place is an offset in one life of a log. The topic id changes when the topic is recreated, and
@@ -30,9 +33,12 @@ func placeOf(p *lag.Partition, offset int64) place {
 }
 
 // lifetime is brief on brokers too old to give topic ids, where a recreated topic looks the same.
-func (p place) lifetime() time.Duration {
+func (p place) lifetime(lasting bool) time.Duration {
 	if p.topicID == ([16]byte{}) {
 		return briefLifetime
+	}
+	if lasting {
+		return longLifetime
 	}
 	return scanLifetime
 }
@@ -46,24 +52,23 @@ type rememberedScan struct {
 }
 
 func (in *inspection) remember(s *scanner) {
-	known := rememberedScan{scan: s.scan, small: s.scan.Records > 0 && s.peeking(), counted: in.need.Count}
+	known := rememberedScan{scan: s.scan, small: s.scan.Records > 0 && s.peeking() && !s.remote, counted: in.need.Count || s.remote}
 	if s.scan.Records > 0 {
 		known.oldest = s.Oldest
 	}
-	// A bad batch stays bad, and is dear to fetch.
-	if errors.Is(s.err, errHugeBatch) || errors.Is(s.err, recordbatch.ErrCorrupt) {
+	if errors.Is(s.err, cluster.ErrHugeBatch) || errors.Is(s.err, recordbatch.ErrTooLarge) || errors.Is(s.err, recordbatch.ErrCorrupt) {
 		known.err = s.err
 	}
 	at := placeOf(s.Partition, s.Resume().Value)
-	if known.small {
-		in.client.scans.keep(at, known, briefLifetime)
+	if known.small && !s.dear {
+		in.client.scans.Keep(at, known, briefLifetime)
 	} else if s.Scan.Known || known.err != nil {
-		in.client.scans.keep(at, known, at.lifetime())
+		in.client.scans.Keep(at, known, at.lifetime(s.remote || known.err != nil))
 	}
 }
 
 func (in *inspection) recall(s *scanner) {
-	known, found := in.client.scans.recall(placeOf(s.Partition, s.Resume().Value))
+	known, found := in.client.scans.Recall(placeOf(s.Partition, s.Resume().Value))
 	switch {
 	case !found, known.scan.To > max(s.Log.Value.Stable, s.scan.To): // made for a newer snapshot than this
 	case known.scan.Records > 0 && (known.small && !in.need.Polling || in.need.Count && !known.counted):

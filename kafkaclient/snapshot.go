@@ -11,6 +11,9 @@ import (
 	"github.com/IBM/sarama"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -20,12 +23,12 @@ type reading struct {
 	query  lag.Query
 	route  route
 
-	commits   groupCommits
+	commits   cluster.Commits
 	committed map[string][]int32
 	group     description
 	// own are the topics that the group touches, and scope those to read.
 	own, scope []string
-	topics     map[string]topicInfo
+	topics     map[string]cluster.Topic
 	snapshot   *lag.Snapshot
 	// absent means that there is no such group, and moved that another coordinator or a later try may do better.
 	absent, moved bool
@@ -35,7 +38,7 @@ type reading struct {
 // order, so that lag errs high and is never negative. For a group read before, that is two round
 // trips. Trouble with some partitions is in the snapshot; any error is a *lag.Error, or ctx's.
 func (c *Client) Snapshot(ctx context.Context, query lag.Query) (*lag.Snapshot, error) {
-	limited, cancel := c.budget(ctx)
+	limited, cancel := c.bounded(ctx)
 	defer cancel()
 	for attempt := 0; ; attempt++ {
 		r := &reading{client: c, query: query}
@@ -48,9 +51,9 @@ func (c *Client) Snapshot(ctx context.Context, query lag.Query) (*lag.Snapshot, 
 			return r.snapshot, nil
 		}
 		if c.forgetRoute(query.Group); r.absent {
-			c.awaited.keep(query.Group, route{coordinatorID: r.route.coordinatorID, coordinator: r.route.coordinator}, time.Minute)
+			c.awaited.Keep(query.Group, route{coordinatorID: r.route.coordinatorID, coordinator: r.route.coordinator}, time.Minute)
 		}
-		if !retriable(err) || !backOff(limited, attempt) {
+		if !wire.Retriable(err) || !wire.BackOff(limited, attempt) {
 			return nil, groupError(query.Group, err)
 		}
 	}
@@ -81,28 +84,30 @@ func (r *reading) readGroup(ctx context.Context) (err error) {
 	coordinator, group := r.route.coordinator, r.query.Group
 	var commitsErr, describeErr, topicsErr error
 	r.snapshot.At, r.snapshot.Coordinator = time.Now(), r.route.coordinatorID
-	together(
+	parallel.Do(
 		func() {
-			r.commits, commitsErr = coordinator.readCommits(ctx, group)
+			r.commits, commitsErr = coordinator.ReadCommits(ctx, group)
 			r.snapshot.CommitsAt = time.Now()
 		},
-		func() { r.group, describeErr = coordinator.describe(ctx, group, r.route.protocol) },
+		func() { r.group, describeErr = describeGroup(ctx, coordinator, group, r.route.protocol) },
 		func() {
 			if expected := r.query.Scope(r.route.topics); len(expected) > 0 {
-				r.topics, topicsErr = coordinator.topics.ask(ctx, expected...)
+				r.topics, topicsErr = coordinator.Topics.Ask(ctx, expected...)
 			}
 		},
 	)
-	// One topic that we may not describe hides all members of a KIP-848 group. Named topics need none.
 	if errors.Is(describeErr, sarama.ErrTopicAuthorizationFailed) && len(r.query.Topics) > 0 {
-		r.group, describeErr = undescribed(lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER), nil
+		describeErr = nil
 	}
 	return cmp.Or(describeErr, commitsErr, topicsErr)
 }
 
 // settleGroup works out from the first round trip whether the group exists, and what is in scope.
 func (r *reading) settleGroup() error {
-	r.committed = r.commits.partitions()
+	if r.group.Shares() {
+		r.commits, r.snapshot.CommitsAt = r.group.startOffsets, time.Now()
+	}
+	r.committed = r.commits.Partitions()
 	if r.absent = !r.group.found && len(r.committed) == 0; r.absent {
 		return lag.Errorf(lag.GroupNotFound, "group %q does not exist, or its commits have expired", r.query.Group)
 	}
@@ -124,12 +129,12 @@ func undescribed(protocol lagv1.GroupProtocol) description {
 // settleMetadata makes sure of current metadata for every topic in scope.
 func (r *reading) settleMetadata(ctx context.Context) (err error) {
 	if described := r.described(); slices.ContainsFunc(described, r.lacksMetadata) {
-		if r.topics, err = r.route.coordinator.topics.ask(ctx, described...); err != nil {
+		if r.topics, err = r.route.coordinator.Topics.Ask(ctx, described...); err != nil {
 			return err
 		}
 	}
 	for _, topic := range r.scope {
-		if r.topics[topic].missing() && slices.Contains(r.query.Topics, topic) {
+		if r.topics[topic].Missing() && slices.Contains(r.query.Topics, topic) {
 			return lag.Errorf(lag.TopicNotFound, "topic %q does not exist", topic)
 		}
 	}
@@ -149,7 +154,7 @@ func (r *reading) described() []string {
 // have been read just before the partition was made, and must not have it called deleted.
 func (r *reading) lacksMetadata(topic string) bool {
 	info, asked := r.topics[topic]
-	return !asked || slices.ContainsFunc(r.committed[topic], func(id int32) bool { return !info.has(id) })
+	return !asked || slices.ContainsFunc(r.committed[topic], func(id int32) bool { return !info.Has(id) })
 }
 
 // confirmExpired reads commits again where one lies below its log's start: Kafka Streams purges
@@ -164,13 +169,13 @@ func (r *reading) confirmExpired(ctx context.Context) {
 	if len(expired) == 0 {
 		return
 	}
-	commits, err := r.route.coordinator.readCommits(ctx, r.query.Group)
+	commits, err := r.route.coordinator.ReadCommits(ctx, r.query.Group)
 	if err != nil {
 		return
 	}
 	var overtaken []*lag.Partition
 	for _, p := range expired {
-		if newer := commits.offset(p.TopicPartition); newer.Known && newer.Value > p.Committed.Value {
+		if newer := commits.Offset(p.TopicPartition); newer.Known && newer.Value > p.Committed.Value {
 			if p.Committed = newer; newer.Value > p.Log.Value.End {
 				p.Log = lag.Maybe[lag.Bounds]{}
 				overtaken = append(overtaken, p)

@@ -8,13 +8,16 @@ import (
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
 // Survey reads many groups with one request of each kind to each broker. A group that cannot be
 // read is in the answer, with the reason.
 func (c *Client) Survey(ctx context.Context, query lag.SurveyQuery) (lag.Survey, error) {
-	limited, cancel := c.budget(ctx)
+	limited, cancel := c.bounded(ctx)
 	defer cancel()
 	// A broker that is silent here must leave time to read the groups of the others.
 	listed, silent, err := c.listGroups(limited, c.config.Timeout*2/5)
@@ -23,7 +26,7 @@ func (c *Client) Survey(ctx context.Context, query lag.SurveyQuery) (lag.Survey,
 	}
 	var survey lag.Survey
 	for _, err := range silent {
-		survey.Warnings = append(survey.Warnings, lag.Warnf(lag.WarnGroupsMissing, "some groups may be missing: %s", inWords(err)))
+		survey.Warnings = append(survey.Warnings, lag.Warnf(lag.WarnGroupsMissing, "some groups may be missing: %s", wire.InWords(err)))
 	}
 	readings := lag.Filter(c.readWanted(limited, listed, query), func(r *reading) bool { return query.Keeps(r.snapshot, r.own) })
 	slices.SortFunc(readings, func(a, b *reading) int { return cmp.Compare(a.query.Group, b.query.Group) })
@@ -43,7 +46,7 @@ func (c *Client) readWanted(ctx context.Context, listed []listedGroup, query lag
 	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3)
 	defer cancel()
 	var known, unlisted []*reading
-	together(
+	parallel.Do(
 		func() { known = c.followMoved(ctx, c.readGroups(ctx, candidates(listed, query))) },
 		func() { unlisted = c.readUnlisted(ctx, listed, query) },
 	)
@@ -61,10 +64,10 @@ func (c *Client) followMoved(ctx context.Context, readings []*reading) []*readin
 				moved[r.query.Group] = true
 			}
 		}
-		if len(moved) == 0 || !backOff(ctx, attempt) {
+		if len(moved) == 0 || !wire.BackOff(ctx, attempt) {
 			break
 		}
-		listed, _, _ := c.listGroups(ctx, hedgeDelay) // a group that is not found keeps its first failure
+		listed, _, _ := c.listGroups(ctx, cluster.HedgeDelay) // a group that is not found keeps its first failure
 		again := c.readGroups(ctx, lag.Filter(listed, func(g listedGroup) bool { return moved[g.name] }))
 		found := lag.GroupBy(again, func(r *reading) string { return r.query.Group })
 		readings = append(slices.DeleteFunc(readings, func(r *reading) bool { return found[r.query.Group] != nil }), again...)
@@ -82,11 +85,11 @@ func candidates(listed []listedGroup, query lag.SurveyQuery) []listedGroup {
 // readGroups is the first round trip of every group, a coordinator at a time.
 func (c *Client) readGroups(ctx context.Context, groups []listedGroup) []*reading {
 	readings := make([]*reading, len(groups))
-	byCoordinator := map[*node][]int{}
+	byCoordinator := map[*cluster.Node][]int{}
 	for i, g := range groups {
 		byCoordinator[g.coordinator] = append(byCoordinator[g.coordinator], i)
 	}
-	eachAtOnce(byCoordinator, func(coordinator *node, indexes []int) {
+	parallel.Each(byCoordinator, func(coordinator *cluster.Node, indexes []int) {
 		own := make([]listedGroup, len(indexes))
 		for j, i := range indexes {
 			own[j] = groups[i]
@@ -99,32 +102,28 @@ func (c *Client) readGroups(ctx context.Context, groups []listedGroup) []*readin
 }
 
 // readFrom returns a reading for each group, or nil for one that has gone.
-func (c *Client) readFrom(ctx context.Context, coordinator *node, groups []listedGroup) []*reading {
-	names := make([]string, len(groups))
-	for i, g := range groups {
-		names[i] = g.name
-	}
-	var commits map[string]groupCommits
+func (c *Client) readFrom(ctx context.Context, coordinator *cluster.Node, groups []listedGroup) []*reading {
+	var commits map[string]cluster.Commits
 	var commitsErr error
 	var describe func(listedGroup) (description, error)
 	began := time.Now()
-	together(
-		func() { commits, commitsErr = coordinator.commits.ask(ctx, names...) },
-		func() { describe = coordinator.describeMany(ctx, groups) },
+	parallel.Do(
+		func() { commits, commitsErr = coordinator.Commits.Ask(ctx, namesOf(groups)...) },
+		func() { describe = describeMany(ctx, coordinator, groups) },
 	)
 	readings := make([]*reading, len(groups))
 	for i, g := range groups {
 		r := &reading{
 			client: c, query: lag.Query{Group: g.name}, route: route{coordinatorID: g.coordinatorID, coordinator: coordinator},
-			snapshot: &lag.Snapshot{Group: text(g.name), At: began, CommitsAt: time.Now(), Coordinator: g.coordinatorID},
+			snapshot: &lag.Snapshot{Group: wire.Text(g.name), At: began, CommitsAt: time.Now(), Coordinator: g.coordinatorID},
 		}
 		var describeErr, missing error
 		var answered bool
 		if r.commits, answered = commits[g.name]; !answered {
-			missing = errLeftOut
+			missing = wire.ErrLeftOut
 		}
 		r.group, describeErr = describe(g)
-		readings[i] = r.surveyed(cmp.Or(commitsErr, missing, r.commits.err, describeErr))
+		readings[i] = r.surveyed(cmp.Or(commitsErr, missing, r.commits.Err, describeErr))
 	}
 	return readings
 }
@@ -139,11 +138,11 @@ func (r *reading) surveyed(err error) *reading {
 	}
 	failure, _ := errors.AsType[*lag.Error](groupError(r.query.Group, err))
 	switch failure.Reason {
-	case lag.GroupNotFound, lag.NotAConsumerGroup, lag.ShareGroupUnsupported:
+	case lag.GroupNotFound, lag.NotAConsumerGroup:
 		return nil
 	default:
 		r.snapshot.Unreadable, r.snapshot.State = failure.Message, lagv1.GroupState_GROUP_STATE_UNKNOWN
-		r.moved = retriable(err) && !unreached(err)
+		r.moved = wire.Retriable(err) && !wire.Unreached(err)
 		if r.snapshot.At.IsZero() { // not even its coordinator was found
 			r.snapshot.At = time.Now()
 		}
@@ -165,7 +164,7 @@ func (c *Client) readUnlisted(ctx context.Context, listed []listedGroup, query l
 			readings[i] = r.surveyed(r.readGroup(ctx))
 		})
 	}
-	together(reads...)
+	parallel.Do(reads...)
 	return slices.DeleteFunc(readings, func(r *reading) bool { return r == nil })
 }
 
@@ -175,11 +174,11 @@ func (c *Client) readOffsets(ctx context.Context, readings []*reading) {
 	for _, r := range readings {
 		scopes = append(scopes, r.scope)
 	}
-	scope := distinct(scopes)
+	scope := wire.Distinct(scopes...)
 	if len(scope) == 0 {
 		return
 	}
-	topics, err := c.anyMetadata(ctx, scope)
+	topics, err := c.cluster.Metadata(ctx, scope)
 	if err != nil {
 		topics = unlistable(scope, err)
 	}
@@ -189,7 +188,7 @@ func (c *Client) readOffsets(ctx context.Context, readings []*reading) {
 			secondOpinions = append(secondOpinions, func() { r.askCoordinatorAgain(ctx) })
 		}
 	}
-	together(secondOpinions...)
+	parallel.Do(secondOpinions...)
 	var partitions []*lag.Partition
 	confirmations := make([]func(), len(readings))
 	for i, r := range readings {
@@ -197,26 +196,26 @@ func (c *Client) readOffsets(ctx context.Context, readings []*reading) {
 		confirmations[i] = func() { r.confirmExpired(ctx) }
 	}
 	(&reading{client: c}).readBounds(ctx, partitions, 0)
-	together(confirmations...)
+	parallel.Do(confirmations...)
 }
 
 func (r *reading) seemsDeleted(topic string) bool {
 	info := r.topics[topic]
-	return (info.err == nil || info.missing()) && r.lacksMetadata(topic)
+	return (info.Err == nil || info.Missing()) && r.lacksMetadata(topic)
 }
 
 // askCoordinatorAgain goes to the broker that took the commits: another may not have heard of their partitions yet.
 func (r *reading) askCoordinatorAgain(ctx context.Context) {
 	var err error
-	if r.topics, err = r.route.coordinator.topics.ask(ctx, r.scope...); err != nil {
+	if r.topics, err = r.route.coordinator.Topics.Ask(ctx, r.scope...); err != nil {
 		r.topics = unlistable(r.scope, err)
 	}
 }
 
-func unlistable(scope []string, err error) map[string]topicInfo {
-	topics := make(map[string]topicInfo, len(scope))
+func unlistable(scope []string, err error) map[string]cluster.Topic {
+	topics := make(map[string]cluster.Topic, len(scope))
 	for _, topic := range scope {
-		topics[topic] = topicInfo{err: err}
+		topics[topic] = cluster.Topic{Err: err}
 	}
 	return topics
 }

@@ -7,6 +7,9 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -14,9 +17,9 @@ import (
 var errNoTransaction = errors.New("no open transaction starts at the stable offset")
 
 // openTransaction finds the producer whose transaction holds back a partition.
-func (c *Client) openTransaction(ctx context.Context, leader *node, p *lag.Partition) (lag.Transaction, error) {
+func (c *Client) openTransaction(ctx context.Context, leader *cluster.Node, p *lag.Partition) (lag.Transaction, error) {
 	request := &sarama.DescribeProducersRequest{Topics: []sarama.DescribeProducersRequestTopic{{Name: p.Topic, PartitionIndexes: []int32{p.ID}}}}
-	response, err := call(ctx, leader.pool, (*sarama.Broker).DescribeProducers, request)
+	response, err := wire.Call(ctx, leader.Pool, (*sarama.Broker).DescribeProducers, request)
 	if err != nil {
 		return lag.Transaction{}, err
 	}
@@ -37,11 +40,11 @@ func (c *Client) openTransaction(ctx context.Context, leader *node, p *lag.Parti
 func (c *Client) transactionOf(ctx context.Context, producerID int64) lag.Transaction {
 	var mu sync.Mutex
 	txn := lag.Transaction{ProducerID: producerID}
-	eachAtOnce(c.allBrokers(), func(_ int32, address string) {
-		if state, found := c.node(address).describeTransaction(ctx, producerID); found {
+	parallel.Each(c.cluster.Brokers(), func(_ int32, address string) {
+		if state, found := describeTransaction(ctx, c.cluster.Node(address), producerID); found {
 			mu.Lock()
 			defer mu.Unlock()
-			txn.ID = text(state.TransactionalID)
+			txn.ID = wire.Text(state.TransactionalID)
 			if state.TransactionState == "Ongoing" {
 				txn.Started = recordbatch.Time(state.TransactionStartTime)
 			}
@@ -50,15 +53,15 @@ func (c *Client) transactionOf(ctx context.Context, producerID int64) lag.Transa
 	return txn
 }
 
-func (n *node) describeTransaction(ctx context.Context, producerID int64) (state sarama.TransactionState, found bool) {
-	listed, err := call(ctx, n.pool, (*sarama.Broker).ListTransactions, &sarama.ListTransactionsRequest{
+func describeTransaction(ctx context.Context, n *cluster.Node, producerID int64) (state sarama.TransactionState, found bool) {
+	listed, err := wire.Call(ctx, n.Pool, (*sarama.Broker).ListTransactions, &sarama.ListTransactionsRequest{
 		ProducerIDFilters: []int64{producerID}, DurationFilter: -1,
 	})
 	if err != nil || len(listed.TransactionStates) == 0 {
 		return state, false
 	}
 	request := &sarama.DescribeTransactionsRequest{TransactionalIDs: []string{listed.TransactionStates[0].TransactionalID}}
-	described, err := call(ctx, n.pool, (*sarama.Broker).DescribeTransactions, request)
+	described, err := wire.Call(ctx, n.Pool, (*sarama.Broker).DescribeTransactions, request)
 	if err != nil || len(described.TransactionStates) == 0 {
 		return state, false
 	}

@@ -2,6 +2,8 @@ package server
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -54,6 +56,9 @@ func (g *gateway) checkReset(r *http.Request, group string) error {
 		return badParameter(name, "is in the query, which a reset may not have: put it in the JSON body")
 	}
 	request, err := peekAtReset(r)
+	if _, worded := errors.AsType[*failure](err); worded {
+		return err
+	}
 	if err != nil {
 		return &failure{
 			code: codes.InvalidArgument, reason: "INVALID_ARGUMENT",
@@ -74,5 +79,22 @@ func peekAtReset(r *http.Request) (*lagv1.ResetOffsetsRequest, error) {
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	request := &lagv1.ResetOffsetsRequest{}
-	return request, protojson.Unmarshal(body, request)
+	if err := protojson.Unmarshal(body, request); err != nil {
+		return nil, err
+	}
+	return request, refuseNullPartition(body)
+}
+
+// refuseNullPartition tells null, as from a script's unset variable, from the 0 that generated clients leave out.
+func refuseNullPartition(body []byte) error {
+	var request struct {
+		Offsets []struct{ Partition json.RawMessage }
+	}
+	err := json.Unmarshal(body, &request)
+	for i, entry := range request.Offsets {
+		if string(entry.Partition) == "null" {
+			return badParameter("offsets", "have null as the partition of entry %d: give its number", i+1)
+		}
+	}
+	return err
 }

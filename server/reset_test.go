@@ -33,6 +33,7 @@ func TestAnAmbiguousResetNeverReachesTheService(t *testing.T) {
 		{"?cluster=staging", `{"cluster": "prod"}`, `"cluster" is in the query`},
 		{"", `{"dryRun": true}`, "dryRun"},
 		{"", `{"offsets": [{"topic": "t", "partiton": 3, "offset": 1}]}`, "partiton"},
+		{"", `{"offsets": [{"topic": "t", "offset": 1}, {"topic": "u", "partition": null, "offset": 1}]}`, "null as the partition of entry 2"},
 		{"", `{"target": "EARLIEST"}`, "EARLIEST"},
 		{"", `{"execute": false, "execute": true}`, "duplicate"},
 		{"", `{"time": "2026-01-02T03:04:05"}`, "2026-01-02T03:04:05"},
@@ -44,7 +45,7 @@ func TestAnAmbiguousResetNeverReachesTheService(t *testing.T) {
 	if calls := resets.calls.Load(); calls != 0 {
 		t.Errorf("%d reached the service", calls)
 	}
-	for _, body := range []string{`{"execute": true}`, `{"group": "dc/orders"}`} {
+	for _, body := range []string{`{"execute": true}`, `{"group": "dc/orders"}`, `{"offsets": [{"topic": "t", "offset": 1}]}`} {
 		if got := h.reset("", body); got.Group != "dc/orders" {
 			t.Errorf("%s: got %d %s", body, got.status, got.text)
 		}

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -16,7 +17,9 @@ type incident struct {
 	health lagv1.Health
 	// beside are the other findings that the real incident may have.
 	beside []lagv1.Cause
-	stage  func(r *run, real bool)
+	// needsLog is set where only the commit log can rule the cause out.
+	needsLog bool
+	stage    func(r *run, real bool)
 }
 
 const (
@@ -25,6 +28,10 @@ const (
 	fallingBehind = lagv1.Health_HEALTH_FALLING_BEHIND
 	isStalled     = lagv1.Health_HEALTH_STALLED
 	cannotTell    = lagv1.Health_HEALTH_UNKNOWN
+	isBehind      = lagv1.Health_HEALTH_BEHIND
+
+	likely    = lagv1.Confidence_CONFIDENCE_LIKELY
+	confirmed = lagv1.Confidence_CONFIDENCE_CONFIRMED
 )
 
 func either[T any](real bool, incident, nearMiss T) T {
@@ -40,6 +47,30 @@ func (r *run) steady(change func()) {
 	r.join(1000, second, 0, 1)
 	r.join(1000, second, 2, 3)
 	r.pass(minute, change)
+}
+
+// poller joins a member that finishes each fetch before the next, and so can hold records back.
+func (r *run) poller(capacity float64, every time.Duration, partitions ...int) *consumer {
+	c := r.join(capacity, every, partitions...)
+	c.fetchLimit, c.pollLimit = 500, 500
+	return c
+}
+
+// runEvery starts a job that reads the first partition for a while in each period. It returns what unschedules it.
+func (r *run) runEvery(period, length time.Duration) (cancel func()) {
+	var runs int
+	var cancelled bool
+	var start func()
+	start = func() {
+		if runs++; !cancelled {
+			r.join(2000, second, 0).id = fmt.Sprint("run", runs)
+			r.rebalanced()
+			r.after(length, func() { r.members = nil; r.rebalanced() })
+			r.after(period, start)
+		}
+	}
+	r.change(start)
+	return func() { cancelled = true }
 }
 
 func (r *run) hang(partitions ...int) {
@@ -70,8 +101,9 @@ var incidents = map[lagv1.Cause]incident{
 				if real && i%2 == 1 {
 					r.members = r.members[:2]
 				} else {
-					r.join(1000, second)
+					r.join(1000, second).id = fmt.Sprint("new", i)
 				}
+				r.rebalanced()
 			})
 		}
 	}},
@@ -86,7 +118,7 @@ var incidents = map[lagv1.Cause]incident{
 	}},
 	lagv1.Cause_CAUSE_MEMBER_STUCK: {health: isStalled, stage: func(r *run, real bool) {
 		r.steady(func() { r.hang(either(real, []int{0, 1}, []int{0, 2})...) })
-		r.pass(20 * second)
+		r.pass(2 * minute)
 	}},
 	lagv1.Cause_CAUSE_PARTITION_STUCK: {health: isStalled, stage: func(r *run, real bool) {
 		r.steady(func() { r.hang(1); r.logs[1].rate = either(real, 100.0, 0) })
@@ -94,7 +126,8 @@ var incidents = map[lagv1.Cause]incident{
 	}},
 	lagv1.Cause_CAUSE_OPEN_TRANSACTION: {health: isStalled, stage: func(r *run, real bool) {
 		r.steady(func() { r.logs[0].openAt = lag.Some(r.logs[0].end) })
-		r.pass(either(real, 3*minute, 25*second))
+		r.pass(100*second, func() { r.logs[0].openAt.Known = real })
+		r.pass(80 * second)
 	}},
 	lagv1.Cause_CAUSE_HOT_PARTITION: {health: fallingBehind, stage: func(r *run, real bool) {
 		r.topic(100, 900, 100)
@@ -180,7 +213,7 @@ var incidents = map[lagv1.Cause]incident{
 		r.join(20, second, 0)
 		r.pass(5 * second)
 	}},
-	lagv1.Cause_CAUSE_REPLAY: {health: recovering, stage: func(r *run, real bool) {
+	lagv1.Cause_CAUSE_REPLAY: {health: recovering, needsLog: true, stage: func(r *run, real bool) {
 		r.topic(100)
 		r.backlog(100_000, 1000*second)
 		r.logs[0].seek(either[int64](real, 100_000, 0), r.now)
@@ -190,11 +223,41 @@ var incidents = map[lagv1.Cause]incident{
 		r.pass(second, func() { r.logs[0].seek(either(real, 0, r.logs[0].committed.Value), r.now) })
 		r.pass(5 * second)
 	}},
+	lagv1.Cause_CAUSE_STEADY_DELAY: {health: isBehind, stage: func(r *run, real bool) {
+		r.topic(100)
+		r.logs[0].delay = either(real, 45*second, 0)
+		r.poller(1000, second, 0)
+		r.pass(3 * minute)
+	}},
+	lagv1.Cause_CAUSE_PERIODIC_JOB: {health: healthy, stage: func(r *run, real bool) {
+		r.topic(100)
+		r.runEvery(minute, either(real, 15*second, 57*second))
+		r.explain()
+		r.pass(140 * second)
+	}},
+	lagv1.Cause_CAUSE_CONFLICTING_COMMITS: {health: cannotTell, stage: func(r *run, real bool) {
+		r.steady(func() {})
+		r.explain()
+		for range either(real, 8, 1) {
+			r.pass(2300*time.Millisecond, func() { r.logs[0].commit(r.logs[0].end-5000, r.now) })
+		}
+	}},
 	lagv1.Cause_CAUSE_COMMIT_INTERVAL: {health: healthy, stage: func(r *run, real bool) {
 		r.topic(100)
 		r.backlog(either[int64](real, 0, 700), 7*second)
 		r.join(either(real, 1000.0, 100), either(real, 5*second, second), 0)
 		r.pass(minute)
+	}},
+	lagv1.Cause_CAUSE_RESTORING_STATE: {health: isStalled, stage: func(r *run, real bool) {
+		r.streams(2)
+		r.pass(minute, func() {
+			r.members[0].unrestored = map[lag.Task]int64{{Subtopology: "1"}: 70_000} // in the near miss, an old report
+			r.logs[2].hung = real
+		})
+		r.pass(3 * minute)
+	}},
+	lagv1.Cause_CAUSE_QUOTA_LIMIT: {health: fallingBehind, stage: func(r *run, real bool) {
+		r.underQuota(lag.Quota{Client: named("app"), BytesPerSecond: either[float64](real, 100, 400) * recordBytes})
 	}},
 	lagv1.Cause_CAUSE_PHANTOM_LAG: {health: healthy, stage: func(r *run, real bool) {
 		r.topic(0)
@@ -217,6 +280,16 @@ func causes(answer *lagv1.ExplainStallResponse) []lagv1.Cause {
 		found = append(found, f.Cause)
 	}
 	return found
+}
+
+// unchecked is the reason why a cause was left open, if it was.
+func unchecked(answer *lagv1.ExplainStallResponse, cause lagv1.Cause) string {
+	for _, n := range answer.NotChecked {
+		if n.Cause == cause {
+			return n.Reason
+		}
+	}
+	return ""
 }
 
 func TestEachCauseComesFirstInItsIncident(t *testing.T) {
@@ -242,13 +315,19 @@ func TestEachCauseComesFirstInItsIncident(t *testing.T) {
 	}
 }
 
-func TestNoCauseIsFoundInItsNearMiss(t *testing.T) {
+func TestEachCauseIsRuledOutInItsNearMiss(t *testing.T) {
 	for cause, incident := range incidents {
 		t.Run(cause.String(), func(t *testing.T) {
 			atEveryPhase(t, func(r *run) {
 				incident.stage(r, false)
-				if answer := r.explain(); slices.Contains(causes(answer), cause) {
-					r.Errorf("found %v: %s", causes(answer), answer.Summary)
+				open := func(a *lagv1.ExplainStallResponse) bool { return unchecked(a, cause) != "" }
+				answer := r.explainPatiently(open, func(a *lagv1.ExplainStallResponse) {
+					if slices.Contains(causes(a), cause) {
+						r.Fatalf("found %v: %s", causes(a), a.Summary)
+					}
+				})
+				if why := unchecked(answer, cause); (why != "") != (incident.needsLog && !r.commitLog) {
+					r.Errorf("the reason for not checking is %q: %s", why, answer.Summary)
 				}
 			})
 		})

@@ -203,3 +203,25 @@ func TestWaitingGateIgnoresAnUncommittedPartitionThatHoldsNoRecords(t *testing.T
 		r.expectVerdict(waiting(minute), yes)
 	})
 }
+
+func TestAMemberThatHangsDuringTheWaitShutsTheGate(t *testing.T) {
+	for hangs, want := range map[bool]lagv1.Verdict{true: behind, false: yes} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(10, 10)
+			r.change(func() {
+				r.logs[1].append(1500, r.now)
+				r.joinEach(30, 5*second)
+				r.after(15*second, func() { r.logs[0].hung = hangs })
+			})
+			r.expectVerdict(waiting(2*minute), want)
+		})
+	}
+}
+
+func TestARecordStampedAheadIsAsOldAsTheCallHasSeenIt(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.change(func() { r.logs[0].append(1, r.now.Add(30*second)) })
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(33 * second), MaxTimeLag: durationpb.New(5 * second)}, behind, "33s old")
+	})
+}

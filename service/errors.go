@@ -33,6 +33,7 @@ var codeOf = map[lag.Reason]codes.Code{
 	resetDisabled:             codes.FailedPrecondition,
 	groupActive:               codes.FailedPrecondition,
 	tooManyWatched:            codes.ResourceExhausted,
+	lag.BudgetSpent:           codes.ResourceExhausted,
 	lag.GroupNotFound:         codes.NotFound,
 	lag.TopicNotFound:         codes.NotFound,
 	lag.NotAConsumerGroup:     codes.FailedPrecondition,

@@ -5,6 +5,8 @@ import (
 	"context"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/ongoing"
+	"github.com/lagquery/lagquery/service/diagnose"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -15,11 +17,17 @@ func (s *Service) EstimateCatchUp(ctx context.Context, request *lagv1.EstimateCa
 	if err := cmp.Or(consumersErr, goalErr); err != nil {
 		return nil, toStatus(err)
 	}
+	ctx = ongoing.Begin(ctx, 0)
 	t, f, err := s.watch(ctx, request)
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	answer := f.Report(t.kafka.Facts(ctx, lag.FactsQuery{Retention: f.TopicsAtRisk()}))
-	answer.Cluster, answer.WhatIf = t.name, f.WhatIf(consumers, goal)
+	wanted := lag.FactsQuery{Retention: f.TopicsAtRisk()}
+	if consumers.Known || goal.Known {
+		wanted.Quotas = diagnose.Wanted(f).Quotas
+	}
+	facts := t.kafka.Facts(ctx, wanted)
+	answer := f.Report(facts)
+	answer.Cluster, answer.WhatIf = t.name, f.WhatIf(consumers, goal, diagnose.Ceiling(f, facts))
 	return answer, nil
 }

@@ -173,14 +173,14 @@ func TestWhatIfScalesWithConsumers(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.topic(each(6, 100)...)
 		r.backlog(10_000, 100*second)
-		r.join(300, second, 0, 1, 2).client = "consumer-g-1"
-		r.join(300, second, 3, 4, 5).client = "consumer-g-2"
+		r.join(320, second, 0, 1, 2).client = "consumer-g-1"
+		r.join(320, second, 3, 4, 5).client = "consumer-g-2"
 		r.pass(30 * second)
 		w := r.estimate(&lagv1.EstimateCatchUpRequest{Consumers: new(int32(6)), Target: durationpb.New(4 * minute)}).WhatIf
-		r.expectNear("eta with six", w.EtaSeconds, 10_000/200, 0.15)
+		r.expectNear("eta with six", w.EtaSeconds, 9800/220, 0.15)
 		r.expectNear("required rate", w.RequiredConsumeRate, 600+60_000/240, 0.05)
 		if w.GetConsumersNeeded() != 3 {
-			r.Errorf("three consumers clear 20,000 each at 100/s within the target: %v", w)
+			r.Errorf("three consumers clear 20,000 each at 120/s within the target: %v", w)
 		}
 	})
 }

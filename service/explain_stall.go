@@ -4,11 +4,13 @@ import (
 	"context"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/ongoing"
 	"github.com/lagquery/lagquery/service/diagnose"
 )
 
 // ExplainStall says why a group is stalled or falling behind.
 func (s *Service) ExplainStall(ctx context.Context, request *lagv1.ExplainStallRequest) (*lagv1.ExplainStallResponse, error) {
+	ctx = ongoing.Begin(ctx, 0)
 	t, f, err := s.watch(ctx, request)
 	if err != nil {
 		return nil, toStatus(err)

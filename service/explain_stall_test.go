@@ -26,9 +26,29 @@ func (r *run) expectHealth(want lagv1.Health, found ...lagv1.Cause) *lagv1.Expla
 	return answer
 }
 
-func (r *run) expectNoAlarm() {
+// explainPatiently does as an answer advises while it leaves a question open. It shows each answer to check.
+func (r *run) explainPatiently(open func(*lagv1.ExplainStallResponse) bool, check func(*lagv1.ExplainStallResponse)) *lagv1.ExplainStallResponse {
 	r.Helper()
 	answer := r.explain()
+	if check(answer); open(answer) && answer.SuggestedWindowSeconds != nil {
+		answer = r.explainWith(&lagv1.ExplainStallRequest{Window: durationpb.New(lag.Seconds(answer.GetSuggestedWindowSeconds()))})
+		check(answer)
+	}
+	return answer
+}
+
+// expectNoAlarm wants a verdict too. Only sampling may need the longer window that it asks for.
+func (r *run) expectNoAlarm() *lagv1.ExplainStallResponse {
+	r.Helper()
+	answer := r.explainPatiently(func(a *lagv1.ExplainStallResponse) bool { return a.Health == cannotTell && !r.commitLog }, r.forbidAlarm)
+	if answer.Health == cannotTell {
+		r.Fatalf("no verdict: %s", answer.Summary)
+	}
+	return answer
+}
+
+func (r *run) forbidAlarm(answer *lagv1.ExplainStallResponse) {
+	r.Helper()
 	alarming := slices.ContainsFunc(answer.Findings, func(f *lagv1.Finding) bool { return f.Severity != lagv1.Severity_SEVERITY_INFO })
 	if answer.Health == isStalled || answer.Health == fallingBehind || alarming {
 		r.Fatalf("%v with %v: %s", answer.Health, causes(answer), answer.Summary)
@@ -139,11 +159,15 @@ func TestLagIsJudgedInTimeAndNotInRecords(t *testing.T) {
 func TestStuckPartitionIsNamedWithOffsetAndOwner(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		incidents[lagv1.Cause_CAUSE_PARTITION_STUCK].stage(r, true)
+		if young := r.explain(); young.Confidence != likely {
+			r.Errorf("a stall younger than stall_after is %v", young.Confidence)
+		}
+		r.pass(2 * minute)
 		f := r.explain().Findings[0]
 		offset := f.Evidence[0]
 		if len(f.Partitions) != 1 || f.Partitions[0].Partition != 1 || !slices.Equal(f.MemberIds, []string{"m0"}) ||
 			offset.Name != "committed_offset" || int64(offset.GetNumber()) != r.logs[1].committed.Value ||
-			f.Confidence != lagv1.Confidence_CONFIDENCE_CONFIRMED {
+			f.Confidence != confirmed {
 			r.Errorf("want orders/1 of m0 at %d, confirmed: %v", r.logs[1].committed.Value, f)
 		}
 	})
@@ -194,8 +218,7 @@ func TestTooLittleSeenIsUnknownAndSaysWhatWasNotChecked(t *testing.T) {
 		r.join(1000, minute, 0).nextCommit = r.now.Add(minute)
 		r.pass(10 * second)
 		answer := r.expectHealth(cannotTell)
-		unchecked := slices.ContainsFunc(answer.NotChecked, func(n *lagv1.NotChecked) bool { return n.Cause == lagv1.Cause_CAUSE_COMMITS_STOPPED })
-		if !unchecked || answer.SuggestedWindowSeconds == nil || answer.MoreConsumersHelp != nil {
+		if unchecked(answer, lagv1.Cause_CAUSE_COMMITS_STOPPED) == "" || answer.SuggestedWindowSeconds == nil || answer.MoreConsumersHelp != nil {
 			r.Errorf("want an open question and a window: %v", answer)
 		}
 	})
@@ -219,8 +242,7 @@ func TestTransactionThatComesOfAgeInTheWindowIsFound(t *testing.T) {
 		r.join(1000, second, 0)
 		r.logs[0].openAt = lag.Some[int64](0)
 		r.logs[0].append(10, r.now)
-		answer, err := r.api.ExplainStall(r.Context(), &lagv1.ExplainStallRequest{Group: "g", StallAfter: durationpb.New(3 * second)})
-		if r.checkAnswer(answer, err); !slices.Contains(causes(answer), lagv1.Cause_CAUSE_OPEN_TRANSACTION) {
+		if answer := r.explainWith(&lagv1.ExplainStallRequest{StallAfter: durationpb.New(3 * second)}); !slices.Contains(causes(answer), lagv1.Cause_CAUSE_OPEN_TRANSACTION) {
 			r.Error(answer.Summary)
 		}
 	})
@@ -352,8 +374,7 @@ func TestWindowThatEndsInASpurtIsNotFallingBehind(t *testing.T) {
 				ticks++
 			})
 			r.pass(72*second + into - 4*second)
-			answer, err := r.api.ExplainStall(r.Context(), &lagv1.ExplainStallRequest{Group: "g", Window: durationpb.New(4 * second)})
-			if r.checkAnswer(answer, err); answer.Health == fallingBehind {
+			if answer := r.explainWith(&lagv1.ExplainStallRequest{Window: durationpb.New(4 * second)}); answer.Health == fallingBehind {
 				r.Error(answer.Summary)
 			}
 		})

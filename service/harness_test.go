@@ -43,11 +43,13 @@ func simulate(t *testing.T, seed uint64, config service.Config, scenario func(*r
 	})
 }
 
+var phases uint64 = 4
+
 // atEveryPhase plays a scenario by sampling and from the commit log, with commits at several phases.
 func atEveryPhase(t *testing.T, scenario func(*run)) {
 	t.Helper()
 	for _, commitLog := range []bool{false, true} {
-		for seed := range uint64(4) {
+		for seed := range phases {
 			t.Run(fmt.Sprintf("commitLog=%t,seed=%d", commitLog, seed), func(t *testing.T) {
 				simulate(t, seed, service.Config{}, func(r *run) {
 					r.commitLog = commitLog
@@ -103,7 +105,13 @@ func (r *run) expectOutcome(want lagv1.Outcome) *lagv1.EstimateCatchUpResponse {
 
 func (r *run) explain() *lagv1.ExplainStallResponse {
 	r.Helper()
-	answer, err := r.api.ExplainStall(r.Context(), &lagv1.ExplainStallRequest{Group: "g"})
+	return r.explainWith(&lagv1.ExplainStallRequest{})
+}
+
+func (r *run) explainWith(request *lagv1.ExplainStallRequest) *lagv1.ExplainStallResponse {
+	r.Helper()
+	request.Group = "g"
+	answer, err := r.api.ExplainStall(r.Context(), request)
 	r.checkAnswer(answer, err)
 	return answer
 }

@@ -32,7 +32,7 @@ func (s *Service) ListGroups(ctx context.Context, request *lagv1.ListGroupsReque
 	if err := cmp.Or(queryErr, maxAgeErr, clusterErr); err != nil {
 		return nil, toStatus(err)
 	}
-	survey, err := c.survey(ctx, request, query, maxAge)
+	survey, err := s.survey(ctx, c, request, query, maxAge)
 	if err != nil {
 		return nil, toStatus(err)
 	}
@@ -80,7 +80,7 @@ type recentSurvey struct {
 	began time.Time
 }
 
-func (c *cluster) survey(ctx context.Context, request *lagv1.ListGroupsRequest, query lag.SurveyQuery, maxAge time.Duration) (lag.Survey, error) {
+func (s *Service) survey(ctx context.Context, c *cluster, request *lagv1.ListGroupsRequest, query lag.SurveyQuery, maxAge time.Duration) (lag.Survey, error) {
 	key := fmt.Sprintf("%q %q %q %q %d %t %t", authz.From(ctx).Groups,
 		request.GetNames(), query.Topic, request.GetPageToken(), query.Limit, query.IncludeInactive, request.GetInspect())
 	if last, found := c.surveys.Get(key); found && time.Since(last.began) < maxAge {
@@ -92,7 +92,7 @@ func (c *cluster) survey(ctx context.Context, request *lagv1.ListGroupsRequest, 
 		return survey, err
 	}
 	if request.GetInspect() {
-		survey.Groups = c.kafka.InspectAll(ctx, survey.Groups, lag.Need{Count: true, Age: true})
+		survey.Groups = c.turns.inspect(ctx, c.kafka, survey.Groups, func(group *lag.Snapshot) bool { return s.alerted(c, group) })
 	}
 	// Lists are large, so only those that may be wanted again are kept.
 	if maxAge > 0 && ctx.Err() == nil {

@@ -53,6 +53,8 @@ func (s *Service) resetTarget(ctx context.Context, request *lagv1.ResetOffsetsRe
 
 func checkInactive(s *lag.Snapshot, request *lagv1.ResetOffsetsRequest) error {
 	switch {
+	case s.Shares():
+		return lag.Errorf(lag.ShareGroupUnsupported, "%q is a share group, whose start offsets this cannot move: use kafka-share-groups.sh --reset-offsets", s.Group)
 	case s.State != lagv1.GroupState_GROUP_STATE_EMPTY:
 		return lag.Errorf(groupActive, "group %q has members, or may have: stop its consumers first", s.Group)
 	case s.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL && request.GetExecute() && !request.GetForce():

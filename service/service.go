@@ -23,7 +23,7 @@ type Kafka interface {
 	Inspect(context.Context, *lag.Snapshot, lag.Need) *lag.Snapshot
 	// Facts finds out what it can of a diagnosis's suspects.
 	Facts(context.Context, lag.FactsQuery) lag.Facts
-	// Survey reads many groups at once, and InspectAll inspects them within one budget.
+	// Survey reads many groups at once, and InspectAll inspects them within one budget, the first ones first.
 	Survey(context.Context, lag.SurveyQuery) (lag.Survey, error)
 	InspectAll(context.Context, []*lag.Snapshot, lag.Need) []*lag.Snapshot
 	// OffsetsAt finds each partition's first offset at or after a time, or its end.
@@ -74,6 +74,8 @@ type cluster struct {
 	kafka      Kafka
 	observer   *observe.Observer
 	recent     *recent
+	gates      *gateReadings
+	turns      *turns
 	surveys    *lru.Cache[string, recentSurvey]
 }
 
@@ -87,9 +89,10 @@ func New(config Config) (*Service, error) {
 		if c.Name == "" || slices.ContainsFunc(s.clusters, func(other *cluster) bool { return other.name == c.Name }) {
 			return nil, fmt.Errorf("every cluster needs a name of its own, and %q is not one", c.Name)
 		}
-		observer := observe.New(c.Kafka, observe.Config{Linger: config.Linger, MaxGroups: config.MaxWatchedGroups})
+		kafka := newWitness(c.Kafka)
+		observer := observe.New(kafka, observe.Config{Linger: config.Linger, MaxGroups: config.MaxWatchedGroups})
 		surveys, _ := lru.New[string, recentSurvey](recentSurveys) // fails only for a size below one
-		added := &cluster{name: c.Name, allowReset: c.AllowReset, kafka: c.Kafka, observer: observer, recent: newRecent(), surveys: surveys}
+		added := &cluster{name: c.Name, allowReset: c.AllowReset, kafka: kafka, gates: &gateReadings{kafka: kafka}, observer: observer, turns: newTurns(), recent: newRecent(), surveys: surveys}
 		s.clusters = append(s.clusters, added)
 		if c.Default && s.fallback != nil {
 			return nil, fmt.Errorf("clusters %q and %q are both marked default", s.fallback.name, c.Name)

@@ -169,7 +169,7 @@ func TestOnePauseShowsAnOffByOneOnSeveralPartitions(t *testing.T) {
 		})
 		r.explain()
 		r.pass(3 * second)
-		if answer := r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE); answer.Findings[0].Confidence != lagv1.Confidence_CONFIDENCE_CONFIRMED {
+		if answer := r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE); answer.Findings[0].Confidence != confirmed {
 			r.Errorf("the habit was watched, and is only %v", answer.Findings[0].Confidence)
 		}
 	})
@@ -210,7 +210,6 @@ func TestAnUnreadablePartitionIsNotTakenToHaveNoWork(t *testing.T) {
 // Java's default producer leaves such lumps, where records have no key.
 func TestALumpOnAQuietPartitionIsNoDeficit(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
-		r.commitLog = true
 		r.topic(40, 25)
 		c := r.join(500, 5*second, 0, 1)
 		c.client = "consumer-g-1"
@@ -227,21 +226,24 @@ func TestALumpOnAQuietPartitionIsNoDeficit(t *testing.T) {
 
 func TestJitterBetweenEqualRatesIsSeldomTakenForASurplus(t *testing.T) {
 	const runs = 40
-	var estimates int
-	for seed := range uint64(runs) {
+	estimates := map[bool]int{}
+	for seed := range uint64(2 * runs) {
 		simulate(t, seed, service.Config{}, func(r *run) {
-			r.commitLog, r.jitter = true, 0.1
+			r.commitLog, r.jitter = seed%2 == 0, 0.1
 			r.topic(200)
 			r.backlog(20_000, 100*second)
 			r.join(200, second, 0)
 			r.pass(minute)
-			if r.estimate(&lagv1.EstimateCatchUpRequest{}).EtaSeconds != nil {
-				estimates++
+			// Twelve seconds of such jitter can look like a surplus, so sampling need only admit "possibly never".
+			if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.EtaHighSeconds != nil || r.commitLog && answer.EtaSeconds != nil {
+				estimates[r.commitLog]++
 			}
 		})
 	}
-	if estimates > runs/20 {
-		t.Errorf("%d of %d groups that never catch up were given a time", estimates, runs)
+	for commitLog, count := range estimates {
+		if count > runs/20 {
+			t.Errorf("commitLog=%t: %d of %d groups that never catch up were given a time", commitLog, count, runs)
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package service_test
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -14,7 +13,10 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-const tick = 10 * time.Millisecond
+const (
+	tick        = 10 * time.Millisecond
+	recordBytes = 1000
+)
 
 // world is a model of some topics and one group, which runs on whatever clock the test has.
 type world struct {
@@ -35,65 +37,25 @@ type world struct {
 
 	commitLog, describeOnly bool
 	retention               time.Duration
-	rebalances              []lag.LoggedRebalance
-	snapshots, inspections  int
+	// quotas are only shown. A scenario that is held back by one gives its consumers that capacity.
+	quotas        []lag.Quota
+	subtopologies map[string]string
+	rebalances    []lag.LoggedRebalance
+	// replacing has every member, with the time at which it joined if that was soon after lastLeft.
+	replacing              map[string]time.Time
+	lastLeft               time.Time
+	snapshots, inspections int
+	events                 []event
 }
 
-type log struct {
-	topic  string
-	id     int32
-	leader int32
-	rate   float64
-	// batchEvery, when set, delivers what has accrued only that often.
-	batchEvery time.Duration
-	// backdate is subtracted from the timestamps of new records.
-	backdate time.Duration
-
-	accrued, wobble float64
-	start, end      int64
-	// openAt is the first offset of an open transaction.
-	openAt lag.Maybe[int64]
-	// markers is how many offsets at the end of the log hold no record.
-	markers  int64
-	arrivals []arrival
-	fault    lag.Fault
-
-	position  float64
-	fetched   int64
-	committed lag.Maybe[int64]
-	commits   []lag.LoggedCommit
-	hung      bool
-	// ceiling, when set, limits how fast the log can be read.
-	ceiling float64
-}
-
-// arrival is a run of records that ends before an offset.
-type arrival struct {
-	before int64
-	stamp  time.Time
-}
-
-type consumer struct {
-	id, client string
-	logs       []*log
-	capacity   float64
-	// perPartition gives each partition the capacity. Otherwise one loop takes fetch records of each in turn.
-	perPartition bool
-	fetch        float64
-	every        time.Duration
-	nextCommit   time.Time
-	// lockstep fetches all that there is, and no more until all of that is done, as sarama and franz-go do.
-	lockstep bool
-	// short is subtracted from every commit.
-	short int64
-	// hidden consumers assign their own partitions, and are no members.
-	hidden bool
-
-	turn         int
-	left, wobble float64
+type event struct {
+	when  time.Time
+	alter func()
 }
 
 func newWorld(seed uint64) *world {
+	// A fake clock starts in 2000, and no timestamp from before 2001 is believed.
+	time.Sleep(time.Until(time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)))
 	return &world{random: rand.New(rand.NewPCG(seed, 1)), now: time.Now(), protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC}
 }
 
@@ -135,106 +97,88 @@ func (w *world) backlog(records int64, over time.Duration) {
 	}
 }
 
-func (l *log) append(records int64, stamp time.Time) {
-	if records > 0 {
-		l.end += records
-		l.arrivals = append(l.arrivals, arrival{l.end, stamp.Add(-l.backdate)})
-	}
-}
-
-func (l *log) stable() int64 { return l.openAt.Or(l.end) }
-
-func (l *log) commit(offset int64, now time.Time) {
-	l.committed = lag.Some(offset)
-	l.commits = append(l.commits, lag.LoggedCommit{Time: now, Offset: l.committed})
-}
-
-// seek moves the group on a log, as a reset does.
-func (l *log) seek(offset int64, now time.Time) {
-	l.position = float64(offset)
-	l.commit(offset, now)
-}
-
 // change brings the world up to the present, and then alters it.
 func (w *world) change(alter func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for present := time.Now(); !w.now.Add(tick).After(present); {
-		w.step()
+		w.step(tick)
 	}
 	alter()
 }
 
 func (w *world) rebalanced() {
-	w.rebalances = append(w.rebalances, lag.LoggedRebalance{Time: w.now, Members: len(w.members)})
+	logged, replacing := lag.LoggedRebalance{Time: w.now, Members: len(w.members)}, map[string]time.Time{}
+	for id, since := range w.replacing {
+		if slices.ContainsFunc(w.members, func(c *consumer) bool { return c.id == id }) {
+			replacing[id] = since
+		} else if w.lastLeft = w.now; w.now.Sub(since) < lag.ShortStay {
+			logged.ShortLived++
+		}
+	}
+	for _, c := range w.members {
+		if _, stays := replacing[c.id]; stays {
+			continue
+		}
+		if replacing[c.id] = (time.Time{}); w.now.Sub(w.lastLeft) < lag.ShortStay {
+			replacing[c.id] = w.now
+		}
+	}
+	w.rebalances, w.replacing = append(w.rebalances, logged), replacing
 }
 
-func (w *world) step() {
-	w.now = w.now.Add(tick)
-	crossed := func(period time.Duration) bool { return w.now.UnixNano()%int64(period) < int64(tick) }
+// at schedules a change, which may schedule others.
+func (w *world) at(when time.Time, alter func()) {
+	i := sort.Search(len(w.events), func(i int) bool { return w.events[i].when.After(when) })
+	w.events = slices.Insert(w.events, i, event{when, alter})
+}
+
+func (w *world) after(d time.Duration, alter func()) { w.at(w.now.Add(d), alter) }
+
+// runUntil goes on, off the test's clock, in steps of at most stride. Events and commit timers keep their exact times.
+func (w *world) runUntil(end time.Time, stride time.Duration) {
+	for w.now.Before(end) {
+		d := min(stride, end.Sub(w.now))
+		if len(w.events) > 0 {
+			d = min(d, w.events[0].when.Sub(w.now))
+		}
+		for _, c := range w.members {
+			if c.nextCommit.After(w.now) {
+				d = min(d, c.nextCommit.Sub(w.now))
+			}
+		}
+		w.step(max(d, time.Millisecond))
+	}
+}
+
+func (w *world) step(d time.Duration) {
+	w.now = w.now.Add(d)
+	nanos, seconds := w.now.UnixNano(), d.Seconds()
+	crossed := func(period time.Duration) bool { return nanos%int64(period) < int64(d) }
+	newSecond := crossed(time.Second)
 	for _, l := range w.logs {
-		if crossed(time.Second) {
+		if newSecond {
 			l.wobble = w.random.NormFloat64() * w.jitter
 		}
-		l.accrued += l.rate * max(0, 1+l.wobble) * tick.Seconds()
+		l.accrue(l.rate*max(0, 1+l.wobble)*seconds, w.random)
 		if l.batchEvery == 0 || crossed(l.batchEvery) {
 			whole := int64(l.accrued + 1e-9)
 			l.append(whole, w.now)
 			l.accrued -= float64(whole)
 		}
 	}
-	if w.state == lagv1.GroupState_GROUP_STATE_REBALANCING {
-		return
-	}
-	for _, c := range w.members {
-		if crossed(time.Second) {
-			c.wobble = w.random.NormFloat64() * w.jitter
-		}
-		c.work(c.capacity * max(0, 1+c.wobble) * tick.Seconds())
-		if !w.now.Before(c.nextCommit) {
-			c.nextCommit = c.nextCommit.Add(c.every)
-			for _, l := range c.logs {
-				if offset := int64(l.position) - c.short; offset > l.committed.Or(0) {
-					l.commit(offset, w.now)
-				}
+	if w.state != lagv1.GroupState_GROUP_STATE_REBALANCING {
+		for _, c := range w.members {
+			if newSecond {
+				c.wobble = w.random.NormFloat64() * w.jitter
 			}
+			c.run(w, c.capacity*max(0, 1+c.wobble)*seconds)
 		}
 	}
-}
-
-func (l *log) consume(most float64) float64 {
-	if l.hung {
-		return 0
-	}
-	if l.ceiling > 0 {
-		most = min(most, l.ceiling*tick.Seconds())
-	}
-	l.position = max(l.position, float64(l.start))
-	done := max(0, min(most, float64(l.stable()-l.markers)-l.position))
-	l.position += done
-	return done
-}
-
-func (c *consumer) work(records float64) {
-	if c.perPartition || c.lockstep {
-		done := !slices.ContainsFunc(c.logs, func(l *log) bool { return l.position+1e-6 < float64(l.fetched) })
-		for _, l := range c.logs {
-			if done || !c.lockstep {
-				l.fetched = l.end
-			}
-			if spent := l.consume(min(records, float64(l.fetched)-l.position)); !c.perPartition {
-				records -= spent
-			}
-		}
-		return
-	}
-	for tries := 0; records > 1e-9 && tries <= len(c.logs) && len(c.logs) > 0; tries++ {
-		wanted := min(records, c.left)
-		done := c.logs[c.turn%len(c.logs)].consume(wanted)
-		records, c.left = records-done, c.left-done
-		if done < wanted || c.left <= 1e-9 {
-			c.turn, c.left = c.turn+1, c.fetch
-		}
+	for len(w.events) > 0 && !w.events[0].when.After(w.now) {
+		due := w.events[0]
+		w.events = slices.Delete(w.events, 0, 1)
+		due.alter()
 	}
 }
 
@@ -244,146 +188,10 @@ func (w *world) untilDrained(limit time.Duration) lag.Maybe[float64] {
 	w.change(func() {
 		began, behind := w.now, slices.Clone(w.logs)
 		for len(behind) > 0 && w.now.Sub(began) < limit {
-			w.step()
+			w.step(tick)
 			behind = slices.DeleteFunc(behind, func(l *log) bool { return float64(l.end)-l.position <= 1+l.rate*0.1 })
 		}
 		took = lag.Maybe[float64]{Value: w.now.Sub(began).Seconds(), Known: len(behind) == 0}
 	})
 	return took
-}
-
-func (w *world) Snapshot(_ context.Context, q lag.Query) (s *lag.Snapshot, err error) {
-	w.change(func() {
-		if w.snapshots++; w.fail != nil {
-			err = w.fail
-			return
-		}
-		s = &lag.Snapshot{Group: q.Group, At: time.Now(), CommitsAt: time.Now(), Membership: w.membership()}
-		var own []string
-		for _, m := range s.Members {
-			own = append(own, m.Subscribed...)
-		}
-		for _, l := range w.logs {
-			if l.committed.Known {
-				own = append(own, l.topic)
-			}
-		}
-		scope := q.Scope(own)
-		for _, l := range w.logs {
-			if slices.Contains(scope, l.topic) {
-				s.Partitions = append(s.Partitions, l.partition(s))
-			}
-		}
-		slices.SortFunc(s.Partitions, func(a, b lag.Partition) int { return a.Compare(b.TopicPartition) })
-	})
-	return s, err
-}
-
-func (w *world) membership() lag.Membership {
-	m := lag.Membership{Protocol: w.protocol, State: lagv1.GroupState_GROUP_STATE_EMPTY, MembersKnown: true}
-	m.AssignmentsKnown = w.state != lagv1.GroupState_GROUP_STATE_REBALANCING
-	for _, c := range w.members {
-		if c.hidden {
-			continue
-		}
-		member := lag.Member{ID: c.id, ClientID: c.client, Host: "127.0.0.1", Assigned: map[string][]int32{}}
-		for _, l := range c.logs {
-			if m.AssignmentsKnown {
-				member.Subscribed, member.Assigned[l.topic] = append(member.Subscribed, l.topic), append(member.Assigned[l.topic], l.id)
-			}
-		}
-		m.Members, m.State = append(m.Members, member), max(w.state, lagv1.GroupState_GROUP_STATE_STABLE)
-	}
-	return m
-}
-
-func (l *log) name() lag.TopicPartition { return lag.TopicPartition{Topic: l.topic, ID: l.id} }
-
-func (l *log) partition(s *lag.Snapshot) lag.Partition {
-	p := lag.Partition{TopicPartition: l.name(), Leader: lag.Some(l.leader), Committed: l.committed, Fault: l.fault}
-	if l.fault == (lag.Fault{}) {
-		p.Log = lag.Some(lag.Bounds{Start: l.start, Stable: l.stable(), End: l.end, At: s.At})
-	}
-	for _, m := range s.Members {
-		if slices.Contains(m.Assigned[l.topic], l.id) {
-			p.Owner = m.ID
-		}
-	}
-	return p
-}
-
-func (w *world) find(tp lag.TopicPartition) *log {
-	return w.logs[slices.IndexFunc(w.logs, func(l *log) bool { return l.name() == tp })]
-}
-
-func (w *world) Inspect(_ context.Context, snapshot *lag.Snapshot, need lag.Need) *lag.Snapshot {
-	s := snapshot.Clone()
-	w.change(func() {
-		for _, p := range s.Existing() {
-			if p.Pending().Or(0) > 0 && (need.Only == nil || need.Only(p)) {
-				w.inspections++
-				w.find(p.TopicPartition).inspect(p, w.describeOnly)
-			}
-		}
-	})
-	return s
-}
-
-func (l *log) inspect(p *lag.Partition, describeOnly bool) {
-	from, stable := p.Resume().Value, p.Log.Value.Stable
-	if p.ReadDenied = describeOnly; !describeOnly && from < stable {
-		scan := lag.Scan{To: stable, Records: max(0, stable-l.markers-from), First: from}
-		if scan.Records == 0 {
-			scan.First = stable
-		}
-		p.Scan = lag.Some(scan)
-	}
-	if i := sort.Search(len(l.arrivals), func(i int) bool { return l.arrivals[i].before > p.FirstUnread() }); p.Pending().Value > 0 && i < len(l.arrivals) {
-		p.Oldest = lag.Some(lag.Stamp{Time: l.arrivals[i].stamp, Exact: !describeOnly})
-	}
-}
-
-func (w *world) History(_ context.Context, s *lag.Snapshot, q lag.HistoryQuery) lag.History {
-	h := lag.History{Arrivals: map[lag.TopicPartition][]lag.Arrival{}}
-	w.change(func() {
-		if w.commitLog {
-			h.Log = lag.Some(lag.CommitLog{Since: q.Since, Complete: true, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}})
-			h.Log.Value.Rebalances = lag.Filter(w.rebalances, func(r lag.LoggedRebalance) bool { return r.Time.After(q.Since) })
-		}
-		for _, p := range s.Existing() {
-			l := w.find(p.TopicPartition)
-			if w.commitLog {
-				h.Log.Value.Commits[l.name()] = lag.Filter(l.commits, func(c lag.LoggedCommit) bool { return c.Time.After(q.Since) })
-			}
-			for _, at := range q.Probes {
-				h.Arrivals[l.name()] = append(h.Arrivals[l.name()], l.probe(at))
-			}
-		}
-	})
-	return h
-}
-
-func (l *log) probe(at time.Time) lag.Arrival {
-	var first int64
-	for _, a := range l.arrivals {
-		if a.before > l.start && !a.stamp.Before(at) {
-			return lag.Arrival{Probe: at, Offset: lag.Some(max(first, l.start)), Stamp: a.stamp}
-		}
-		first = a.before
-	}
-	return lag.Arrival{Probe: at}
-}
-
-func (w *world) Facts(_ context.Context, q lag.FactsQuery) lag.Facts {
-	facts := lag.Facts{Retention: map[string]time.Duration{}}
-	for _, topic := range q.Retention {
-		if !w.describeOnly {
-			facts.Retention[topic] = w.retention
-		}
-	}
-	return facts
-}
-
-func (w *world) GroupNames(context.Context) []string {
-	return []string{"billing", "connect-warehouse", "orders-service"}
 }

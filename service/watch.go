@@ -15,6 +15,8 @@ const (
 	defaultWindow     = 12 * time.Second
 	maxWindow         = 5 * time.Minute
 	defaultStallAfter = 2 * time.Minute
+	// judgeEvery, for each partition, keeps a caller who waits on a large group from filling a core.
+	judgeEvery = 500 * time.Microsecond
 )
 
 // watchRequest is a request that needs a group's history.
@@ -30,7 +32,7 @@ func watchOptions(request watchRequest) (forecast.Options, error) {
 	if stallErr == nil && stallAfter == 0 {
 		stallErr = invalid("stall_after", "must be more than 0s, or every record not yet committed would be a stall")
 	}
-	return forecast.Options{Window: window, StallAfter: stallAfter}, cmp.Or(windowErr, stallErr)
+	return forecast.Options{Window: window, StallAfter: stallAfter, Floor: request.GetStallAfter() != nil}, cmp.Or(windowErr, stallErr)
 }
 
 // watch follows a group until more watching would add little, or the caller's time is up.
@@ -40,7 +42,7 @@ func (s *Service) watch(ctx context.Context, request watchRequest) (target, *for
 	if err := cmp.Or(targetErr, optionsErr); err != nil {
 		return t, nil, err
 	}
-	watch, err := t.observer.Watch(t.query)
+	watch, err := t.observer.Watch(ctx, t.query)
 	if err != nil {
 		return t, nil, err
 	}
@@ -58,13 +60,16 @@ func (s *Service) watch(ctx context.Context, request watchRequest) (target, *for
 	// When the records unsettle an answer, they are not read again at once.
 	var doubtUntil time.Time
 	for !f.Settled || err != nil {
+		if f.WantsMoreHistory() {
+			watch.LookFurtherBack()
+		}
 		next, nextErr := watch.Next(patience)
 		if patience.Err() != nil {
 			f = view.forecast(ctx, f.Window, true)
 			break
 		}
 		// Kafka may recover within the window. If it does not, an older picture is no answer.
-		if err = nextErr; err != nil {
+		if err = nextErr; err != nil || next.Latest.At.Sub(f.Window.Latest.At) < time.Duration(len(next.Tracks))*judgeEvery {
 			continue
 		}
 		if f = view.forecast(ctx, next, false); f.Settled && next.Latest.At.After(doubtUntil) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -20,6 +21,7 @@ type cluster struct {
 	Brokers    []string
 	Default    bool
 	AllowReset bool
+	ClientID   string
 	// origin says where the brokers were set, for errors.
 	origin   string
 	prefixes properties.Prefixes
@@ -112,9 +114,14 @@ func (c cluster) newClient(s settings) (*kafkaclient.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := kafkaclient.New(kafkaclient.Config{
+	config := kafkaclient.Config{
 		Brokers: c.Brokers, Security: connector, Timeout: s.KafkaTimeout, ShowKeys: s.ShowKeys, OnRequest: s.Metrics.KafkaCounter(c.Name),
-	})
+		ClientID: cmp.Or(c.ClientID, s.KafkaClientID), Budget: s.Budget,
+	}
+	if s.Metrics != nil {
+		config.Meter = s.Metrics.BudgetMeter(c.Name)
+	}
+	client, err := kafkaclient.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.origin, err)
 	}
@@ -122,6 +129,12 @@ func (c cluster) newClient(s settings) (*kafkaclient.Client, error) {
 }
 
 func newClients(s settings) (clusters []service.Cluster, closeAll func(), err error) {
+	if s.Budget, err = kafkaclient.NewBudget(s.ReadLimits); err != nil {
+		return nil, nil, err
+	}
+	if limits := s.Budget.Limits(); s.Metrics != nil {
+		s.Metrics.ShowBudget(limits.PerCall, limits.PerSecond, limits.InFlight, s.Budget.InFlight)
+	}
 	var clients []*kafkaclient.Client
 	closeAll = func() {
 		for _, client := range clients {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -21,10 +20,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	redirectGRPCLog(os.Stderr)
-	// The live heap is a few megabytes, so by default the collector runs many times a second under load.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(250)
-	}
+	paceCollector()
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 

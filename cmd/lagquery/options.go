@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lagquery/lagquery/kafkaclient"
 	"github.com/lagquery/lagquery/server/metrics"
 )
 
@@ -20,6 +21,8 @@ type settings struct {
 	Anonymous        bool
 	LogLevel         slog.Level
 	KafkaTimeout     time.Duration
+	KafkaClientID    string
+	ReadLimits       kafkaclient.BudgetLimits
 	Linger           time.Duration
 	MaxWatchedGroups int
 	ShowKeys         bool
@@ -27,6 +30,8 @@ type settings struct {
 	Monitoring       monitoringSettings
 	// Metrics is set only while serving.
 	Metrics *metrics.Metrics
+	// Budget is made from ReadLimits, for all clusters.
+	Budget *kafkaclient.Budget
 }
 
 // option is a setting with one value, which has a key in the file, a variable and a flag.
@@ -61,6 +66,22 @@ var options = []option{
 	{
 		key: "kafka_timeout", aboutKafka: true, usage: "longest `duration` that a silent broker can cost a call",
 		parse: into(parseDuration, func(s *settings) *time.Duration { return &s.KafkaTimeout }),
+	},
+	{
+		key: "kafka_client_id", aboutKafka: true, usage: "client `id` to give Kafka, on clusters that set no client_id",
+		parse: into(parseClientID, func(s *settings) *string { return &s.KafkaClientID }),
+	},
+	{
+		key: "read_bytes_per_call", aboutKafka: true, usage: "`size` of the records that one call may fetch, however long it waits",
+		parse: into(sizeFrom(kafkaclient.LeastBudget().PerCall), func(s *settings) *int64 { return &s.ReadLimits.PerCall }),
+	},
+	{
+		key: "read_bytes_per_second", usage: "`size` of the records that all calls may fetch from one cluster each second",
+		parse: into(sizeFrom(kafkaclient.LeastBudget().PerSecond), func(s *settings) *int64 { return &s.ReadLimits.PerSecond }),
+	},
+	{
+		key: "read_bytes_in_flight", usage: "`size` of the memory for fetched records and their decompression",
+		parse: into(sizeFrom(kafkaclient.LeastBudget().InFlight), func(s *settings) *int64 { return &s.ReadLimits.InFlight }),
 	},
 	{
 		key: "linger", usage: "`duration` to keep watching a group after a question that needed its history",
@@ -135,4 +156,28 @@ func parseCount(text string) (int, error) {
 		return 0, errNotPositive
 	}
 	return n, nil
+}
+
+// sizeFrom reads sizes as Kubernetes writes them, or with a B at the end.
+func sizeFrom(least int64) func(string) (int64, error) {
+	return func(text string) (int64, error) {
+		for unit, shift := range map[string]int{"Mi": 20, "Gi": 30} {
+			digits, found := strings.CutSuffix(strings.TrimSuffix(text, "B"), unit)
+			n, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 20)
+			if size := int64(n) << shift; found && err == nil && size < least {
+				return 0, fmt.Errorf("%s is too little to read with: write %dMiB or more", text, least>>20)
+			} else if found && err == nil {
+				return size, nil
+			}
+		}
+		return 0, fmt.Errorf("%q is not a size: write a whole number of MiB or GiB, such as 64MiB", text)
+	}
+}
+
+func parseClientID(text string) (string, error) {
+	const longest = 1000
+	if text == "" || len(text) > longest {
+		return "", fmt.Errorf("must have 1 to %d bytes: leave it out for the default", longest)
+	}
+	return text, nil
 }

@@ -20,7 +20,7 @@ var fieldUsage = map[protoreflect.Name]string{
 	"max_age":           "accept an answer up to this `duration` old",
 	"limit":             "list only this `number` of partitions, unknown and worst first",
 	"window":            "longest `duration` to watch the group (default 12s)",
-	"stall_after":       "`duration` with no commit that counts as a stall (default 2m)",
+	"stall_after":       "no wait for a commit under this `duration` is a stall (default: 2m, or sooner if far outside the partition's rhythm)",
 	"consumers":         "what if the group had this `number` of consumers?",
 	"target":            "what would it take to be caught up in this `duration`?",
 	"max_pending":       "pass with at most this `number` of records pending, in place of the default rule",

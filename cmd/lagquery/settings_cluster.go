@@ -61,6 +61,10 @@ func (f *settingsFile) clusterReaders(c *cluster) readers {
 			c.AllowReset, err = parseSwitch(text)
 			return err
 		}),
+		"client_id": f.scalar(func(text string) (err error) {
+			c.ClientID, err = parseClientID(text)
+			return err
+		}),
 		"properties_file": f.scalar(func(text string) error {
 			c.propertiesFile = properties.Beside(f.path, text)
 			return nil

@@ -27,6 +27,15 @@ type monitoringSettings struct {
 	AlertOrigins []string
 }
 
+// exported tells the exporter of the alerts too.
+func (m monitoringSettings) exported() metrics.LagConfig {
+	cfg := m.Lag
+	for _, a := range m.Alerts {
+		cfg.Alerts = append(cfg.Alerts, metrics.Alert{Cluster: a.Cluster, Group: a.Group, Limits: a.Report(a.Topic)})
+	}
+	return cfg
+}
+
 // checkClusters refuses an alert that could never fire. Flags can replace the file's clusters,
 // so this is apart from parsing.
 func (m monitoringSettings) checkClusters(clusters []cluster) error {

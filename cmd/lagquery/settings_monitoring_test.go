@@ -59,3 +59,12 @@ func TestMistakesAboutMetricsAndAlertsStopStartUp(t *testing.T) {
 		}
 	}
 }
+
+func TestTheExporterIsToldOfEveryAlert(t *testing.T) {
+	s, err := load("--config", writeFile(t, "alerts: [{cluster: prod, group: g, topic: t, max_time_lag: 1m}]"))
+	must(t, err)
+	got := s.Monitoring.exported().Alerts
+	if len(got) != 1 || got[0].Cluster != "prod" || got[0].Group != "g" || got[0].Limits.GetTopic() != "t" || got[0].Limits.GetMaxTimeLagSeconds() != 60 {
+		t.Errorf("got %v", got)
+	}
+}

@@ -49,10 +49,11 @@ func TestSlackSeesOnlyItsOwnGroups(t *testing.T) {
 		return "http://" + awaitLine(t, lines, `"msg":"listening","http":"([^"]+)"`) + "/hooks/slack"
 	}
 	// Both scopes take in the misspelt name, so that only the scope of the suggestion differs.
-	wide, narrow := hookFor(`["orders-*"]`), hookFor(`[orders-servic, "pay*"]`)
+	wide, narrow := hookFor(`["orders-*", "pdf-*"]`), hookFor(`[orders-servic, "pay*"]`)
 
 	for _, tc := range []struct{ hook, text, audience, has, lacks string }{
 		{wide, "orders-service", "in_channel", "Lag 5,800", "may not"},
+		{wide, "pdf-renderer", "in_channel", "3 members", "unknown"},
 		{wide, "groups", "in_channel", "orders-service", "payments"},
 		{wide, "orders-servic", "ephemeral", `did you mean \"orders-service\"`, "5,800"},
 		{narrow, "orders-service", "ephemeral", "may not ask about group", "5,800"},

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 const (
@@ -83,7 +85,7 @@ func (w waiter) holdGate(ctx context.Context) (*lagv1.CheckCaughtUpResponse, err
 	for {
 		answer, err := w.callGate(ctx)
 		left := time.Until(w.deadline)
-		if answer.GetCaughtUp() || isMistake(err) || left <= 0 || ctx.Err() != nil {
+		if answer.GetCaughtUp() || isMistake(err) || w.lostRecords(answer) || left <= 0 || ctx.Err() != nil {
 			return answer, err
 		}
 		if err != nil {
@@ -93,6 +95,12 @@ func (w waiter) holdGate(ctx context.Context) (*lagv1.CheckCaughtUpResponse, err
 		}
 		pause(ctx, min(retryPause, left))
 	}
+}
+
+// lostRecords reports whether a topic was deleted unread. Another call would know nothing of that, and pass.
+func (w waiter) lostRecords(answer *lagv1.CheckCaughtUpResponse) bool {
+	return !w.request.GetAllowExpired() &&
+		slices.ContainsFunc(answer.GetWarnings(), func(warning *lagv1.Warning) bool { return warning.GetCode() == lag.WarnTopicDeleted })
 }
 
 func (w waiter) callGate(ctx context.Context) (*lagv1.CheckCaughtUpResponse, error) {

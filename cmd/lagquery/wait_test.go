@@ -20,6 +20,7 @@ type gateReply struct {
 	verdict lagv1.Verdict
 	err     error
 	early   bool
+	warning string
 }
 
 var (
@@ -52,7 +53,11 @@ func (g *scriptedGate) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaught
 	if reply.err != nil {
 		return nil, reply.err
 	}
-	return &lagv1.CheckCaughtUpResponse{Verdict: reply.verdict, CaughtUp: reply == caughtUp}, nil
+	answer := &lagv1.CheckCaughtUpResponse{Verdict: reply.verdict, CaughtUp: reply == caughtUp}
+	if reply.warning != "" {
+		answer.Warnings = []*lagv1.Warning{{Code: reply.warning}}
+	}
+	return answer, nil
 }
 
 func (g *scriptedGate) EstimateCatchUp(context.Context, *lagv1.EstimateCatchUpRequest) (*lagv1.EstimateCatchUpResponse, error) {
@@ -79,6 +84,7 @@ func TestWaitHoldsLongCallsAndExitsByTheLast(t *testing.T) {
 		"still behind":          {10 * m, []gateReply{behind}, 1, []time.Duration{10 * m}},
 		"one look":              {0, []gateReply{behind}, 1, []time.Duration{0}},
 		"longer than a call":    {40 * m, []gateReply{behind}, 1, []time.Duration{15 * m, 15 * m, 10*m - 2*s}},
+		"topic deleted unread":  {40 * m, []gateReply{{verdict: behind.verdict, warning: "TOPIC_DELETED"}, caughtUp}, 1, []time.Duration{15 * m}},
 		"cannot tell":           {m, []gateReply{unsure}, 3, []time.Duration{m}},
 		"restart":               {m, []gateReply{draining, down, caughtUp}, 0, []time.Duration{m, 59 * s, 58 * s}},
 		"busy":                  {m, []gateReply{refusal(codes.ResourceExhausted, ""), behind}, 1, []time.Duration{m, 59 * s}},

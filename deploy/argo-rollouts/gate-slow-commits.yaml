@@ -7,6 +7,8 @@ spec:
   args:
     - name: group
     - name: topics
+    - name: min-members
+      value: "1" # pass 0 for Flink, which has no members
     # With auth, add this and the header below:
     # - name: token
     #   valueFrom:
@@ -20,9 +22,9 @@ spec:
       successCondition: result.caughtUp == true
       provider:
         web:
-          url: "http://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=130s&soft=true"
+          url: "http://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members={{args.min-members}}&wait=130s&soft=true"
           # With tls, in its place:
-          # url: "https://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=130s&soft=true"
+          # url: "https://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members={{args.min-members}}&wait=130s&soft=true"
           # With auth:
           # headers:
           #   - {key: Authorization, value: "Bearer {{args.token}}"}

@@ -7,6 +7,8 @@ spec:
   args:
     - name: group
     - name: topics
+    - name: min-members
+      value: "1" # pass 0 for Flink, which has no members
     # With auth, add this and the header below:
     # - name: token
     #   valueFrom:
@@ -21,9 +23,9 @@ spec:
       provider:
         web:
           # Argo takes a 412 for an error and drops its body, so soft=true leaves the verdict to the condition.
-          url: "http://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=8s&soft=true"
+          url: "http://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members={{args.min-members}}&wait=8s&soft=true"
           # With tls, in its place:
-          # url: "https://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members=1&wait=8s&soft=true"
+          # url: "https://lagquery.lagquery:8080/v1/gate?group={{args.group}}&topics={{args.topics}}&min_members={{args.min-members}}&wait=8s&soft=true"
           # With auth:
           # headers:
           #   - {key: Authorization, value: "Bearer {{args.token}}"}

@@ -25,7 +25,7 @@ spec:
         metadata:
           group: orders-service
           topics: orders
-          min_members: "1"
+          min_members: "1" # "0" for Flink, which has no members
           wait: 8s
           # With auth, a token for this group alone, since whoever can read the Canary sees it:
           # token: TOKEN

@@ -58,7 +58,9 @@ func streamsCatchesUp(r *run) {
 }
 
 // warmUp is how long a group works before the question: time for two commits at least.
-func (r *run) warmUp(c consumer) float64 { return r.between(40, 60) + c.CommitEvery*r.between(1, 1.5) }
+func (r *run) warmUp(t traffic, c consumer) float64 {
+	return r.between(40, 60) + c.commitGap(t)*r.between(1, 1.5)
+}
 
 // catchUp stages a restart after an outage, and lets it run to its end.
 func (r *run) catchUp(t traffic, c consumer) {
@@ -67,14 +69,22 @@ func (r *run) catchUp(t traffic, c consumer) {
 	if c.Client == javaKIP848 && c.Members > 1 {
 		usualJoin = 6
 	}
-	warmUp, remaining := r.warmUp(c), r.between(65, 130)
+	warmUp, remaining := r.warmUp(t, c), r.between(65, 130)
 	r.note("planned to catch up %.0f s after the question", remaining)
 	r.resumeAfter(r.Surplus*(warmUp+remaining)-usualJoin, t, c)
 	sleep(r.ctx, seconds(warmUp))
 	r.askWhen()
-	finish := finishLine{&r.ledger, r.AskedAt, map[string]bool{}}
-	// Sarama's workers share one fetch, so they can starve each other and take far longer than planned.
-	r.await("the consumers to catch up", 8*time.Minute, finish.crossed)
+	r.awaitCaughtUp()
+}
+
+func (r *run) awaitCaughtUp() {
+	// Who works on a partition is known only once it has had its turn, so the second pass is the one that counts.
+	var finish finishLine
+	for range 2 {
+		finish = finishLine{&r.ledger, r.AskedAt, map[string]bool{}}
+		// Sarama's workers share one fetch, so they can starve each other and take far longer than planned.
+		r.await("the consumers to catch up", 8*time.Minute, finish.crossed)
+	}
 	if r.ctx.Err() != nil {
 		return
 	}
@@ -110,7 +120,7 @@ func oneMemberNeverCatchesUp(r *run) {
 
 func (r *run) stayBehind(outage float64, t traffic, c consumer) {
 	r.resumeAfter(outage, t, c)
-	sleep(r.ctx, seconds(r.warmUp(c)))
+	sleep(r.ctx, seconds(r.warmUp(t, c)))
 	r.askWhen()
 	if finish := (finishLine{&r.ledger, r.AskedAt, map[string]bool{}}); finish.crossed() {
 		r.fail(errors.New("a group that should never catch up did"))

@@ -14,6 +14,29 @@ func idleMembers(r *run) {
 	r.wait(30, 45)
 }
 
+// periodicJob joins, drains and leaves three times, and is asked about before its fourth run is due.
+func periodicJob(r *run) {
+	t, c := r.usualGroup(3, 1)
+	c.Capacity *= r.between(5, 8)
+	period := r.between(40, 60)
+	r.note("a job runs every %.0f s", period)
+	r.createTopic(3)
+	backlog := r.writePast(t, period, 0)
+	r.produce(t)
+	r.awaitWritten(backlog)
+	due := time.Now()
+	for range 3 {
+		sleep(r.ctx, time.Until(due))
+		due = due.Add(seconds(period))
+		members := r.consume(c)
+		finish := finishLine{&r.ledger, time.Now(), map[string]bool{}}
+		r.await("the job to drain its backlog", joinTimeout, finish.crossed)
+		stopAll(members)
+		r.note("the job has left")
+	}
+	sleep(r.ctx, seconds(time.Until(due).Seconds()*r.between(0.2, 0.7)))
+}
+
 // burst writes a spike that takes a minute or two to drain. In one variant nothing follows it.
 func burst(r *run) {
 	t, c := r.usualGroup(2, oneOf(r, 1, 2))

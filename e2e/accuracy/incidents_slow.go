@@ -23,7 +23,8 @@ func (r *run) slowDown(t traffic, c consumer, members []member, fraction float64
 	for _, m := range members {
 		m.setCapacity(capacity)
 	}
-	r.wait(45, 65)
+	// A trend shows only in several commits.
+	r.wait(max(45, 2*c.CommitEvery), max(65, 2.5*c.CommitEvery))
 }
 
 func slowMember(r *run) {
@@ -34,6 +35,21 @@ func slowMember(r *run) {
 func underCapacity(r *run) {
 	t, c := r.usualGroup(6, 2)
 	r.slowDown(t, c, r.settle(t, c), r.between(0.5, 0.8))
+}
+
+// steadyDelay holds each record for a while on purpose, or in one variant has a backlog and exactly
+// enough capacity.
+func steadyDelay(r *run) {
+	t, c := r.usualGroup(2, 2)
+	distance := r.between(40, 90)
+	if c.Client == javaKIP848 {
+		c = r.consumerFor(t, c.Client, c.Members, 1)
+	} else {
+		c.Delay, c.Batch = distance, batchOf(t.Rates[0]/2)
+	}
+	r.mustNotPass = true
+	r.resumeAfter(distance, t, c)
+	r.wait(70, 90)
 }
 
 // unevenAssignment gives one of several equal poll loops two partitions, and the others one.
@@ -81,7 +97,10 @@ func (r *run) withFaultyBroker(t traffic, c consumer, fault func(kmsg.Request) (
 	if !r.ok(err) {
 		return
 	}
-	r.kafka, r.OnFake, r.cleanups = own, true, append(r.cleanups, own.close)
+	r.OnFake, r.cleanups = true, append(r.cleanups, own.close)
+	if !r.use(own) {
+		return
+	}
 	r.createTopic(len(t.Rates))
 	for partition := range int32(len(t.Rates)) {
 		r.ok(own.Fake.MoveTopicPartition(r.Name, partition, partition%brokers))

@@ -20,7 +20,7 @@ func commitsStopped(r *run) {
 	}
 	for _, m := range r.settle(t, c) {
 		if c.Client == javaKIP848 {
-			m.(*javaMember).mute()
+			m.(*hostedMember).mute()
 		} else {
 			m.hang()
 		}
@@ -99,7 +99,7 @@ func unassignedPartition(r *run) {
 		ends, err := r.kafka.stage.Ends(r.ctx, r.Name)
 		return err == nil && len(ends) == 5
 	})
-	// The shared producer has not noticed either.
+	// The run's producer has not noticed either.
 	if t.via, err = r.kafka.newProducer(); r.ok(err) {
 		r.cleanups = append(r.cleanups, t.via.Close)
 		t.Rates = []float64{4: t.Rates[0]}
@@ -115,7 +115,21 @@ func noCommit(r *run) {
 	r.createUncommittedTopic(r.Name, 4)
 	r.produce(t)
 	r.consume(c)
-	r.wait(30, 45)
+	r.outlastStallAfter()
+}
+
+// conflictingCommits has two jobs that assign themselves the same partitions under one group id. One
+// stays minutes behind, and the other is soon at the end.
+func conflictingCommits(r *run) {
+	t, c := r.usualGroupOf(javaClassic, oneOf(r, 1, 2, 3), 1)
+	t.Bytes, c.Java = tiny, []string{"manual=true"}
+	c.Capacity = sum(t.Rates) * r.between(0.8, 1.2)
+	c.CommitEvery, c.Batch = inTurn(r, 2.0, 5, 5), batchOf(c.Capacity/2)
+	r.mustNotPass = true
+	r.resumeAfter(r.between(200, 300), t, c)
+	c.Capacity, c.CommitEvery = 100*c.Capacity, inTurn(r, 1, perBatch, 5)
+	r.start(c)
+	r.wait(40, 60)
 }
 
 // offsetBeyondEnd leaves a stopped group as a recreated topic would: a live member would reset itself.

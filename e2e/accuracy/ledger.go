@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"sort"
 	"sync"
 	"time"
@@ -61,7 +62,10 @@ func (l *ledger) handled(worker string, partition int32, next mark) {
 func (l *ledger) paused(d time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.longestPause = max(l.longestPause, d)
+	// Until the consumers start, a pause is only part of the backlog.
+	if slices.ContainsFunc(l.partitions, func(p *partitionLedger) bool { return len(p.handled) > 0 }) {
+		l.longestPause = max(l.longestPause, d)
+	}
 }
 
 // worstPause is the longest that a record was late or unacknowledged: a sign of a starved machine.
@@ -81,24 +85,6 @@ func (l *ledger) at(when time.Time) []progress {
 	return all
 }
 
-// unhandled is each partition's true backlog, a number of seconds after the question.
-type unhandled struct {
-	Seconds int     `json:"s"`
-	Records []int64 `json:"records"`
-}
-
-func (l *ledger) unhandledAround(asked, since time.Time) (series []unhandled) {
-	const step = 4 * time.Second
-	if asked.IsZero() {
-		return nil
-	}
-	for after := since.Sub(asked).Truncate(step); after < time.Since(asked); after += step {
-		records := mapped(l.at(asked.Add(after)), func(p progress) int64 { return p.Written - p.Handled })
-		series = append(series, unhandled{int(after.Seconds()), records})
-	}
-	return series
-}
-
 // finishLine finds when the last worker first had nothing left on any of its partitions, apart
 // from what the producer wrote in its latest tick.
 type finishLine struct {
@@ -109,7 +95,7 @@ type finishLine struct {
 
 // crossed moves the cursor on, and leaves it at the finish once there is one.
 func (f *finishLine) crossed() bool {
-	// Reports from the JVM take a moment to arrive.
+	// Reports from the hosts take a moment to arrive.
 	for ; time.Since(f.cursor) > time.Second; f.cursor = f.cursor.Add(50 * time.Millisecond) {
 		now, before := f.ledger.at(f.cursor), f.ledger.at(f.cursor.Add(-produceTick))
 		busy := map[string]bool{}

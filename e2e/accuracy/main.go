@@ -21,8 +21,14 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// startGap spreads out the backlogs that runs write as they start.
-const startGap = 400 * time.Millisecond
+// startGap spreads out the backlogs that runs write as they start, and their questions. The other
+// clients take much more CPU to start.
+func (s scenario) startGap() time.Duration {
+	if s.client != "" {
+		return 2 * time.Second
+	}
+	return 400 * time.Millisecond
+}
 
 type options struct {
 	seed             uint64
@@ -33,10 +39,10 @@ type options struct {
 func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", 1, "draws every rate, size and phase")
-	flag.StringVar(&o.part, "part", "all", "all, estimates, or incidents (with the healthy groups)")
-	flag.StringVar(&o.name, "run", ".*", "only runs whose whole `name` matches this regular expression")
-	flag.StringVar(&o.dump, "dump", "", "write each run's parameters, truth and responses to this `file`, as JSON lines")
-	flag.IntVar(&o.parallel, "parallel", 66, "runs at once")
+	flag.StringVar(&o.part, "part", "all", "all, estimates, incidents (with the healthy groups), or clients (other people's)")
+	flag.StringVar(&o.name, "run", ".*", "only runs whose whole `name` matches this regular expression, such as 'kafkajs-.*' for one client")
+	flag.StringVar(&o.dump, "dump", "", "write each run's parameters, truth, commits and responses to this `file`, as JSON lines")
+	flag.IntVar(&o.parallel, "parallel", 48, "runs at once")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -63,12 +69,9 @@ func benchmark(ctx context.Context, o options) error {
 		dump = file
 	}
 	started := time.Now()
-	l, err := openLab(ctx)
-	if err != nil {
-		return err
-	}
+	l := &lab{}
 	defer l.close()
-	if err := l.warmUp(ctx); err != nil {
+	if err := l.open(ctx, scenarios); err != nil {
 		return err
 	}
 	results, err := playAll(ctx, l, scenarios, o, json.NewEncoder(dump))
@@ -77,20 +80,20 @@ func benchmark(ctx context.Context, o options) error {
 }
 
 func (o options) scenarios() ([]scenario, error) {
-	parts := map[string][]scenario{"estimates": estimates(), "incidents": slices.Concat(healthyGroups(), incidents())}
-	parts["all"] = slices.Concat(parts["estimates"], parts["incidents"])
+	parts := map[string][]scenario{"estimates": estimates(), "incidents": slices.Concat(healthyGroups(), incidents()), "clients": clientRuns()}
+	parts["all"] = slices.Concat(parts["estimates"], parts["clients"], parts["incidents"])
 	name, err := regexp.Compile("^(?:" + o.name + ")$")
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("-run: %w", err)
 	case parts[o.part] == nil:
-		return nil, fmt.Errorf("-part is %q: want all, estimates or incidents", o.part)
+		return nil, fmt.Errorf("-part is %q: want all, estimates, incidents or clients", o.part)
 	case o.parallel < 1:
 		return nil, fmt.Errorf("-parallel is %d: want 1 or more", o.parallel)
 	}
 	chosen := slices.DeleteFunc(parts[o.part], func(s scenario) bool { return !name.MatchString(s.name) })
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("-run %q matches no run: names look like catch-up-07 and hot-partition-01", o.name)
+		return nil, fmt.Errorf("-run %q matches no run: names look like catch-up-07, hot-partition-01 and kafkajs-what-if-00", o.name)
 	}
 	return chosen, nil
 }
@@ -108,7 +111,7 @@ func playAll(ctx context.Context, l *lab, scenarios []scenario, o options, dump 
 			fmt.Fprintf(os.Stderr, "%d/%d %s %s\n", len(results), len(scenarios), r.Name, r.StagingError)
 			return dump.Encode(r)
 		})
-		if !sleep(ctx, startGap) {
+		if !sleep(ctx, s.startGap()) {
 			break
 		}
 	}

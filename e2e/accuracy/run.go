@@ -11,12 +11,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/lagquery/lagquery/internal/stage"
 )
 
 const (
 	runTimeout  = 12 * time.Minute
 	joinTimeout = 90 * time.Second
+	// tolerablePause is the longest that traffic may be held up in a run that counts.
+	tolerablePause = 5 * time.Second
 )
 
 // kind is the row of the table that a run counts towards.
@@ -25,6 +29,7 @@ type kind string
 const (
 	catchesUp      kind = "catches-up"
 	neverCatchesUp kind = "never"
+	whatIf         kind = "what-if"
 	incident       kind = "incident"
 	healthy        kind = "healthy"
 )
@@ -35,38 +40,46 @@ type scenario struct {
 	kind    kind
 	variant int
 	script  func(*run)
+	// client is set where the script is played on each of the other people's clients.
+	client client
 }
 
 func variants(k kind, name string, count int, script func(*run)) []scenario {
 	scenarios := make([]scenario, count)
 	for i := range scenarios {
-		scenarios[i] = scenario{fmt.Sprintf("%s-%02d", name, i), k, i, script}
+		scenarios[i] = scenario{name: fmt.Sprintf("%s-%02d", name, i), kind: k, variant: i, script: script}
 	}
 	return scenarios
 }
 
 // result is one line of the dump.
 type result struct {
-	Name         string      `json:"name"`
-	Kind         kind        `json:"kind"`
-	Seed         uint64      `json:"seed"`
-	Cause        string      `json:"cause,omitempty"`
-	OnFake       bool        `json:"on_kfake,omitempty"`
-	StallAfter   float64     `json:"stall_after_seconds,omitempty"`
-	Surplus      float64     `json:"surplus,omitempty"`
-	Consumers    []consumer  `json:"consumers"`
-	Traffic      []traffic   `json:"traffic"`
-	Events       []event     `json:"events"`
-	AskedAt      time.Time   `json:"asked_at"`
-	Truth        []progress  `json:"truth_when_asked"`
-	Unhandled    []unhandled `json:"unhandled"`
-	CaughtUpAt   time.Time   `json:"caught_up_at,omitzero"`
-	FromLog      answer      `json:"commit_log"`
-	Sampled      answer      `json:"sampled"`
-	LagOverRate  answer      `json:"lag_over_consume_rate,omitzero"`
-	TwoSamples   answer      `json:"two_samples,omitzero"`
-	LongestPause float64     `json:"longest_producer_pause_seconds"`
-	StagingError string      `json:"staging_error,omitempty"`
+	Name         string     `json:"name"`
+	Kind         kind       `json:"kind"`
+	Client       client     `json:"client,omitempty"`
+	Seed         uint64     `json:"seed"`
+	Cause        string     `json:"cause,omitempty"`
+	OnFake       bool       `json:"on_kfake,omitempty"`
+	StallAfter   float64    `json:"stall_after_seconds,omitempty"`
+	Stalled      bool       `json:"stalled_for_stall_after,omitempty"`
+	Surplus      float64    `json:"surplus,omitempty"`
+	Consumers    []consumer `json:"consumers"`
+	Traffic      []traffic  `json:"traffic"`
+	Events       []event    `json:"events"`
+	AskedAt      time.Time  `json:"asked_at"`
+	Truth        []progress `json:"truth_when_asked"`
+	ScaledAt     time.Time  `json:"scaled_at,omitzero"`
+	CaughtUpAt   time.Time  `json:"caught_up_at,omitzero"`
+	FromLog      answer     `json:"commit_log"`
+	Sampled      answer     `json:"sampled"`
+	GateFromLog  answer     `json:"gate_commit_log,omitzero"`
+	GateSampled  answer     `json:"gate_sampled,omitzero"`
+	ByCommand    answer     `json:"command,omitzero"`
+	LagOverRate  answer     `json:"lag_over_consume_rate,omitzero"`
+	TwoSamples   answer     `json:"two_samples,omitzero"`
+	LongestPause float64    `json:"longest_producer_pause_seconds"`
+	StagingError string     `json:"staging_error,omitempty"`
+	Trace        trace      `json:"trace"`
 }
 
 type event struct {
@@ -83,8 +96,12 @@ type run struct {
 	fail    context.CancelCauseFunc
 	random  *rand.Rand
 	kafka   *cluster
-	jvm     *jvm
-	ledger  ledger
+	// producer is the run's own, so that its traffic never waits behind another run's backlog.
+	producer *kgo.Client
+	lab      *lab
+	ledger   ledger
+	// mustNotPass is set where the gate is asked too, and a yes would be wrong.
+	mustNotPass bool
 	// brokerBroken is set once writes are expected to fail.
 	brokerBroken atomic.Bool
 
@@ -99,23 +116,37 @@ func play(ctx context.Context, l *lab, s scenario, seed uint64) *result {
 	stream := fnv.New64a()
 	stream.Write([]byte(s.name))
 	r := &run{
-		result:  result{Name: s.name, Kind: s.kind, Seed: seed},
-		variant: s.variant, random: rand.New(rand.NewPCG(seed, stream.Sum64())), kafka: l.kafka, jvm: l.jvm,
+		result:  result{Name: s.name, Kind: s.kind, Client: s.client, Seed: seed},
+		variant: s.variant, random: rand.New(rand.NewPCG(seed, stream.Sum64())), lab: l,
 	}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	started := time.Now()
-	s.script(r)
+	if r.use(l.kafka) {
+		s.script(r)
+	}
+	pause := r.ledger.worstPause()
+	r.LongestPause = pause.Seconds()
+	if s.kind != "" && !r.OnFake && pause > tolerablePause {
+		r.fail(fmt.Errorf("its traffic was held up for %s: the machine is too busy, so lower -parallel", pause.Round(time.Second)))
+	}
 	if err := context.Cause(r.ctx); err != nil {
 		r.StagingError = err.Error()
 	}
-	r.Unhandled = r.ledger.unhandledAround(r.AskedAt, started)
+	r.Trace = r.traceSince(started)
 	r.fail(nil)
 	r.background.Wait()
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		cleanup()
 	}
-	r.LongestPause = r.ledger.worstPause().Seconds()
 	return &r.result
+}
+
+func (r *run) use(kafka *cluster) bool {
+	producer, err := kafka.newProducer()
+	if err == nil {
+		r.kafka, r.producer, r.cleanups = kafka, producer, append(r.cleanups, producer.Close)
+	}
+	return r.ok(err)
 }
 
 // ok fails the run on an error.

@@ -76,6 +76,9 @@ func (m *saramaMember) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 		if m.hung.Load() || m.stuck.Load() == partition {
 			<-ctx.Done()
 		}
+		if m.Delay > 0 {
+			sleep(ctx, time.Until(message.Timestamp.Add(seconds(m.Delay))))
+		}
 		if pace.spend(ctx, m.capacity.Load().(float64)); ctx.Err() != nil {
 			break
 		}

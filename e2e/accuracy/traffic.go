@@ -26,7 +26,7 @@ type traffic struct {
 
 	// shape scales a partition's rate at a number of seconds from the start.
 	shape func(elapsed float64, partition int) float64
-	// via is nil for the cluster's own producer.
+	// via is nil for the run's own producer.
 	via *kgo.Client
 }
 
@@ -48,7 +48,7 @@ func (r *run) send(t traffic, partition int, stamp time.Time, random *rand.Rand)
 	record := &kgo.Record{Topic: r.Name, Partition: int32(partition), Key: key, Value: payload[:t.Bytes], Timestamp: stamp}
 	producer := t.via
 	if producer == nil {
-		producer = r.kafka.producer
+		producer = r.producer
 	}
 	sent := time.Now()
 	producer.Produce(context.WithoutCancel(r.ctx), record, func(record *kgo.Record, err error) {

@@ -66,7 +66,7 @@ func startPeer(ctx context.Context, r row, brokers []string) (*contender, error)
 }
 
 func startOurs(ctx context.Context, r row, brokers []string) (*contender, error) {
-	c, at, err := start(ctx, *binary, "serve", "--brokers", strings.Join(brokers, ","), "--http-addr", "127.0.0.1:0", "--grpc-addr", "127.0.0.1:0")
+	c, at, err := start(ctx, *measured, "serve", "--brokers", strings.Join(brokers, ","), "--http-addr", "127.0.0.1:0", "--grpc-addr", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,5 @@
-// Command bench measures the built service against franz-go's kadm.Lag, side by side in one run.
+// Command bench measures the built service against franz-go's kadm.Lag, side by side in one run,
+// and then what heavy work costs it and the cluster.
 package main
 
 import (
@@ -22,9 +23,9 @@ import (
 
 var (
 	peerBrokers = flag.String("peer", "", "serve kadm.Lag for these `brokers`; the benchmark starts itself this way")
-	parts       = flag.String("parts", "delay,nodelay,real", "which clusters to measure on")
+	parts       = flag.String("parts", "delay,nodelay,real,burden", "which tables to measure")
 	only        = flag.String("only", "", "run only the rows whose name holds this `text`")
-	binary      = flag.String("binary", "", "a lagquery `binary` to measure, in place of a fresh build")
+	measured    = flag.String("binary", "", "a lagquery `binary` to measure, in place of a fresh build")
 	slice       = flag.Duration("slice", time.Second, "how long each contender runs before the other's turn")
 )
 
@@ -42,14 +43,14 @@ func main() {
 }
 
 func compare(ctx context.Context) error {
-	if *binary == "" {
+	if *measured == "" {
 		dir, err := os.MkdirTemp("", "bench")
 		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		*binary = filepath.Join(dir, "lagquery")
-		if out, err := exec.CommandContext(ctx, "go", "build", "-o", *binary, "./cmd/lagquery").CombinedOutput(); err != nil {
+		*measured = filepath.Join(dir, "lagquery")
+		if out, err := exec.CommandContext(ctx, "go", "build", "-o", *measured, "./cmd/lagquery").CombinedOutput(); err != nil {
 			return fmt.Errorf("building: %w\n%s", err, out)
 		}
 	}
@@ -63,8 +64,10 @@ func compare(ctx context.Context) error {
 			err = onFake(ctx, 0)
 		case "real":
 			err = onReal(ctx)
+		case "burden":
+			err = measureBurdens(ctx)
 		default:
-			err = fmt.Errorf("-parts: %q is not delay, nodelay or real", part)
+			err = fmt.Errorf("-parts: %q is not delay, nodelay, real or burden", part)
 		}
 		if err != nil {
 			return err

@@ -120,7 +120,7 @@ func TestAThousandWaitingGatesShareTheirRequests(t *testing.T) {
 			var waiting sync.WaitGroup
 			for i := range gates {
 				waiting.Go(func() {
-					if a := r.ask(r.groups[i%len(r.groups)], askGate(time.Minute)); !strings.HasSuffix(a.why, "is caught up.") {
+					if a := r.ask(r.groups[i%len(r.groups)], askGate(time.Minute)); !strings.Contains(a.why, "is caught up on") {
 						r.t.Error(a)
 					}
 				})

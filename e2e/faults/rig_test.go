@@ -143,16 +143,18 @@ func (r *rig) keepAsking(callersEach int, seed uint64) (stop func()) {
 
 // keepWorking moves the groups' ends and commits, so that a stale answer is a wrong one.
 func (r *rig) keepWorking(seed uint64, groups ...*group) (stop func()) {
-	return r.repeat(len(groups), ^seed, func(i int, random *rand.Rand) {
-		g, ctx := groups[i], r.t.Context()
-		err := g.write(ctx, random.IntN(len(g.now())), 1)
-		if err == nil && random.IntN(2) == 0 {
-			err = g.consume(ctx)
-		}
-		if err != nil && ctx.Err() == nil {
-			r.t.Errorf("staging %s: %v", g.name, err)
-		}
-	})
+	return r.repeat(len(groups), ^seed, func(i int, random *rand.Rand) { r.work(groups[i], random) })
+}
+
+func (r *rig) work(g *group, random *rand.Rand) {
+	ctx := r.t.Context()
+	err := g.write(ctx, random.IntN(len(g.now())), 1)
+	if err == nil && random.IntN(2) == 0 {
+		err = g.consume(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		r.t.Errorf("staging %s: %v", g.name, err)
+	}
 }
 
 func (r *rig) answersThat(match func(graded) bool) []graded {

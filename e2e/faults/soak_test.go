@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -38,8 +39,10 @@ func TestSoak(t *testing.T) {
 		s.addGroup(fmt.Sprint("group-", i), 1+i%4, i%2 == 0)
 	}
 	stopWorking := s.keepWorking(*seed, s.groups...)
+	stopLargeRecords := s.keepWritingLargeRecords(s.addGroup("large", 3, false), s.addGroup("large-stuck", 3, true))
 	s.changing = s.addGroup("changing", 2, true)
 	stopAsking, stopPestering := s.keepAsking(4, *seed), s.repeat(4, *seed+1, s.pester)
+	stopCrowds := s.repeat(2, *seed+2, s.crowd)
 
 	var rounds int
 	var slowestRecovery, slowestCall time.Duration
@@ -47,9 +50,11 @@ func TestSoak(t *testing.T) {
 		s.wreakHavoc()
 		slowestRecovery = max(slowestRecovery, s.awaitRecovery())
 	}
+	stopCrowds()
 	stopPestering()
 	stopAsking()
 	stopWorking()
+	stopLargeRecords()
 	for _, a := range s.answers {
 		slowestCall = max(slowestCall, a.ended.Sub(a.began))
 	}
@@ -88,6 +93,29 @@ func (s *soak) changeCluster() {
 		s.growTopic(s.changing)
 		must(s.t, s.changing.consume(s.t.Context()))
 	}
+}
+
+// keepWritingLargeRecords writes records of up to 900 KB, seldom enough for the embedded brokers to hold them all.
+func (s *soak) keepWritingLargeRecords(groups ...*group) (stop func()) {
+	noise := make([]byte, 900_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
+	return s.repeat(len(groups), *seed+3, func(i int, random *rand.Rand) {
+		groups[i].value = noise[:1+random.IntN(len(noise))]
+		s.work(groups[i], random)
+		pause(s.t.Context(), max(time.Second/2, *duration/200))
+	})
+}
+
+// crowd is many gates on one group. They arrive while others' readings are under way, and wait for different times.
+func (s *soak) crowd(_ int, random *rand.Rand) {
+	g := s.groups[random.IntN(len(s.groups))]
+	var gates sync.WaitGroup
+	for range 200 {
+		wait := time.Duration(random.IntN(4)) * 400 * time.Millisecond
+		gates.Go(func() { s.ask(g, askGate(wait)) })
+		time.Sleep(time.Duration(random.Int64N(int64(roundTrip))))
+	}
+	gates.Wait()
 }
 
 // pester is a caller who gives up early, or names a group that does not exist.

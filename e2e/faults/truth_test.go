@@ -22,6 +22,8 @@ type group struct {
 	stage       *stage.Stage
 	// stuck keeps a backlog on partition 0, so that the gate must never pass.
 	stuck bool
+	// value is that of the records still to be written, and nil for one byte.
+	value []byte
 
 	mu      sync.Mutex
 	history []state
@@ -61,7 +63,7 @@ func (g *group) write(ctx context.Context, partition, count int) error {
 	for range count {
 		next := g.now()
 		next[partition].end++
-		batch := stage.Batch{Topic: g.topic, Partition: int32(partition), Count: 1}
+		batch := stage.Batch{Topic: g.topic, Partition: int32(partition), Count: 1, Value: g.value}
 		if err := g.become(next, func() error { return g.stage.Append(ctx, batch) }); err != nil {
 			return err
 		}

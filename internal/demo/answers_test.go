@@ -75,6 +75,10 @@ var answers = map[string]intended{
 		outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, health: lagv1.Health_HEALTH_HEALTHY,
 		cause: lagv1.Cause_CAUSE_COMMIT_INTERVAL, kip848: true,
 	},
+	"pdf-renderer": {
+		outcome: lagv1.Outcome_OUTCOME_NEVER, health: lagv1.Health_HEALTH_FALLING_BEHIND,
+		cause: lagv1.Cause_CAUSE_UNDER_CAPACITY,
+	},
 }
 
 func newService(t *testing.T, brokers []string) *service.Service {

@@ -56,7 +56,11 @@ func (p *player) reset(ctx context.Context) error {
 		return err
 	}
 	p.firstCommits = advanced(base, p.read)
-	if err := p.stage.Commit(ctx, p.group, p.topic, p.firstCommits); err != nil {
+	commit := p.stage.Commit
+	if p.share {
+		commit = p.stage.ShareFrom
+	}
+	if err := commit(ctx, p.group, p.topic, p.firstCommits); err != nil {
 		return err
 	}
 	return p.stage.DeleteRecords(ctx, p.topic, advanced(base, p.expired))
@@ -132,7 +136,7 @@ func (p *player) runOnce(ctx context.Context) error {
 func (p *player) consumer(n int) stage.Consumer {
 	c := stage.Consumer{
 		Group: p.group, Topics: []string{p.topic}, ClientID: fmt.Sprintf("%s-%d", p.group, n+1),
-		Capacity: p.capacity, CommitEvery: commitEvery, KIP848: p.kip848,
+		Capacity: p.capacity, CommitEvery: commitEvery, KIP848: p.kip848, Share: p.share,
 	}
 	if p.firstHangs && n == 0 {
 		c.CommitEvery = 0
@@ -174,11 +178,18 @@ func (p *player) trim(ctx context.Context) error {
 }
 
 func (p *player) commits(ctx context.Context) (stage.Offsets, error) {
+	commits := stage.Offsets{}
+	if p.share {
+		starts, err := p.stage.ShareOffsets(ctx, p.group, p.topic)
+		for partition, o := range starts {
+			commits[partition] = o.StartOffset
+		}
+		return commits, err
+	}
 	fetched, err := p.stage.Admin().FetchOffsets(ctx, p.group)
 	if err != nil {
 		return nil, err
 	}
-	commits := stage.Offsets{}
 	fetched.Each(func(o kadm.OffsetResponse) { commits[o.Partition] = o.At })
 	return commits, fetched.Error()
 }
@@ -201,6 +212,10 @@ func (p *player) awaitMembers(ctx context.Context) error {
 }
 
 func (p *player) describe(ctx context.Context) (state string, members int, err error) {
+	if p.share {
+		described, err := p.stage.Admin().DescribeShareGroups(ctx, p.group)
+		return described[p.group].GroupState, len(described[p.group].Members), err
+	}
 	if p.kip848 {
 		described, err := p.stage.Admin().DescribeConsumerGroups(ctx, p.group)
 		return described[p.group].State, len(described[p.group].Members), err

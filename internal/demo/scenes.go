@@ -38,8 +38,8 @@ type scene struct {
 	// firstHangs makes the first member heartbeat and never commit. It owns the lowest partitions.
 	firstHangs bool
 	// flapEvery, if set, is how often one more member joins or leaves.
-	flapEvery time.Duration
-	kip848    bool
+	flapEvery     time.Duration
+	kip848, share bool
 
 	// restartAfter puts the scene back to its start, before its backlog runs out or outgrows
 	// memory. Zero is never.
@@ -124,6 +124,13 @@ var scenes = []scene{
 		about:   "healthy, on the KIP-848 consumer protocol",
 		written: []int{1_200, 1_200}, read: []int{1_200, 1_200}, oldest: 2 * time.Minute,
 		rates: []float64{10, 10}, members: 1, capacity: 200, kip848: true,
+	},
+	{
+		group: "pdf-renderer", topic: "print-jobs", ask: "stall",
+		about:   "a share group, whose three members fall behind on one partition",
+		written: []int{6_000}, read: []int{3_000}, oldest: 150 * time.Second,
+		rates: []float64{40}, members: 3, capacity: 8, share: true,
+		restartAfter: time.Hour,
 	},
 }
 

@@ -18,6 +18,7 @@ type Consumer struct {
 	Topics   []string
 	ClientID string // empty for the client's default
 	KIP848   bool   // use the consumer protocol, not the classic one
+	Share    bool   // join a share group, which has no commits, workers or Hang
 
 	// Capacity is the most records a second that it processes, over all of its partitions in
 	// turn. With PerPartition, each partition has a worker of its own with that capacity.
@@ -42,6 +43,9 @@ type Position struct {
 func (s *Stage) Consume(ctx context.Context, c Consumer) error {
 	if c.Capacity <= 0 {
 		return fmt.Errorf("consumer of group %q: capacity must be above 0, not %v", c.Group, c.Capacity)
+	}
+	if c.Share {
+		return s.consumeShared(ctx, c)
 	}
 	m := &member{Consumer: c, work: newWorkload(c), worked: time.Now(), committed: time.Now()}
 	client, err := s.NewClient(m.options()...)

@@ -11,13 +11,14 @@ import (
 // KeyFunc gives the key of the nth record, from 0, that a workload writes to a partition.
 type KeyFunc func(partition int32, n int) []byte
 
-// Batch is a run of one-byte records for one partition.
+// Batch is a run of records for one partition.
 type Batch struct {
 	Topic     string
 	Partition int32
 	Count     int
 	Key       KeyFunc   // nil for no keys
 	Timestamp time.Time // zero for now
+	Value     []byte    // nil for one byte
 }
 
 // Append writes the batches, and returns once Kafka has them all.
@@ -54,7 +55,10 @@ func (s *Stage) Produce(ctx context.Context, p Producer) error {
 }
 
 func (b Batch) records(first int) []*kgo.Record {
-	value := []byte{'x'}
+	value := b.Value
+	if value == nil {
+		value = []byte{'x'}
+	}
 	var records []*kgo.Record
 	for n := range b.Count {
 		record := &kgo.Record{Topic: b.Topic, Partition: b.Partition, Value: value, Timestamp: b.Timestamp}

@@ -54,8 +54,24 @@ func (c *Cluster) StartJavaConsumers(t *testing.T, consumers ...JavaConsumer) *P
 	for _, m := range consumers {
 		fmt.Fprintf(&input, "%s\t%s\t%s\t%s\t%d\n", m.Protocol, m.Group, m.ClientID, strings.Join(m.Topics, ","), m.StopOffset)
 	}
-	cmd := toolCommand("java", ToolPath("Consumers.java"), c.bootstrap(), t.TempDir())
-	cmd.Stdin = strings.NewReader(input.String())
+	return host(t, input.String(), ToolPath("Consumers.java"), c.bootstrap(), t.TempDir())
+}
+
+// StartJavaApplications does the same for share consumers and Kafka Streams applications. Each is given by
+// the settings that tools/kafka/Applications.java describes, with spaces between them.
+func (c *Cluster) StartJavaApplications(t *testing.T, applications ...string) *Process {
+	t.Helper()
+	var input strings.Builder
+	for _, settings := range applications {
+		fmt.Fprintf(&input, "bootstrap.servers=%s\tstate.dir=%s\t%s\n", c.bootstrap(), t.TempDir(), strings.ReplaceAll(settings, " ", "\t"))
+	}
+	return host(t, input.String(), ToolPath("Applications.java"))
+}
+
+func host(t *testing.T, input string, args ...string) *Process {
+	t.Helper()
+	cmd := toolCommand("java", args...)
+	cmd.Stdin = strings.NewReader(input)
 	jvm, err := StartProcess(cmd)
 	if err != nil {
 		t.Fatal(err)

@@ -25,6 +25,22 @@ func StartReal(ctx context.Context, settings ...string) (*Cluster, error) {
 	return startReal(ctx, nil, settings)
 }
 
+// StartRealBehind is StartReal for a broker that sends its clients to a proxy's address. It gives
+// connect the broker's own, before any client needs the proxy.
+func StartRealBehind(ctx context.Context, proxy string, connect func(broker string), settings ...string) (*Cluster, error) {
+	ports, err := freePorts(2)
+	if err != nil {
+		return nil, err
+	}
+	broker, controller := net.JoinHostPort("127.0.0.1", ports[0]), net.JoinHostPort("127.0.0.1", ports[1])
+	connect(broker)
+	return startReal(ctx, []string{proxy}, append([]string{
+		"listeners=PLAINTEXT://" + broker + ",CONTROLLER://" + controller,
+		"controller.quorum.voters=1@" + controller,
+		"advertised.listeners=PLAINTEXT://" + proxy,
+	}, settings...))
+}
+
 // startReal needs the brokers' addresses only if the settings move them.
 func startReal(ctx context.Context, moved, settings []string) (*Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)

@@ -47,6 +47,9 @@ func (b *Batch) Last() int64 { return b.header.FirstOffset + int64(b.header.Last
 // Count is the number of records that remain in it.
 func (b *Batch) Count() int64 { return int64(b.header.NumRecords) }
 
+// Size is the bytes that it takes in the log.
+func (b *Batch) Size() int64 { return lengthEnd + int64(b.header.Length) }
+
 // Live reports whether a read_committed consumer would be given records from it.
 func (b *Batch) Live() bool { return !b.Aborted && !b.has(controlFlag) && b.Count() > 0 }
 

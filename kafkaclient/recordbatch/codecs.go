@@ -61,7 +61,7 @@ func unsnappy(data []byte, budget *Budget) ([]byte, error) {
 		case !errors.Is(err, xerial.ErrDstTooSmall):
 			return nil, ErrCorrupt
 		case size == maxPiece:
-			return nil, ErrOverBudget
+			return nil, ErrTooLarge
 		}
 	}
 }

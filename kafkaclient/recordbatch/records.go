@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"slices"
@@ -13,8 +14,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// ErrOverBudget is returned once a Budget is spent.
-var ErrOverBudget = errors.New("the records are too large to decompress")
+var (
+	// ErrOverBudget is returned once a Budget is spent.
+	ErrOverBudget = errors.New("the records are too large to decompress")
+	// ErrTooLarge is the ErrOverBudget of a batch that no Budget would be enough for.
+	ErrTooLarge = fmt.Errorf("%w", ErrOverBudget)
+)
 
 // maxPiece bounds what one record, or one batch that cannot be streamed, may take of a Budget, so
 // that a huge one does not starve the rest.
@@ -42,7 +47,7 @@ func (b *Budget) Take(bytes int64) bool {
 // Left is what may still be taken.
 func (b *Budget) Left() int64 { return max(0, b.left.Load()) }
 
-// Refund returns bytes that were taken and not used.
+// Refund returns bytes that were taken and not used. A negative number charges for more than was taken.
 func (b *Budget) Refund(bytes int64) { b.left.Add(bytes) }
 
 // Record is one record. Key and Value are valid only until the next is read.
@@ -86,7 +91,10 @@ func (d *decoder) next() (Record, error) {
 	if err != nil || length < 0 {
 		return Record{}, ErrCorrupt
 	}
-	if length > maxPiece || d.total+length > 2*maxPiece || !d.budget.Take(length) {
+	if length > maxPiece || d.total+length > 2*maxPiece {
+		return Record{}, ErrTooLarge
+	}
+	if !d.budget.Take(length) {
 		return Record{}, ErrOverBudget
 	}
 	d.total += length
@@ -117,4 +125,25 @@ func Time(millis int64) time.Time {
 		return time.Time{}
 	}
 	return time.UnixMilli(millis)
+}
+
+// Visit goes through the live records of a fetch, from an offset on.
+func Visit(data []byte, aborts []Abort, from int64, budget *Budget, visit func(Record)) error {
+	for batch, err := range All(data, aborts) {
+		if err != nil {
+			return err
+		}
+		if batch.Live() {
+			for record, err := range batch.Records(budget) {
+				if err != nil {
+					return err
+				}
+				if record.Offset >= from {
+					visit(record)
+				}
+			}
+		}
+		from = max(from, batch.Last()+1)
+	}
+	return nil
 }

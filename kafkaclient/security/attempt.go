@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -31,7 +32,7 @@ type Attempt struct {
 func (c *Connector) Begin(ctx context.Context, address string, base *sarama.Config) (*Attempt, error) {
 	a := &Attempt{Wire: *base, profile: c.newest(), address: address}
 	a.host, _, _ = net.SplitHostPort(address)
-	if held, found := a.profile.refusals.Load(address); found && time.Since(held.(heldRefusal).at) < holdOff {
+	if held, found := a.profile.refusals.Load(address); found && time.Now().Before(held.(heldRefusal).until) {
 		return nil, held.(heldRefusal).err
 	}
 	if a.profile.login == nil {
@@ -62,8 +63,10 @@ func (a *Attempt) Conclude(err error) error {
 	if _, explained := errors.AsType[*failure](err); !explained && a.link != nil {
 		err = a.explain(err)
 	}
-	if Refused(err) {
-		a.profile.refusals.Store(a.address, heldRefusal{err, time.Now()})
+	if f, ok := errors.AsType[*failure](err); ok && f.refused {
+		a.profile.refusals.Store(a.address, heldRefusal{err, time.Now().Add(holdOff)})
+	} else if ok && f.crowded {
+		a.profile.refusals.Store(a.address, heldRefusal{err, time.Now().Add(crowdedHoldOff + rand.N(crowdedHoldOff))})
 	}
 	return err
 }
@@ -117,6 +120,8 @@ func (a *Attempt) explainSASL(err error) error {
 		return refusal("that port does not use SASL: remove the SASL settings, or use the SASL port")
 	case !errors.Is(err, sarama.ErrSASLAuthenticationFailed):
 		return err
+	case strings.Contains(strings.ToLower(err.Error()), "too many connects"): // MSK's limit on new IAM connections
+		return &failure{message: "it is taking no more new connections for the moment (Too many connects)", crowded: true}
 	case a.profile.config.Has(Username):
 		return refusal("it refused the %s user name or password", name)
 	default:

@@ -13,6 +13,10 @@ import (
 // again. Failed logins are costly to brokers, and can lock an account.
 const holdOff = 5 * time.Second
 
+// crowdedHoldOff, and as much again at random, is how long a broker with too many new connections gets none from us.
+// MSK counts them by the second, and a reading has time for one more try after that.
+const crowdedHoldOff = 500 * time.Millisecond
+
 // Connector secures the connections to one cluster. It is safe for concurrent use.
 type Connector struct {
 	load func() (Config, error)
@@ -33,8 +37,8 @@ type profile struct {
 }
 
 type heldRefusal struct {
-	err error
-	at  time.Time
+	err   error
+	until time.Time
 }
 
 // New checks the settings and the files that they name, and does not connect. Both are read again for
@@ -124,7 +128,8 @@ func newProfile(config Config) (p *profile, err error) {
 // failure is a failure to connect, in words that hold no secret.
 type failure struct {
 	message string
-	refused bool
+	// refused is about credentials, and crowded about the rate of new connections.
+	refused, crowded bool
 }
 
 func (f *failure) Error() string { return f.message }

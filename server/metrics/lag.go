@@ -2,6 +2,8 @@ package metrics
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -9,6 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/authz"
+	"github.com/lagquery/lagquery/internal/merge"
 )
 
 // LagConfig says whose lag a scrape shows.
@@ -17,17 +21,40 @@ type LagConfig struct {
 	Groups []string
 	// MaxAge lets scrapes that come this close together share a reading.
 	MaxAge time.Duration
+	// Alerts are given so that one on a group that does not exist shows as unknown.
+	Alerts []Alert
 }
 
-// Lag is the source of the lag of consumer groups. It asks the API, as the scraper, at each scrape.
+// Lag is the source of the lag of consumer groups. It asks the API, as the scraper. A scrape shares
+// a reading that is under way for another with the same scope and timeout.
 func Lag(cfg LagConfig, api lagv1.LagServiceClient) Source {
 	reader := lagReader{cfg, api}
+	var readings merge.Runs[string, struct{}, families]
 	return func(ctx context.Context) prometheus.Collector {
 		if len(cfg.Groups) == 0 {
-			return gauges(nil)
+			return families{}
 		}
-		return reader.readAll(ctx)
+		scraper := authz.From(ctx)
+		key := fmt.Sprintf("%q %q %v", scraper.Clusters, scraper.Groups, ctx.Value(timeoutKey{}))
+		deadline, _ := ctx.Deadline()
+		present, stop := untilCancelled(ctx)
+		defer stop()
+		// It fails only for a scraper that has gone.
+		read, _ := readings.Do(present, key, merge.Terms{Late: true, Deadline: deadline}, struct{}{},
+			func(ctx context.Context, _ []struct{}) families { return reader.readAll(ctx) })
+		return read
 	}
+}
+
+// untilCancelled outlasts ctx's deadline, at which a reading stops and hands over what it has.
+func untilCancelled(ctx context.Context) (context.Context, context.CancelFunc) {
+	outlasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			cancel()
+		}
+	})
+	return outlasting, func() { stop(); cancel() }
 }
 
 // lagReader logs no failure, since the API logs each call that fails.
@@ -36,15 +63,19 @@ type lagReader struct {
 	api lagv1.LagServiceClient
 }
 
-func (r lagReader) readAll(ctx context.Context) gauges {
+func (r lagReader) readAll(ctx context.Context) families {
 	clusters := r.clusters(ctx)
-	all := make(gauges, len(clusters))
+	all, parts := make([]*clusterSeries, len(clusters)), make([]families, len(clusters))
 	var reads sync.WaitGroup
 	for i, cluster := range clusters {
-		reads.Go(func() { all[i] = r.read(ctx, cluster) })
+		reads.Go(func() {
+			all[i] = r.read(ctx, cluster)
+			parts[i] = all[i].families
+		})
 	}
 	reads.Wait()
-	return all
+	r.addAlertsOnMissingGroups(all)
+	return joined(parts)
 }
 
 // clusters gets a third of the time, so that a silent cluster leaves the rest for the others.
@@ -61,8 +92,9 @@ func (r lagReader) clusters(ctx context.Context) []*lagv1.Cluster {
 
 func (r lagReader) read(ctx context.Context, cluster *lagv1.Cluster) *clusterSeries {
 	series := newClusterSeries(cluster.GetName())
-	series.add(clusterReachable, oneIf(cluster.GetReachable()))
-	series.add(clusterListed, oneIf(cluster.GetReachable() && r.addGroups(ctx, series)))
+	series.listed = cluster.GetReachable() && r.addGroups(ctx, series)
+	series.add(clusterReachable, oneIf(cluster.GetReachable()), series.cluster)
+	series.add(clusterListed, oneIf(series.listed), series.cluster)
 	return series
 }
 
@@ -71,7 +103,7 @@ func (r lagReader) addGroups(ctx context.Context, series *clusterSeries) (all bo
 	all = true
 	for token := ""; ; {
 		page, err := r.api.ListGroups(ctx, &lagv1.ListGroupsRequest{
-			Cluster: series.cluster, Names: r.Groups, MaxAge: durationpb.New(r.MaxAge), PageToken: token,
+			Cluster: series.name, Names: r.Groups, MaxAge: durationpb.New(r.MaxAge), PageToken: token,
 			IncludeInactive: true, IncludePartitions: true, Inspect: true,
 		})
 		if err != nil {
@@ -91,16 +123,3 @@ func (r lagReader) addGroups(ctx context.Context, series *clusterSeries) (all bo
 
 // groupsMissing is the warning of a list to which some broker did not contribute.
 const groupsMissing = "GROUPS_MISSING"
-
-// gauges describes nothing, because its series are known only once they have been read.
-type gauges []*clusterSeries
-
-func (gauges) Describe(chan<- *prometheus.Desc) {}
-
-func (g gauges) Collect(out chan<- prometheus.Metric) {
-	for _, cluster := range g {
-		for _, series := range cluster.series {
-			out <- series
-		}
-	}
-}

@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	clusterLabel = "cluster"
-	groupLabel   = "consumergroup"
+	clusterLabel   = "cluster"
+	groupLabel     = "consumergroup"
+	topicLabel     = "topic"
+	partitionLabel = "partition"
 )
 
 // A lag call takes milliseconds, and a gate can wait for minutes.
@@ -25,6 +27,7 @@ type Metrics struct {
 	registry                          *prometheus.Registry
 	calls, kafkaRequests, kafkaErrors *prometheus.CounterVec
 	latency                           *prometheus.HistogramVec
+	budget                            budgetSeries
 	sources                           []Source
 }
 
@@ -41,6 +44,7 @@ func New() *Metrics {
 	}
 	return &Metrics{
 		registry:      registry,
+		budget:        newBudgetSeries(registry),
 		calls:         counter("lagquery_calls_total", "Calls that have ended, over gRPC and HTTP.", "method", "code"),
 		kafkaRequests: counter("lagquery_kafka_requests_total", "Requests sent to Kafka.", clusterLabel, "request"),
 		kafkaErrors:   counter("lagquery_kafka_request_errors_total", "Requests to Kafka that failed.", clusterLabel, "request"),

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -22,6 +23,9 @@ const (
 	maxTimeout     = 5 * time.Minute
 )
 
+// timeoutKey holds a scrape's timeout in its context.
+type timeoutKey struct{}
+
 // ServeHTTP answers a scrape by the caller in the request's context.
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	timeout, err := scrapeTimeout(r.Header.Get(timeoutHeader))
@@ -30,7 +34,7 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// The last fifth is for writing the answer.
-	ctx, cancel := context.WithTimeout(r.Context(), timeout*4/5)
+	ctx, cancel := context.WithTimeout(context.WithValue(r.Context(), timeoutKey{}, timeout), timeout*4/5)
 	defer cancel()
 	gather := func() ([]*dto.MetricFamily, error) { return m.gather(ctx) }
 	promhttp.HandlerFor(prometheus.GathererFunc(gather), promhttp.HandlerOpts{}).ServeHTTP(w, r)
@@ -49,17 +53,23 @@ func scrapeTimeout(header string) (time.Duration, error) {
 // gather filters last of all, so that no source can show what is outside the scraper's scope.
 func (m *Metrics) gather(ctx context.Context) ([]*dto.MetricFamily, error) {
 	thisScrape := prometheus.NewRegistry()
+	var ready []*dto.MetricFamily
 	for _, source := range m.sources {
-		if err := thisScrape.Register(source(ctx)); err != nil {
+		collector := source(ctx)
+		if lag, isReady := collector.(families); isReady {
+			ready = append(ready, lag.list()...)
+		} else if err := thisScrape.Register(collector); err != nil {
 			return nil, err
 		}
 	}
-	families, err := prometheus.Gatherers{m.registry, thisScrape}.Gather()
+	all, err := prometheus.Gatherers{m.registry, thisScrape}.Gather()
+	all = append(all, ready...)
+	slices.SortFunc(all, func(a, b *dto.MetricFamily) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	scraper := authz.From(ctx)
-	for _, family := range families {
+	for _, family := range all {
 		family.Metric = slices.DeleteFunc(family.Metric, func(series *dto.Metric) bool { return hiddenFrom(scraper, series) })
 	}
-	return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool { return len(family.Metric) == 0 }), err
+	return slices.DeleteFunc(all, func(family *dto.MetricFamily) bool { return len(family.Metric) == 0 }), err
 }
 
 func hiddenFrom(scraper authz.Caller, series *dto.Metric) bool {

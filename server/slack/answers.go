@@ -17,6 +17,7 @@ const (
 
 	good    = ":white_check_mark:"
 	mending = ":chart_with_downwards_trend:"
+	holding = ":large_yellow_circle:"
 	bad     = ":red_circle:"
 	unsure  = ":grey_question:"
 	neutral = ":bar_chart:"
@@ -148,7 +149,7 @@ func askAgain(m *message, seconds *float64) {
 }
 
 var healthIcons = map[lagv1.Health]string{
-	lagv1.Health_HEALTH_HEALTHY: good, lagv1.Health_HEALTH_RECOVERING: mending,
+	lagv1.Health_HEALTH_HEALTHY: good, lagv1.Health_HEALTH_RECOVERING: mending, lagv1.Health_HEALTH_BEHIND: holding,
 	lagv1.Health_HEALTH_FALLING_BEHIND: bad, lagv1.Health_HEALTH_STALLED: bad,
 }
 

@@ -97,6 +97,16 @@ Also: Two members are idle.
 Could not be checked: retention risk`)
 }
 
+func TestAGroupThatHoldsItsDistanceIsNeitherGoodNorBad(t *testing.T) {
+	wantMessage(t, "why orders", &lagv1.ExplainStallResponse{}, about+`health: HEALTH_BEHIND confidence: CONFIDENCE_CONFIRMED
+		findings {cause: CAUSE_STEADY_DELAY advice: "Check for a delay."}
+		not_checked {cause: CAUSE_PERIODIC_JOB} not_checked {cause: CAUSE_CONFLICTING_COMMITS}`, `in_channel
+:large_yellow_circle: *Behind* · 'orders' on 'prod'
+The summary.
+Next: Check for a delay.
+Could not be checked: periodic job, conflicting commits`)
+}
+
 func TestGroupsAreListedFurthestBehindFirst(t *testing.T) {
 	wantMessage(t, "groups", &lagv1.ListGroupsResponse{}, `
 		groups {cluster: "prod" group: "a" total_lag: 0 member_count: 2 state: GROUP_STATE_STABLE}

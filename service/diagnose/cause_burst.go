@@ -22,14 +22,14 @@ var burst = rule{
 		for _, p := range draining {
 			then += p.BacklogRate()
 		}
-		now, _ := g.rates(draining)
-		if len(draining) == 0 || !now.Known || then < forecast.BurstFactor*now.Value {
+		now, _ := rates(draining)
+		if len(draining) == 0 || !now.Known || !forecast.IsBurst(then, now.Value) {
 			return g.noDeficit()
 		}
 		return found(finding{
 			severity: info, partitions: draining,
-			summary: fmt.Sprintf("A backlog of %s arrived in a burst, and is draining: %s.", lag.Plural(pending(draining), "record"), g.ratesInWords(draining)),
-			advice:  "Nothing is broken. Add capacity only if bursts must clear sooner.",
+			summary: fmt.Sprintf("A backlog of %s arrived in a burst, and is draining: %s.", lag.Plural(pending(draining), "record"), ratesInWords(draining)),
+			advice:  "It clears by itself. Add capacity only if bursts must clear sooner.",
 			evidence: evidence(number("backlog_arrival_rate", then, perSecond), number("produce_rate", now.Value, perSecond),
 				number("pending", pending(draining), "records")),
 		})

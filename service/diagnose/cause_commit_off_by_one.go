@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -16,7 +17,9 @@ var commitOffByOne = rule{
 		short := g.where(func(p *partition) bool { return p.OneShort })
 		watched := len(short) > 0
 		if used := g.where(func(p *partition) bool { return p.Log.Value.End > 0 }); !watched && len(used) > 1 &&
-			!slices.ContainsFunc(used, func(p *partition) bool { return !p.Idle || !p.Committed.Known || p.Pending().Value != 1 }) {
+			!slices.ContainsFunc(used, func(p *partition) bool {
+				return !p.Idle() || !isStalled(p) && p.Waited < time.Minute || !p.Committed.Known || p.Pending().Value != 1 || p.Share != nil
+			}) {
 			short = used
 		}
 		if len(short) == 0 {

@@ -10,7 +10,8 @@ import (
 
 // deeperThanAStall are the causes that freeze commits, or only seem to.
 var deeperThanAStall = []*rule{
-	&noMembers, &rebalanceLoop, &rebalancing, &openTransaction, &unsubscribedTopic, &unassignedPartition, &noCommit, &commitOffByOne,
+	&conflictingCommits, &noMembers, &rebalanceLoop, &rebalancing, &openTransaction, &unsubscribedTopic, &unassignedPartition,
+	&restoringState, &quotaLimit, &noCommit, &commitOffByOne,
 }
 
 // Partitions with nothing to read prove nothing, so the frozen ones must be most of the group's.
@@ -18,14 +19,14 @@ var commitsStopped = rule{
 	cause:       lagv1.Cause_CAUSE_COMMITS_STOPPED,
 	explainedBy: deeperThanAStall,
 	check: func(g group) outcome {
-		stalled := g.where(isStalled)
+		stalled := g.where(func(p *partition) bool { return isStalled(p) && !g.pinned(p) })
 		if !g.allFrozen(stalled, g.open) || len(owners(stalled)) == 1 && len(owners(g.open)) > 1 {
 			return g.noStall()
 		}
 		return stallFinding(stalled, finding{
 			summary: fmt.Sprintf("No commit has moved for at least %s, with %s waiting.",
-				lag.Span(shortestStall(stalled)), lag.Plural(pending(stalled), "record")),
-			advice: "The members are connected but make no progress. Look for what they share: a downstream outage, a deadlock, " +
+				span(shortestStall(stalled)), lag.Plural(pending(stalled), "record")),
+			advice: g.whyStillMembers(owners(stalled)) + " look for what the members share, such as a downstream outage, a deadlock, " +
 				"paused consumers, or commits that fail. A thread dump and the logs of any one member will tell which.",
 			explains: g.open,
 			scaling:  doesNotHelp("the ones that are running do not commit"),
@@ -35,11 +36,11 @@ var commitsStopped = rule{
 
 // allFrozen reports whether the stall is general among some partitions.
 func (g group) allFrozen(stalled, among []*partition) bool {
-	idle := lag.Filter(among, func(p *partition) bool { return p.Idle })
+	idle := lag.Filter(among, func(p *partition) bool { return p.Idle() })
 	// A topic that is wholly quiet, as one for retries, says nothing either way.
 	inUse := 0
 	for _, partitions := range lag.GroupBy(among, func(p *partition) string { return p.Topic }) {
-		if slices.ContainsFunc(partitions, hasWork) {
+		if slices.ContainsFunc(partitions, func(p *partition) bool { return hasTraffic(p) || p.Behind() }) {
 			inUse += len(partitions)
 		}
 	}

@@ -16,7 +16,7 @@ const hotFactor = 2
 const notableShare = 0.05
 
 // deeperThanADeficit are the causes that make a group fall behind though it has the capacity.
-var deeperThanADeficit = []*rule{&rebalanceLoop, &rebalancing, &unsubscribedTopic}
+var deeperThanADeficit = []*rule{&rebalanceLoop, &rebalancing, &unsubscribedTopic, &quotaLimit}
 
 var hotPartition = rule{
 	cause:       lagv1.Cause_CAUSE_HOT_PARTITION,
@@ -30,7 +30,7 @@ var hotPartition = rule{
 		peers := g.typicalTraffic()[p.Topic]
 		f := finding{
 			confirmed: true,
-			summary:   fmt.Sprintf("Traffic is skewed onto %s: %s, while its peers receive %s", lag.List(hot), g.ratesInWords(hot), lag.PerSecond(peers)),
+			summary:   fmt.Sprintf("Traffic is skewed onto %s: %s, while its peers receive %s", lag.List(hot), ratesInWords(hot), lag.PerSecond(peers)),
 			advice: "Spread the traffic: check the producers' keys and partitioner, and split or salt a dominant key. " +
 				"Until then, only faster handling of this partition helps.",
 			evidence: evidence(number("peer_produce_rate", peers, perSecond)),
@@ -47,19 +47,19 @@ var hotPartition = rule{
 			burdened := owners(hot)
 			f.explains = g.where(func(other *partition) bool { return slices.Contains(burdened, other.Owner) })
 			if owner.SharesCapacity() && owner.Consume.Or(0) > 1.05*p.Produce.Value {
-				f.scaling = helps(fmt.Sprintf("More consumers help once %s has one to itself, which takes up to %d.", p, g.UsefulConsumers()))
+				f.scaling = helps(fmt.Sprintf("More consumers help once %s has one to itself, which takes up to %d.", p, g.snapshot().UsefulConsumers()))
 			}
 		}
 		return g.deficitFinding(hot, f)
 	},
 }
 
-// hot leaves out a topic on which many partitions are busy and the rest merely idle.
+// hot leaves out a topic on which many partitions are busy and the rest merely idle, and a share group, where any number can read one.
 func (g group) hot() []*partition {
 	typical := g.typicalTraffic()
 	busy := func(p *partition) bool {
 		peers, compared := typical[p.Topic]
-		return compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers
+		return compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers && p.LeastProduce() > peers
 	}
 	size, busyCount, coping := map[string]int{}, map[string]int{}, map[string]int{}
 	for _, p := range g.Partitions {
@@ -71,7 +71,7 @@ func (g group) hot() []*partition {
 	}
 	return g.where(func(p *partition) bool {
 		count := busyCount[p.Topic]
-		return isLosing(p) && busy(p) && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
+		return isLosing(p) && busy(p) && p.Share == nil && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
 	})
 }
 

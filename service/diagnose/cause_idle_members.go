@@ -15,18 +15,25 @@ var idleMembers = rule{
 		}
 		members := g.snapshot().Members
 		var idle []string
+		var standbys int
 		for _, m := range members {
 			if !m.OwnsAny() {
-				idle = append(idle, m.ID)
+				idle, standbys = append(idle, m.ID), standbys+m.Standbys
 			}
 		}
-		if len(idle) == 0 {
+		advice := "They are only standbys. Remove them, or add partitions if the group needs more parallelism."
+		switch {
+		case len(idle) == 0, g.snapshot().Shares(): // which gives every member a partition at its next heartbeat
 			return ruledOut()
+		case standbys > 0:
+			advice = "These Streams threads hold " + lag.Plural(standbys, "standby task") + ". Keep them: they spare a failover the restoring of state."
+		case g.snapshot().Streams():
+			advice = "There are more Streams threads than tasks. Idle ones may hold standbys, so check num.standby.replicas before you remove any."
 		}
 		return found(finding{
 			severity: info, confirmed: true, members: idle,
 			summary:  fmt.Sprintf("The group has %s, %d of them without a partition.", lag.Plural(len(members), "member"), len(idle)),
-			advice:   "They are only standbys. Remove them, or add partitions if the group needs more parallelism.",
+			advice:   advice,
 			evidence: evidence(number("idle_members", len(idle), ""), number("members", len(members), "")),
 		})
 	},

@@ -2,8 +2,10 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/forecast"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -13,8 +15,8 @@ var memberStuck = rule{
 	check: func(g group) outcome {
 		var stalled []*partition
 		for _, m := range g.Members {
-			own := g.where(func(p *partition) bool { return p.Owner == m.ID && isStalled(p) })
-			if m.ID != "" && g.allFrozen(own, m.Partitions) {
+			own := g.where(func(p *partition) bool { return p.Owner == m.ID && isStalled(p) && !g.pinned(p) })
+			if len(g.snapshot().Readers(forecast.AsRead(m.Partitions))) == 1 && g.allFrozen(own, m.Partitions) {
 				stalled = append(stalled, own...)
 			}
 		}
@@ -23,11 +25,28 @@ var memberStuck = rule{
 		}
 		return stallFinding(stalled, finding{
 			summary: fmt.Sprintf("Member %s has not committed for at least %s on %s, with %s waiting.", g.describeMembers(owners(stalled)),
-				lag.Span(shortestStall(stalled)), lag.List(stalled), lag.Plural(pending(stalled), "record")),
-			advice: "It still heartbeats, so Kafka leaves its partitions with it. Take a thread dump, then restart it. If the stall " +
+				span(shortestStall(stalled)), lag.List(stalled), lag.Plural(pending(stalled), "record")),
+			advice: g.whyStillMembers(owners(stalled)) + " take a thread dump, then restart it. If the stall " +
 				"follows a partition to its next owner, the record at that commit is the cause.",
-			evidence: evidence(number("committed_offset", stalled[0].Committed.Value, "offset")),
+			evidence: evidence(number("committed_offset", stalled[0].StoredOffset(), "offset")),
 			scaling:  doesNotHelp("one member is stuck, and would keep some partitions"),
 		})
 	},
+}
+
+// whyStillMembers says only what is known: a static member that has closed looks like one that runs.
+func (g group) whyStillMembers(ids []string) string {
+	members := lag.Filter(g.snapshot().Members, func(m lag.Member) bool { return slices.Contains(ids, m.ID) })
+	const keeps = "keeps its partitions until it returns or its session timeout ends"
+	if i := slices.IndexFunc(members, func(m lag.Member) bool { return m.Away }); i >= 0 {
+		return fmt.Sprintf("Static member %s has left, and %s: start it again. If it does run:", lag.Name(members[i].InstanceID), keeps)
+	}
+	if i := slices.IndexFunc(members, func(m lag.Member) bool { return m.InstanceID != "" }); i >= 0 {
+		return fmt.Sprintf("%s is a static member: even if it has closed, it %s (session.timeout.ms). If it does run:", lag.Name(members[i].InstanceID), keeps)
+	}
+	if g.snapshot().Shares() {
+		return "A poll's records must be acknowledged within share.record.lock.duration.ms, or the work counts for nothing. " +
+			"If they take longer, lower max.poll.records and set share.acquire.mode=record_limit. Otherwise:"
+	}
+	return "Kafka still lists the owner, so its partitions stay where they are:"
 }

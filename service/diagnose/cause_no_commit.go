@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -9,17 +10,27 @@ import (
 
 var noCommit = rule{
 	cause:       lagv1.Cause_CAUSE_NO_COMMIT,
-	explainedBy: []*rule{&unsubscribedTopic, &unassignedPartition},
+	explainedBy: []*rule{&unsubscribedTopic, &unassignedPartition, &restoringState},
 	check: func(g group) outcome {
 		uncommitted := lag.Filter(g.withStatus(lagv1.PartitionStatus_PARTITION_STATUS_NO_COMMIT), isBehind)
 		if len(uncommitted) == 0 {
 			return g.noneAmongReadable()
 		}
+		// An owner that is not stalled has only yet to make its first commit.
+		severity := info
+		if slices.ContainsFunc(uncommitted, func(p *partition) bool { return isStalled(p) || p.Owner == "" && g.Abandoned }) {
+			severity = warning
+		}
+		advice := "A consumer starts there by auto.offset.reset, and with latest it never reads those records. Check that setting, " +
+			"that the application commits at all, and whether its commits expired (after 7 idle days by default)."
+		if g.snapshot().Shares() {
+			advice = "Kafka shows a share group's start offset only once a record is acknowledged there. Unless the group's " +
+				"share.auto.offset.reset says otherwise, it skips the records from before it began."
+		}
 		return found(finding{
-			severity: warning, confirmed: true, partitions: uncommitted,
-			summary: fmt.Sprintf("The group has no commit on %s, which retain %s.", lag.List(uncommitted), lag.Plural(pending(uncommitted), "record")),
-			advice: "A consumer starts there by auto.offset.reset, and with latest it never reads those records. Check that setting, " +
-				"that the application commits at all, and whether its commits expired (after 7 idle days by default).",
+			severity: severity, confirmed: slices.ContainsFunc(uncommitted, func(p *partition) bool { return p.Owner == "" || isSurelyStuck(p) }), partitions: uncommitted,
+			summary:  fmt.Sprintf("The group has no commit on %s, which retain %s.", lag.List(uncommitted), lag.Plural(pending(uncommitted), "record")),
+			advice:   advice,
 			evidence: evidence(number("retained", pending(uncommitted), "records")),
 		})
 	},

@@ -11,7 +11,7 @@ import (
 // stopped too.
 var noMembers = rule{
 	cause:       lagv1.Cause_CAUSE_NO_MEMBERS,
-	explainedBy: []*rule{&rebalanceLoop},
+	explainedBy: []*rule{&rebalanceLoop, &periodicJob},
 	check: func(g group) outcome {
 		s := g.snapshot()
 		if !s.MembersKnown {
@@ -22,6 +22,14 @@ var noMembers = rule{
 		}
 		manual := s.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
 		stalled := g.where(func(p *partition) bool { return isStalled(p) && (!manual || p.Committed.Known && !p.Held) })
+		if waiting := g.where(isBehind); len(stalled) == 0 && len(waiting) > 0 && g.Abandoned {
+			return found(finding{
+				severity: info, partitions: waiting, explains: g.Partitions,
+				summary:  fmt.Sprintf("The group has no members, with %s waiting, though not yet for long enough to be a stall.", lag.Plural(pending(waiting), "record")),
+				advice:   "If no deploy is under way, and it is no job between two runs, start the consumers.",
+				evidence: evidence(number("pending", pending(waiting), "records")),
+			})
+		}
 		if len(stalled) == 0 || g.movedSince(stalled, g.Partitions) {
 			return g.noStall()
 		}
@@ -30,11 +38,19 @@ var noMembers = rule{
 			advice = "This group only commits, as Flink and callers of assign() do. Check that its job runs and completes its " +
 				"checkpoints. If it commits less often than stall_after, raise that."
 		}
+		summary := fmt.Sprintf("The group has no members and its commits do not move, with %s waiting.", lag.Plural(pending(stalled), "record"))
+		if job := g.Job.Value; g.Job.Known {
+			summary += fmt.Sprintf(" It used to run every %s, and last began %s ago.", span(job.Period), span(g.Window.Now().Sub(job.LastStart)))
+		}
+		wouldHelp := fmt.Sprintf("Any consumer would help, as none is running; up to %d can have a partition.", s.UsefulConsumers())
+		if s.Shares() {
+			wouldHelp = "Any consumer would help, as none is running."
+		}
 		return stallFinding(stalled, finding{
-			summary:  fmt.Sprintf("The group has no members and its commits do not move, with %s waiting.", lag.Plural(pending(stalled), "record")),
+			summary:  summary,
 			advice:   advice,
 			explains: g.Partitions,
-			scaling:  helps(fmt.Sprintf("Any consumer would help, as none is running; up to %d can have a partition.", g.UsefulConsumers())),
+			scaling:  helps(wouldHelp),
 		})
 	},
 }

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -18,15 +19,15 @@ var openTransaction = rule{
 			if ageless := g.where(func(p *partition) bool { return p.Held && isUnjudged(p) }); len(ageless) > 0 {
 				return notChecked("a transaction is open on " + lag.List(ageless) + ", and its age is unknown")
 			}
-			const noticeable = 10 // seconds
+			const noticeable = 10 * time.Second
 			if young := g.where(func(p *partition) bool { return p.Held && p.Waited >= noticeable }); len(young) > 0 {
-				return notChecked(fmt.Sprintf("a transaction has held back %s for %s, which is less than stall_after", lag.List(young), lag.Span(young[0].Waited)))
+				return notChecked(fmt.Sprintf("a transaction has held back %s for %s, which is less than stall_after", lag.List(young), span(young[0].Waited)))
 			}
 			return g.noneAmongReadable()
 		}
 		p := held[0]
 		proof, whose := evidence(number("last_stable_offset", p.Log.Value.Stable, "offset")), ""
-		age := p.Waited
+		age := p.Waited.Seconds()
 		if txn, known := g.facts.Transactions[p.TopicPartition]; known {
 			whose = fmt.Sprintf(" of producer %d", txn.ProducerID)
 			if txn.ID != "" {

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -13,21 +14,31 @@ var partitionStuck = rule{
 	explainedBy: append([]*rule{&commitsStopped, &memberStuck}, deeperThanAStall...),
 	check: func(g group) outcome {
 		stalled := g.where(isStalled)
+		if pinned := g.where(g.pinned); len(pinned) > 0 && !slices.ContainsFunc(stalled, func(p *partition) bool { return !g.pinned(p) }) {
+			return g.pinnedFinding(pinned)
+		}
 		if len(stalled) == 0 {
 			return g.noStall()
 		}
 		var places []string
 		for _, p := range stalled {
-			places = append(places, fmt.Sprintf("%s at offset %d", p, p.Committed.Value))
+			places = append(places, fmt.Sprintf("%s at offset %d", p, p.StoredOffset()))
 		}
 		p := stalled[0]
 		return stallFinding(stalled, finding{
 			summary: fmt.Sprintf("The commit has been frozen for at least %s on %s, with %s waiting.",
-				lag.Span(shortestStall(stalled)), lag.List(places), lag.Plural(pending(stalled), "record")),
-			advice: fmt.Sprintf("Search the owner's logs for a record that fails again and again, a blocked worker or a paused partition. "+
-				"To see the record: kafka-console-consumer.sh --topic %s --partition %d --offset %d --max-messages 1", p.Topic, p.ID, p.FirstUnread()),
-			evidence: evidence(number("committed_offset", p.Committed.Value, "offset")),
+				span(shortestStall(stalled)), lag.List(places), lag.Plural(pending(stalled), "record")),
+			advice:   "Search the owner's logs for a record that fails again and again, a blocked worker or a paused partition. " + howToSee(p),
+			evidence: evidence(number("committed_offset", p.StoredOffset(), "offset")),
 			scaling:  doesNotHelp("the partition's next owner would start at the same offset"),
 		})
 	},
+}
+
+func howToSee(p *partition) string {
+	offset := p.FirstUnread()
+	if p.Share != nil {
+		offset = p.Share.Start
+	}
+	return fmt.Sprintf("To see the record: kafka-console-consumer.sh --topic %s --partition %d --offset %d --max-messages 1", p.Topic, p.ID, offset)
 }

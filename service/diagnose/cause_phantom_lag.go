@@ -14,7 +14,7 @@ var phantomLag = rule{
 			return p.Status() == lagv1.PartitionStatus_PARTITION_STATUS_OK && p.Lag().Value > 0 && p.Pending().Value == 0
 		})
 		if len(phantom) == 0 {
-			if unread := g.where(func(p *partition) bool { return p.Idle && !p.Scan.Known }); len(unread) > 0 {
+			if unread := g.where(func(p *partition) bool { return p.Idle() && !p.Scan.Known }); len(unread) > 0 {
 				return notChecked("the records on " + lag.List(unread) + " were not read, so they may be only transaction markers")
 			}
 			return g.noneAmongReadable()

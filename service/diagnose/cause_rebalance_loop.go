@@ -1,55 +1,65 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/forecast"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// loopShowsIn is how many seconds of history it takes to rule a loop out.
-const loopShowsIn = 30.0
+// loopMemory holds four rounds of a member that is expelled after max.poll.interval.ms.
+const loopMemory = 21 * time.Minute
 
 var rebalanceLoop = rule{
 	cause: lagv1.Cause_CAUSE_REBALANCE_LOOP,
 	check: func(g group) outcome {
-		all, now := g.Window.Rebalances, g.Window.Now()
+		all, now, visit := g.recentRebalances(), g.Window.Now(), g.Window.LastVisit
 		switch {
+		case g.Job.Known:
+			return ruledOut()
 		case churning(all):
 		case !g.tooSoonToTellALoop():
 			return ruledOut()
-		case g.Window.LastVisit.Known:
-			return g.shortLivedMember(g.Window.LastVisit.Value)
+		case visit.Known && (len(g.snapshot().Members) > 0 || g.Standing > forecast.Unknown):
+			return g.shortLivedMember(visit.Value)
 		default:
 			return notChecked("a rebalance was seen, but too little history to tell whether they keep coming")
 		}
 		first, last := all[0], all[len(all)-1]
-		every := (last.From - first.From) / float64(len(all)-1)
-		if now-last.To > max(10, 2*every) {
+		var longestCalm time.Duration
+		for i := max(1, len(all)-4); i < len(all); i++ {
+			longestCalm = max(longestCalm, all[i].From.Sub(all[i-1].To))
+		}
+		if now.Sub(last.To) > max(routineRebalance, 2*longestCalm) {
 			return ruledOut()
 		}
 		return g.loopFinding(finding{
 			confirmed: len(all) > 4,
-			summary:   fmt.Sprintf("The group has rebalanced %d times in %s.", len(all), lag.Span(now-first.From)),
-			seconds:   lag.Some(now - first.From),
-			evidence:  evidence(number("rebalances", len(all), ""), number("every", every, "s")),
+			summary:   fmt.Sprintf("The group has rebalanced %d times in %s.", len(all), span(now.Sub(first.From))),
+			lasted:    lag.Some(now.Sub(first.From)),
+			evidence:  evidence(number("rebalances", len(all), ""), number("every", last.From.Sub(first.From).Seconds()/float64(len(all)-1), "s")),
 		})
 	},
 }
 
+func (g group) recentRebalances() []lag.Rebalance {
+	return lag.Later(g.Window.Rebalances, g.Window.Now().Add(-loopMemory))
+}
+
 func (g group) tooSoonToTellALoop() bool {
-	return len(g.Window.Rebalances) > 0 && g.Observed() < loopShowsIn
+	return len(g.Window.Rebalances) > 0 && g.Observed() < forecast.LoopShowsIn
 }
 
 // shortLivedMember is one turn of a crash loop: a deploy's new members stay.
 func (g group) shortLivedMember(v lag.Visit) outcome {
 	return g.loopFinding(finding{
 		summary: fmt.Sprintf("Member %s on %s joined and was gone %s later, as in a crash loop.",
-			lag.Name(v.Member.ClientID), lag.Name(v.Member.Host), lag.Span(v.To-v.From)),
+			lag.Name(v.Member.ClientID), lag.Name(v.Member.Host), span(v.To.Sub(v.From))),
 		members:  []string{v.Member.ID},
-		seconds:  lag.Some(g.Window.Now() - v.From),
-		evidence: evidence(number("rebalances", len(g.Window.Rebalances), ""), number("member_lifetime", v.To-v.From, "s")),
+		lasted:   lag.Some(g.Window.Now().Sub(v.From)),
+		evidence: evidence(number("rebalances", len(g.Window.Rebalances), ""), number("member_lifetime", v.To.Sub(v.From).Seconds(), "s")),
 	})
 }
 
@@ -60,21 +70,24 @@ func (g group) loopFinding(f finding) outcome {
 	return found(f)
 }
 
-// churning tells members that keep coming and going from scaling or one restart, and from the
-// second round that a cooperative assignor takes for each change.
+// churning tells members that keep coming and going from scaling, and from a rolling deploy, which
+// replaces each member once. A cooperative assignor takes a second round for each change.
 func churning(rebalances []lag.Rebalance) bool {
-	var changes, level, reversals, direction int
-	for i := 1; i < len(rebalances); i++ {
-		next := cmp.Compare(rebalances[i].Members, rebalances[i-1].Members)
-		if next == 0 {
+	var most, returns, shortLived, changes, level int
+	left := false
+	for i, r := range rebalances {
+		if most, shortLived = max(most, r.Members), shortLived+r.ShortLived; i == 0 {
+			continue
+		}
+		before := rebalances[i-1].Members
+		if r.Members == before {
 			level++
 			continue
 		}
-		if changes++; next == -direction {
-			reversals++
+		if changes++; left && r.Members > before {
+			returns++
 		}
-		direction = next
+		left = r.Members < before
 	}
-	// Three changes that alternate are a loop only if they are all that was seen: a start comes before a restart.
-	return reversals >= 3 || reversals == 2 && changes == 3 && rebalances[0].From >= 0 || level >= changes+2
+	return returns > max(1, most) || shortLived >= 2 || level >= changes+max(2, most)+1
 }

@@ -2,14 +2,19 @@ package diagnose
 
 import (
 	"fmt"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/forecast"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
+// Any deploy brings a rebalance of up to this length.
+const routineRebalance = 10 * time.Second
+
 var rebalancing = rule{
 	cause:       lagv1.Cause_CAUSE_REBALANCING,
-	explainedBy: []*rule{&rebalanceLoop},
+	explainedBy: []*rule{&rebalanceLoop, &periodicJob},
 	check: func(g group) outcome {
 		s, all := g.snapshot(), g.Window.Rebalances
 		if s.State == lagv1.GroupState_GROUP_STATE_UNKNOWN {
@@ -18,14 +23,17 @@ var rebalancing = rule{
 		if s.State != lagv1.GroupState_GROUP_STATE_REBALANCING || len(g.open) < len(g.Partitions) {
 			return ruledOut()
 		}
-		seconds := g.Window.Now() - all[len(all)-1].From
+		lasted, severity := g.Window.Now().Sub(all[len(all)-1].From), g.severityOfPause()
+		if lasted < routineRebalance && severity == warning {
+			severity = info
+		}
 		return found(finding{
-			severity: g.severityOfPause(), confirmed: true, explains: g.where(isBehind),
-			summary: fmt.Sprintf("A rebalance has been under way for at least %s.", lag.Span(seconds)),
+			severity: severity, confirmed: true, explains: g.where(isBehind),
+			summary: fmt.Sprintf("A rebalance has been under way for at least %s.", span(lasted)),
 			advice: "One that drags on is waiting for a member that is busy or gone, for up to max.poll.interval.ms. " +
 				"Find the member that has not polled. " + g.rebalanceAdvice(),
-			seconds:  lag.Some(seconds),
-			evidence: evidence(number("rebalancing_for", seconds, "s")),
+			lasted:   lag.Some(lasted),
+			evidence: evidence(number("rebalancing_for", lasted.Seconds(), "s")),
 			scaling:  doesNotHelp("each one that joins starts another rebalance"),
 		})
 	},
@@ -33,7 +41,7 @@ var rebalancing = rule{
 
 // severityOfPause grades a rebalance by the harm that it does.
 func (g group) severityOfPause() lagv1.Severity {
-	if g.Outcome >= lagv1.Outcome_OUTCOME_NEVER {
+	if g.Standing >= forecast.Growing {
 		return critical
 	}
 	return warning
@@ -43,6 +51,9 @@ func (g group) rebalanceAdvice() string {
 	switch s := g.snapshot(); {
 	case s.Protocol != lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC:
 		return "Under this protocol only the partitions that move are paused, and the session timeout is a setting of the broker or group, not of the client."
+	case s.Streams():
+		return "Kafka Streams rebalances cooperatively, so only the tasks that move are paused. Setting group.instance.id lets an instance " +
+			"restart without one, and num.standby.replicas shortens the restoring that follows."
 	case s.Assignor == "cooperative-sticky":
 		return "Setting group.instance.id lets a member restart without one."
 	default:

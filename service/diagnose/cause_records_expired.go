@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -20,11 +21,22 @@ var recordsExpired = rule{
 		for _, p := range expired {
 			lost += p.Lost()
 		}
+		if !slices.ContainsFunc(expired, func(p *partition) bool { return p.Lost() > 1 || p.Pending().Value > 0 }) {
+			return found(finding{
+				severity: info, partitions: expired,
+				summary:  fmt.Sprintf("Retention deleted the last offset of %s before it was committed. It may have been only a transaction marker.", lag.List(expired)),
+				advice:   "If the topic's producers use transactions, no record was lost, and partition_slack=1 lets a gate pass. If they do not, one was.",
+				evidence: evidence(number("expired", lost, "offsets")),
+			})
+		}
+		resumes := "The consumer resumes by auto.offset.reset, and with latest it skips what is still retained too."
+		if g.snapshot().Shares() {
+			resumes = "The group goes on from the oldest record that is left."
+		}
 		return found(finding{
 			severity: critical, confirmed: true, partitions: expired,
-			summary: fmt.Sprintf("Retention deleted %s on %s before the group had committed them.", lag.Plural(lost, "offset"), lag.List(expired)),
-			advice: "Raise retention.ms or retention.bytes now to stop further loss. The consumer resumes by auto.offset.reset, " +
-				"and with latest it skips what is still retained too. Recover the lost records from their source.",
+			summary:  fmt.Sprintf("Retention deleted %s on %s before the group had committed them.", lag.Plural(lost, "offset"), lag.List(expired)),
+			advice:   "Raise retention.ms or retention.bytes now to stop further loss. " + resumes + " Recover the lost records from their source.",
 			evidence: evidence(number("expired", lost, "offsets")),
 		})
 	},

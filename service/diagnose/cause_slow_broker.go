@@ -16,11 +16,11 @@ var slowBroker = rule{
 		if len(losing) < 2 {
 			return g.noDeficit()
 		}
-		leader, affected := losing[0].Leader, owners(losing)
+		leader, affected, interval := losing[0].Leader, owners(losing), lag.Seconds(g.Interval().Value)
 		led := g.where(func(p *partition) bool { return p.Leader == leader && hasTraffic(p) })
 		// In a slow poll loop all partitions wait, and those whose turn comes last are only the first to show it.
 		fine := g.where(func(p *partition) bool {
-			return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) && p.Waited-g.Interval.Value < losing[0].Waited/4
+			return p.Leader != leader && hasTraffic(p) && isCaughtUp(p) && p.Waited-interval < losing[0].Waited/4
 		})
 		// Unless an affected member does well on another broker, the members may just as well be slow.
 		ownersFineElsewhere := slices.ContainsFunc(fine, func(p *partition) bool { return p.Owner == "" || slices.Contains(affected, p.Owner) })
@@ -30,7 +30,7 @@ var slowBroker = rule{
 		}
 		return g.deficitFinding(losing, finding{
 			confirmed: ownersFineElsewhere && len(affected) > 1,
-			summary:   fmt.Sprintf("Only partitions led by broker %d fall behind (%s): %s.", leader.Value, lag.List(losing), g.ratesInWords(losing)),
+			summary:   fmt.Sprintf("Only partitions led by broker %d fall behind (%s): %s.", leader.Value, lag.List(losing), ratesInWords(losing)),
 			advice: "Check that broker's fetch latency, disk and network, and any quota that it applies. " +
 				"Moving leadership off it shows quickly whether it is the cause.",
 			evidence: evidence(number("leader_id", leader.Value, "")),

@@ -18,11 +18,11 @@ var underCapacity = rule{
 		}
 		return g.deficitFinding(losing, finding{
 			confirmed: 2*len(losing) > len(g.where(hasTraffic)),
-			summary: fmt.Sprintf("Commits move, but without surplus on %d of %s: %s.",
-				len(losing), lag.Plural(len(g.Partitions), "partition"), g.ratesInWords(losing)),
-			advice: "Offsets cannot tell a slow handler from a slow database or a quota. Check the time spent per record, " +
+			summary: fmt.Sprintf("Commits move, but more slowly than records arrive on %d of %s: %s.",
+				len(losing), lag.Plural(len(g.Partitions), "partition"), ratesInWords(losing)),
+			advice: "Offsets cannot tell a slow handler from a slow database, or from a quota that others share. Check the time spent per record, " +
 				"downstream latency and the consumers' fetch-throttle-time; then add capacity where it is short.",
-			evidence: evidence(number("members", len(g.snapshot().Members), ""), number("useful_consumers", g.UsefulConsumers(), "")),
+			evidence: evidence(number("members", len(g.snapshot().Members), ""), number("useful_consumers", g.snapshot().UsefulConsumers(), "")),
 			scaling:  g.scaleOut(),
 		})
 	},

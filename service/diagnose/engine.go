@@ -5,6 +5,8 @@ package diagnose
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/forecast"
@@ -13,11 +15,11 @@ import (
 
 // rules are in order from root cause to symptom, so each comes after those that explain it.
 var rules = []*rule{
-	&partitionUnavailable, &offsetBeyondEnd, &rebalanceLoop, &noMembers, &rebalancing, &openTransaction,
-	&unsubscribedTopic, &unassignedPartition, &noCommit, &commitOffByOne,
+	&partitionUnavailable, &offsetBeyondEnd, &conflictingCommits, &periodicJob, &rebalanceLoop, &noMembers, &rebalancing, &openTransaction,
+	&unsubscribedTopic, &unassignedPartition, &restoringState, &quotaLimit, &noCommit, &commitOffByOne,
 	&commitsStopped, &memberStuck, &partitionStuck, &recordsExpired,
 	&hotPartition, &slowBroker, &unevenAssignment, &slowMember, &underCapacity, &retentionRisk,
-	&replay, &burst, &phantomLag, &idleMembers, &commitInterval,
+	&replay, &steadyDelay, &burst, &phantomLag, &idleMembers, &commitInterval,
 }
 
 type rule struct {
@@ -32,6 +34,8 @@ type rule struct {
 type outcome struct {
 	finding   *finding
 	unchecked string
+	// lookFirst opens the advice for this cause's symptoms, where it is plausible and cannot be checked.
+	lookFirst string
 }
 
 func found(f finding) outcome       { return outcome{finding: &f} }
@@ -48,8 +52,8 @@ type finding struct {
 	explains []*partition
 	// members are the owners of the partitions, unless given.
 	members []string
-	// seconds is how long it has held, at least.
-	seconds  lag.Maybe[float64]
+	// lasted is how long it has held, at least.
+	lasted   lag.Maybe[time.Duration]
 	evidence []*lagv1.Evidence
 	scaling  scaling
 }
@@ -64,12 +68,15 @@ const (
 func run(f *forecast.Forecast, facts lag.Facts) ([]*finding, []*lagv1.NotChecked) {
 	var findings []*finding
 	var unchecked []*lagv1.NotChecked
-	byRule := map[*rule]*finding{}
+	byRule := map[*rule]outcome{}
 	for _, r := range rules {
-		switch result := r.check(group{f, facts, unexplained(f.Partitions, r, byRule)}); {
+		result := r.check(group{f, facts, unexplained(f.Partitions, r, byRule)})
+		switch byRule[r] = result; {
 		case result.finding != nil:
 			result.finding.cause = r.cause
-			byRule[r] = result.finding
+			for _, cause := range slices.Backward(r.explainedBy) {
+				result.finding.advice = strings.TrimSpace(byRule[cause].lookFirst + " " + result.finding.advice)
+			}
 			findings = append(findings, result.finding)
 		case result.unchecked != "":
 			unchecked = append(unchecked, &lagv1.NotChecked{Cause: r.cause, Reason: result.unchecked})
@@ -79,10 +86,10 @@ func run(f *forecast.Forecast, facts lag.Facts) ([]*finding, []*lagv1.NotChecked
 	return findings, unchecked
 }
 
-func unexplained(partitions []*partition, r *rule, byRule map[*rule]*finding) []*partition {
+func unexplained(partitions []*partition, r *rule, byRule map[*rule]outcome) []*partition {
 	explained := map[*partition]bool{}
 	for _, cause := range r.explainedBy {
-		if f := byRule[cause]; f != nil {
+		if f := byRule[cause].finding; f != nil {
 			for _, p := range slices.Concat(f.partitions, f.explains) {
 				explained[p] = true
 			}
@@ -95,16 +102,9 @@ func unexplained(partitions []*partition, r *rule, byRule map[*rule]*finding) []
 func Wanted(f *forecast.Forecast) lag.FactsQuery {
 	g := group{Forecast: f, open: f.Partitions}
 	return lag.FactsQuery{
-		Keys:         observed(g.hot()),
-		Transactions: observed(g.where(heldTooLong)),
+		Keys:         forecast.AsRead(g.hot()),
+		Transactions: forecast.AsRead(g.where(heldTooLong)),
+		Quotas:       forecast.AsRead(g.worthSizing()),
 		Retention:    f.TopicsAtRisk(),
 	}
-}
-
-func observed(partitions []*partition) []*lag.Partition {
-	out := make([]*lag.Partition, len(partitions))
-	for i, p := range partitions {
-		out[i] = p.Partition
-	}
-	return out
 }

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"slices"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/forecast"
@@ -11,7 +12,7 @@ import (
 const perSecond = "records/s"
 
 func number[T int | int32 | int64 | float64](name string, value T, unit string) *lagv1.Evidence {
-	return &lagv1.Evidence{Name: name, Value: &lagv1.Evidence_Number{Number: forecast.Round(float64(value))}, Unit: unit}
+	return &lagv1.Evidence{Name: name, Value: &lagv1.Evidence_Number{Number: lag.Round(float64(value))}, Unit: unit}
 }
 
 // measured is number for a figure that may be unknown. Nil evidence is left out of the answer.
@@ -29,6 +30,8 @@ func text(name, value string) *lagv1.Evidence {
 	return &lagv1.Evidence{Name: name, Value: &lagv1.Evidence_Text{Text: value}}
 }
 
+func span(d time.Duration) string { return lag.Span(d.Seconds()) }
+
 func evidence(items ...*lagv1.Evidence) []*lagv1.Evidence { return items }
 
 // stallFinding fills in what all findings about frozen commits have in common.
@@ -36,25 +39,25 @@ func stallFinding(stalled []*partition, f finding) outcome {
 	var oldest lag.Maybe[float64]
 	for _, p := range stalled {
 		if p.WaitKnown {
-			oldest = lag.Some(max(oldest.Value, p.Waited))
+			oldest = lag.Some(max(oldest.Value, p.Waited.Seconds()))
 		}
 	}
 	f.severity, f.partitions, f.confirmed = critical, stalled, slices.ContainsFunc(stalled, isSurelyStuck)
-	f.seconds = lag.Some(shortestStall(stalled))
+	f.lasted = lag.Some(shortestStall(stalled))
 	f.evidence = append(f.evidence,
 		number("pending", pending(stalled), "records"),
-		number("frozen_for", f.seconds.Value, "s"),
+		number("frozen_for", f.lasted.Value.Seconds(), "s"),
 		measured("oldest_record_age", oldest, "s"))
 	return found(f)
 }
 
 // rates sums what arrives on some partitions, and what is consumed from them.
-func (g group) rates(partitions []*partition) (produce, consume lag.Maybe[float64]) {
-	return g.Arrivals(partitions), lag.Sum(partitions, func(p *partition) lag.Maybe[float64] { return p.Consume })
+func rates(partitions []*partition) (produce, consume lag.Maybe[float64]) {
+	return forecast.Arrivals(partitions), lag.Sum(partitions, func(p *partition) lag.Maybe[float64] { return p.Consume })
 }
 
-func (g group) ratesInWords(partitions []*partition) string {
-	produce, consume := g.rates(partitions)
+func ratesInWords(partitions []*partition) string {
+	produce, consume := rates(partitions)
 	if !produce.Known || !consume.Known {
 		return "lag grows from commit to commit"
 	}
@@ -63,11 +66,22 @@ func (g group) ratesInWords(partitions []*partition) string {
 
 // deficitFinding fills in what all findings about falling behind have in common.
 func (g group) deficitFinding(losing []*partition, f finding) outcome {
-	produce, consume := g.rates(losing)
-	f.severity, f.partitions, f.confirmed = warning, losing, f.confirmed && g.Settled
+	produce, consume := rates(losing)
+	f.severity, f.partitions, f.confirmed = warning, losing, f.confirmed && g.Settled && plainlyLosing(losing)
 	f.evidence = append(f.evidence,
 		measured("produce_rate", produce, perSecond),
 		measured("consume_rate", consume, perSecond),
 		number("pending", pending(losing), "records"))
 	return found(f)
+}
+
+// plainDeficit is the share of the traffic by which commits must fall short, whatever the doubt of its rate, to be sure.
+const plainDeficit = 0.03
+
+func plainlyLosing(losing []*partition) bool {
+	var least, consume float64
+	for _, p := range losing {
+		least, consume = least+p.LeastProduce(), consume+p.Consume.Value
+	}
+	return consume < (1-plainDeficit)*least
 }

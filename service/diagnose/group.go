@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"slices"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/forecast"
@@ -30,19 +31,19 @@ func (g group) stable() bool {
 	return g.snapshot().State == lagv1.GroupState_GROUP_STATE_STABLE && g.snapshot().AssignmentsKnown
 }
 
-func isStalled(p *partition) bool     { return p.Stall.Known }
-func isBehind(p *partition) bool      { return p.Behind }
-func isLosing(p *partition) bool      { return p.Outcome == lagv1.Outcome_OUTCOME_NEVER }
-func isDraining(p *partition) bool    { return p.Outcome == lagv1.Outcome_OUTCOME_CATCHING_UP }
-func isCaughtUp(p *partition) bool    { return p.Outcome == lagv1.Outcome_OUTCOME_CAUGHT_UP }
+func isStalled(p *partition) bool     { return p.Standing == forecast.Frozen }
+func isBehind(p *partition) bool      { return p.Behind() }
+func isLosing(p *partition) bool      { return p.Standing == forecast.Growing }
+func isDraining(p *partition) bool    { return p.Standing == forecast.Draining }
+func isCaughtUp(p *partition) bool    { return p.Standing == forecast.AtEnd }
 func hasTraffic(p *partition) bool    { return p.Produce.Or(0) > 0 }
-func hasWork(p *partition) bool       { return hasTraffic(p) || p.Behind || !p.Produce.Known }
-func isUnjudged(p *partition) bool    { return p.Outcome == lagv1.Outcome_OUTCOME_UNKNOWN }
-func isSurelyStuck(p *partition) bool { return p.Stall.Value.Confirmed }
+func hasWork(p *partition) bool       { return hasTraffic(p) || p.Behind() || !p.Produce.Known }
+func isUnjudged(p *partition) bool    { return p.Standing == forecast.Unknown }
+func isSurelyStuck(p *partition) bool { return p.Stall.Confirmed }
 
 // noStall is the outcome of a stall rule that found nothing.
 func (g group) noStall() outcome {
-	if doubtful := g.where(func(p *partition) bool { return p.Idle && !isStalled(p) }); len(doubtful) > 0 {
+	if doubtful := g.where(func(p *partition) bool { return p.Idle() && !isStalled(p) }); len(doubtful) > 0 {
 		return notChecked("records wait on " + lag.List(doubtful) + ", but not yet for long enough to tell a stall from a slow commit")
 	}
 	return g.noneAmongReadable()
@@ -77,16 +78,16 @@ func (g group) withoutAssignments() outcome {
 
 // movedSince reports whether any of the partitions committed after the stalled ones had all stopped.
 func (g group) movedSince(stalled, partitions []*partition) bool {
-	seconds := shortestStall(stalled) - 1
-	return slices.ContainsFunc(partitions, func(p *partition) bool { return !p.Idle && g.CommittedWithin(p, seconds) })
+	within := shortestStall(stalled) - time.Second
+	return slices.ContainsFunc(partitions, func(p *partition) bool { return !p.Idle() && p.CommittedWithin(within) })
 }
 
-func shortestStall(stalled []*partition) float64 {
-	seconds := stalled[0].Stall.Value.Seconds
+func shortestStall(stalled []*partition) time.Duration {
+	lasted := stalled[0].Stall.Lasted
 	for _, p := range stalled {
-		seconds = min(seconds, p.Stall.Value.Seconds)
+		lasted = min(lasted, p.Stall.Lasted)
 	}
-	return seconds
+	return lasted
 }
 
 func pending(partitions []*partition) int64 {

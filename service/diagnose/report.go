@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -10,12 +11,14 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-var healthOf = map[lagv1.Outcome]lagv1.Health{
-	lagv1.Outcome_OUTCOME_CAUGHT_UP:   lagv1.Health_HEALTH_HEALTHY,
-	lagv1.Outcome_OUTCOME_CATCHING_UP: lagv1.Health_HEALTH_RECOVERING,
-	lagv1.Outcome_OUTCOME_UNKNOWN:     lagv1.Health_HEALTH_UNKNOWN,
-	lagv1.Outcome_OUTCOME_NEVER:       lagv1.Health_HEALTH_FALLING_BEHIND,
-	lagv1.Outcome_OUTCOME_STALLED:     lagv1.Health_HEALTH_STALLED,
+var healthOf = map[forecast.Standing]lagv1.Health{
+	forecast.AtEnd:       lagv1.Health_HEALTH_HEALTHY,
+	forecast.BetweenRuns: lagv1.Health_HEALTH_HEALTHY,
+	forecast.Draining:    lagv1.Health_HEALTH_RECOVERING,
+	forecast.Steady:      lagv1.Health_HEALTH_BEHIND,
+	forecast.Unknown:     lagv1.Health_HEALTH_UNKNOWN,
+	forecast.Growing:     lagv1.Health_HEALTH_FALLING_BEHIND,
+	forecast.Frozen:      lagv1.Health_HEALTH_STALLED,
 }
 
 // Explain runs every rule, and returns the API's answer.
@@ -27,8 +30,8 @@ func Explain(f *forecast.Forecast, facts lag.Facts) *lagv1.ExplainStallResponse 
 		Group:                  g.snapshot().Group,
 		ObservedAt:             timestamppb.New(g.snapshot().At),
 		Summary:                g.summarise(findings),
-		Warnings:               g.snapshot().AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings)...),
-		Health:                 healthOf[f.Outcome],
+		Warnings:               g.snapshot().AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, g.deletionWarnings())...),
+		Health:                 healthOf[f.Standing],
 		Confidence:             g.confidence(),
 		MoreConsumersHelp:      scaling.helps.Ptr(),
 		ScalingAdvice:          scaling.advice,
@@ -43,21 +46,24 @@ func Explain(f *forecast.Forecast, facts lag.Facts) *lagv1.ExplainStallResponse 
 
 func (g group) suggestedWindow() lag.Maybe[float64] {
 	window := g.SuggestedWindow()
-	if g.tooSoonToTellALoop() && !churning(g.Window.Rebalances) {
-		return lag.Some(max(window.Value, loopShowsIn))
+	if g.tooSoonToTellALoop() && !churning(g.recentRebalances()) {
+		return lag.Some(max(window.Value, forecast.LoopShowsIn.Seconds()))
 	}
 	return window
 }
 
 func (g group) confidence() lagv1.Confidence {
-	switch g.Outcome {
-	case lagv1.Outcome_OUTCOME_UNKNOWN:
+	switch g.Standing {
+	case forecast.Unknown:
 		return lagv1.Confidence_CONFIDENCE_UNSPECIFIED
-	case lagv1.Outcome_OUTCOME_STALLED:
+	case forecast.Frozen:
 		return confidenceOf(g.StallConfirmed())
 	default:
+		if g.Standing == forecast.Growing && !plainlyLosing(g.With(forecast.Growing)) {
+			return confidenceOf(false)
+		}
 		// A partition that stands still may be waiting its turn, or stuck.
-		return confidenceOf(g.Settled && !slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.Idle && !p.Committing() }))
+		return confidenceOf(g.Settled && !slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.Idle() && !p.Committing() }))
 	}
 }
 
@@ -68,31 +74,47 @@ func confidenceOf(confirmed bool) lagv1.Confidence {
 	return lagv1.Confidence_CONFIDENCE_LIKELY
 }
 
+// summarise leads with a warning where the group itself keeps up, so that nobody stops reading at "healthy".
 func (g group) summarise(findings []*finding) string {
+	name, first := lag.Name(g.snapshot().Group), ""
+	if len(findings) > 0 {
+		first = " " + findings[0].summary
+	}
 	var state string
-	switch g.Outcome {
-	case lagv1.Outcome_OUTCOME_CAUGHT_UP:
-		if state = "is healthy"; len(findings) > 0 && findings[0].severity != info {
-			state = "keeps up, but needs a look"
+	switch g.Standing {
+	case forecast.AtEnd, forecast.BetweenRuns:
+		if state = "is healthy"; alarming(findings) {
+			return name + " needs a look." + first + " So far it keeps up."
 		}
-	case lagv1.Outcome_OUTCOME_CATCHING_UP:
+	case forecast.Draining:
 		state = "is recovering, and should catch up in about " + lag.Span(g.Estimate().Value.ETA)
-	case lagv1.Outcome_OUTCOME_NEVER:
+	case forecast.Steady:
+		state = "is behind, and neither gains nor loses"
+	case forecast.Growing:
 		state = "is falling behind"
-	case lagv1.Outcome_OUTCOME_STALLED:
-		if state = "is probably stalled"; g.StallConfirmed() {
-			state = "is stalled"
-		}
+	case forecast.Frozen:
+		stalled, caveat := g.StallInWords()
+		state = stalled + caveat
 	default:
-		if state = "cannot be judged"; len(findings) == 0 || findings[0].severity == info {
+		if state = "cannot be judged"; !alarming(findings) {
 			state = g.Verdict()
 		}
 	}
-	summary := lag.Name(g.snapshot().Group) + " " + state + "."
-	if len(findings) > 0 {
-		summary += " " + findings[0].summary
+	return name + " " + state + "." + first
+}
+
+func alarming(findings []*finding) bool { return len(findings) > 0 && findings[0].severity != info }
+
+// deletionWarnings name what no finding can: a topic leaves the group's scope with its last commit.
+func (g group) deletionWarnings() (warnings []lag.Warning) {
+	for _, topic := range slices.Sorted(maps.Keys(g.Window.Deleted)) {
+		if !slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.Topic == topic && p.Committed.Known }) {
+			warnings = append(warnings, lag.Warnf(lag.WarnCommitsDeleted,
+				"the group's commits on topic %s expired or were deleted %s ago; if it should still read that topic, name it in topics",
+				lag.Name(topic), span(max(0, g.Window.Now().Sub(g.Window.Deleted[topic])))))
+		}
 	}
-	return summary
+	return warnings
 }
 
 func (g group) report(f *finding) *lagv1.Finding {
@@ -102,10 +124,10 @@ func (g group) report(f *finding) *lagv1.Finding {
 		Evidence:  slices.DeleteFunc(f.evidence, func(e *lagv1.Evidence) bool { return e == nil }),
 	}
 	if f.members == nil {
-		out.MemberIds = owners(f.partitions)
+		out.MemberIds = g.snapshot().Readers(forecast.AsRead(f.partitions))
 	}
-	if f.seconds.Known {
-		out.Since = timestamppb.New(g.Window.Time(g.Window.Now() - f.seconds.Value))
+	if f.lasted.Known {
+		out.Since = timestamppb.New(g.snapshot().At.Add(-f.lasted.Value))
 	}
 	for _, p := range f.partitions {
 		out.Partitions = append(out.Partitions, &lagv1.TopicPartition{Topic: p.Topic, Partition: p.ID})

@@ -23,16 +23,22 @@ func doesNotHelp(why string) scaling {
 
 // scaleOut is the answer where capacity is what is short.
 func (g group) scaleOut() scaling {
-	members, useful := len(g.snapshot().Members), g.UsefulConsumers()
+	members, useful := len(g.snapshot().Members), g.snapshot().UsefulConsumers()
+	work := lag.Plural(len(g.Partitions), "partition")
+	if g.snapshot().Streams() {
+		work = lag.Plural(useful, "task")
+	}
 	switch {
+	case g.snapshot().Shares():
+		return helps(fmt.Sprintf("More consumers help (there are %d), even beyond one for each partition, unless they all wait on the same downstream system.", members))
 	case useful == 1 && members == 0:
 		return doesNotHelp("only one can have a partition, so make it faster or add partitions")
 	case members == 0:
 		return scaling{advice: fmt.Sprintf("The group's consumers cannot be counted. More help only up to %d, the number of partitions to share.", useful)}
 	case members >= useful:
 		return doesNotHelp(fmt.Sprintf("it already has %s for %s, so make each faster or add partitions",
-			lag.Plural(members, "member"), lag.Plural(len(g.Partitions), "partition")))
-	case g.stable() && !slices.ContainsFunc(g.Members, couldShed):
+			lag.Plural(members, "member"), work))
+	case g.stable() && !slices.ContainsFunc(g.Members, g.couldShed):
 		return doesNotHelp("each member that lags has work on only one partition, so make it faster or spread the traffic")
 	default:
 		return helps(fmt.Sprintf("More consumers help, up to %d (there are %d), unless they all wait on the same downstream system.", useful, members))
@@ -40,8 +46,9 @@ func (g group) scaleOut() scaling {
 }
 
 // couldShed reports whether a member lags, and has work that another could take over.
-func couldShed(m *forecast.Member) bool {
-	return slices.ContainsFunc(m.Partitions, isBehind) && len(lag.Filter(m.Partitions, hasWork)) > 1
+func (g group) couldShed(m *forecast.Member) bool {
+	tasks := lag.GroupBy(lag.Filter(m.Partitions, hasWork), func(p *partition) lag.Task { return g.snapshot().TaskOf(p.TopicPartition) })
+	return slices.ContainsFunc(m.Partitions, isBehind) && len(tasks) > 1
 }
 
 // scalingOf takes the word of the first finding that has one. Commits left on a topic that nobody
@@ -54,10 +61,10 @@ func (g group) scalingOf(findings []*finding) scaling {
 	if len(opinions) > 0 {
 		return opinions[0].scaling
 	}
-	switch g.Outcome {
-	case lagv1.Outcome_OUTCOME_CAUGHT_UP:
+	switch g.Standing {
+	case forecast.AtEnd, forecast.BetweenRuns:
 		return doesNotHelp("the group keeps up")
-	case lagv1.Outcome_OUTCOME_CATCHING_UP:
+	case forecast.Draining:
 		return g.scaleOut()
 	default:
 		return scaling{advice: "Too little is known to say whether more consumers would help."}

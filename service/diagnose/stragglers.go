@@ -3,7 +3,6 @@ package diagnose
 import (
 	"slices"
 
-	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/forecast"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -19,25 +18,30 @@ type stragglers struct {
 }
 
 func (g group) stragglers() stragglers {
-	losingOwners := owners(g.where(isLosing))
+	// A member that is nearly as far behind does not cope, though its deficit may be too small to show.
+	losingOwners, furthest := owners(g.where(isLosing)), forecast.Farthest(g.where(isLosing))
+	topics := lag.GroupBy(g.where(isLosing), func(p *partition) string { return p.Topic })
 	var s stragglers
 	var losing int
 	var loads []float64
 	for _, m := range g.Members {
+		// How it does on another topic, as one for retries, says nothing of its capacity.
+		own := lag.Filter(m.Partitions, func(p *partition) bool { return len(topics[p.Topic]) > 0 || p.Standing != forecast.Steady })
+		copes := !slices.ContainsFunc(own, func(p *partition) bool { return p.Standing > forecast.Draining })
 		switch {
-		case m.ID == "":
-		case m.Outcome == lagv1.Outcome_OUTCOME_NEVER:
+		case m.ID == "", g.snapshot().Shares():
+		case m.Standing == forecast.Growing:
 			if losing++; slices.Contains(losingOwners, m.ID) {
 				s.members = append(s.members, m)
 			}
-		case m.Outcome <= lagv1.Outcome_OUTCOME_CATCHING_UP && m.Produce.Or(0) > 0:
+		case m.Produce.Or(0) > 0 && copes && (slices.ContainsFunc(own, isDraining) || forecast.Farthest(own) < furthest/4):
 			loads = append(loads, m.Produce.Value)
 		}
 	}
 	if len(loads) == 0 || losing > len(loads) {
 		return stragglers{}
 	}
-	s.typicalLoad = forecast.Median(loads)
+	s.typicalLoad = lag.Median(loads)
 	return s
 }
 

@@ -27,17 +27,17 @@ func Calculate(in Figures) *lagv1.CalculateCatchUpResponse {
 	eta := timeToDrain(in.Backlog, surplus)
 	switch {
 	case in.Backlog == 0 && surplus >= 0:
-		out.Outcome, out.EtaSeconds, out.Summary = caughtUp, new(0.0), "Caught up."
+		out.Outcome, out.EtaSeconds, out.Summary = outcomeOf[AtEnd], new(0.0), "Caught up."
 	case in.Consume == 0:
-		out.Outcome, out.Summary = stalled, "Stalled: nothing is consumed."
+		out.Outcome, out.Summary = outcomeOf[Frozen], "Stalled: nothing is consumed."
 	case surplus <= 0 || !eta.Known:
-		out.Outcome = never
+		out.Outcome = outcomeOf[Growing]
 		out.Summary = fmt.Sprintf("Never catches up: %s arrive and %s are consumed.", lag.PerSecond(in.Produce), lag.PerSecond(in.Consume))
 	default:
-		out.Outcome, out.EtaSeconds = catchingUp, eta.Ptr()
+		out.Outcome, out.EtaSeconds = outcomeOf[Draining], eta.Ptr()
 		out.Summary = fmt.Sprintf("Catches up in %s, on a surplus of %s.", lag.Span(eta.Value), lag.PerSecond(surplus))
 	}
-	if in.Retention.Known && delay.Known && out.Outcome != caughtUp {
+	if in.Retention.Known && delay.Known && out.Outcome != outcomeOf[AtEnd] {
 		if loss := untilTooOld(in.Retention.Value, delay.Value, in.Produce, in.Consume); loss.Known {
 			out.SecondsUntilLoss = loss.Ptr()
 			out.Summary += " Retention deletes unread records in " + lag.Span(loss.Value) + "."

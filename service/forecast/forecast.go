@@ -1,9 +1,17 @@
-// Package forecast turns a group's history into rates, stalls and a catch-up time.
-// It does no I/O and reads no clock.
+// Package forecast judges a group from its history. It does no I/O and reads no clock.
+//
+// The judgement goes in stages, each in a file of its own, and each reads only those before it:
+//
+//	arrivals  how fast each log grows, and when each offset arrived
+//	rhythm    how each partition commits; with runs and turns, how its members come, go and share their time
+//	standing  whether it is at the end, frozen, unknown, or has a backlog
+//	pools     which backlogs share one capacity
+//	trend     whether each pool drains, holds or grows, and when it is done
 package forecast
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -12,19 +20,12 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// Outcomes are numbered from best to worst, so max picks the worst.
-const (
-	caughtUp   = lagv1.Outcome_OUTCOME_CAUGHT_UP
-	catchingUp = lagv1.Outcome_OUTCOME_CATCHING_UP
-	unknown    = lagv1.Outcome_OUTCOME_UNKNOWN
-	never      = lagv1.Outcome_OUTCOME_NEVER
-	stalled    = lagv1.Outcome_OUTCOME_STALLED
-)
-
 // Options are the caller's terms.
 type Options struct {
 	// StallAfter is how long records may wait with no commit before that alone is a stall.
 	StallAfter time.Duration
+	// Floor makes it the least, too.
+	Floor bool
 	// Window is how long the caller is willing to watch.
 	Window time.Duration
 }
@@ -36,145 +37,160 @@ type Forecast struct {
 	Partitions []*Partition
 	// Members own one partition in scope or more.
 	Members []*Member
-	Outcome lagv1.Outcome
-	// CommitSeen is set when any commit moved, and Interval is the usual time between commits.
-	CommitSeen bool
-	Interval   lag.Maybe[float64]
+	// Standing is the worst of the partitions'.
+	Standing Standing
+	Job      lag.Maybe[Job]
+	// Abandoned means that the group had members and has none, and that nobody commits in their place.
+	Abandoned bool
 	// Settled means that watching for longer would add little.
 	Settled bool
 }
 
-// judge holds what every partition's judgement depends on. Times are on the Window's clock.
-type judge struct {
-	window                     lag.Window
-	now, stallAfter, willWatch float64
-	// patience is the least time without a commit that can be a stall, however often the group
-	// commits: a pause for garbage collection or one slow record is none.
-	patience   float64
-	commitSeen bool
-	// reachesEnd is set when some commit is at the very end of its log.
-	reachesEnd                bool
-	lastCommit, lastRebalance float64
+// Member is one consumer, or those of a share group that have partitions in common. Spare
+// capacity on one does not drain another's partitions, so each is judged alone.
+type Member struct {
+	// ID is empty for the partitions that have no known owner.
+	ID         string
+	Partitions []*Partition
+	Standing   Standing
+	// Produce and Consume are totals over its partitions, in offsets per second.
+	Produce, Consume lag.Maybe[float64]
+
+	trends []trend
 }
 
-// Of forecasts from a window, which must hold one snapshot or more.
+// Of judges a window, which must hold one snapshot or more.
 func Of(w lag.Window, options Options) *Forecast {
 	f := &Forecast{Window: w, Options: options}
 	for i := range w.Latest.Partitions {
 		if p := &w.Latest.Partitions[i]; p.Status() != lagv1.PartitionStatus_PARTITION_STATUS_DELETED {
-			f.Partitions = append(f.Partitions, newPartition(p, &w.Tracks[i], w))
+			f.Partitions = append(f.Partitions, partitionOf(p, &w.Tracks[i], w))
 		}
 	}
-	readable := lag.Filter(f.Partitions, func(p *Partition) bool { return p.Resume().Known })
-	markOneShort(readable, w.Now())
+	readable := lag.Filter(f.Partitions, isReadable)
+	s := settingOf(w, options, readable)
+	f.Job, f.Abandoned = s.job, s.abandoned
 	for _, p := range readable {
-		p.measureWait(w)
+		p.rhythm = rhythmOf(p.past, s.owned)
 	}
-	f.groupByMember()
-	f.shareIntervals()
-	j := f.newJudge()
-	f.CommitSeen = j.commitSeen
-	for _, m := range f.Members {
-		j.judgeMember(m)
-		f.Outcome = max(f.Outcome, m.Outcome)
+	for p, short := range oneShort(readable) {
+		p.OneShort = short
+	}
+	clients := map[string]string{}
+	for _, m := range w.Latest.Members {
+		clients[m.ID] = m.ClientID
+	}
+	owners := lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Owner })
+	for _, id := range slices.Sorted(maps.Keys(owners)) {
+		m := memberOf(id, owners[id], clients[id], s)
+		f.Members, f.Standing = append(f.Members, m), max(f.Standing, m.Standing)
 	}
 	if len(f.Partitions) == 0 || len(w.Latest.Unlisted) > 0 {
-		f.Outcome = max(f.Outcome, unknown)
+		f.Standing = max(f.Standing, Unknown)
 	}
-	// Waiting will not mend a partition that twice could not be read, but it may show how a rebalance ends,
-	// and whether another follows.
-	const calmAfterRebalance = 8 // seconds
-	f.Settled = j.now-j.lastRebalance > calmAfterRebalance && (j.now > 0 || !w.Latest.Faulty()) &&
-		!slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return !p.settled && p.Resume().Known })
+	f.Settled = f.settled(readable)
 	return f
 }
 
-func (f *Forecast) newJudge() judge {
-	j := judge{
-		window: f.Window, now: f.Window.Now(), stallAfter: f.Options.StallAfter.Seconds(), willWatch: f.Options.Window.Seconds(),
-		patience:   min(nearEndSeconds, max(2, f.Options.Window.Seconds()*2/3)),
-		lastCommit: math.Inf(-1), lastRebalance: math.Inf(-1),
+func memberOf(id string, owned []*Partition, clientID string, s setting) *Member {
+	m := &Member{ID: id, Partitions: owned}
+	readable := lag.Filter(owned, isReadable)
+	busy := turnsOf(readable)
+	for _, p := range readable {
+		p.position = positionOf(p, busy, s)
+		p.conclude(trend{standing: p.position.standing, reason: p.position.reason})
 	}
-	for _, p := range f.Partitions {
-		j.reachesEnd = j.reachesEnd || p.atTheEnd()
-		if p.Committing() {
-			j.commitSeen, j.lastCommit = true, max(j.lastCommit, p.lastCommit().Time())
+	m.trends = trendsOf(poolsOf(m, clientID, s))
+	for _, t := range m.trends {
+		for _, p := range lag.Filter(t.partitions, func(p *Partition) bool { return p.position.backlog }) {
+			p.conclude(t)
 		}
 	}
-	if n := len(f.Window.Rebalances); n > 0 {
-		j.lastRebalance = f.Window.Rebalances[n-1].To
+	for _, p := range owned {
+		m.Standing = max(m.Standing, p.Standing)
 	}
-	return j
+	if len(readable) == len(owned) {
+		m.Produce, m.Consume = perSecond(arrivalsOn(owned)), lag.Sum(owned, func(p *Partition) lag.Maybe[float64] { return p.Consume })
+	}
+	switch {
+	case m.Standing == AtEnd && m.Consume.Known:
+		m.Consume = m.Produce
+	case len(m.trends) == 1 && len(m.trends[0].partitions) == len(owned):
+		m.Consume = perSecond(m.trends[0].out)
+	}
+	return m
 }
 
-func (f *Forecast) groupByMember() {
-	clients := map[string]string{}
-	for _, m := range f.Window.Latest.Members {
-		clients[m.ID] = m.ClientID
+// SharesCapacity reports whether its partitions were judged to compete for one poll loop.
+func (m *Member) SharesCapacity() bool { return len(m.trends) == 1 && len(m.trends[0].partitions) > 1 }
+
+// settled does not wait on a partition that twice could not be read, but does for how a rebalance ends.
+func (f *Forecast) settled(readable []*Partition) bool {
+	w := f.Window
+	n := len(w.Rebalances)
+	if f.WantsMoreHistory() || w.Watched() == 0 && w.Latest.Faulty() || n > 0 && (w.Now().Sub(w.Rebalances[n-1].To) <= calmTime || f.Observed() < LoopShowsIn) {
+		return false
 	}
-	for id, owned := range lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Owner }) {
-		f.Members = append(f.Members, &Member{ID: id, Partitions: owned, client: kindOf(clients[id])})
+	if f.StallConfirmed() && (f.Abandoned || f.Observed() >= longLook && !f.awaitsDates()) {
+		return true
 	}
-	slices.SortFunc(f.Members, func(a, b *Member) int { return cmp.Compare(a.ID, b.ID) })
+	return (w.Watched() >= f.Options.Window || f.Standing != AtEnd || !mayRestOneShort(readable)) &&
+		!slices.ContainsFunc(readable, func(p *Partition) bool { return !f.settledOn(p) })
 }
 
-// shareIntervals lends a partition that has shown no commit interval its owner's, or else the group's.
-// Gaps are only ever taken within a partition: different members commit out of step.
-func (f *Forecast) shareIntervals() {
-	f.Interval = medianOf(f.Partitions, func(p *Partition) lag.Maybe[float64] { return p.Interval })
-	longestGap := func(p *Partition) lag.Maybe[float64] { return p.longestGap }
-	ofGroup := medianOf(f.Partitions, longestGap)
-	for _, m := range f.Members {
-		lent := cmp.Or(medianOf(m.Partitions, longestGap), ofGroup)
-		for _, p := range m.Partitions {
-			if !p.longestGap.Known && lent.Known {
-				p.longestGap = lag.Some(max(lent.Value, p.waitForFirstCommit()))
-			}
-		}
+func (f *Forecast) settledOn(p *Partition) bool {
+	watched, in := f.Window.Watched(), p.past.in.rate
+	switch {
+	case p.Share != nil && p.Share.Passed >= fewestSteps && watched < plainStall: // its start offset may be pinned
+		return false
+	case p.Standing == Frozen:
+		return p.Stall.Confirmed || watched >= f.Options.Window
+	case p.position.backlog:
+		return p.trend.settled
+	case p.Standing == BetweenRuns, p.Conflict != nil, p.Pending().Value == 0 && p.Standing == Unknown:
+		return true
+	case p.Standing == Unknown:
+		return false
+	case p.Held:
+		return f.Options.StallAfter-p.Waited > f.Options.Window && watched > lateSlack
+	case p.waiting() == 0 && in.Value.perSecond == 0:
+		return in.Known && watched > lateSlack && (len(p.past.track.Ends) == 1 || in.Value.span() >= briefLook)
+	default:
+		_, arrived := p.past.arrival(p.firstWaiting())
+		waited := p.past.now.Sub(max(arrived, p.past.lastCommit().Value.By))
+		seenEnough := watched >= briefLook || p.past.now.Sub(p.past.track.Since) >= longLook
+		return seenEnough && p.rhythm.longest.Known && (waited <= p.rhythm.longest.Value+lateSlack || p.waiting() < p.rhythm.unit)
 	}
 }
 
-func medianOf[E any](items []E, figure func(E) lag.Maybe[float64]) lag.Maybe[float64] {
-	var values []float64
-	for _, item := range items {
-		if m := figure(item); m.Known {
-			values = append(values, m.Value)
-		}
-	}
-	if len(values) == 0 {
-		return lag.Maybe[float64]{}
-	}
-	return lag.Some(Median(values))
+// awaitsDates reports whether records wait whose age only watching can show.
+func (f *Forecast) awaitsDates() bool {
+	return slices.ContainsFunc(f.With(Unknown), func(p *Partition) bool { return p.Idle() && !p.WaitKnown })
 }
 
-// Estimate is a catch-up time and its range, in seconds.
-type Estimate struct {
-	ETA, Low float64
-	// High is unknown where the surplus may be zero.
-	High lag.Maybe[float64]
-	// Margin is the rise in traffic that would make it never. Without traffic there is none.
-	Margin lag.Maybe[float64]
-	// Basis is the shortest stretch that a rate behind it was measured over.
-	Basis float64
+// WantsMoreHistory reports whether a suspicion could be cleared or confirmed further back in Kafka's logs.
+func (f *Forecast) WantsMoreHistory() bool {
+	w := f.Window
+	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0) ||
+		slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.position.backlog && p.Standing != AtEnd && !p.trend.clear }))
 }
 
-// Estimate is the slowest member's time. It is known when the group is caught up or catching up.
+// Estimate is the slowest pool's time. It is known when the group is caught up or catching up.
 func (f *Forecast) Estimate() lag.Maybe[Estimate] {
-	if f.Outcome > catchingUp {
-		return lag.Maybe[Estimate]{}
-	}
-	e := Estimate{High: lag.Some(0.0), Basis: math.Inf(1)}
-	for _, m := range f.Members {
-		for _, p := range m.paces {
-			e.ETA, e.Low = max(e.ETA, p.eta), max(e.Low, p.low)
-			e.High = finite(max(e.High.Value, p.high.Value), e.High.Known && p.high.Known)
-			e.Basis = min(e.Basis, p.consume.Value.span())
-			if own := margin(p.produce.Value.PerSecond, p.consume.Value.PerSecond); own.Known {
-				e.Margin = lag.Some(min(own.Value, e.Margin.Or(own.Value)))
-			}
+	e := Estimate{High: lag.Some(0.0), Basis: math.MaxInt64}
+	if len(f.With(BetweenRuns)) > 0 {
+		job, now := f.Job.Value, f.Window.Now()
+		start := job.LastStart
+		if f.Abandoned {
+			start = max(now, job.Due())
 		}
+		e.Low, e.ETA = max(0, start.Sub(now).Seconds()), max(0, start.Add(job.Length).Sub(now).Seconds())
+		e.High = lag.Some(e.ETA + (job.Length + lateSlack).Seconds())
 	}
-	return lag.Some(e)
+	for _, p := range f.With(Draining) {
+		e = e.slowest(p.trend.estimate)
+	}
+	return lag.Maybe[Estimate]{Value: e, Known: f.Standing <= Draining}
 }
 
 // Produce is the arrival rate over the whole scope.
@@ -196,73 +212,68 @@ func (f *Forecast) total(rate func(*Member) lag.Maybe[float64]) lag.Maybe[float6
 
 // Arrivals is the rate at which records arrive on some partitions together. It is steadier than the
 // sum of their own rates, each of which may be taken over a different stretch.
-func (f *Forecast) Arrivals(partitions []*Partition) lag.Maybe[float64] {
-	if len(partitions) == 0 || slices.ContainsFunc(partitions, func(p *Partition) bool { return !p.Resume().Known }) {
+func Arrivals(partitions []*Partition) lag.Maybe[float64] {
+	if len(partitions) == 0 || len(lag.Filter(partitions, isReadable)) < len(partitions) {
 		return lag.Maybe[float64]{}
 	}
-	rate := arrivalRate(partitions, f.Window.Now())
-	return lag.Maybe[float64]{Value: rate.Value.PerSecond, Known: rate.Known}
+	return perSecond(arrivalsOn(partitions))
 }
 
-// With returns the partitions that have an outcome.
-func (f *Forecast) With(outcome lagv1.Outcome) []*Partition {
-	return lag.Filter(f.Partitions, func(p *Partition) bool { return p.Outcome == outcome })
+// Throughput is how fast some partitions' commits move together, with each offset counted at a weight, and their longest pause.
+func Throughput(partitions []*Partition, weight func(*Partition) float64) (lag.Maybe[float64], time.Duration) {
+	out := presentRate(commitPoints(partitions, 0, func(p *Partition, from, to int64) float64 { return weight(p) * float64(to-from) }))
+	return lag.Finite(out.Value.perSecond, out.Known && !late(partitions[0].past.now.Sub(out.Value.to), max(out.Value.longestStep, nearEnd))), out.Value.longestStep
 }
 
-// CommittedWithin reports whether the partition's commit moved in the last so many seconds.
-func (f *Forecast) CommittedWithin(p *Partition, seconds float64) bool {
-	return p.Committing() && f.Window.Now()-p.lastCommit().By < seconds
+// With returns the partitions that have a standing.
+func (f *Forecast) With(standing Standing) []*Partition {
+	return lag.Filter(f.Partitions, func(p *Partition) bool { return p.Standing == standing })
 }
 
-// UsefulConsumers is the most members that can all have a partition. The range assignor shares
-// out each topic separately, starting from the same member.
-func (f *Forecast) UsefulConsumers() int {
-	if !f.assignsByRange() {
-		return len(f.Partitions)
+// Interval is the usual number of seconds between commits. Gaps are only ever taken within a
+// partition: different members commit out of step.
+func (f *Forecast) Interval() lag.Maybe[float64] {
+	timed := lag.Filter(f.Partitions, func(p *Partition) bool { return p.rhythm.interval.Known })
+	if len(timed) == 0 {
+		return lag.Maybe[float64]{}
 	}
-	most := 0
-	for _, partitions := range lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Topic }) {
-		most = max(most, len(partitions))
-	}
-	return most
+	return lag.Some(lag.Median(lag.Map(timed, func(p *Partition) float64 { return p.rhythm.interval.Value.Seconds() })))
 }
-
-func (f *Forecast) assignsByRange() bool { return f.Window.Latest.Assignor == "range" }
 
 // Bottleneck is the partition that decides the outcome, or nil when none does.
 func (f *Forecast) Bottleneck() *Partition {
-	deciding := f.With(f.Outcome)
-	if f.Outcome == caughtUp || len(deciding) == 0 {
+	deciding := f.With(f.Standing)
+	if f.Standing == AtEnd || len(deciding) == 0 {
 		return nil
 	}
 	deficit := func(p *Partition) float64 {
-		if f.Outcome != never {
+		if f.Standing != Growing {
 			return 0
 		}
 		return p.Produce.Value - p.Consume.Value
 	}
 	return slices.MaxFunc(deciding, func(a, b *Partition) int {
-		return cmp.Or(cmp.Compare(a.ETA.Value, b.ETA.Value), cmp.Compare(deficit(a), deficit(b)),
+		return cmp.Or(cmp.Compare(a.trend.estimate.ETA, b.trend.estimate.ETA), cmp.Compare(deficit(a), deficit(b)),
 			cmp.Compare(a.Pending().Or(math.MaxInt64), b.Pending().Or(math.MaxInt64)))
 	})
 }
 
-// Observed is how many seconds of history the forecast rests on.
-func (f *Forecast) Observed() float64 { return f.Window.Now() - f.Window.Start }
+// Observed is how much history the rates rest on.
+func (f *Forecast) Observed() time.Duration { return f.Window.Now().Sub(f.Window.Start) }
 
 // SuggestedWindow is how many seconds to watch for, when the trouble is that too little was seen.
+// No longer is ever needed than it takes a wait to become a stall.
 func (f *Forecast) SuggestedWindow() lag.Maybe[float64] {
-	if !slices.ContainsFunc(f.Partitions, (*Partition).unsure) {
+	if !slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
+		return p.Standing == Unknown && isReadable(p) && p.Conflict == nil && !p.unstarted() || p.Standing == Frozen && !p.Stall.Confirmed
+	}) {
 		return lag.Maybe[float64]{}
 	}
-	// Two edges of a 30 s committer take up to a minute to show.
-	wanted := 70.0
-	if f.Interval.Known {
-		wanted = max(3*f.Interval.Value+5, 15)
+	wanted := slowestClock + nearEnd
+	if f.awaitsDates() {
+		wanted = f.Options.StallAfter + nearEnd
+	} else if interval := f.Interval(); interval.Known {
+		wanted = min(wanted, fewestSteps*lag.Seconds(interval.Value)+nearEnd)
 	}
-	return lag.Some(math.Ceil(min(300, max(wanted, 2*f.Options.Window.Seconds()))))
-}
-
-func (p *Partition) unsure() bool {
-	return p.Outcome == unknown && p.Resume().Known || p.Stall.Known && !p.Stall.Value.Confirmed
+	return lag.Some(math.Ceil(min(longestWindow, max(wanted, min(2*f.Options.Window, f.Options.StallAfter+nearEnd))).Seconds()))
 }

@@ -8,13 +8,7 @@ import (
 
 // TopicsAtRisk are those whose retention matters, because the group is behind on them.
 func (f *Forecast) TopicsAtRisk() []string {
-	var topics []string
-	for _, p := range f.Partitions {
-		if p.Behind {
-			topics = append(topics, p.Topic)
-		}
-	}
-	return slices.Compact(topics)
+	return slices.Compact(lag.Map(lag.Filter(f.Partitions, (*Partition).Behind), func(p *Partition) string { return p.Topic }))
 }
 
 // UntilLoss is how many seconds remain until retention overtakes the consumer on this partition.
@@ -23,32 +17,31 @@ func (f *Forecast) UntilLoss(p *Partition, facts lag.Facts) lag.Maybe[float64] {
 	if p.Expired().Or(0) > 0 {
 		return lag.Some(0.0)
 	}
-	if !p.Behind || !p.Consume.Known {
+	if !p.Behind() || !p.Consume.Known {
 		return lag.Maybe[float64]{}
 	}
 	loss := p.lossByLogStart()
 	if age, retention := p.TimeLag(f.Window.Latest.At), facts.Retention[p.Topic].Seconds(); age.Known && retention > 0 {
 		// After a burst, reading on barely makes the oldest unread record any younger.
 		consume := p.Consume.Value
-		if p.ArrivedInBurst() {
+		if IsBurst(p.BacklogRate(), p.Produce.Value) {
 			consume = 0
 		}
-		loss = earlier(loss, untilTooOld(retention, age.Value, p.Produce.Value, consume))
+		loss = lag.Least(loss, untilTooOld(retention, age.Value, p.Produce.Value, consume))
 	}
-	if p.ETA.Known && loss.Value > p.ETA.Value {
+	if p.Standing == Draining && loss.Value > p.trend.estimate.ETA {
 		return lag.Maybe[float64]{}
 	}
 	return loss
 }
 
 // BacklogRate is how fast the pending records arrived, on average.
-func (p *Partition) BacklogRate() float64 { return float64(p.Pending().Value) / max(1, p.Waited) }
+func (p *Partition) BacklogRate() float64 {
+	return float64(p.Pending().Value) / max(1, p.Waited.Seconds())
+}
 
-// BurstFactor is how many times faster than now a backlog must have arrived to be a burst.
-const BurstFactor = 2
-
-// ArrivedInBurst tells a burst from an outage, whose backlog arrived at the usual rate.
-func (p *Partition) ArrivedInBurst() bool { return p.BacklogRate() >= BurstFactor*p.Produce.Value }
+// IsBurst tells a burst from an outage, whose backlog arrived at the usual rate.
+func IsBurst(backlogRate, produce float64) bool { return backlogRate >= burstFactor*produce }
 
 // untilTooOld is when the oldest unread record reaches the retention time. It ages by a second
 // every second, less the seconds' worth of records that are consumed in one.
@@ -62,28 +55,21 @@ func untilTooOld(retention, age, produce, consume float64) lag.Maybe[float64] {
 
 // lossByLogStart goes by deletions that were seen, so it covers retention by size, and needs no ACL.
 func (p *Partition) lossByLogStart() lag.Maybe[float64] {
-	starts, start := p.track.Starts, p.Log.Value.Start
-	purged := slices.ContainsFunc(p.track.Commits, func(c lag.Commit) bool { return c.Offset == start })
-	if len(starts) < 3 || purged {
+	starts, start := p.past.track.Starts, p.Log.Value.Start
+	purged := slices.ContainsFunc(p.past.track.Commits, func(c lag.Commit) bool { return c.Offset == start })
+	if len(starts) < fewestSteps || purged {
 		return lag.Maybe[float64]{}
 	}
 	first, last := starts[1], starts[len(starts)-1]
-	deleting := float64(last.Offset-first.Offset) / (last.Time() - first.Time())
-	return finite(timeToDrain(float64(p.Resume().Value-start), deleting-p.Consume.Value).Value, deleting > 1.1*p.Consume.Value)
-}
-
-func earlier(a, b lag.Maybe[float64]) lag.Maybe[float64] {
-	if !a.Known || b.Known && b.Value < a.Value {
-		return b
-	}
-	return a
+	deleting := float64(last.Offset-first.Offset) / last.Time().Sub(first.Time()).Seconds()
+	return lag.Finite(timeToDrain(float64(p.Resume().Value-start), deleting-p.Consume.Value).Value, deleting > (1+wander)*p.Consume.Value)
 }
 
 // FirstLoss is the earliest UntilLoss.
 func (f *Forecast) FirstLoss(facts lag.Facts) lag.Maybe[float64] {
 	var first lag.Maybe[float64]
 	for _, p := range f.Partitions {
-		first = earlier(first, f.UntilLoss(p, facts))
+		first = lag.Least(first, f.UntilLoss(p, facts))
 	}
 	return first
 }

@@ -6,70 +6,62 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// A consumer that handles several records in some time is not held up for all of it by one.
-const several = 4
+// shortBy is what the commits that were sampled say of a habit of resting one record short of the end.
+type shortBy struct {
+	// rested counts those that stayed one short while the log paused, and brief those where the pause was only
+	// long for the traffic.
+	rested, brief, commits int
+	// reachedEnd is set if any did, which rules the habit out.
+	reachedEnd bool
+}
 
-// markOneShort finds the partitions whose commits rest one record short of the end by habit. One
-// such commit may have had a record in flight, but two are a habit, on one partition or across several.
-func markOneShort(partitions []*Partition, now float64) {
+func shortByOf(t timeline) (s shortBy) {
+	// A marker looks the same, and a scan that began with one has already discounted it.
+	if t.readable() == 0 || t.FirstUnread() != t.Resume().Value || t.Share != nil {
+		return shortBy{reachedEnd: t.Committed.Or(0) > 0 && t.Pending().Value == 0 || t.Share != nil}
+	}
+	for _, c := range lag.Later(t.track.Commits, t.track.Stables[0].By) {
+		s.commits++
+		next, _, came := t.track.Ends.Passing(c.Offset)
+		s.reachedEnd = s.reachedEnd || came && next.After >= c.By
+		switch from, to, found := t.track.Ends.Level(c.Offset+1, t.now); {
+		case !found || from > c.By.Add(inFlight), c.Offset-c.From <= strayOffsets && c.By.Sub(from) > nearEnd:
+		case to.Sub(c.By) >= restingTime && (c.Offset-c.From > strayOffsets || c.By.Sub(from) <= restingTime):
+			s.rested++
+		case to.Sub(c.By) >= restingTime, to.Sub(from).Seconds()*t.in.rate.Value.perSecond >= severalRecords:
+			s.brief++
+		}
+	}
+	return s
+}
+
+// oneShort finds the partitions with that habit. One such commit may have had a record in hand, but
+// two are a habit, on one partition or across several.
+func oneShort(partitions []*Partition) map[*Partition]bool {
+	found := map[*Partition]bool{}
 	var once []*Partition
 	for _, p := range partitions {
-		rested, always := p.commitsOneShort(now)
-		if p.OneShort = rested >= 2 || always; rested > 0 && p.handlesQuickly() {
+		s := shortByOf(p.past)
+		if s.reachedEnd {
+			return nil
+		}
+		found[p] = s.rested >= 2 || s.rested+s.brief >= max(fewestSteps, s.commits/2)
+		// A consumer that handles several records a second is not held up for all of a pause by one.
+		if s.rested > 0 && float64(p.rhythm.step) >= severalRecords*max(1, p.rhythm.interval.Or(slowestClock).Seconds()) {
 			once = append(once, p)
 		}
 	}
-	if len(once) >= 2 && !slices.ContainsFunc(partitions, (*Partition).atTheEnd) {
-		for _, p := range once {
-			p.OneShort = true
-		}
+	for _, p := range once {
+		found[p] = found[p] || len(once) >= 2
 	}
+	return found
 }
 
-// handlesQuickly means that commits were seen to pass several records a second, so none takes a whole pause.
-func (p *Partition) handlesQuickly() bool {
-	return slices.ContainsFunc(p.recent(), func(c lag.Commit) bool {
-		since := c.Time() - max(1, p.Interval.Value)
-		return p.Interval.Known && p.advanceAfter(since)-p.advanceAfter(c.Time()) >= several*(c.Time()-since)
-	})
-}
-
-// atTheEnd means that the commit is at the very end of the log, so it is not short by habit.
-func (p *Partition) atTheEnd() bool {
-	return p.Committed.Or(0) > 0 && p.Pending() == lag.Some[int64](0)
-}
-
-// commitsOneShort counts the commits that were one short when the log then paused. Where it does
-// not pause for long, always tells whether enough commits were one short to show the habit all the same.
-func (p *Partition) commitsOneShort(now float64) (rested int, always bool) {
-	const pause = 1.2 // seconds
-	// A marker looks the same, and a scan that began with one has already discounted it.
-	if p.Pending().Value == 0 || p.FirstUnread() != p.Resume().Value {
-		return 0, false
-	}
-	var trailed, restedBriefly int
-	commits := p.track.Commits[max(0, len(p.track.Commits)-4*recentCommits):]
-	for _, c := range commits {
-		switch short := p.track.Ends.NextRead(c.By) - c.Offset; {
-		case c.After < 0: // where the log ended then is known only roughly
-		case short == 0:
-			return 0, false
-		case short == 1 && now-c.By >= pause && p.track.Ends.NextRead(c.By+pause) == c.Offset+1:
-			rested++
-		case short == 1 && p.track.Ends.LevelFor(c.Offset+1, now)*p.arrival.PerSecond >= several:
-			restedBriefly++
-		case short == 1 && c.Advance == 1:
-			trailed++
-		}
-	}
-	watched := min(len(commits), len(p.commitsAfter(0)))
-	return rested, rested+trailed >= max(recentCommits, watched) || rested+restedBriefly >= max(3, watched/2)
-}
-
-// mayRestOneShort holds where the log pauses often enough for the habit to show, and it has not yet.
-func (p *Partition) mayRestOneShort(now float64) bool {
-	const sparse = 10 // records a second
-	pending := p.Pending().Value
-	justRested := p.track.Ends.LevelFor(p.Resume().Value+1, now) > 0
-	return pending > 0 && !p.OneShort && !p.Held && (pending == 1 || justRested || p.arrival.PerSecond < sparse || p.arrival.Pause >= 1)
+// mayRestOneShort holds where the log pauses often enough for the habit to show, and no commit has ruled it out.
+func mayRestOneShort(partitions []*Partition) bool {
+	return !slices.ContainsFunc(partitions, func(p *Partition) bool { return p.OneShort || shortByOf(p.past).reachedEnd }) &&
+		slices.ContainsFunc(partitions, func(p *Partition) bool {
+			from, to, _ := p.past.track.Ends.Level(p.Resume().Value+1, p.past.now)
+			return !p.Held && p.waiting() > 0 && (p.waiting() == 1 || to > from || p.past.in.pause >= inFlight)
+		})
 }

@@ -1,209 +1,109 @@
 package forecast
 
 import (
-	"slices"
-	"sort"
+	"time"
 
-	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// recentCommits is how many of a partition's last commits show its habits.
-const recentCommits = 8
-
-// Partition is the forecast for one partition.
+// Partition is the judgement of one partition.
 type Partition struct {
 	*lag.Partition
-	Outcome lagv1.Outcome
-	// Produce and Consume are in offsets per second, and ETA in seconds.
-	Produce, Consume, ETA lag.Maybe[float64]
-	// Stall is set exactly when the outcome is STALLED.
-	Stall lag.Maybe[Stall]
+	Standing Standing
+	// Produce and Consume are in offsets per second.
+	Produce, Consume lag.Maybe[float64]
+	// Stall is set when it is Frozen.
+	Stall Stall
 	// Held means that the commit rests at the last stable offset, behind an open transaction.
 	Held bool
 	// OneShort means that commits follow the log but rest one record before its end.
 	OneShort bool
-	// Behind means that commits do not land near the end of the log.
-	Behind bool
-	// Idle means that records wait and no commit has been seen since, stalled or not.
-	Idle bool
-	// Interval is the usual number of seconds between its commits.
-	Interval lag.Maybe[float64]
-	// Waited is for how many seconds, at least, the oldest unread record has been there.
-	Waited float64
-	// WaitKnown is false when Waited is only how long we have looked, or rests on late timestamps.
+	// Conflict has the recent rewinds, if they show two writers that overwrite each other's commits.
+	Conflict []lag.Rewind
+	// Waited is for how long the oldest unread record has been there. Unless WaitKnown, it is a guess from the traffic.
+	Waited    time.Duration
 	WaitKnown bool
 
-	track   *lag.Track
-	arrival Rate
-	// lump is how many seconds' worth of records become readable at once, in a batch or a transaction.
-	lump float64
-	// longestGap is the longest recent time between its commits, or failing that its peers'.
-	longestGap lag.Maybe[float64]
-	// frozenSince is when it last had no readable record waiting, or last committed.
-	frozenSince float64
-	// settled means that watching for longer would add little.
-	settled bool
+	// These are the stages' results.
+	past     timeline
+	rhythm   rhythm
+	position position
+	trend    trend
 }
 
-func newPartition(p *lag.Partition, track *lag.Track, w lag.Window) *Partition {
-	f := &Partition{Partition: p, track: track, Outcome: unknown}
+func partitionOf(p *lag.Partition, track *lag.Track, w lag.Window) *Partition {
 	if !p.Resume().Known {
-		return f
+		return &Partition{Partition: p, Standing: Unknown, position: position{standing: Unknown}, trend: trend{reason: p.Detail()}, past: timeline{Partition: p, track: track, now: w.Now()}}
 	}
-	if rate := arrivalRate([]*Partition{f}, w.Now()); rate.Known {
-		f.arrival, f.Produce = rate.Value, lag.Some(rate.Value.PerSecond)
+	t := timelineOf(p, track, w)
+	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held()}
+	if recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool { return t.now.Wall().Sub(r.At) <= conflictMemory }); lag.Conflicting(recent, t.now.Wall()) {
+		judged.Conflict = recent
 	}
-	if gaps := f.gaps(); len(gaps) > 0 {
-		f.Interval, f.longestGap = lag.Some(Median(gaps)), lag.Some(f.longestUsual(gaps))
-	}
-	// One long silence is not yet a habit.
-	f.lump = max(min(f.arrival.Pause, nearEndSeconds), f.arrival.SecondPause, f.transactionLength(w.Now()))
-	f.Held = f.heldByTransaction()
-	return f
+	_, arrived := t.arrival(judged.firstWaiting())
+	judged.Waited, judged.WaitKnown = max(0, t.now.Sub(arrived)), t.dated(judged.firstWaiting())
+	return judged
 }
 
-// Rewind is the last time that the commit was seen to move back.
-func (p *Partition) Rewind() lag.Maybe[lag.Rewind] { return p.track.Rewind }
+// conclude takes the trend of the partition's pool for its own.
+func (p *Partition) conclude(t trend) {
+	p.trend, p.Standing, p.Stall, p.Consume = t, t.standing, p.position.stall, lag.Maybe[float64]{}
+	if p.position.near && t.standing != Growing {
+		p.Standing = AtEnd
+	}
+	switch out := t.out.Value; {
+	case p.Standing == Frozen:
+		p.Consume = lag.Some(0.0)
+	case p.Standing == AtEnd && !p.Held:
+		p.Consume = p.Produce
+	case t.out.Known && len(t.partitions) == 1 && !p.position.queued:
+		p.Consume = lag.Some(out.perSecond)
+	case t.out.Known:
+		var advance int64
+		for _, c := range lag.Later(p.past.track.Commits, out.from.Add(sameMoment)) {
+			if !c.Jump {
+				advance += c.Offset - c.From
+			}
+		}
+		p.Consume = lag.Finite(float64(advance)/out.span().Seconds(), true)
+	}
+}
 
-// Lost counts the offsets that expired before a commit, whether or not the group has since jumped them.
-func (p *Partition) Lost() int64 { return p.Expired().Or(0) + p.track.Skipped }
+// unstarted holds for a quiet share-partition with no start offset, of which no longer look would say more.
+func (p *Partition) unstarted() bool {
+	return p.Share != nil && !p.Committed.Known && p.Produce.Or(0) == 0
+}
+
+func isReadable(p *Partition) bool { return p.Resume().Known }
+
+// Behind means that records wait, and commits do not land near the end of the log.
+func (p *Partition) Behind() bool { return p.Standing > BetweenRuns && p.Pending().Or(0) > 0 }
+
+// Idle means that records wait and no commit has come for them, stalled or not.
+func (p *Partition) Idle() bool { return p.Behind() && (!p.position.backlog || p.position.queued) }
 
 // Committing reports whether the commit was seen to move.
-func (p *Partition) Committing() bool { return len(p.track.Commits) > 0 }
+func (p *Partition) Committing() bool { return p.past.lastCommit().Known }
 
-func (p *Partition) lastCommit() lag.Commit { return p.track.Commits[len(p.track.Commits)-1] }
-
-func (p *Partition) commitsAfter(t float64) []lag.Commit {
-	commits := p.track.Commits
-	return commits[sort.Search(len(commits), func(i int) bool { return commits[i].Time() > t }):]
+// CommittedWithin reports whether the commit moved lately.
+func (p *Partition) CommittedWithin(d time.Duration) bool {
+	return p.past.now.Sub(p.past.lastCommit().Value.By) < d
 }
 
-func (p *Partition) recent() []lag.Commit {
-	return p.track.Commits[max(0, len(p.track.Commits)-recentCommits):]
+// Replay is the last rewind, if the commit has yet to get back to where it was.
+func (p *Partition) Replay() lag.Maybe[lag.Rewind] {
+	all := p.past.track.Rewinds
+	if len(all) == 0 {
+		return lag.Maybe[lag.Rewind]{}
+	}
+	return lag.Maybe[lag.Rewind]{Value: all[len(all)-1], Known: p.Committed.Value < all[len(all)-1].From}
 }
 
-func (p *Partition) gaps() []float64 {
-	var gaps []float64
-	commits := p.recent()
-	for i := 1; i < len(commits); i++ {
-		gaps = append(gaps, commits[i].Time()-commits[i-1].Time())
-	}
-	return gaps
-}
+// Lost counts the offsets that expired before a commit, whether or not the group has since jumped them.
+func (p *Partition) Lost() int64 { return p.Expired().Or(0) + p.past.track.Skipped }
 
-// longestUsual does not let one lull in traffic set how long the group may go without a commit.
-func (p *Partition) longestUsual(gaps []float64) float64 {
-	sorted := slices.Sorted(slices.Values(gaps))
-	longest, next := sorted[len(sorted)-1], sorted[max(0, len(sorted)-2)]
-	before := p.recent()[slices.Index(gaps, longest)]
-	waited := before.Time() + longest - p.track.Ends.WithinUntil(before.Offset)
-	return min(longest, max(nearEndSeconds, 4*next, waited))
-}
+// LeastProduce is the lowest that its arrival rate may be.
+func (p *Partition) LeastProduce() float64 { return p.Produce.Value - p.past.in.rate.Value.doubt }
 
-// waitForFirstCommit is how long records were watched waiting before the commit first moved.
-func (p *Partition) waitForFirstCommit() float64 {
-	if !p.Committing() || !p.Resume().Known {
-		return 0
-	}
-	first := p.track.Commits[0]
-	arrived, _ := p.track.Ends.Passed(first.Offset - first.Advance)
-	return first.Time() - max(0, arrived, p.track.Since)
-}
-
-// readsCommitted is false once the commit has passed the stable offset, which only a
-// read_uncommitted consumer can do.
-func (p *Partition) readsCommitted() bool { return p.Resume().Value <= p.Log.Value.Stable }
-
-// heldByTransaction allows for one offset where the records were not read: it is usually a marker.
-func (p *Partition) heldByTransaction() bool {
-	first, log := p.FirstUnread(), p.Log.Value
-	if !p.Scan.Known {
-		first++
-	}
-	return p.Committed.Known && log.Stable < log.End && p.readsCommitted() && first >= log.Stable
-}
-
-// transactionLength is for how long the stable offset has lately stood still behind a growing log.
-func (p *Partition) transactionLength(now float64) float64 {
-	const negligible = 0.2
-	stables := p.track.Stables
-	if !p.readsCommitted() {
-		return 0
-	}
-	var longest float64
-	for i := max(0, len(stables)-recentCommits); i < len(stables); i++ {
-		from, to := stables[i].By, now
-		if i+1 < len(stables) {
-			to = stables[i+1].After
-		}
-		hidden := p.track.Ends.At(to) - float64(stables[i].Offset)
-		if hidden <= 0 {
-			continue
-		}
-		length := max(to-from, finite(hidden/p.arrival.PerSecond, true).Value)
-		if i == len(stables)-1 && i <= 1 && length >= negligible {
-			length = unknownInterval // none has been seen from start to end
-		}
-		longest = max(longest, min(length, unknownInterval))
-	}
-	return longest
-}
-
-// readable counts the records that the consumer could have taken, and has not committed.
-func (p *Partition) readable() int64 {
-	count := p.Pending().Value
-	switch {
-	case p.Held:
-		return 0
-	case p.readsCommitted():
-		count -= p.Blocked().Value
-	}
-	if p.OneShort {
-		count--
-	}
-	return max(0, count)
-}
-
-// lagAt is how far short of the readable end of the log a commit landed.
-func (p *Partition) lagAt(c lag.Commit) float64 {
-	t, tail := c.Time(), p.track.Ends
-	if p.readsCommitted() && t >= p.track.Stables[0].By {
-		tail = p.track.Stables
-	}
-	unseen := p.arrival.PerSecond * max(0, tail[0].By-t)
-	return max(0, tail.At(t)-unseen-float64(c.Offset))
-}
-
-// measureWait prefers what was seen to the record's timestamp, which producers can backdate.
-func (p *Partition) measureWait(w lag.Window) {
-	now, first := w.Now(), p.FirstUnread()
-	if p.Held {
-		first = p.Log.Value.Stable
-	} else if p.OneShort {
-		first++
-	}
-	arrived, seen := p.track.Ends.Passed(first)
-	p.WaitKnown = seen
-	switch age := p.TimeLag(w.Latest.At); {
-	case seen && arrived > 0, !age.Known:
-	case !p.track.Backdated:
-		arrived, p.WaitKnown = min(arrived, now-age.Value), true
-	case p.track.LateBy.Known:
-		arrived = min(arrived, now-age.Value+p.track.LateBy.Value)
-	}
-	if released, seen := p.track.Stables.Passed(first); seen && p.readsCommitted() && !p.Held {
-		arrived = max(arrived, released)
-	}
-	p.Waited = max(0, now-arrived)
-	p.frozenSince = max(arrived, p.track.Since)
-	if p.Committing() {
-		p.frozenSince = max(p.frozenSince, p.lastCommit().By)
-	}
-}
-
-// Median returns the middle of some values, of which there must be one or more.
-func Median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
+// FollowsTraffic is set when it kept its distance while the traffic changed.
+func (p *Partition) FollowsTraffic() bool { return p.trend.follows }

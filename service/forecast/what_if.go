@@ -10,141 +10,170 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
+// Ceiling is a limit on the whole group's rate that more consumers do not lift. Its zero value is none.
+type Ceiling struct {
+	PerSecond lag.Maybe[float64]
+	// Words are a sentence on it.
+	Words string
+}
+
 // WhatIf answers for another number of consumers, and for a target in seconds. It returns nil when
 // neither is asked about.
-func (f *Forecast) WhatIf(consumers lag.Maybe[int32], target lag.Maybe[float64]) *lagv1.WhatIf {
+func (f *Forecast) WhatIf(consumers lag.Maybe[int32], target lag.Maybe[float64], ceiling Ceiling) *lagv1.WhatIf {
 	if !consumers.Known && !target.Known {
 		return nil
 	}
-	out := &lagv1.WhatIf{}
-	capacities, obstacle := f.capacities()
+	out, obstacle := &lagv1.WhatIf{}, f.whyCapacityUnknown()
 	var sentences []string
 	if consumers.Known {
-		sentences = append(sentences, f.withConsumers(out, int(consumers.Value), capacities, obstacle))
+		sentences = append(sentences, f.withConsumers(out, int(consumers.Value), obstacle, ceiling))
 	}
 	if target.Known {
-		sentences = append(sentences, f.withTarget(out, target.Value, capacities, obstacle))
+		sentences = append(sentences, f.withTarget(out, target.Value, obstacle, ceiling))
 	}
 	if obstacle == "" {
 		sentences = append(sentences, "This takes each consumer to be as fast as those measured.")
 	}
-	out.Summary = strings.Join(sentences, " ")
+	out.Summary = strings.TrimSpace(strings.Join(append(sentences, ceiling.Words), " "))
 	return out
 }
 
-// capacities gives, for each partition, the speed of a consumer like its owner, or says why not.
-// Only a member with a backlog shows its capacity; the others are taken to be like those.
-func (f *Forecast) capacities() (map[*Partition]float64, string) {
+func (f *Forecast) whyCapacityUnknown() string {
 	switch {
-	case f.Outcome == caughtUp:
-		return nil, "a group that keeps up does not show its capacity"
-	case f.Outcome == stalled:
-		return nil, "the group is stalled, which capacity does not mend"
-	case len(f.With(unknown)) > 0 || !f.Produce().Known || !f.Consume().Known:
-		return nil, "the rates could not all be measured"
-	case slices.ContainsFunc(f.Members, func(m *Member) bool { return m.ID == "" }):
-		return nil, "it is unknown which consumer reads which partition"
+	case f.Standing == Frozen && len(f.Window.Latest.Members) == 0:
+		return "starting them is the cure, but a group that is not running does not show its capacity"
+	case f.Standing <= BetweenRuns:
+		return "a group that keeps up does not show its capacity"
+	case f.Standing == Frozen:
+		return "the group is stalled, which capacity does not mend"
+	case f.Standing == Steady:
+		return "the group holds its distance, and if it delays records on purpose no number of consumers shortens that"
+	case len(f.With(Unknown)) > 0 || !f.Produce().Known || !f.Consume().Known:
+		return "the rates could not all be measured"
+	case f.Members[0].ID == "":
+		return "it is unknown which consumer reads which partition"
+	default:
+		return ""
 	}
-	saturated := lag.Filter(f.Members, func(m *Member) bool { return m.Outcome != caughtUp })
-	typical := medianOf(saturated, func(m *Member) lag.Maybe[float64] { return m.Consume }).Value
-	capacities := map[*Partition]float64{}
-	for _, m := range f.Members {
-		for _, p := range m.Partitions {
-			if capacities[p] = m.Consume.Value; m.Outcome == caughtUp {
-				capacities[p] = max(typical, m.Consume.Value)
-			}
-		}
-	}
-	return capacities, ""
 }
 
-func (f *Forecast) withConsumers(out *lagv1.WhatIf, n int, capacities map[*Partition]float64, obstacle string) string {
-	idle := max(0, n-f.UsefulConsumers())
+func (f *Forecast) withConsumers(out *lagv1.WhatIf, n int, obstacle string, ceiling Ceiling) string {
+	idle := max(0, n-f.Window.Latest.UsefulConsumers())
 	opening := "With " + lag.Plural(n, "consumer")
 	if len(f.Partitions) > 0 && len(f.Window.Latest.Unlisted) == 0 {
-		out.IdleConsumers = new(int32(idle))
-		if idle > 0 {
+		if out.IdleConsumers = new(int32(idle)); idle > 0 {
 			opening += fmt.Sprintf(", %d of them idle,", idle)
 		}
 	}
 	switch {
-	case f.Outcome == caughtUp && f.Members[0].ID != "" && n >= len(f.Members):
-		out.EtaSeconds = new(0.0)
+	case f.Standing == AtEnd && f.Members[0].ID != "" && n >= f.consumersOn(f.Partitions):
+		out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(0.0), new(0.0), new(0.0)
 		return opening + " it stays caught up."
 	case obstacle != "":
 		return opening + " the time is unknown: " + obstacle + "."
 	}
-	eta := f.etaWith(n, capacities)
-	if out.EtaSeconds = Rounded(eta); !eta.Known {
+	estimate := f.estimateWith(n, ceiling)
+	if !estimate.Known {
 		return opening + " it never catches up."
 	}
-	return opening + " it catches up in about " + lag.Span(eta.Value) + "."
+	e := estimate.Value
+	out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(lag.Round(e.ETA)), new(lag.Round(e.Low)), lag.Rounded(e.High)
+	return fmt.Sprintf("%s it catches up in about %s (%s).", opening, lag.Span(e.ETA), e.rangeInWords())
 }
 
-func (f *Forecast) withTarget(out *lagv1.WhatIf, target float64, capacities map[*Partition]float64, obstacle string) string {
+func (f *Forecast) withTarget(out *lagv1.WhatIf, target float64, obstacle string, ceiling Ceiling) string {
 	sentence := "Catching up in " + lag.Span(target)
 	pending, produce := f.Window.Latest.Total((*lag.Partition).Pending), f.Produce()
 	if !pending.Known || !produce.Known {
 		return sentence + " takes an unknown rate, as the backlog or the traffic is unknown."
 	}
 	required := requiredRate(float64(pending.Value), produce.Value, target)
-	out.RequiredConsumeRate = Rounded(required)
+	out.RequiredConsumeRate = lag.Rounded(required)
 	sentence += " takes " + lag.PerSecond(required.Value)
 	if obstacle != "" {
-		return sentence + "; how many consumers is unknown, as " + obstacle + "."
+		return sentence + "; how many consumers is unknown: " + obstacle + "."
 	}
-	useful := f.UsefulConsumers()
-	for n := 1; ; n = min(useful, n+1+n/100) {
-		if f.etaWith(n, capacities).Or(math.Inf(1)) <= target {
+	for n, useful := 1, f.Window.Latest.UsefulConsumers(); ; n = min(useful, n+1+n/100) {
+		if e := f.estimateWith(n, ceiling); e.Known && e.Value.ETA <= target {
 			out.ConsumersNeeded = new(int32(n))
 			return sentence + ", or " + lag.Plural(n, "consumer") + "."
 		}
-		if n == useful {
+		if f.Window.Latest.Shares() && n == useful || required.Value > ceiling.PerSecond.Or(math.Inf(1)) {
+			return sentence + ", which no number of consumers reaches."
+		} else if n == useful {
 			return sentence + ", which no number of consumers reaches: each partition has only one."
 		}
 	}
 }
 
 func requiredRate(backlog, produce, target float64) lag.Maybe[float64] {
-	return finite(produce+backlog/target, true)
+	return lag.Finite(produce+backlog/target, true)
 }
 
-// etaWith deals the partitions out as an assignor does, by count and blind to load.
-func (f *Forecast) etaWith(n int, capacities map[*Partition]float64) lag.Maybe[float64] {
-	if n = min(n, f.UsefulConsumers()); n == len(f.Members) {
-		estimate := f.Estimate()
-		return lag.Maybe[float64]{Value: estimate.Value.ETA, Known: estimate.Known}
+// capacities gives, for each partition, the speed of a consumer like its owner. Only a member with
+// a backlog shows its capacity; the others are taken to be like those.
+func (f *Forecast) capacities() map[lag.TopicPartition]rate {
+	each := func(m *Member) float64 { return m.Consume.Value / float64(max(1, f.consumersOn(m.Partitions))) }
+	var speeds []float64
+	var measured rate
+	for _, m := range lag.Filter(f.Members, func(m *Member) bool { return m.Standing != AtEnd }) {
+		speeds = append(speeds, each(m))
+		for _, t := range m.trends {
+			measured.doubt, measured.longestStep = max(measured.doubt, t.out.Value.unevenness()), max(measured.longestStep, t.out.Value.longestStep)
+		}
 	}
-	var slowest float64
-	for _, hand := range f.deal(n) {
-		var backlog, surplus float64
-		for _, p := range hand {
-			if surplus += capacities[p]/float64(len(hand)) - p.Produce.Value; p.Behind {
-				backlog += float64(p.Pending().Value)
+	capacities := map[lag.TopicPartition]rate{}
+	for _, m := range f.Members {
+		speed := each(m)
+		if m.Standing == AtEnd {
+			speed = max(speed, lag.Median(speeds))
+		}
+		for _, p := range m.Partitions {
+			capacities[p.TopicPartition] = rate{perSecond: speed, doubt: speed * measured.doubt, longestStep: measured.longestStep}
+		}
+	}
+	return capacities
+}
+
+func (f *Forecast) consumersOn(partitions []*Partition) int {
+	return len(f.Window.Latest.Readers(AsRead(partitions)))
+}
+
+// AsRead gives what was read of the partitions.
+func AsRead(partitions []*Partition) []*lag.Partition {
+	return lag.Map(partitions, func(p *Partition) *lag.Partition { return p.Partition })
+}
+
+// estimateWith deals the partitions out again. Each hand must drain, and so must all together, under one quota.
+func (f *Forecast) estimateWith(n int, ceiling Ceiling) lag.Maybe[Estimate] {
+	s := f.Window.Latest
+	if n = min(n, s.UsefulConsumers()); n == f.consumersOn(f.Partitions) {
+		return f.Estimate()
+	}
+	// Kafka does not show how a thread's time is split between sub-topologies, so one may be far slower than the rest.
+	hands, capacities, slowest := s.Deal(n), f.capacities(), Estimate{High: lag.Finite(0, !s.SeveralSubtopologies())}
+	for _, together := range append(slices.Collect(slices.Chunk(hands, 1)), hands) {
+		var backlog float64
+		var in, out rate
+		for _, hand := range together {
+			for _, tp := range hand.Partitions {
+				i, _ := slices.BinarySearchFunc(f.Partitions, tp, (*Partition).Compare)
+				p, own, share := f.Partitions[i], capacities[tp], float64(hand.Consumers)/float64(len(hand.Partitions))
+				in.perSecond, in.doubt = in.perSecond+p.Produce.Value, math.Hypot(in.doubt, p.past.in.rate.Value.doubt)
+				out.perSecond, out.doubt, out.longestStep = out.perSecond+share*own.perSecond, out.doubt+share*own.doubt, own.longestStep
+				if p.Behind() {
+					backlog += float64(p.Pending().Value)
+				}
 			}
 		}
-		eta := timeToDrain(backlog, surplus)
-		if !eta.Known || surplus < 0 {
-			return lag.Maybe[float64]{}
+		most := min(out.perSecond, ceiling.PerSecond.Or(out.perSecond))
+		if out.perSecond, out.doubt = most, most*out.unevenness(); most <= in.perSecond {
+			return lag.Maybe[Estimate]{}
 		}
-		slowest = max(slowest, eta.Value)
+		// The rebalance may cost nothing, or a pause and the batch in hand.
+		e, batch := estimateOf(backlog, in, out), most*out.longestStep.Seconds()
+		e.Low, e.High = estimateOf(backlog-batch, in, out).Low, estimateOf(backlog+batch+most*rebalancePause.Seconds(), in, out).High
+		slowest = slowest.slowest(e)
 	}
 	return lag.Some(slowest)
-}
-
-func (f *Forecast) deal(n int) [][]*Partition {
-	hands := make([][]*Partition, n)
-	if !f.assignsByRange() {
-		for i, p := range f.Partitions {
-			hands[i%n] = append(hands[i%n], p)
-		}
-		return hands
-	}
-	for _, rest := range lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Topic }) {
-		for i := 0; len(rest) > 0; i++ {
-			share := (len(rest) + n - i - 1) / (n - i)
-			hands[i], rest = append(hands[i], rest[:share]...), rest[share:]
-		}
-	}
-	return hands
 }

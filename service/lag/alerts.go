@@ -31,10 +31,16 @@ func (t Thresholds) Judge(s *Snapshot, topic string, partial bool) *lagv1.Alert 
 	}
 	firing := tooOld || t.MaxPending.Known && pending-markers > t.MaxPending.Value
 	doubt = doubt || t.MaxPending.Known && pending > t.MaxPending.Value
+	alert := t.Report(topic)
+	alert.Firing = Maybe[bool]{Value: firing, Known: firing || !doubt}.Ptr()
+	return alert
+}
+
+// Report returns the thresholds as the API shows them, with no verdict.
+func (t Thresholds) Report(topic string) *lagv1.Alert {
 	return &lagv1.Alert{
 		Topic:             topic,
 		MaxPending:        t.MaxPending.Ptr(),
 		MaxTimeLagSeconds: Maybe[float64]{Value: t.MaxTimeLag.Value.Seconds(), Known: t.MaxTimeLag.Known}.Ptr(),
-		Firing:            Maybe[bool]{Value: firing, Known: firing || !doubt}.Ptr(),
 	}
 }

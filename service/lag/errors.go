@@ -14,6 +14,7 @@ const (
 	ACLMissing            Reason = "KAFKA_ACL_MISSING"
 	KafkaUnavailable      Reason = "KAFKA_UNAVAILABLE"
 	KafkaAuthFailed       Reason = "KAFKA_AUTH_FAILED"
+	BudgetSpent           Reason = "READ_BUDGET_SPENT"
 )
 
 // Error is a failure whose message is fit to show to the caller.

@@ -6,6 +6,8 @@ import "time"
 type FactsQuery struct {
 	// Keys are partitions to sample record keys from, and Transactions those held by an open one.
 	Keys, Transactions []*Partition
+	// Quotas are partitions that may draw on a quota, with those that it may be holding back first.
+	Quotas []*Partition
 	// Retention are topics.
 	Retention []string
 }
@@ -16,6 +18,7 @@ type Facts struct {
 	Transactions map[TopicPartition]Transaction
 	// Retention is zero for a topic that never deletes records by age.
 	Retention map[string]time.Duration
+	Quotas    QuotaFacts
 	Warnings  []Warning
 }
 
@@ -33,4 +36,25 @@ type Transaction struct {
 	// ID and Started are zero unless the transaction's coordinator could be asked.
 	ID      string
 	Started time.Time
+}
+
+// QuotaFacts are the cluster's limits on the bytes that consumers fetch.
+type QuotaFacts struct {
+	// Known is set when Quotas are all that there are, and Denied when an ACL hides them.
+	Known, Denied bool
+	Quotas        []Quota
+	// OffsetBytes is the mean size of an offset on the wire, for some of the partitions.
+	OffsetBytes map[TopicPartition]float64
+}
+
+// Quota is a consumer_byte_rate. It holds on each broker by itself.
+type Quota struct {
+	User, Client   QuotaMatch
+	BytesPerSecond float64
+}
+
+// QuotaMatch is one part of a quota's entity. A default applies to each name separately.
+type QuotaMatch struct {
+	Set, Default bool
+	Name         string
 }

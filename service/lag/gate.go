@@ -16,21 +16,42 @@ type Terms struct {
 	MinMembers                     int
 	Slack                          int64
 	AllowExpired, AllowUncommitted bool
+	// Patient is set when the call waits long enough to see whether a commit is moving, before it reads behind it.
+	Patient bool
 }
 
 func (t Terms) limited() bool { return t.MaxPending.Known || t.MaxTimeLag.Known }
 
-// Gate decides whether a group is caught up, from the snapshots of one call and nothing else, so
-// every replica agrees. Give each snapshot to See, and then, inspected as See asks, to Judge.
+// forgivesExpiry reports whether the slack covers an expired offset that may be only a marker.
+func (t Terms) forgivesExpiry(p *Partition) bool {
+	return !t.AllowExpired && t.Slack > 0 && p.OnlyMarkerMayHaveExpired()
+}
+
+// slackOn is what is left of the slack for a partition's pending offsets.
+func (t Terms) slackOn(p *Partition) int64 {
+	if t.forgivesExpiry(p) {
+		return t.Slack - 1
+	}
+	return t.Slack
+}
+
+// Gate decides whether a group is caught up, from the snapshots of one call.
+// Give each snapshot to See, and then, inspected as See asks, to Judge.
 type Gate struct {
-	terms    Terms
-	query    Query
-	progress map[TopicPartition]*progress
+	terms Terms
+	query Query
+	// began is the time of the first look.
+	began time.Time
+	looks looks
+	// progress is by topic, in order of partition.
+	progress map[string][]progress
+	// replaced counts the records that were unread when a partition's topic was recreated.
+	replaced map[TopicPartition]int64
 }
 
 // NewGate returns a Gate that has seen nothing.
 func NewGate(query Query, terms Terms) *Gate {
-	return &Gate{terms: terms, query: query, progress: map[TopicPartition]*progress{}}
+	return &Gate{terms: terms, query: query, progress: map[string][]progress{}, replaced: map[TopicPartition]int64{}}
 }
 
 // Query is what to read next. It keeps every topic seen so far, so that a member which leaves
@@ -38,27 +59,31 @@ func NewGate(query Query, terms Terms) *Gate {
 func (g *Gate) Query() Query { return g.query }
 
 // See notes where the logs end, and returns what must be known of the records to judge them.
-func (g *Gate) See(s *Snapshot) Need {
+func (g *Gate) See(s *Snapshot, ends *Ends) Need {
+	if len(g.looks) == 0 {
+		g.began = s.At
+	}
+	g.looks = g.looks.add(ends, g.clock(s.At))
 	for _, t := range s.Unlisted {
 		g.keepTopic(t.Topic)
 	}
-	for _, p := range s.Existing() {
-		g.keepTopic(p.Topic)
-		if old := g.progress[p.TopicPartition]; old == nil || old.topicID != p.TopicID {
-			g.progress[p.TopicPartition] = &progress{topicID: p.TopicID}
+	for i := range s.Partitions {
+		if p := &s.Partitions[i]; !p.deleted() {
+			g.follow(s, p).see(p, i, g.looks)
 		}
-		g.progress[p.TopicPartition].see(p, s.At)
 	}
 	if !g.terms.limited() {
-		return Need{Polling: true, Only: func(p *Partition) bool { return g.progress[p.TopicPartition].worthReading(p, g.terms.Slack) }}
+		return Need{Polling: true, Brief: true, Only: func(p *Partition) bool { return g.of(p).worthReading(p, g.terms) }}
 	}
-	need := Need{Age: g.terms.MaxTimeLag.Known, Polling: true}
+	need := Need{Age: g.terms.MaxTimeLag.Known, Polling: true, Brief: true}
 	if limit, atMost := g.terms.MaxPending, s.Total((*Partition).Pending).Value; limit.Known && atMost > limit.Value {
 		need.Count, need.CountIfSparserThan = true, float64(limit.Value)/float64(atMost)
 	}
 	need.Only = func(*Partition) bool { return need.Count || need.Age }
 	return need
 }
+
+func (g *Gate) clock(t time.Time) moment { return moment(t.Sub(g.began).Milliseconds()) }
 
 func (g *Gate) keepTopic(topic string) {
 	if i, found := slices.BinarySearch(g.query.Also, topic); !found {
@@ -71,8 +96,13 @@ type Ruling struct {
 	Verdict lagv1.Verdict
 	// Reason completes a sentence that begins with the group's name.
 	Reason   string
-	Blocking []*Partition
 	Warnings []Warning
+	// Topics are those that were judged, in order.
+	Topics []string
+	// Lost is set when records went with their topic, so that no wait can end in a yes.
+	Lost bool
+
+	obstacles []obstacle
 }
 
 // obstacle is one thing in the way of a yes.
@@ -87,48 +117,85 @@ const (
 	cannotTell = lagv1.Verdict_VERDICT_UNKNOWN
 )
 
-// Judge rules on a snapshot that See has seen.
-func (g *Gate) Judge(s *Snapshot) Ruling {
+// Judge rules on a snapshot that See has seen, and may do so again. Contested are those of its
+// partitions whose commits are Conflicting.
+func (g *Gate) Judge(s *Snapshot, contested ...*Partition) Ruling {
 	existing := s.Existing()
-	obstacles := slices.Concat(g.scopeObstacles(s, existing), g.statusObstacles(existing), g.memberObstacles(s, existing))
+	for _, p := range existing {
+		g.of(p).noteUnread(p, g.clock(s.At))
+	}
+	losses, lossWarnings := g.losses(s)
+	obstacles := slices.Concat(conflictObstacles(contested), losses,
+		g.scopeObstacles(s, existing), g.statusObstacles(existing), g.memberObstacles(s, existing))
 	if g.terms.limited() {
 		obstacles = append(obstacles, g.limitObstacles(s, existing)...)
 	} else {
 		obstacles = append(obstacles, g.defaultObstacles(s, existing)...)
 	}
-	ruling := rule(obstacles)
-	if g.terms.limited() && (g.terms.Slack > 0 || g.terms.AllowUncommitted) {
+	ruling := rule(obstacles, topicsOf(s, existing))
+	ruling.Warnings, ruling.Lost = lossWarnings, len(losses) > 0
+	if unread := Filter(existing, func(p *Partition) bool { return !p.Committed.Known && p.Pending().Or(0) > 0 }); len(unread) > 0 && len(obstacles) == 0 && !g.terms.limited() {
+		ruling.Reason += ", leaving out " + List(unread) + " as allow_uncommitted asks"
+	}
+	if g.terms.limited() && (g.terms.Slack > 0 && !slices.ContainsFunc(existing, g.terms.forgivesExpiry) || g.terms.AllowUncommitted) {
 		ruling.Warnings = append(ruling.Warnings, Warnf(WarnParameterIgnored,
 			"partition_slack and allow_uncommitted belong to the default rule, which max_pending and max_time_lag replace"))
 	}
-	if skipped := Filter(existing, func(p *Partition) bool { return g.progress[p.TopicPartition].skipped }); len(skipped) > 0 {
+	if skipped := Filter(existing, func(p *Partition) bool { return g.of(p).skipped }); len(skipped) > 0 {
 		ruling.Warnings = append(ruling.Warnings, Warnf(WarnRecordsSkipped,
 			"during the call, the commit on %s jumped over offsets that had expired unread", List(skipped)))
 	}
 	return ruling
 }
 
-// rule lets not knowing outrank being behind, as it is what the caller must mend first.
-func rule(obstacles []obstacle) Ruling {
+func topicsOf(s *Snapshot, existing []*Partition) []string {
+	var topics []string
+	for _, p := range existing {
+		if len(topics) == 0 || topics[len(topics)-1] != p.Topic {
+			topics = append(topics, p.Topic)
+		}
+	}
+	for _, t := range s.Unlisted {
+		if ValidTopic(t.Topic) { // it may have no known name
+			topics = append(topics, t.Topic)
+		}
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}
+
+// rule lets not knowing outrank being behind, as it is what the caller must mend first. It names
+// the topics, since one whose commits were deleted leaves the scope without a trace.
+func rule(obstacles []obstacle, topics []string) Ruling {
+	var scope string
+	if len(topics) == 1 {
+		scope = " on topic " + topics[0]
+	} else if len(topics) > 1 {
+		scope = " on topics " + List(topics)
+	}
 	if len(obstacles) == 0 {
-		return Ruling{Verdict: lagv1.Verdict_VERDICT_CAUGHT_UP, Reason: "is caught up"}
+		return Ruling{Verdict: lagv1.Verdict_VERDICT_CAUGHT_UP, Reason: "is caught up" + scope, Topics: topics}
 	}
 	slices.SortStableFunc(obstacles, func(a, b obstacle) int { return int(b.verdict - a.verdict) })
-	ruling := Ruling{Verdict: obstacles[0].verdict, Reason: "is not caught up: "}
+	ruling := Ruling{Verdict: obstacles[0].verdict, Reason: "is not caught up" + scope + ": ", Topics: topics, obstacles: obstacles}
 	if ruling.Verdict == cannotTell {
-		ruling.Reason = "cannot be shown to be caught up: "
+		ruling.Reason = "cannot be shown to be caught up" + scope + ": "
 	}
-	listed := map[*Partition]bool{}
 	for i, o := range obstacles {
 		if i > 0 {
 			ruling.Reason += "; also, "
 		}
 		ruling.Reason += o.words
-		for _, p := range o.partitions {
-			if !listed[p] {
-				listed[p], ruling.Blocking = true, append(ruling.Blocking, p)
-			}
-		}
 	}
 	return ruling
+}
+
+// Blocking returns the partitions in the way of a yes, each once.
+func (r Ruling) Blocking() []*Partition {
+	var blocking []*Partition
+	for _, o := range r.obstacles {
+		blocking = append(blocking, o.partitions...)
+	}
+	slices.SortFunc(blocking, func(a, b *Partition) int { return a.Compare(b.TopicPartition) })
+	return slices.CompactFunc(blocking, func(a, b *Partition) bool { return a.TopicPartition == b.TopicPartition })
 }

@@ -1,9 +1,11 @@
 package lag
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
+	"unique"
 )
 
 const (
@@ -11,37 +13,58 @@ const (
 	targetAge = 10 * time.Second
 	// A partition stays qualified between its commits for this long at most.
 	qualifiedFor = 2 * time.Minute
-	// Beyond this many offsets, a gap behind a commit that is moving is not worth reading.
-	smallGap = 1000
+	// A gap too wide for markers may still be aborted or compacted away. It is read once its commit has stood for this many looks.
+	restLooks = 2
 )
 
-// progress is what one call has seen of a partition.
+// progress is what one call has seen of a partition. A crowd of gates holds hundreds of thousands, so it is kept small.
 type progress struct {
-	topicID [16]byte
-	// ends are those seen within targetAge, oldest first.
-	ends []seenEnd
-
+	id int32
+	// firstLook is the number of the first look that showed this life of the log, and 0 before any has.
+	firstLook int32
+	// topicID is the zero handle until a broker has given one.
+	topicID unique.Handle[[16]byte]
+	// end is the last end seen, and target the oldest within targetAge. Both need a firstLook.
+	end, target int64
+	// unread is the first offset that may hold an unread record, as of the last look that showed the log.
+	unread int64
 	commit Maybe[int64]
-	looks  int
+	landings
+
+	// movedAt is when the commit was last seen to move, and longestGap the longest time between two such moves.
+	movedAt, longestGap moment
+	// waitingSince is the first look at which the first unread record was there. It needs waiting.
+	qualifiedAt, waitingSince moment
+	waiting                   bool
+	seen, qualified           bool
 	// moved tells whether the commit changed at the last look, and everMoved at any.
 	moved, everMoved bool
-	qualifiedAt      Maybe[time.Time]
+	// stood counts the looks that showed this commit, as far as that matters.
+	stood int8
 	// strayed is set once this commit was seen beyond the end. If the log grows past it, it skips records.
 	strayed bool
 	// expired is set while the commit lies below the start of the log, and skipped once it has moved on from there.
 	expired, skipped bool
+	// gone is set once the partition was seen to be deleted.
+	gone bool
 }
 
-type seenEnd struct {
-	offset   int64
-	lastSeen time.Time
-}
-
-func (pr *progress) see(p *Partition, now time.Time) {
-	pr.moved = pr.looks > 0 && p.Committed != pr.commit
-	pr.commit, pr.everMoved, pr.looks = p.Committed, pr.everMoved || pr.moved, pr.looks+1
+// see takes in the partition at an index of the latest look's snapshot.
+func (pr *progress) see(p *Partition, index int, looks looks) {
+	pr.moved = pr.seen && p.Committed != pr.commit
+	if pr.stood = min(pr.stood+1, restLooks+1); pr.moved {
+		pr.stood = 1
+	}
+	pr.landings.see(p, pr.commit, looks.latest().at)
+	if now := looks.latest().at; pr.moved {
+		if pr.everMoved {
+			pr.longestGap = max(pr.longestGap, now-pr.movedAt)
+		}
+		pr.movedAt, pr.waiting = now, false
+	}
+	pr.commit, pr.everMoved, pr.seen = p.Committed, pr.everMoved || pr.moved, true
 	if pr.moved {
-		pr.qualifiedAt = Maybe[time.Time]{}
+		pr.qualified, pr.unread = false, p.Committed.Or(pr.unread)
 	}
 	pr.strayed = p.beyondEnd() || pr.strayed && !pr.moved
 	if !p.Log.Known {
@@ -50,37 +73,44 @@ func (pr *progress) see(p *Partition, now time.Time) {
 	expired := p.Expired().Or(0) > 0
 	pr.expired, pr.skipped = expired, pr.skipped || pr.expired && !expired
 	// A log that shrank was truncated, so nothing learnt of its offsets holds.
-	end := p.Log.Value.End
-	if n := len(pr.ends); n > 0 && end < pr.ends[n-1].offset {
-		pr.ends, pr.qualifiedAt = nil, Maybe[time.Time]{}
+	if pr.shrank(p) {
+		pr.firstLook, pr.qualified, pr.unread = 0, false, 0
 	}
-	pr.ends = slices.DeleteFunc(pr.ends, func(e seenEnd) bool { return e.offset == end || now.Sub(e.lastSeen) > targetAge })
-	pr.ends = append(pr.ends, seenEnd{end, now})
+	pr.firstLook = cmp.Or(pr.firstLook, looks.latest().number)
+	pr.end, pr.target = p.Log.Value.End, looks.oldestEnd(p.TopicPartition, index, pr.firstLook)
+}
+
+func (pr *progress) shrank(p *Partition) bool {
+	return p.Log.Known && pr.firstLook > 0 && p.Log.Value.End < pr.end
 }
 
 // short counts, as an upper bound, the records between the commit and the target.
 func (pr *progress) short(p *Partition) int64 {
-	return min(max(0, pr.ends[0].offset-p.FirstUnread()), p.Pending().Value)
+	return min(max(0, pr.target-p.FirstUnread()), p.Pending().Value)
 }
 
 // worthReading reports whether finding only markers or aborted records would change anything.
-func (pr *progress) worthReading(p *Partition, slack int64) bool {
+func (pr *progress) worthReading(p *Partition, terms Terms) bool {
 	if !p.Committed.Known {
 		return true // it is judged on all that it holds, at every look
 	}
 	short := pr.short(p)
-	return short > slack && !pr.qualifiedAt.Known && (!pr.moved || short <= smallGap)
+	resting := pr.stood > restLooks || !terms.Patient && !pr.moved
+	return short > terms.slackOn(p) && !pr.qualified && (short <= MostMarkers || resting)
 }
 
-func (pr *progress) qualifies(p *Partition, slack int64, now time.Time) bool {
+func (pr *progress) qualifies(p *Partition, slack int64, now moment) bool {
 	if pr.short(p) <= slack {
-		pr.qualifiedAt = Some(now)
+		pr.qualified, pr.qualifiedAt = true, now
 	}
-	if pr.qualifiedAt.Known && now.Sub(pr.qualifiedAt.Value) > qualifiedFor {
-		pr.qualifiedAt = Maybe[time.Time]{}
-	}
-	return pr.qualifiedAt.Known
+	// One whose commits had a rhythm during the call, and have stopped, may have hung.
+	overdue := pr.longestGap > 0 && now.since(pr.qualifiedAt) > 2*pr.longestGap.since(0)+targetAge
+	pr.qualified = pr.qualified && now.since(pr.qualifiedAt) <= qualifiedFor && !overdue
+	return pr.qualified
 }
+
+// quietShare is for how long a share-partition without a start offset is watched before it is forgiven.
+const quietShare = 5 * time.Second
 
 func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	var uncommitted, short []*Partition
@@ -89,19 +119,25 @@ func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		case !p.Resume().Known:
 		case !p.Committed.Known && p.Pending().Value > 0:
 			uncommitted = append(uncommitted, p)
-		case !g.progress[p.TopicPartition].qualifies(p, g.terms.Slack, s.At):
+		case !g.of(p).qualifies(p, g.terms.slackOn(p), g.clock(s.At)):
 			short = append(short, p)
 		}
 	}
 	var obstacles []obstacle
 	if len(short) > 0 {
-		obstacles = append(obstacles, obstacle{behind, g.shortInWords(short), short})
+		obstacles = append(obstacles, obstacle{behind, g.shortInWords(short, g.clock(s.At)), short})
 	}
 	anyCommit := slices.ContainsFunc(existing, func(p *Partition) bool { return p.Committed.Known })
-	if len(uncommitted) > 0 && (!g.terms.AllowUncommitted || !anyCommit) {
+	// A share consumer that hangs on its first record also leaves no start offset.
+	inUse := slices.ContainsFunc(uncommitted, func(p *Partition) bool {
+		return p.Share != nil && (g.of(p).end > g.of(p).target || s.At.Sub(g.began) < quietShare)
+	})
+	if len(uncommitted) > 0 && (!g.terms.AllowUncommitted || !anyCommit || inUse) {
 		remedy := "allow_uncommitted would pass that"
 		if !anyCommit {
 			remedy = "allow_uncommitted passes that only once another partition has a commit"
+		} else if inUse {
+			remedy = "allow_uncommitted passes that for a share group only once the call has seen no record arrive there for " + Span(quietShare.Seconds())
 		}
 		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf("there is no commit on %s, with %s retained (%s)%s",
 			List(uncommitted), Plural(Sum(uncommitted, (*Partition).Pending).Value, "record"), remedy, mayBeMarkers(uncommitted, "")), uncommitted})
@@ -109,10 +145,10 @@ func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	return obstacles
 }
 
-func (g *Gate) shortInWords(short []*Partition) string {
-	words := fmt.Sprintf("%s pending on %s", Plural(Sum(short, (*Partition).Pending).Value, "record"), List(Worst(short, len(short))))
+func (g *Gate) shortInWords(short []*Partition, now moment) string {
+	words := fmt.Sprintf("%s pending on %s", Plural(Sum(short, (*Partition).Pending).Value, "record"), listOf(Worst(short, named), len(short)))
 	if held := Filter(short, func(p *Partition) bool { return p.Blocked().Value > 0 && p.FirstUnread() >= p.Log.Value.Stable }); len(held) > 0 {
 		words += fmt.Sprintf(", where an open transaction holds back %s", List(held))
 	}
-	return words + mayBeMarkers(short, ", or forgive them with partition_slack") + g.longerWait(short)
+	return words + mayBeMarkers(short, ", or forgive them with partition_slack") + g.suitingParameter(short, now)
 }

@@ -26,7 +26,7 @@ func (g *Gate) scopeObstacles(s *Snapshot, existing []*Partition) []obstacle {
 
 func (g *Gate) statusObstacles(existing []*Partition) []obstacle {
 	var obstacles []obstacle
-	byStatus := GroupBy(existing, (*Partition).Status)
+	byStatus := GroupBy(Filter(existing, func(p *Partition) bool { return p.Status() != lagv1.PartitionStatus_PARTITION_STATUS_OK }), (*Partition).Status)
 	for _, status := range []lagv1.PartitionStatus{
 		lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE,
 		lagv1.PartitionStatus_PARTITION_STATUS_DENIED,
@@ -36,16 +36,37 @@ func (g *Gate) statusObstacles(existing []*Partition) []obstacle {
 			obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf("the lag on %s is unknown: %s", List(unknown), unknown[0].Detail()), unknown})
 		}
 	}
-	overtaken := Filter(existing, func(p *Partition) bool { return g.progress[p.TopicPartition].strayed && p.Lag().Known })
+	overtaken := Filter(existing, func(p *Partition) bool { return g.of(p).strayed && p.Resume().Known })
 	if len(overtaken) > 0 {
 		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
 			"the commit on %s lay beyond the end of the log, which has since grown past it, so the records before it were never read", List(overtaken)), overtaken})
 	}
-	if expired := byStatus[lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED]; len(expired) > 0 && !g.terms.AllowExpired {
-		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf("%s expired unread on %s (allow_expired would pass that)",
-			Plural(Sum(expired, (*Partition).Expired).Value, "offset"), List(expired)), expired})
+	if doubtful := Filter(existing, (*Partition).mayHaveExpired); len(doubtful) > 0 && !g.terms.AllowExpired {
+		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
+			"retention has passed the start offset of %s, and may have deleted records that were not done (allow_expired would pass that)", List(doubtful)), doubtful})
 	}
-	return obstacles
+	return append(obstacles, g.expiryObstacles(byStatus[lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED])...)
+}
+
+func (g *Gate) expiryObstacles(expired []*Partition) []obstacle {
+	if expired = slices.DeleteFunc(expired, g.terms.forgivesExpiry); len(expired) == 0 || g.terms.AllowExpired {
+		return nil
+	}
+	remedy := "allow_expired would pass that"
+	if len(Filter(expired, (*Partition).OnlyMarkerMayHaveExpired)) == len(expired) {
+		remedy = "one offset on a partition may be only a transaction marker: partition_slack=1 would pass that, as would allow_expired"
+	}
+	return []obstacle{{behind, fmt.Sprintf("%s expired unread on %s (%s)",
+		Plural(Sum(expired, (*Partition).Expired).Value, "offset"), List(expired), remedy), expired}}
+}
+
+func conflictObstacles(contested []*Partition) []obstacle {
+	if len(contested) == 0 {
+		return nil
+	}
+	return []obstacle{{cannotTell, fmt.Sprintf(
+		"the commits on %s keep jumping back, as when two applications share the group's id, so the latest does not show what was read (give each its own group.id)",
+		List(contested)), contested}}
 }
 
 func (g *Gate) memberObstacles(s *Snapshot, existing []*Partition) []obstacle {
@@ -55,11 +76,11 @@ func (g *Gate) memberObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	if !s.AssignmentsKnown {
 		return []obstacle{{verdict: cannotTell, words: "min_members cannot be checked, as " + s.whyAssignmentsUnknown()}}
 	}
-	owners := GroupBy(existing, func(p *Partition) string { return p.Owner })
+	owners := s.byMember(existing)
 	working := Filter(s.Members, func(m Member) bool { return !m.Away && owners[m.ID] != nil })
 	if len(working) < g.terms.MinMembers {
-		return []obstacle{{verdict: behind, words: fmt.Sprintf("it has %s running with a partition, and min_members is %d",
-			Plural(len(working), "member"), g.terms.MinMembers)}}
+		return []obstacle{{verdict: behind, words: fmt.Sprintf("it has %s running with a partition, and min_members is %d%s",
+			Plural(len(working), "member"), g.terms.MinMembers, s.awayInWords())}}
 	}
 	return nil
 }
@@ -84,7 +105,9 @@ func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	}
 	limit, oldest := g.terms.MaxTimeLag.Value.Seconds(), 0.0
 	tooOld := Filter(waiting, func(p *Partition) bool {
+		// A record that was stamped ahead is no younger than the time for which the call has seen it.
 		age := p.TimeLag(s.At)
+		age.Value = max(age.Value, g.clock(s.At).since(g.of(p).waitingSince).Seconds())
 		oldest = max(oldest, age.Value)
 		// A record stamped a moment ahead of our clock has age 0, and is still unread.
 		return age.Known && (age.Value > limit || limit == 0)
@@ -107,11 +130,4 @@ func mayBeMarkers(partitions []*Partition, otherRemedy string) string {
 	}
 	return fmt.Sprintf(" (they may be only transaction markers or aborted records: grant the service Read on topic %s to tell%s)",
 		partitions[i].Topic, otherRemedy)
-}
-
-func (g *Gate) longerWait(partitions []*Partition) string {
-	if !slices.ContainsFunc(partitions, func(p *Partition) bool { return !g.progress[p.TopicPartition].everMoved }) {
-		return ""
-	}
-	return "; no commit was seen there during the call, and a group that commits less often needs a longer wait"
 }

@@ -139,7 +139,7 @@ func judge(t *rapid.T, gate *lag.Gate, models []*model, now time.Time) lagv1.Ver
 	for i, m := range models {
 		s.Partitions = append(s.Partitions, m.partition(i))
 	}
-	need := gate.See(s)
+	need := gate.See(s, lag.EndsOf(s, nil))
 	for i, m := range models {
 		if p := &s.Partitions[i]; p.Pending().Or(0) > 0 && need.Only(p) {
 			m.scan(t, p)
@@ -163,7 +163,7 @@ func TestPartitionStaysQualifiedForTwoMinutesAtMost(t *testing.T) {
 					Committed:      lag.Some(commit), Log: lag.Some(lag.Bounds{Stable: end, End: end}),
 				})
 			}
-			gate.See(s)
+			gate.See(s, lag.EndsOf(s, nil))
 			return gate.Judge(s).Verdict
 		}
 		look(began, 10, 0)

@@ -1,5 +1,7 @@
 package lag
 
+import "math"
+
 // Maybe is a figure that may be unknown. Its zero value is unknown, not zero.
 type Maybe[T any] struct {
 	Value T
@@ -36,4 +38,20 @@ func Sum[E any, T int64 | float64](items []E, figure func(E) Maybe[T]) Maybe[T] 
 		total += m.Value
 	}
 	return Some(total)
+}
+
+// Finite is unknown where a value is infinite or no number, too.
+func Finite(value float64, known bool) Maybe[float64] {
+	if !known || math.IsInf(value, 0) || math.IsNaN(value) {
+		return Maybe[float64]{}
+	}
+	return Some(value)
+}
+
+// Least is the smaller of those that are known.
+func Least(a, b Maybe[float64]) Maybe[float64] {
+	if !a.Known || b.Known && b.Value < a.Value {
+		return b
+	}
+	return a
 }

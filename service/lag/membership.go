@@ -1,7 +1,9 @@
 package lag
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
@@ -18,6 +20,8 @@ type Membership struct {
 	MembersKnown bool
 	// AssignmentsKnown covers subscriptions too. A classic group hides both while it rebalances.
 	AssignmentsKnown bool
+	// Subtopologies has, for a Kafka Streams application, the sub-topology that reads each topic.
+	Subtopologies map[string]string
 }
 
 // Member is one consumer in a group.
@@ -33,6 +37,46 @@ type Member struct {
 	OwnsUnnamed bool
 	// Away is set for a static member that has closed. It keeps its partitions until its session ends.
 	Away bool
+	// Standbys counts the Streams tasks whose state it only keeps a copy of.
+	Standbys int
+	// Unrestored has the changelog offsets that its tasks have yet to replay, where the broker shows them.
+	Unrestored map[Task]int64
+}
+
+// Shares reports whether it is a share group (KIP-932), whose members read the same partitions.
+func (m Membership) Shares() bool { return m.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_SHARE }
+
+// Streams reports whether it is a Kafka Streams application, under either protocol. While a classic group
+// rebalances, only its client ids show that.
+func (m Membership) Streams() bool {
+	return m.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS || m.Assignor == StreamAssignor ||
+		len(m.Members) > 0 && strings.Contains(m.Members[0].ClientID, "-StreamThread-")
+}
+
+// Reads reports whether the member is assigned a partition.
+func (m Member) Reads(tp TopicPartition) bool { return slices.Contains(m.Assigned[tp.Topic], tp.ID) }
+
+// Readers returns the ids of the members that read any of the partitions.
+func (m Membership) Readers(partitions []*Partition) []string {
+	return Filter(slices.Sorted(maps.Keys(m.byMember(partitions))), func(id string) bool { return id != "" })
+}
+
+// byMember sorts partitions by who reads them.
+func (m Membership) byMember(partitions []*Partition) map[string][]*Partition {
+	if !m.Shares() {
+		return GroupBy(partitions, func(p *Partition) string { return p.Owner })
+	}
+	read, named := map[string][]*Partition{}, GroupBy(partitions, func(p *Partition) TopicPartition { return p.TopicPartition })
+	for _, member := range m.Members {
+		for topic, ids := range member.Assigned {
+			for _, id := range ids {
+				if p, found := named[TopicPartition{topic, id}]; found {
+					read[member.ID] = append(read[member.ID], p...)
+				}
+			}
+		}
+	}
+	return read
 }
 
 // Subscribed tells whether a live member wants the topic. Without members it is unknown.
@@ -68,4 +112,16 @@ func (m Membership) MatchingPatterns() bool {
 	return slices.ContainsFunc(m.Members, func(member Member) bool {
 		return member.ByPattern && (m.State != lagv1.GroupState_GROUP_STATE_STABLE || !matched[member.Pattern])
 	})
+}
+
+// awayInWords is empty unless the coordinator shows that static members have left.
+func (m Membership) awayInWords() string {
+	switch away := len(Filter(m.Members, func(member Member) bool { return member.Away })); away {
+	case 0:
+		return ""
+	case 1:
+		return " (1 static member has left, and keeps its partitions until its session times out)"
+	default:
+		return " (" + Count(away) + " static members have left, and keep their partitions until their sessions time out)"
+	}
 }

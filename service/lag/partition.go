@@ -18,7 +18,9 @@ type Partition struct {
 	Leader      Maybe[int32]
 	LeaderEpoch int32
 	Owner       string
-	Committed   Maybe[int64]
+	// Committed is a share-partition's start offset, and Share is nil for any other.
+	Committed Maybe[int64]
+	Share     *Share
 	// Log is unknown exactly when Fault says why.
 	Log   Maybe[Bounds]
 	Fault Fault
@@ -73,7 +75,7 @@ func (p *Partition) Status() lagv1.PartitionStatus {
 		return lagv1.PartitionStatus_PARTITION_STATUS_NO_COMMIT
 	case p.beyondEnd():
 		return lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END
-	case p.Committed.Value < p.Log.Value.Start:
+	case p.reached() < p.Log.Value.Start:
 		return lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED
 	default:
 		return lagv1.PartitionStatus_PARTITION_STATUS_OK
@@ -85,23 +87,31 @@ func (p *Partition) Detail() string {
 	log := p.Log.Value
 	switch p.Status() {
 	case lagv1.PartitionStatus_PARTITION_STATUS_NO_COMMIT:
+		if p.Share != nil {
+			return "no start offset, with " + Plural(log.End-log.Start, "offset") + " retained: Kafka shows none until a record is acknowledged"
+		}
 		return "no commit, with " + Plural(log.End-log.Start, "offset") + " retained"
 	case lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END:
 		return fmt.Sprintf("the commit %d lies beyond the log end %d: the topic was recreated or truncated, or the commit was set by hand",
 			p.Committed.Value, log.End)
 	case lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED:
+		if p.OnlyMarkerMayHaveExpired() {
+			return "1 offset expired before being read, which may have been only a transaction marker"
+		}
 		return Plural(p.Expired().Value, "offset") + " expired before being read"
 	default:
 		return p.Fault.Detail
 	}
 }
 
-// Lag is end minus committed. With no commit it is known only if the log holds nothing.
+// Lag is end minus committed, or the broker's figure for a share group. With no commit it is known only if the log holds nothing.
 func (p *Partition) Lag() Maybe[int64] {
 	log := p.Log.Value
 	switch {
 	case !p.Log.Known || p.beyondEnd():
 		return Maybe[int64]{}
+	case p.Committed.Known && p.Share != nil && p.Share.Start < log.End:
+		return p.Share.Lag
 	case p.Committed.Known:
 		return Some(log.End - p.Committed.Value)
 	case log.Start == log.End:
@@ -121,10 +131,32 @@ func (p *Partition) Resume() Maybe[int64] {
 
 // FirstUnread is the lowest offset that may hold an unread record. It needs a known Resume.
 func (p *Partition) FirstUnread() int64 {
-	if p.Scan.Known {
-		return p.Scan.Value.First
+	return p.unread().First
+}
+
+// unread is the scan, or an empty one. Where a share group's records are taken to be done in order, the one that
+// is not may lie before the scan.
+func (p *Partition) unread() Scan {
+	if p.Scan.Known && (p.Share == nil || p.Committed.Value <= p.Share.Start) {
+		return p.Scan.Value
 	}
-	return p.Resume().Value
+	return Scan{To: p.Resume().Value, First: p.Resume().Value}
+}
+
+// SoleOwner is empty in a share group, where Owner may stand for several members.
+func (p *Partition) SoleOwner() string {
+	if p.Share != nil {
+		return ""
+	}
+	return p.Owner
+}
+
+// StoredOffset is the commit or start offset that Kafka's tools show.
+func (p *Partition) StoredOffset() int64 {
+	if p.Share != nil {
+		return p.Share.Start
+	}
+	return p.Committed.Value
 }
 
 // Pending counts the records still to read. Every offset that was not scanned counts as one.
@@ -133,13 +165,17 @@ func (p *Partition) Pending() Maybe[int64] {
 	if !resume.Known {
 		return resume
 	}
-	scan := p.Scan.Or(Scan{To: resume.Value})
-	return Some(scan.Records + max(0, p.Log.Value.End-scan.To))
+	scan := p.unread()
+	pending := scan.Records + max(0, p.Log.Value.End-scan.To)
+	if p.Share != nil {
+		pending = min(pending, p.Share.Lag.Or(pending))
+	}
+	return Some(pending)
 }
 
 // PendingExact is false when Pending is unknown or an upper bound.
 func (p *Partition) PendingExact() bool {
-	return p.Pending() == Some[int64](0) || p.Scan.Known && p.Scan.Value.To == p.Log.Value.End
+	return p.Pending() == Some[int64](0) || p.Scan.Known && p.Scan.Value.To == p.Log.Value.End && p.countable()
 }
 
 // Expired counts the offsets that were deleted before they were read.
@@ -147,8 +183,12 @@ func (p *Partition) Expired() Maybe[int64] {
 	if !p.Committed.Known || !p.Resume().Known {
 		return Maybe[int64]{}
 	}
-	return Some(max(0, p.Log.Value.Start-p.Committed.Value))
+	return Some(max(0, p.Log.Value.Start-p.reached()))
 }
+
+// OnlyMarkerMayHaveExpired reports whether exactly one offset expired unread. A consumer that has read
+// all of a transactional topic rests before its last marker, so that need not be a loss.
+func (p *Partition) OnlyMarkerMayHaveExpired() bool { return p.Expired() == Some[int64](1) }
 
 // Blocked counts the offsets that an open transaction hides from a read_committed consumer.
 func (p *Partition) Blocked() Maybe[int64] {
@@ -165,11 +205,14 @@ func (p *Partition) TimeLag(now time.Time) Maybe[float64] {
 		return Some(0.0)
 	}
 	written := p.Oldest.Value.Time
-	if !p.Oldest.Known || written.IsZero() || InFuture(written, now) {
+	if !p.Oldest.Known || TooEarly(written) || InFuture(written, now) {
 		return Maybe[float64]{}
 	}
 	return Some(max(0, now.Sub(written).Round(time.Millisecond).Seconds()))
 }
+
+// TooEarly reports whether a timestamp is missing or before 2001, as one written in seconds is.
+func TooEarly(stamp time.Time) bool { return stamp.UTC().Year() < 2001 }
 
 // InFuture reports whether a timestamp lies further ahead than clock skew explains.
 func InFuture(stamp, now time.Time) bool { return stamp.After(now.Add(ClockSkew)) }
@@ -210,7 +253,7 @@ func (p *Partition) reportIn(r *partitionReport, now time.Time) *lagv1.Partition
 		Expired:          inPlace(&r.expired),
 		Blocked:          inPlace(&r.blocked),
 		TimeLagSeconds:   inPlace(&r.timeLag),
-		TimeLagExact:     r.timeLag.Known && (r.pending.Value == 0 || p.Oldest.Value.Exact),
+		TimeLagExact:     r.timeLag.Known && (r.pending.Value == 0 || p.Oldest.Value.Exact && p.DonePastStart() == 0),
 		Status:           p.Status(),
 		Detail:           p.Detail(),
 	}

@@ -40,6 +40,9 @@ func ValidTopic(name string) bool {
 	return name != "" && len(name) <= 249 && name != "." && name != ".." && strings.Trim(name, allowed) == ""
 }
 
+// MostMarkers is the widest gap that is likely to be transaction markers alone: one for each producer that was writing.
+const MostMarkers = 8
+
 // Need says what an inspection of the records must find out, beyond where the first unread one is.
 type Need struct {
 	// Count asks how many records are pending.
@@ -50,6 +53,8 @@ type Need struct {
 	Age bool
 	// Polling accepts a count made moments ago, which is still an upper bound.
 	Polling bool
+	// Brief does not wait long for a slow broker, as the caller can look again.
+	Brief bool
 	// Only limits the inspection to some partitions. Nil means all.
 	Only func(*Partition) bool
 }

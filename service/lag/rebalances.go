@@ -3,6 +3,7 @@ package lag
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
@@ -12,14 +13,19 @@ const maxRebalances = 256
 // Rebalance is one change of membership, for as long as the group took to settle, and the number
 // of members after it.
 type Rebalance struct {
-	From, To float64
+	From, To Time
 	Members  int
+	// ShortLived counts the members that left in it, having only lately replaced others.
+	ShortLived int
 }
+
+// Time is when the group settled.
+func (r Rebalance) Time() Time { return r.To }
 
 // Visit is one member's whole time in the group.
 type Visit struct {
 	Member   Member
-	From, To float64
+	From, To Time
 }
 
 func membershipChanged(old, s *Snapshot) bool {
@@ -30,10 +36,10 @@ func membershipChanged(old, s *Snapshot) bool {
 func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 	const rebalancing = lagv1.GroupState_GROUP_STATE_REBALANCING
 	all, s := w.Rebalances[max(0, len(w.Rebalances)-maxRebalances):], w.Latest
-	next := Rebalance{w.Now(), w.Now(), len(s.Members)}
+	next := Rebalance{From: w.Now(), To: w.Now(), Members: len(s.Members)}
 	switch last := len(all) - 1; {
 	case last >= 0 && old.State == rebalancing && len(old.Members) == len(s.Members) && old.Epoch == s.Epoch:
-		next.From = all[last].From
+		next.From, next.ShortLived = all[last].From, all[last].ShortLived
 		return append(slices.Clone(all[:last]), next)
 	case s.State == rebalancing || old != nil && membershipChanged(old, s):
 		return append(all, next)
@@ -42,21 +48,49 @@ func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 	}
 }
 
+func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Time) Time) {
+	var all []Rebalance
+	for _, r := range logged[max(0, len(logged)-maxRebalances):] {
+		if at := clock(r.Time); at < w.WatchedSince() {
+			all = append(all, Rebalance{at, at, r.Members, r.ShortLived})
+		}
+	}
+	w.Rebalances = slices.Concat(all, Later(w.Rebalances, w.WatchedSince()-1))
+	// A group was last seen with members when it was logged as empty.
+	if n := len(logged); n > 0 && !w.MembersSeen.Known {
+		w.MembersSeen = Some(clock(logged[n-1].Time))
+	}
+}
+
+// ShortStay outlasts max.poll.interval.ms, and Kubernetes' longest wait before a restart.
+const ShortStay = 6 * time.Minute
+
+// entry is a member's joining. It is a replacement if another had lately left.
+type entry struct {
+	at          Time
+	replacement bool
+}
+
+// noteVisits follows noteRebalance, whose entry for the same change it completes.
 func (w Window) noteVisits(old *Snapshot) Window {
 	if old == nil || !old.MembersKnown || !w.Latest.MembersKnown || !membershipChanged(old, w.Latest) {
 		return w
 	}
-	joined := map[string]float64{}
-	for _, m := range w.Latest.Members {
-		if at, seen := w.joined[m.ID]; seen {
-			joined[m.ID] = at
-		} else if !old.hasMember(m.ID) {
-			joined[m.ID] = w.Now()
+	w.Rebalances = slices.Clone(w.Rebalances)
+	for _, m := range Filter(old.Members, func(m Member) bool { return !w.Latest.hasMember(m.ID) }) {
+		w.lastLeft = w.Now()
+		if e, seen := w.joined[m.ID]; seen {
+			if w.LastVisit = Some(Visit{m, e.at, w.Now()}); e.replacement && w.Now().Sub(e.at) < ShortStay {
+				w.Rebalances[len(w.Rebalances)-1].ShortLived++
+			}
 		}
 	}
-	for _, m := range old.Members {
-		if at, seen := w.joined[m.ID]; seen && !w.Latest.hasMember(m.ID) {
-			w.LastVisit = Some(Visit{m, at, w.Now()})
+	joined := map[string]entry{}
+	for _, m := range w.Latest.Members {
+		if e, seen := w.joined[m.ID]; seen {
+			joined[m.ID] = e
+		} else if !old.hasMember(m.ID) {
+			joined[m.ID] = entry{w.Now(), w.Now().Sub(w.lastLeft) < ShortStay}
 		}
 	}
 	w.joined = joined

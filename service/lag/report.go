@@ -84,14 +84,14 @@ func memberReports(s *Snapshot, existing []*Partition) []*lagv1.MemberLag {
 	if len(s.Members) == 0 {
 		return nil
 	}
-	owned := GroupBy(existing, func(p *Partition) string { return p.Owner })
+	owned := s.byMember(existing)
 	out := make([]*lagv1.MemberLag, len(s.Members))
 	for i, m := range s.Members {
 		out[i] = &lagv1.MemberLag{
 			MemberId: m.ID, InstanceId: m.InstanceID, ClientId: m.ClientID, Host: m.Host,
 			PartitionCount: int32(len(owned[m.ID])),
 		}
-		if s.AssignmentsKnown {
+		if s.AssignmentsKnown && !s.Shares() {
 			out[i].Lag = Sum(owned[m.ID], (*Partition).Lag).Ptr()
 		}
 	}
@@ -122,14 +122,22 @@ func Worst(partitions []*Partition, n int) []*Partition {
 		}
 		return p.Lag().Or(math.MaxInt64)
 	}
-	sorted := slices.Clone(partitions)
-	slices.SortFunc(sorted, func(a, b *Partition) int {
+	worseFirst := func(a, b *Partition) int {
 		if order := cmp.Compare(badness(b), badness(a)); order != 0 {
 			return order
 		}
 		return a.Compare(b.TopicPartition)
-	})
-	return sorted[:min(n, len(sorted))]
+	}
+	worst := slices.Clone(partitions[:min(n, len(partitions))])
+	slices.SortFunc(worst, worseFirst)
+	// Every waiting gate wants a few of thousands at every look, so the rest are not sorted.
+	for _, p := range partitions[len(worst):] {
+		if n > 0 && worseFirst(p, worst[n-1]) < 0 {
+			i, _ := slices.BinarySearchFunc(worst, p, worseFirst)
+			worst = slices.Insert(worst[:n-1], i, p)
+		}
+	}
+	return worst
 }
 
 // GroupBy splits items by a key, keeping their order.
@@ -153,6 +161,14 @@ func Filter[E any](items []E, keep func(E) bool) []E {
 	return kept
 }
 
+// Map returns what get gives for each item.
+func Map[E, T any](items []E, get func(E) T) (all []T) {
+	for _, item := range items {
+		all = append(all, get(item))
+	}
+	return all
+}
+
 func summarise(s *Snapshot, out *lagv1.GroupLag, existing []*Partition) string {
 	name := Name(s.Group)
 	if len(existing) == 0 && len(s.Unlisted) == 0 {
@@ -166,7 +182,11 @@ func summarise(s *Snapshot, out *lagv1.GroupLag, existing []*Partition) string {
 		clauses = append(clauses, Plural(out.GetTotalPending(), "record")+" still to read")
 	}
 	if out.GetMaxTimeLagSeconds() >= 1 {
-		clauses = append(clauses, "the oldest unread record is "+Span(out.GetMaxTimeLagSeconds())+" old")
+		age := Span(out.GetMaxTimeLagSeconds())
+		if slices.ContainsFunc(existing, func(p *Partition) bool { return p.DonePastStart() > 0 }) {
+			age = "at most " + age
+		}
+		clauses = append(clauses, "the oldest unread record is "+age+" old")
 	}
 	clauses = append(clauses, troubles(s, existing)...)
 	return strings.Join(append(clauses, membersClause(s.Membership)), "; ") + "."
@@ -197,7 +217,9 @@ func mostLagging(partitions []*Partition) *Partition {
 }
 
 func troubles(s *Snapshot, existing []*Partition) []string {
-	troubled := Filter(existing, func(p *Partition) bool { return !p.Lag().Known || p.Expired().Or(0) > 0 })
+	troubled := Filter(existing, func(p *Partition) bool {
+		return !p.Lag().Known || p.Expired().Or(0) > 0 && !p.OnlyMarkerMayHaveExpired()
+	})
 	byStatus := GroupBy(troubled, (*Partition).Status)
 	var clauses []string
 	for _, kind := range []struct {
@@ -214,6 +236,13 @@ func troubles(s *Snapshot, existing []*Partition) []string {
 			clauses = append(clauses, kind.words+" "+List(partitions))
 		}
 	}
+	if single := Filter(existing, (*Partition).OnlyMarkerMayHaveExpired); len(single) > 0 {
+		clauses = append(clauses, "one offset, which may be only a transaction marker, expired unread on "+List(single))
+	}
+	if pinned := Filter(existing, (*Partition).MostlyDone); len(pinned) > 0 {
+		p := pinned[0]
+		clauses = append(clauses, fmt.Sprintf("the start offset of %s rests at %d, though %s past it are done", p, p.Committed.Value, Count(p.DonePastStart())))
+	}
 	if len(s.Unlisted) > 0 {
 		clauses = append(clauses, Plural(len(s.Unlisted), "topic")+" could not be listed")
 	}
@@ -223,12 +252,12 @@ func troubles(s *Snapshot, existing []*Partition) []string {
 func membersClause(m Membership) string {
 	switch {
 	case m.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
-		return "rebalancing"
+		return "rebalancing" + m.awayInWords() // Apache Kafka calls a group so while one is away
 	case !m.MembersKnown:
 		return "members unknown"
 	case len(m.Members) == 0:
 		return "no members"
 	default:
-		return Plural(len(m.Members), "member")
+		return Plural(len(m.Members), "member") + m.awayInWords()
 	}
 }

@@ -43,10 +43,9 @@ func (r Reset) Report(attempted bool, failures map[TopicPartition]error) *lagv1.
 		skipped, replayed = skipped+change.GetSkipped(), replayed+change.GetReplayed()
 		out.Changes = append(out.Changes, change)
 	}
-	name, effect := Name(r.Snapshot.Group), fmt.Sprintf("on %s, skipping %s and replaying %s",
-		Plural(len(r.Partitions), "partition"), Plural(skipped, "offset"), Count(replayed))
-	if !slices.ContainsFunc(r.Partitions, func(p *Partition) bool { return p.Committed.Known }) {
-		effect = "on " + Plural(len(r.Partitions), "partition")
+	name, effect := Name(r.Snapshot.Group), fmt.Sprintf("on %s (%s)", Plural(len(r.Partitions), "partition"), List(r.Partitions))
+	if slices.ContainsFunc(r.Partitions, func(p *Partition) bool { return p.Committed.Known }) {
+		effect += fmt.Sprintf(", skipping %s and replaying %s", Plural(skipped, "offset"), Count(replayed))
 	}
 	switch failed := Filter(r.Partitions, func(p *Partition) bool { return failures[p.TopicPartition] != nil }); {
 	case !attempted:

@@ -1,25 +1,25 @@
 package lag
 
 import (
-	"math"
 	"slices"
 	"sort"
+	"time"
 )
 
-// Step says that an offset took a new value between two times, in seconds on its Window's clock.
+// Step says that an offset kept its old value until After, and had a new one by By.
 type Step struct {
-	After, By float64
+	After, By Time
 	Offset    int64
 }
 
 // Time is the best guess at when the step happened.
-func (s Step) Time() float64 { return (s.After + s.By) / 2 }
+func (s Step) Time() Time { return s.After.Add(s.By.Sub(s.After) / 2) }
 
 // Series is the history of one of a log's offsets. Its first step is the first reading, not a change.
 type Series []Step
 
 // At interpolates the offset at a time. Outside the series it holds level.
-func (s Series) At(t float64) float64 {
+func (s Series) At(t Time) float64 {
 	i := sort.Search(len(s), func(i int) bool { return s[i].By > t })
 	if i == 0 {
 		return float64(s[0].Offset)
@@ -28,50 +28,35 @@ func (s Series) At(t float64) float64 {
 	if i == len(s) || t <= s[i].After {
 		return level
 	}
-	return level + (float64(s[i].Offset)-level)*(t-s[i].After)/(s[i].By-s[i].After)
+	return level + (float64(s[i].Offset)-level)*float64(t-s[i].After)/float64(s[i].By-s[i].After)
 }
 
-// AtLeast is the last value read at or before a time, which must lie within the series.
-func (s Series) AtLeast(t float64) int64 {
-	return s[sort.Search(len(s), func(i int) bool { return s[i].By > t })-1].Offset
-}
-
-// NextRead is the value at the first reading after a time, or the latest if there is none.
-func (s Series) NextRead(t float64) int64 {
-	return s[max(1, sort.Search(len(s), func(i int) bool { return s[i].After >= t }))-1].Offset
-}
-
-// Passed returns a time by which the series had gone past offset, and whether that was seen to
-// happen. If not, it happened at some unknown earlier time.
-func (s Series) Passed(offset int64) (by float64, seen bool) {
-	i := min(sort.Search(len(s), func(i int) bool { return s[i].Offset > offset }), len(s)-1)
-	return s[i].By, i > 0
-}
-
-// WithinUntil is the last time at which the series is known not to have gone past offset.
-func (s Series) WithinUntil(offset int64) float64 {
-	i := min(sort.Search(len(s), func(i int) bool { return s[i].Offset > offset }), len(s)-1)
-	if i == 0 {
-		return math.Inf(-1)
+// Passing returns the step that took the series past an offset, and when within it that happened
+// if it rose evenly. It is not found if that was before the first reading, or has yet to happen.
+func (s Series) Passing(offset int64) (step Step, at Time, found bool) {
+	i := sort.Search(len(s), func(i int) bool { return s[i].Offset > offset })
+	if i == 0 || i == len(s) {
+		return Step{}, 0, false
 	}
-	return s[i].After
+	share := float64(offset-s[i-1].Offset) / float64(s[i].Offset-s[i-1].Offset)
+	return s[i], s[i].After + Time(share*float64(s[i].By-s[i].After)), true
 }
 
-// LevelFor is how long the series was seen to stay at an offset, given the time of its last reading.
-func (s Series) LevelFor(offset int64, now float64) float64 {
+// Level returns the time over which the series was seen to stay at an offset, given its last reading.
+func (s Series) Level(offset int64, now Time) (from, to Time, found bool) {
 	i := sort.Search(len(s), func(i int) bool { return s[i].Offset >= offset })
 	switch {
 	case i == len(s) || s[i].Offset != offset:
-		return 0
+		return 0, 0, false
 	case i == len(s)-1:
-		return now - s[i].By
+		return s[i].By, now, true
 	default:
-		return s[i+1].After - s[i].By
+		return s[i].By, s[i+1].After, true
 	}
 }
 
 // extend adds a reading taken at now, the one before it having been taken at last.
-func (s Series) extend(last, now float64, offset int64, limit int) Series {
+func (s Series) extend(last, now Time, offset int64, limit int) Series {
 	if len(s) == 0 {
 		return Series{{now, now, offset}}
 	}
@@ -84,43 +69,46 @@ func (s Series) extend(last, now float64, offset int64, limit int) Series {
 	})
 }
 
-// Commit is a commit that moved the group forward.
+// Commit is a commit that moved the group. It carries its own start, so thinning loses no wait's length.
 type Commit struct {
 	Step
-	// Advance is how far it moved.
-	Advance int64
-	// Jump is set when Advance is not work done: the first commit, or one over expired offsets.
+	// From is the offset that it replaced, which had stood since Since or longer.
+	From  int64
+	Since Time
+	// Jump is set when its advance is not work done: the first commit, a rewind, or one over expired offsets.
 	Jump bool
 }
 
 func mergeCommits(dropped, next Commit) Commit {
-	next.Advance += dropped.Advance
 	next.Jump = next.Jump || dropped.Jump
 	return next
 }
 
-// thin keeps a history within limit by merging pairs in its older half, so that detail fades with
-// age. It copies, as older Windows share the slice.
-func thin[S ~[]E, E any](history S, limit int, merge func(dropped, next E) E) S {
+// thin keeps a history within limit by dropping the entries that lie closest together for their age.
+// So detail fades with age, and long pauses stay. It copies, as older Windows share the slice.
+func thin[S ~[]E, E interface{ Time() Time }](history S, limit int, merge func(dropped, next E) E) S {
 	for len(history) > limit {
-		older := len(history) / 2
-		kept := append(make(S, 0, limit+1), history[0])
-		i := 1
-		for ; i+1 <= older; i += 2 {
-			kept = append(kept, merge(history[i], history[i+1]))
+		last := len(history) - 1
+		worth := make([]float64, last)
+		for i := 1; i < last; i++ {
+			worth[i] = float64(history[i+1].Time()-history[i-1].Time()) / float64(history[last].Time().Sub(history[i].Time())+time.Second)
 		}
-		history = append(kept, history[i:]...)
+		cheap := slices.Sorted(slices.Values(worth[1:]))[last/4]
+		kept := append(make(S, 0, limit+1), history[0])
+		for i := 1; i <= last; i++ {
+			if i < last && worth[i] <= cheap {
+				i++
+				kept = append(kept, merge(history[i-1], history[i]))
+			} else {
+				kept = append(kept, history[i])
+			}
+		}
+		history = kept
 	}
 	return history
 }
 
-// since returns the part of a history, sorted by time, that is later than t.
-func since[S ~[]E, E any](history S, t float64, timeOf func(E) float64) S {
-	i, _ := slices.BinarySearchFunc(history, t, func(e E, t float64) int {
-		if timeOf(e) <= t {
-			return -1
-		}
-		return 1
-	})
-	return history[i:]
+// Later returns the part of a history, sorted by time, that comes after t.
+func Later[S ~[]E, E interface{ Time() Time }](history S, t Time) S {
+	return history[sort.Search(len(history), func(i int) bool { return history[i].Time() > t }):]
 }

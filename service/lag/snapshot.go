@@ -54,14 +54,23 @@ type UnlistedTopic struct {
 
 // Find returns the partition, or nil when it is not in scope.
 func (s *Snapshot) Find(tp TopicPartition) *Partition {
-	i, found := s.index(tp)
+	i, found := s.Index(tp)
 	if !found {
 		return nil
 	}
 	return &s.Partitions[i]
 }
 
-func (s *Snapshot) index(tp TopicPartition) (int, bool) {
+// findNear is Find for a partition that is likely to be at an index.
+func (s *Snapshot) findNear(tp TopicPartition, guess int) *Partition {
+	if guess < len(s.Partitions) && s.Partitions[guess].TopicPartition == tp {
+		return &s.Partitions[guess]
+	}
+	return s.Find(tp)
+}
+
+// Index returns where the partition is in Partitions, or would be.
+func (s *Snapshot) Index(tp TopicPartition) (int, bool) {
 	return slices.BinarySearchFunc(s.Partitions, tp, func(p Partition, tp TopicPartition) int { return p.Compare(tp) })
 }
 

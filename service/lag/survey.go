@@ -1,6 +1,10 @@
 package lag
 
-import "slices"
+import (
+	"slices"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
 
 // SurveyQuery asks for many groups at once, in order of name.
 type SurveyQuery struct {
@@ -22,11 +26,13 @@ type Survey struct {
 	Warnings []Warning
 }
 
-// Keeps reports whether a group belongs in the answer. One that could not be read may, so it does.
+// Keeps reports whether a group belongs in the answer. One that could not be read may, so it does,
+// and so does one whose topics are hidden or unsettled by a rebalance.
 func (q SurveyQuery) Keeps(s *Snapshot, topics []string) bool {
 	if s.Unreadable != "" {
 		return true
 	}
 	inactive := s.MembersKnown && len(s.Members) == 0
-	return (q.IncludeInactive || !inactive) && (q.Topic == "" || slices.Contains(topics, q.Topic))
+	unsettled := s.State == lagv1.GroupState_GROUP_STATE_REBALANCING && (!s.AssignmentsKnown || s.MatchingPatterns())
+	return (q.IncludeInactive || !inactive) && (q.Topic == "" || unsettled || slices.Contains(topics, q.Topic))
 }

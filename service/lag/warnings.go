@@ -15,6 +15,7 @@ const (
 	WarnEmptyScope         = "EMPTY_SCOPE"
 	WarnTopicUnreadable    = "TOPIC_UNREADABLE"
 	WarnTopicMissing       = "TOPIC_MISSING"
+	WarnTopicDeleted       = "TOPIC_DELETED"
 	WarnAssignmentsUnknown = "ASSIGNMENTS_UNKNOWN"
 	WarnACLMissing         = "KAFKA_ACL_MISSING"
 	WarnRecordsNotRead     = "RECORDS_NOT_READ"
@@ -23,6 +24,8 @@ const (
 	WarnParameterIgnored   = "PARAMETER_IGNORED"
 	WarnGroupUnreadable    = "GROUP_UNREADABLE"
 	WarnGroupsMissing      = "GROUPS_MISSING"
+	WarnCommitsDeleted     = "COMMITS_DELETED"
+	WarnShareLagUnknown    = "SHARE_LAG_UNKNOWN"
 	WarnThinMargin         = "THIN_MARGIN"
 	WarnFarEstimate        = "FAR_ESTIMATE"
 )
@@ -34,7 +37,7 @@ func Warnf(code, format string, args ...any) Warning {
 
 // AllWarnings returns those met while reading, those that follow from the figures, and extra.
 func (s *Snapshot) AllWarnings(extra ...Warning) []*lagv1.Warning {
-	return ReportWarnings(slices.Concat(s.scopeWarnings(), s.Warnings, s.timestampWarnings(), extra))
+	return ReportWarnings(slices.Concat(s.scopeWarnings(), s.Warnings, s.shareWarnings(), s.timestampWarnings(), extra))
 }
 
 // ReportWarnings returns warnings as the API shows them.
@@ -76,8 +79,10 @@ const emptyScope = "no partition is in scope: the group has no commits or subscr
 
 func (m Membership) whyAssignmentsUnknown() string {
 	switch {
+	case m.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS && m.MembersKnown:
+		return "the streams group is not ready, as when a source topic is missing or its own topics are still being created"
 	case m.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS:
-		return "the members of a streams group cannot be described"
+		return "the members of the streams group could not be described, which takes Kafka 4.2 and Describe on all its topics"
 	case m.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
 		return "a classic group hides its subscriptions while it rebalances"
 	default:
@@ -96,5 +101,5 @@ func (s *Snapshot) timestampWarnings() []Warning {
 		return nil
 	}
 	return []Warning{Warnf(WarnBadTimestamps,
-		"time lag is unknown on %s: record timestamps are missing or in the future; check the producers' clocks", List(bad))}
+		"time lag is unknown on %s: record timestamps are missing, before 2001 or in the future; check the producers' clocks, and that they write milliseconds", List(bad))}
 }

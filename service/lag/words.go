@@ -71,14 +71,19 @@ func twoUnits(large int64, largeUnit string, small int64, smallUnit string) stri
 }
 
 // List names the first few items and counts the rest.
-func List[T any](items []T) string {
-	const named = 3
+func List[T any](items []T) string { return listOf(items, len(items)) }
+
+// named is how many items a list names.
+const named = 3
+
+// listOf is List, given only the first items of total.
+func listOf[T any](items []T, total int) string {
 	var words []string
 	for _, item := range items[:min(named, len(items))] {
 		words = append(words, fmt.Sprint(item))
 	}
-	if len(items) > named {
-		words = append(words, Count(len(items)-named)+" more")
+	if total > named {
+		words = append(words, Count(total-named)+" more")
 	}
 	if len(words) < 2 {
 		return strings.Join(words, "")

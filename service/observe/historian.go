@@ -2,7 +2,9 @@ package observe
 
 import (
 	"context"
+	"sync/atomic"
 
+	"github.com/lagquery/lagquery/internal/ongoing"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -11,22 +13,62 @@ const (
 	backfillAfter = 3
 	// Partitions that had none are checked once they do, this many times at most.
 	maxLateChecks = 3
+	// A read that got no budget is tried again after so many samples, this many times in all.
+	retryAfter, maxRetries = 8, 5
 )
 
 // historian reads what happened before one loop began.
 type historian struct {
-	source              Source
-	samples, lateChecks int
+	source                       Source
+	samples, lateChecks, retries int
+	// due is the sample from which the commit log may be read again.
+	due        int
+	backfilled bool
+	// wantsMore is set by a caller with a suspicion. History is then read further back, once.
+	wantsMore atomic.Bool
+	// payer is the latest caller, out of whose allowance the history is read.
+	payer atomic.Pointer[ongoing.Call]
 }
 
 // fillIn is given the window after each sample.
 func (h *historian) fillIn(ctx context.Context, window lag.Window) lag.Window {
-	if h.samples++; h.samples == backfillAfter {
-		return window.Backfill(h.source.History(ctx, window.Latest, window.HistoryQuery()))
+	ctx = ongoing.For(ctx, h.payer.Load())
+	switch h.samples++; {
+	case h.samples < max(h.due, backfillAfter):
+	case !h.backfilled:
+		history := h.source.History(ctx, window.Latest, window.HistoryQuery())
+		h.backfilled = !h.willRetry(history)
+		return window.Backfill(history)
+	case h.wantsMore.Load() && !window.LookedFurther:
+		return h.lookFurther(ctx, window)
 	}
 	if checkable := window.Checkable(); len(checkable.Partitions) > 0 && h.lateChecks < maxLateChecks {
 		h.lateChecks++
 		return window.CheckTimestamps(h.source.History(ctx, checkable, lag.HistoryQuery{Probes: window.HistoryQuery().Probes}))
 	}
 	return window
+}
+
+// lookFurther reads the commits first, since they say where arrivals are worth looking up.
+func (h *historian) lookFurther(ctx context.Context, window lag.Window) lag.Window {
+	if window.Reach == lag.RecentLog {
+		history := h.source.History(ctx, window.Latest, window.FurtherQuery())
+		if h.willRetry(history) {
+			return window
+		}
+		window = window.BackfillFurther(history)
+	}
+	window.LookedFurther = true
+	if suspects, query := window.FurtherProbes(); len(suspects.Partitions) > 0 {
+		return window.WithArrivals(h.source.History(ctx, suspects, query))
+	}
+	return window
+}
+
+func (h *historian) willRetry(history lag.History) bool {
+	if !history.OverBudget() || h.retries == maxRetries {
+		return false
+	}
+	h.retries, h.due = h.retries+1, h.samples+retryAfter
+	return true
 }

@@ -23,6 +23,7 @@ type loop struct {
 	query lag.Query
 	stop  context.CancelFunc
 	wake  chan struct{}
+	past  historian
 
 	watchers int
 	leftAt   time.Time
@@ -47,7 +48,6 @@ func (l *loop) hurry() {
 func (o *Observer) run(ctx context.Context, l *loop) {
 	var window lag.Window
 	var patientAgain time.Time
-	past := historian{source: o.source}
 	for ctx.Err() == nil {
 		began := time.Now()
 		hurried := began.Before(patientAgain)
@@ -61,7 +61,7 @@ func (o *Observer) run(ctx context.Context, l *loop) {
 			continue
 		}
 		if err == nil {
-			window = past.fillIn(ctx, window.Add(snapshot))
+			window = l.past.fillIn(ctx, window.Add(snapshot))
 		}
 		o.publish(l, &sample{began: began, window: window, err: err, next: make(chan struct{})})
 		o.rest(ctx, l, began, time.Duration(len(window.Tracks))*periodPerPartition)

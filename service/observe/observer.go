@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lagquery/lagquery/internal/ongoing"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -78,7 +79,7 @@ func (o *Observer) Groups() int {
 }
 
 // Watch joins the loop for a group and scope, starting it if need be. The caller must Close the Watch.
-func (o *Observer) Watch(query lag.Query) (*Watch, error) {
+func (o *Observer) Watch(ctx context.Context, query lag.Query) (*Watch, error) {
 	arrived := time.Now()
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -89,6 +90,7 @@ func (o *Observer) Watch(query lag.Query) (*Watch, error) {
 		}
 		l = o.start(query)
 	}
+	l.past.payer.Store(ongoing.From(ctx))
 	if l.watchers++; l.watchers == 1 {
 		l.hurry()
 	}
@@ -106,7 +108,7 @@ func (o *Observer) watchedScopes(group string) (count int) {
 
 func (o *Observer) start(query lag.Query) *loop {
 	ctx, stop := context.WithCancel(context.Background())
-	l := &loop{query: query, stop: stop, wake: make(chan struct{}, 1), latest: &sample{next: make(chan struct{})}}
+	l := &loop{query: query, stop: stop, wake: make(chan struct{}, 1), past: historian{source: o.source}, latest: &sample{next: make(chan struct{})}}
 	o.loops[query.Key()] = l
 	o.running.Go(func() { o.run(ctx, l) })
 	return l

@@ -34,5 +34,8 @@ func (w *Watch) Next(ctx context.Context) (lag.Window, error) {
 	}
 }
 
+// LookFurtherBack has a coming sample bring more history, if there is more.
+func (w *Watch) LookFurtherBack() { w.loop.past.wantsMore.Store(true) }
+
 // Close lets the loop slow down, and in time stop.
 func (w *Watch) Close() { w.observer.leave(w.loop) }

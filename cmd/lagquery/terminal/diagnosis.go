@@ -13,6 +13,7 @@ import (
 var healthTones = map[lagv1.Health]style{
 	lagv1.Health_HEALTH_HEALTHY:        green,
 	lagv1.Health_HEALTH_RECOVERING:     cyan,
+	lagv1.Health_HEALTH_BEHIND:         yellow,
 	lagv1.Health_HEALTH_FALLING_BEHIND: red,
 	lagv1.Health_HEALTH_STALLED:        red,
 }

@@ -35,6 +35,7 @@ func (s Screen) Estimate(answer *lagv1.EstimateCatchUpResponse) {
 		fact{"Lag", sparkline(answer.GetHistory())},
 		fact{"Based on", lag.Span(answer.GetObservedSeconds()) + " of history" + ifKnown(answer.CommitIntervalSeconds, ", with a commit every %s")},
 		fact{"What if", answer.GetWhatIf().GetSummary()},
+		fact{"Caught up then", whatIfInWords(answer.GetWhatIf())},
 		longerWindow(answer.SuggestedWindowSeconds),
 	)
 	s.table([]column{
@@ -44,17 +45,29 @@ func (s Screen) Estimate(answer *lagv1.EstimateCatchUpResponse) {
 }
 
 func etaInWords(answer *lagv1.EstimateCatchUpResponse) string {
-	eta := ifKnown(answer.EtaSeconds, "in %s")
-	switch low, high := duration(answer.EtaLowSeconds).text, duration(answer.EtaHighSeconds).text; {
-	case answer.GetOutcome() != lagv1.Outcome_OUTCOME_CATCHING_UP:
+	if answer.GetOutcome() != lagv1.Outcome_OUTCOME_CATCHING_UP {
 		return ""
-	case answer.EtaLowSeconds == nil || low == high:
+	}
+	return rangeInWords(answer.EtaSeconds, answer.EtaLowSeconds, answer.EtaHighSeconds)
+}
+
+func rangeInWords(seconds, lowSeconds, highSeconds *float64) string {
+	eta := ifKnown(seconds, "in %s")
+	switch low, high := duration(lowSeconds).text, duration(highSeconds).text; {
+	case lowSeconds == nil || low == high:
 		return eta
-	case answer.EtaHighSeconds == nil:
+	case highSeconds == nil:
 		return eta + " (" + low + " at best, and perhaps never)"
 	default:
 		return eta + " (" + low + " to " + high + ")"
 	}
+}
+
+func whatIfInWords(w *lagv1.WhatIf) string {
+	if w == nil || w.EtaSeconds == nil || w.EtaLowSeconds == nil {
+		return "" // without a range, its summary has said all
+	}
+	return rangeInWords(w.EtaSeconds, w.EtaLowSeconds, w.EtaHighSeconds)
 }
 
 func marginInWords(margin *float64) string {

@@ -30,7 +30,7 @@ func (s Screen) Lag(request *lagv1.GetGroupLagRequest, answer *lagv1.GroupLag) {
 		s.prose(span{}, span{"Showing the worst " + lag.Plural(len(listed), "partition") + ". The total covers all.", dim})
 	}
 	s.partitionNotes(listed)
-	s.members(answer.GetMembers())
+	s.members(answer.GetMembers(), answer.GetProtocol() == lagv1.GroupProtocol_GROUP_PROTOCOL_SHARE)
 	s.warnings(answer.GetWarnings())
 }
 
@@ -125,12 +125,16 @@ func notesOn(p *lagv1.PartitionLag) []string {
 	return notes
 }
 
-func (s Screen) members(members []*lagv1.MemberLag) {
+func (s Screen) members(members []*lagv1.MemberLag, shared bool) {
 	var rows []row
 	for _, m := range members {
+		own := count(m.Lag)
+		if shared {
+			own = span{"shared", dim}
+		}
 		rows = append(rows, row{cells: []span{
 			{text: shortMember(m.GetMemberId())}, {text: m.GetInstanceId()}, {text: m.GetHost()},
-			{text: lag.Count(int(m.GetPartitionCount()))}, count(m.Lag),
+			{text: lag.Count(int(m.GetPartitionCount()))}, own,
 		}})
 	}
 	s.table([]column{{"MEMBER", words}, {"INSTANCE", words}, {"HOST", words}, {"PARTITIONS", figures}, {"LAG", figures}}, rows)
@@ -142,9 +146,16 @@ func (s Screen) Gate(answer *lagv1.CheckCaughtUpResponse) {
 	s.headline(enumWords(answer.GetVerdict(), "VERDICT_"), cmp.Or(tone, yellow), answer.GetSummary())
 	s.table(partitionColumns, partitionRows(answer.GetBlocking()))
 	s.partitionNotes(answer.GetBlocking())
+	var facts []fact
 	if answer.GetEtaSeconds() > 0 {
+		facts = append(facts, fact{"Catches up", ifKnown(answer.EtaSeconds, "in about %s")})
+	}
+	if topics := answer.GetTopics(); len(topics) > 0 {
+		facts = append(facts, fact{"Topics judged", strings.Join(topics, ", ")})
+	}
+	if len(facts) > 0 {
 		s.line()
-		s.facts(0, fact{"Catches up", ifKnown(answer.EtaSeconds, "in about %s")})
+		s.facts(0, facts...)
 	}
 	s.warnings(answer.GetWarnings())
 }

@@ -151,3 +151,32 @@ func TestEvidenceIsWrittenInItsUnit(t *testing.T) {
 		}
 	}
 }
+
+func TestAWhatIfShowsItsRange(t *testing.T) {
+	for figures, want := range map[string]string{
+		"eta_low_seconds: 50 eta_high_seconds: 90": "in 1m (50s to 1m 30s)",
+		"eta_low_seconds: 50":                      "in 1m (50s at best, and perhaps never)",
+	} {
+		answer := parse(t, &lagv1.EstimateCatchUpResponse{}, `what_if {eta_seconds: 60 `+figures+`}`)
+		if got := render(Screen{}, func(s Screen) { s.Estimate(answer) }); !strings.Contains(got, want) {
+			t.Errorf("%q is not in:\n%s", want, got)
+		}
+	}
+}
+
+func TestAGroupThatHoldsItsDistanceIsYellow(t *testing.T) {
+	answer := parse(t, &lagv1.ExplainStallResponse{}, `health: HEALTH_BEHIND findings {cause: CAUSE_STEADY_DELAY} not_checked {cause: CAUSE_PERIODIC_JOB}`)
+	got := render(Screen{Colour: true}, func(s Screen) { s.Diagnosis(answer) })
+	for _, want := range []string{string(yellow) + "mBEHIND", "STEADY_DELAY", "periodic job"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is not in %q", want, got)
+		}
+	}
+}
+
+func TestAGateListsEveryTopicThatItJudged(t *testing.T) {
+	answer := parse(t, &lagv1.CheckCaughtUpResponse{}, `verdict: VERDICT_CAUGHT_UP summary: "Yes." topics: ["a", "b", "c", "d"]`)
+	if diff := cmp.Diff("CAUGHT UP  Yes.\n\nTopics judged  a, b, c, d\n", render(Screen{}, func(s Screen) { s.Gate(answer) })); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -52,6 +52,32 @@ describe("figures", () => {
     await page.getByText("Range: 30s to never").waitFor();
     assert.match(await page.locator("polygon.band").getAttribute("points"), /^35.00,50.00 .* 100.00,50.00$/);
   });
+
+  for (const [etaHighSeconds, range] of [[90, "Range: 50s to 1m 30s"], [undefined, "Range: 50s to never"]]) {
+    test(`a what-if shows ${range}`, async (t) => {
+      const answer = estimate({ whatIf: { summary: "Sooner.", etaLowSeconds: 50, etaHighSeconds } });
+      const page = await open(t, { group: "g", consumers: "6" }, { routes: groupRoutes({ "catch-up": answer }) });
+      assert.equal(await region(page, "What if").getByText("Range:").innerText(), range);
+    });
+  }
+
+  test("a group that holds its distance is neither good nor bad", async (t) => {
+    const findings = ["CAUSE_STEADY_DELAY", "CAUSE_PERIODIC_JOB", "CAUSE_CONFLICTING_COMMITS"].map((cause) => ({
+      cause, severity: "SEVERITY_INFO", confidence: "CONFIDENCE_LIKELY", summary: "", advice: "", partitions: [], memberIds: [], since: null, evidence: [],
+    }));
+    const page = await open(t, { group: "g" }, { routes: groupRoutes({ stall: diagnosis({ health: "HEALTH_BEHIND", findings }) }) });
+    const card = region(page, "Findings");
+    assert.equal(await card.locator(".badge.warn").innerText(), "Behind");
+    assert.deepEqual(await card.locator("h3").allInnerTexts(), ["Steady delay", "Periodic job", "Conflicting commits"]);
+  });
+
+  for (const given of [undefined, "10m"]) {
+    test(`stall_after is sent only as the link gives it: ${given ?? "not at all"}`, async (t) => {
+      const stall = (query) => diagnosis({ summary: `Sent ${query.get("stall_after") ?? "nothing"}.` });
+      const page = await open(t, { group: "g", ...given && { stall_after: given } }, { routes: groupRoutes({ stall }) });
+      assert.equal(await region(page, "Findings").getByText("Sent").innerText(), `Sent ${given ?? "nothing"}.`);
+    });
+  }
 });
 
 describe("size", () => {

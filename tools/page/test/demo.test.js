@@ -50,6 +50,13 @@ test("a draining group has a projection, owners and a what-if", async (t) => {
   assert.match(page.url(), /consumers=5/);
 });
 
+test("a share group's partition and lag belong to no one member", async (t) => {
+  const page = await open(t, { group: "pdf-renderer" });
+  assert.equal(await statOf(region(page, "Summary"), "Protocol"), "Share");
+  assert.deepEqual(await region(page, "Partitions").locator("td.owner").allInnerTexts(), ["shared"]);
+  assert.deepEqual(await region(page, "Members").locator("td.strong").allInnerTexts(), ["shared", "shared", "shared"]);
+});
+
 test("a finding comes with its evidence and advice", async (t) => {
   const page = await open(t, { group: "email-sender" });
   const finding = region(page, "Findings").getByRole("article").filter({ hasText: "Partition stuck" });

@@ -4,7 +4,7 @@ import { matcher, searchBox, toggle } from "./controls.js";
 import { h } from "./dom.js";
 import { atMost, count, duration, partitionName, UNKNOWN, worstFirst } from "./format.js";
 import { setting } from "./link.js";
-import { memberName } from "./members.js";
+import { isShared, memberName } from "./members.js";
 import { badge, bar, card, figure, unknownBar } from "./parts.js";
 import { PagedTable } from "./table.js";
 
@@ -49,7 +49,8 @@ function partitionTable() {
 function rowsOf(lag) {
   const members = new Map(lag.members.map((member) => [member.memberId, member]));
   const largest = Math.max(1, Number(lag.maxLag ?? 0));
-  const nobody = lag.state === "GROUP_STATE_STABLE" || lag.state === "GROUP_STATE_EMPTY" ? "none" : UNKNOWN;
+  const unowned = lag.state === "GROUP_STATE_STABLE" || lag.state === "GROUP_STATE_EMPTY" ? "none" : UNKNOWN;
+  const nobody = isShared(lag) && lag.members.length > 0 ? "shared" : unowned;
   return lag.partitions.map((partition) => {
     const member = members.get(partition.memberId);
     return { partition, largest, owner: member ? memberName(member) : partition.memberId || nobody, host: member?.host ?? "" };

@@ -27,7 +27,7 @@
  * @typedef {{
  *   summary: string, warnings: Warning[], outcome: string, etaSeconds?: number, etaLowSeconds?: number,
  *   etaHighSeconds?: number, produceRate?: number, consumeRate?: number, secondsUntilLoss?: number,
- *   history: LagPoint[], whatIf: {summary: string} | null,
+ *   history: LagPoint[], whatIf: {summary: string, etaLowSeconds?: number, etaHighSeconds?: number} | null,
  * }} Estimate
  *
  * @typedef {{

@@ -4,12 +4,24 @@ import { get } from "./api.js";
 import { durationInput, linkedForm, valuesOf } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { Feed } from "./feed.js";
+import { duration } from "./format.js";
 import { card } from "./parts.js";
+
+/** @import { Estimate } from "./types.js" */
 
 const fields = [
   { name: "consumers", title: "Consumers", input: { type: "number", min: 1 } },
   { name: "target", title: "Caught up within", input: { ...durationInput, placeholder: "10m" } },
 ];
+
+/** @param {Estimate} estimate */
+function draw({ summary, whatIf }) {
+  const [low, high] = [whatIf?.etaLowSeconds, whatIf?.etaHighSeconds];
+  return [
+    h("p", { class: "notice info" }, whatIf?.summary ?? summary),
+    low !== undefined && h("p", { class: "muted" }, `Range: ${duration(low)} to ${high === undefined ? "never" : duration(high)}`),
+  ];
+}
 
 /** @param {Record<string, string>} subject @param {AbortSignal} signal */
 export function whatIfCard(subject, signal) {
@@ -28,7 +40,7 @@ export function whatIfCard(subject, signal) {
       watches: true,
       regions: [answer],
       load: (run) => get("catch-up", { ...subject, ...question }, run),
-      show: (estimate) => fill(answer, h("p", { class: "notice info" }, estimate.whatIf?.summary ?? estimate.summary)),
+      show: (estimate) => fill(answer, ...draw(estimate)),
     });
   };
   ask();

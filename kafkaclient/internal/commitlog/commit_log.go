@@ -1,0 +1,128 @@
+// Package commitlog reads groups' commits and rebalances from __consumer_offsets.
+package commitlog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"time"
+	"unicode/utf16"
+
+	"github.com/IBM/sarama"
+
+	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
+	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const (
+	// Topic is where Kafka keeps the commits of all groups.
+	Topic = "__consumer_offsets"
+	// Of a partition that is too busy for this, or for half of a call's bytes, the newest part is read.
+	MostOffsets = 25_000
+)
+
+// Reader reads one cluster's commit log.
+type Reader struct {
+	life    context.Context
+	cluster *cluster.Cluster
+	timeout time.Duration
+	tails   *tails
+}
+
+// NewReader takes the longest that a read may last which no caller is waiting for.
+func NewReader(life context.Context, c *cluster.Cluster, timeout time.Duration) *Reader {
+	return &Reader{life: life, cluster: c, timeout: timeout, tails: newTails()}
+}
+
+// Read reads a group's recent commits and rebalances from its partition of __consumer_offsets.
+func (c *Reader) Read(ctx context.Context, allowance *budget.Allowance, s *lag.Snapshot, since time.Time) (lag.Maybe[lag.CommitLog], []lag.Warning) {
+	var log lag.CommitLog
+	var err error = sarama.ErrTopicAuthorizationFailed
+	if !c.cluster.Refused(cluster.ReadACL(Topic)) {
+		if log, err = c.readCommitLog(ctx, allowance, s, since); errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
+			c.cluster.NoteRefusal(cluster.ReadACL(Topic))
+		}
+	}
+	if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
+		return lag.Maybe[lag.CommitLog]{}, []lag.Warning{lag.Warnf(lag.WarnACLMissing,
+			"the service's Kafka principal lacks Read on topic %s, so it must watch for commits, which takes longer", Topic)}
+	}
+	return lag.Maybe[lag.CommitLog]{Value: log, Known: err == nil}, overBudget(err)
+}
+
+// overBudget warns of the one failure that a caller can wait out, or an operator mend.
+func overBudget(err error) []lag.Warning {
+	if !budget.Spent(err) {
+		return nil
+	}
+	return []lag.Warning{lag.Warnf(lag.WarnRecordsNotRead, "the commit log was not read, so only the commits that this process saw were judged: %v", err)}
+}
+
+func (c *Reader) readCommitLog(ctx context.Context, allowance *budget.Allowance, s *lag.Snapshot, since time.Time) (lag.CommitLog, error) {
+	coordinator := c.cluster.Leader(s.Coordinator)
+	if coordinator == nil {
+		return lag.CommitLog{}, sarama.ErrConsumerCoordinatorNotAvailable
+	}
+	info, err := coordinator.Topics.AskOne(ctx, Topic)
+	if err = cmp.Or(err, info.Err); err != nil {
+		return lag.CommitLog{}, err
+	}
+	tp := lag.TopicPartition{Topic: Topic, ID: partitionFor(s.Group, len(info.Leaders))}
+	from, bounds, err := rangeSince(ctx, coordinator, tp, since, func(ctx context.Context, probe cluster.Probe) cluster.Offset {
+		return coordinator.LookUp(ctx, allowance, nil, probe)[probe] // a compacted topic is never tiered
+	})
+	if err != nil {
+		return lag.CommitLog{}, err
+	}
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	b, purse := c.cluster.Budget, allowance.Bytes
+	if purse.Left() < allowance.Reserve.Left() { // large records must not cost a diagnosis its history
+		purse = allowance.Reserve
+	}
+	backward := backwardReader{budget: b, fetch: coordinator.Fetcher(budget.Records), tp: tp, purse: purse, left: b.Limits().PerCall / 2}
+	read, err := backward.readNewest(ctx, max(from, bounds.End-MostOffsets), bounds.Stable)
+	if err != nil {
+		return lag.CommitLog{}, err
+	}
+	cut := read.from > from
+	if cut {
+		since = time.Time{} // the first record read will tell
+	}
+	reader := newGroupLog(s, since)
+	if err := read.visit(ctx, b, allowance.Decompressed, reader.add); err != nil {
+		return lag.CommitLog{}, err
+	}
+	log := reader.result(from >= bounds.End || bounds.Stable == bounds.End)
+	if log.Cut = cut; log.Since.IsZero() {
+		return lag.CommitLog{}, errNoRecord
+	}
+	return log, nil
+}
+
+// rangeSince finds the first offset written at or after a time, which is the end if there is none.
+func rangeSince(
+	ctx context.Context, n *cluster.Node, tp lag.TopicPartition, since time.Time, lookUp func(context.Context, cluster.Probe) cluster.Offset,
+) (int64, lag.Bounds, error) {
+	// The bounds come first, so that no match means that nothing was written before their end.
+	bounds, boundsErr := n.Bounds.AskOne(ctx, tp)
+	first := lookUp(ctx, cluster.Probe{TopicPartition: tp, Millis: max(0, since.UnixMilli())})
+	if first.Offset < 0 {
+		first.Offset = bounds.End
+	}
+	return first.Offset, bounds.Bounds, cmp.Or(boundsErr, bounds.Err, first.Err)
+}
+
+// partitionFor is Kafka's own choice, by Java's hash of the name's UTF-16 units.
+func partitionFor(group string, partitions int) int32 {
+	var hash int32
+	for _, unit := range utf16.Encode([]rune(group)) {
+		hash = 31*hash + int32(unit)
+	}
+	if hash == math.MinInt32 {
+		return 0
+	}
+	return max(hash, -hash) % int32(partitions)
+}

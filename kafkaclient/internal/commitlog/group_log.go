@@ -1,0 +1,168 @@
+package commitlog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
+	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// A key of __consumer_offsets begins with its kind, and then the group's name.
+const (
+	keyCommitV0       = 0
+	keyCommit         = 1
+	keyClassicGroup   = 2
+	keyConsumerGroup  = 3
+	keyConsumerMember = 5
+	keyStreamsGroup   = 17
+	keyStreamsMember  = 19
+
+	newestCommitValue, newestClassicValue = 4, 4
+)
+
+// groupLog picks one group's commits and rebalances out of the records of __consumer_offsets.
+type groupLog struct {
+	snapshot *lag.Snapshot
+	// name is the group as keys spell it.
+	name []byte
+	log  lag.CommitLog
+	// skipped is set when one of the group's commits could not be decoded.
+	skipped bool
+
+	generation lag.Maybe[int32]
+	// KIP-848 and streams groups log no member count, so present tracks who came and went, and net their balance.
+	present map[string]bool
+	net     int
+	// replacements has the members that joined after another had left, and when. shortLived counts those
+	// of them that have left since the last rebalance.
+	replacements map[string]time.Time
+	lastLeft     time.Time
+	shortLived   int
+}
+
+func newGroupLog(s *lag.Snapshot, since time.Time) *groupLog {
+	name := append(binary.BigEndian.AppendUint16(nil, uint16(len(s.Group))), s.Group...)
+	return &groupLog{
+		snapshot: s, name: name, present: map[string]bool{}, replacements: map[string]time.Time{},
+		log: lag.CommitLog{Since: since, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Deleted: map[string]time.Time{}},
+	}
+}
+
+func (g *groupLog) add(r recordbatch.Record) {
+	if g.log.Since.IsZero() {
+		g.log.Since = r.Time
+	}
+	if len(r.Key) < 2 || !bytes.HasPrefix(r.Key[2:], g.name) || r.Time.IsZero() {
+		return
+	}
+	classic := g.snapshot.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC
+	switch kind := versionOf(r.Key); {
+	case kind == keyCommitV0, kind == keyCommit:
+		g.addCommit(r)
+	case kind == keyClassicGroup && classic:
+		g.addGeneration(r)
+	case (kind == keyConsumerGroup || kind == keyStreamsGroup) && g.snapshot.Epoch.Known && r.Value != nil:
+		g.addEpoch(r)
+	case kind == keyConsumerMember, kind == keyStreamsMember:
+		g.addMember(string(r.Key[2+len(g.name):]), r.Value != nil, r.Time)
+	}
+}
+
+// versionOf is -1 where there is none.
+func versionOf(encoded []byte) int {
+	if len(encoded) < 2 {
+		return -1
+	}
+	return int(binary.BigEndian.Uint16(encoded))
+}
+
+func (g *groupLog) addCommit(r recordbatch.Record) {
+	var key kmsg.OffsetCommitKey
+	var value kmsg.OffsetCommitValue
+	if key.ReadFrom(r.Key) != nil || r.Value != nil && (versionOf(r.Value) > newestCommitValue || value.ReadFrom(r.Value) != nil) {
+		g.skipped = true
+		return
+	}
+	commit := lag.LoggedCommit{Time: r.Time}
+	if r.Value != nil && value.Offset >= 0 {
+		commit.Offset = lag.Some(value.Offset)
+	}
+	if delete(g.log.Deleted, key.Topic); r.Value == nil {
+		g.log.Deleted[wire.Text(key.Topic)] = r.Time
+	}
+	if tp := (lag.TopicPartition{Topic: key.Topic, ID: key.Partition}); g.snapshot.Find(tp) != nil {
+		g.log.Commits[tp] = append(g.log.Commits[tp], commit)
+	}
+}
+
+// addGeneration ignores a rewrite of the same generation, unless it has a new member: a static one that restarted.
+func (g *groupLog) addGeneration(r recordbatch.Record) {
+	var value kmsg.GroupMetadataValue
+	if versionOf(r.Value) > newestClassicValue || value.ReadFrom(r.Value) != nil {
+		return
+	}
+	listed, changed := map[string]bool{}, g.generation != lag.Some(value.Generation)
+	for _, m := range value.Members {
+		listed[m.MemberID], changed = true, changed || !g.present[m.MemberID]
+	}
+	for id := range g.present {
+		if !listed[id] {
+			g.addMember(id, false, r.Time)
+			delete(g.present, id)
+		}
+	}
+	for id := range listed {
+		g.addMember(id, true, r.Time)
+	}
+	if g.generation = lag.Some(value.Generation); changed {
+		g.addRebalance(r.Time, len(listed))
+	}
+}
+
+// addEpoch ignores a rewrite of the same epoch, which follows the value's version.
+func (g *groupLog) addEpoch(r recordbatch.Record) {
+	value := kbin.Reader{Src: r.Value}
+	value.Int16()
+	if epoch := lag.Some(value.Int32()); epoch != g.generation {
+		g.generation = epoch
+		g.addRebalance(r.Time, g.net)
+	}
+}
+
+// addMember is called before the rebalance of the same change.
+func (g *groupLog) addMember(id string, present bool, at time.Time) {
+	switch was, seen := g.present[id]; {
+	case seen && was == present:
+	case present:
+		if g.net++; at.Sub(g.lastLeft) < lag.ShortStay {
+			g.replacements[id] = at
+		}
+	default:
+		if g.net, g.lastLeft = g.net-1, at; at.Sub(g.replacements[id]) < lag.ShortStay {
+			g.shortLived++
+		}
+	}
+	g.present[id] = present
+}
+
+func (g *groupLog) addRebalance(at time.Time, members int) {
+	g.log.Rebalances = append(g.log.Rebalances, lag.LoggedRebalance{Time: at, Members: members, ShortLived: g.shortLived})
+	g.shortLived = 0
+}
+
+func (g *groupLog) result(readToEnd bool) lag.CommitLog {
+	g.log.Complete = readToEnd && !g.skipped
+	if g.snapshot.Epoch.Known {
+		for i := range g.log.Rebalances {
+			g.log.Rebalances[i].Members += len(g.snapshot.Members) - g.net
+		}
+	}
+	return g.log
+}

@@ -1,0 +1,162 @@
+package wire
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A flight that has been out this long no longer holds up the next, so that callers of a slow
+// broker wait for one response and not for two.
+const overdueFlight = 200 * time.Millisecond
+
+// A full flight does not wait either. Otherwise a crowd of callers moves in step, and all wait
+// for the network together while the processors idle.
+const fullFlight, maxAloft = 28, 3
+
+// Lane merges all the callers who want one kind of request from one broker.
+//
+// A caller joins the next flight, never the one in the air, so what it gets was read after it
+// asked. Otherwise a gate could pass on offsets older than its caller's last write.
+type Lane[K comparable, V any] struct {
+	pool  *Pool
+	send  func(context.Context, []K) (map[K]V, error)
+	aloft atomic.Int32
+
+	mu       sync.Mutex
+	boarding *flight[K, V]
+	leading  *flight[K, V] // in the air, and holding up the next
+}
+
+type flight[K comparable, V any] struct {
+	asked   [][]K
+	waiters int
+	cancel  context.CancelFunc // set on departure
+
+	landed  chan struct{}
+	answers map[K]V
+	err     error
+}
+
+func NewLane[K comparable, V any](p *Pool, send func(context.Context, []K) (map[K]V, error)) *Lane[K, V] {
+	return &Lane[K, V]{pool: p, send: send}
+}
+
+// Ask returns the answers for keys, among other callers'. The map is shared, and must not change.
+func (l *Lane[K, V]) Ask(ctx context.Context, keys ...K) (answers map[K]V, err error) {
+	err = l.Use(ctx, keys, func(landed map[K]V) error {
+		answers = landed
+		return nil
+	})
+	return answers, err
+}
+
+// Use is Ask for answers that hold memory. The context of their request lasts until its last caller's use has returned.
+func (l *Lane[K, V]) Use(ctx context.Context, keys []K, use func(map[K]V) error) error {
+	if ctx.Err() != nil || len(keys) == 0 {
+		return l.pool.Blame(ctx.Err())
+	}
+	f := l.board(keys)
+	defer l.leave(f)
+	select {
+	case <-f.landed:
+		if f.err != nil {
+			return f.err
+		}
+		return use(f.answers)
+	case <-ctx.Done():
+		return l.pool.Blame(ctx.Err())
+	}
+}
+
+// AskOne returns the answer for one key.
+func (l *Lane[K, V]) AskOne(ctx context.Context, key K) (V, error) {
+	answers, err := l.Ask(ctx, key)
+	answer, found := answers[key]
+	if err == nil && !found {
+		err = l.pool.Blame(ErrLeftOut)
+	}
+	return answer, err
+}
+
+func (l *Lane[K, V]) board(keys []K) *flight[K, V] {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.boarding == nil {
+		l.boarding = &flight[K, V]{landed: make(chan struct{})}
+	}
+	f := l.boarding
+	f.asked = append(f.asked, keys)
+	f.waiters++
+	if l.leading == nil || f.waiters >= fullFlight && l.aloft.Load() < maxAloft {
+		l.depart()
+	}
+	return f
+}
+
+// leave ends a flight that nobody needs any more.
+func (l *Lane[K, V]) leave(f *flight[K, V]) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if f.waiters--; f.waiters > 0 {
+		return
+	}
+	if f == l.boarding {
+		l.boarding = nil
+	} else {
+		f.cancel()
+	}
+}
+
+func (l *Lane[K, V]) depart() {
+	f := l.boarding
+	l.leading, l.boarding = f, nil
+	l.aloft.Add(1)
+	var ctx context.Context
+	ctx, f.cancel = context.WithCancel(l.pool.life)
+	go func() {
+		overdue := time.AfterFunc(overdueFlight, func() { l.clear(f) })
+		f.answers, f.err = l.send(ctx, f.keys())
+		overdue.Stop()
+		l.aloft.Add(-1)
+		l.clear(f)
+		close(f.landed)
+	}()
+}
+
+// clear lets the next flight go.
+func (l *Lane[K, V]) clear(f *flight[K, V]) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.leading != f {
+		return
+	}
+	l.leading = nil
+	if l.boarding != nil {
+		l.depart()
+	}
+}
+
+// keys spares a lone caller the search for repeats.
+func (f *flight[K, V]) keys() []K {
+	if len(f.asked) == 1 {
+		return f.asked[0]
+	}
+	return Distinct(f.asked...)
+}
+
+// Distinct joins one list or more, with each key once.
+func Distinct[K comparable](lists ...[]K) []K {
+	seen := make(map[K]bool, len(lists[0]))
+	keys := make([]K, 0, len(lists[0]))
+	for _, list := range lists {
+		for _, key := range list {
+			if !seen[key] {
+				seen[key] = true
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}

@@ -1,0 +1,134 @@
+package wire
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Terms say what a request that kmsg encodes will accept.
+type Terms struct {
+	// OldestVersion is the lowest that will do. The request's own version is the highest.
+	OldestVersion int16
+	// Admit, if set, is told a response's size before memory is taken for it. If it returns an error
+	// we hang up, and only then may it have read from the body.
+	Admit func(size int64, body io.Reader) error
+}
+
+var errGarbled = errors.New("its response could not be decoded")
+
+// declined is the error of Terms.Admit.
+type declined struct{ error }
+
+// Send is the path for every request that sarama lacks. It goes over a connection that sarama set up,
+// between two of sarama's own, and must be safe to repeat. The response has the version that was agreed.
+// A broker that offers none of those accepted gives sarama.ErrUnsupportedVersion.
+func Send[Response kmsg.Response](ctx context.Context, p *Pool, request kmsg.Request, terms Terms) (Response, error) {
+	response, newest := request.ResponseKind().(Response), request.GetVersion()
+	defer request.SetVersion(newest)
+	err := p.do(ctx, func(c *conn) error {
+		version, err := p.agree(c, request.Key(), terms.OldestVersion, newest)
+		if err != nil {
+			return err
+		}
+		request.SetVersion(version)
+		response.SetVersion(version)
+		return c.roundTrip(request, response, p.config, terms)
+	})
+	p.count(kmsg.NameForKey(request.Key()), err)
+	if own, ok := errors.AsType[declined](err); ok {
+		err = own.error
+	}
+	return response, err
+}
+
+// offer is the versions of each request that a broker has, and when it said so.
+type offer struct {
+	apis []sarama.ApiVersionsResponseKey
+	at   time.Time
+}
+
+// A broker may be upgraded behind its address.
+const offerLifetime = 10 * time.Minute
+
+func (p *Pool) agree(c *conn, key, oldest, newest int16) (int16, error) {
+	known := p.offer.Load()
+	if known == nil || time.Since(known.at) > offerLifetime {
+		response, err := c.broker.ApiVersions(&sarama.ApiVersionsRequest{})
+		if err != nil {
+			return 0, err
+		}
+		known = &offer{response.ApiKeys, time.Now()}
+		p.offer.Store(known)
+	}
+	for _, api := range known.apis {
+		if version := min(api.MaxVersion, newest); api.ApiKey == key && version >= max(api.MinVersion, oldest) {
+			return version, nil
+		}
+	}
+	return 0, sarama.ErrUnsupportedVersion
+}
+
+const correlationID = 1 << 30 // far from sarama's, which count up from 0
+
+func (c *conn) roundTrip(request kmsg.Request, response kmsg.Response, config *sarama.Config, terms Terms) error {
+	if err := c.socket.SetDeadline(time.Now().Add(config.Net.ReadTimeout)); err != nil {
+		return err
+	}
+	frame := kmsg.NewRequestFormatter(kmsg.FormatterClientID(config.ClientID)).AppendRequest(nil, request, correlationID)
+	if _, err := c.socket.Write(frame); err != nil {
+		return err
+	}
+	if err := readResponse(c.socket, response, terms); err != nil {
+		return err
+	}
+	if fetched, ok := response.(*kmsg.FetchResponse); ok {
+		c.muted = fetched.ThrottleMillis > 0 // a quota on bytes must not hold up offsets too
+	}
+	return nil
+}
+
+func readResponse(socket io.Reader, response kmsg.Response, terms Terms) error {
+	var header [8]byte
+	if _, err := io.ReadFull(socket, header[:]); err != nil {
+		return err
+	}
+	size := int64(int32(binary.BigEndian.Uint32(header[:]))) - 4
+	switch {
+	case size < 0 || binary.BigEndian.Uint32(header[4:]) != correlationID:
+		return errGarbled
+	case terms.Admit != nil:
+		if err := terms.Admit(size, io.LimitReader(socket, size)); err != nil {
+			return declined{err}
+		}
+	case size > int64(sarama.MaxResponseSize):
+		return errGarbled
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(socket, body); err != nil {
+		return err
+	}
+	if response.IsFlexible() {
+		body = afterTags(body)
+	}
+	if response.ReadFrom(body) != nil {
+		return errGarbled
+	}
+	return nil
+}
+
+// afterTags skips the tagged fields that end a flexible header. It gives nil if they overrun.
+func afterTags(body []byte) []byte {
+	r := kbin.Reader{Src: body}
+	for tags := r.Uvarint(); tags > 0 && r.Ok(); tags-- {
+		r.Uvarint()
+		r.Span(int(r.Uvarint()))
+	}
+	return r.Src
+}

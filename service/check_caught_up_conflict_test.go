@@ -1,0 +1,225 @@
+package service_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// commitEvery has a writer that is no member commit to the first log, for as long as offset gives one.
+func (r *run) commitEvery(period time.Duration, offset func() lag.Maybe[int64]) {
+	r.repeat(period, func() {
+		if next := offset(); next.Known {
+			r.logs[0].commit(next.Value, r.now)
+		}
+	})
+}
+
+// shareGroupID starts a writer at the end of a busy log and one far behind it, which stop ends.
+func (r *run) shareGroupID() (stop func()) {
+	r.topic(100)
+	r.backlog(50_000, 10*minute)
+	r.commitEvery(second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+	r.pass(400 * time.Millisecond)
+	trailing := lag.Some[int64](0)
+	r.commitEvery(2*second, func() lag.Maybe[int64] {
+		trailing.Value += 20
+		return trailing
+	})
+	return func() { trailing.Known = false }
+}
+
+func underEveryRule(wait time.Duration) []*lagv1.CheckCaughtUpRequest {
+	return []*lagv1.CheckCaughtUpRequest{
+		waiting(wait),
+		{Wait: durationpb.New(wait), MaxPending: new(int64(1000))},
+		{Wait: durationpb.New(wait), MaxTimeLag: durationpb.New(minute)},
+		{Wait: durationpb.New(wait), PartitionSlack: 1e6, AllowExpired: true, AllowUncommitted: true},
+	}
+}
+
+func TestGateFindsConflictingCommitsInTheCommitLogAtItsFirstLook(t *testing.T) {
+	for phase := time.Duration(0); phase < 2*second; phase += 300 * time.Millisecond {
+		for _, request := range append(underEveryRule(0), underEveryRule(8*second)...) {
+			once(t, func(r *run) {
+				r.commitLog = true
+				r.shareGroupID()
+				r.pass(20*second + phase)
+				if answer := r.expectVerdict(request, undecided, "orders/0", "jumping back"); answer.EtaSeconds != nil {
+					r.Errorf("it gives a time: %v", answer)
+				}
+			})
+		}
+	}
+}
+
+func TestGateRemembersConflictingCommitsThatOtherCallsSaw(t *testing.T) {
+	for _, request := range underEveryRule(8 * second) {
+		once(t, func(r *run) {
+			r.shareGroupID()
+			for range 12 {
+				r.pass(second / 2)
+				_, err := r.api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g"})
+				if err != nil {
+					r.Fatal(err)
+				}
+			}
+			r.pass(20 * second)
+			r.expectVerdict(request, undecided, "jumping back")
+		})
+	}
+}
+
+func TestGateOpensSoonAfterTheSecondWriterStops(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		stop := r.shareGroupID()
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{MinMembers: 1}, undecided, "jumping back")
+		r.change(stop)
+		r.expectVerdict(waiting(8*second), yes)
+	})
+}
+
+func TestOneResetDoesNotShutTheGate(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		r.join(5000, second, 0)
+		r.pass(minute)
+		r.expectVerdict(waiting(8*second), yes)
+		r.change(func() { r.logs[0].seek(0, r.now) })
+		if answer := r.expectVerdict(waiting(8*second), yes); answer.WaitedSeconds > 2.5 {
+			r.Errorf("waited %v s", answer.WaitedSeconds)
+		}
+	})
+}
+
+func TestTheOverlapOfARollingRestartDoesNotShutTheGate(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		r.join(5000, second, 0)
+		r.pass(minute)
+		r.commitEvery(second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 300) })
+		for range 20 {
+			r.pass(700 * time.Millisecond)
+			r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(0), MaxPending: new(int64(500))}, yes)
+		}
+	})
+}
+
+// withCommitLog is a Kafka whose History is replaced.
+type withCommitLog struct {
+	service.Kafka
+	read func(context.Context) lag.Maybe[lag.CommitLog]
+}
+
+func (k withCommitLog) History(ctx context.Context, _ *lag.Snapshot, _ lag.HistoryQuery) lag.History {
+	return lag.History{Log: k.read(ctx)}
+}
+
+func TestACommitLogThatShowsNothingNeitherShutsTheGateNorHidesAConflict(t *testing.T) {
+	for name, read := range map[string]func(context.Context) lag.Maybe[lag.CommitLog]{
+		"slow": func(ctx context.Context) lag.Maybe[lag.CommitLog] {
+			<-ctx.Done()
+			return lag.Maybe[lag.CommitLog]{}
+		},
+		"without this group": func(context.Context) lag.Maybe[lag.CommitLog] { return lag.Some(lag.CommitLog{Complete: true}) },
+	} {
+		use := func(r *run) {
+			var err error
+			if r.api, err = service.New(service.Config{Clusters: []service.Cluster{{Name: "test", Kafka: withCommitLog{r.world, read}}}}); err != nil {
+				r.Fatal(err)
+			}
+			r.Cleanup(r.api.Close)
+		}
+		t.Run(name, func(t *testing.T) {
+			once(t, func(r *run) {
+				use(r)
+				r.topic(0)
+				if answer := r.expectVerdict(waiting(second/4), yes); answer.WaitedSeconds > 0.5 || len(answer.Warnings) > 0 {
+					r.Errorf("got %v", answer)
+				}
+			})
+			once(t, func(r *run) {
+				use(r)
+				r.topic(100)
+				r.pass(second)
+				ctx, cancel := context.WithTimeout(r.Context(), second)
+				defer cancel()
+				if answer, err := r.api.CheckCaughtUp(ctx, &lagv1.CheckCaughtUpRequest{Group: "g"}); answer.GetVerdict() != behind {
+					r.Errorf("with a deadline, got %v, %v", answer, err)
+				}
+			})
+			once(t, func(r *run) {
+				use(r)
+				r.shareGroupID()
+				r.gate(&lagv1.CheckCaughtUpRequest{MinMembers: 1})
+				r.expectVerdict(waiting(8*second), undecided, "jumping back")
+			})
+		})
+	}
+}
+
+// overBudget is a Kafka that has no budget for the commit log until a time.
+type overBudget struct {
+	service.Kafka
+	until time.Time
+}
+
+func (k overBudget) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if time.Now().Before(k.until) && !query.Since.IsZero() {
+		return lag.History{Warnings: []lag.Warning{{Code: lag.WarnRecordsNotRead}}}
+	}
+	return k.Kafka.History(ctx, s, query)
+}
+
+func (r *run) spendBudget(lasting time.Duration) {
+	var err error
+	r.commitLog = true
+	if r.api, err = service.New(service.Config{Clusters: []service.Cluster{{Name: "test", Kafka: overBudget{r.world, time.Now().Add(lasting)}}}}); err != nil {
+		r.Fatal(err)
+	}
+	r.Cleanup(r.api.Close)
+}
+
+func TestASpentBudgetDoesNotOpenTheGateBesideASecondWriter(t *testing.T) {
+	for phase := time.Duration(0); phase < 2*second; phase += 300 * time.Millisecond {
+		for _, lasting := range []time.Duration{second, time.Hour} {
+			once(t, func(r *run) {
+				r.shareGroupID()
+				r.pass(20*second + phase)
+				r.spendBudget(lasting)
+				r.expectVerdict(waiting(8*second), undecided, "jumping back")
+			})
+		}
+	}
+}
+
+func TestAYesWithoutBudgetForTheCommitLogSaysSo(t *testing.T) {
+	for wait, took := range map[time.Duration]float64{0: 0, minute: 5} {
+		once(t, func(r *run) {
+			r.topic(0)
+			r.spendBudget(time.Hour)
+			if answer := r.expectVerdict(waiting(wait), yes); answer.WaitedSeconds != took || !hasWarning(answer.Warnings, lag.WarnRecordsNotRead) {
+				r.Errorf("got %v", answer)
+			}
+		})
+	}
+}
+
+func TestHistoryThatGotNoBudgetIsReadOnceThereIsSome(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.backlog(100_000, 10*minute)
+		r.join(200, 30*second, 0)
+		r.pass(3 * minute)
+		r.spendBudget(2 * second)
+		if answer := r.expectOutcome(catchingUp); answer.Basis != lagv1.Basis_BASIS_COMMIT_LOG || hasWarning(answer.Warnings, lag.WarnRecordsNotRead) {
+			r.Errorf("got %v", answer)
+		}
+	})
+}

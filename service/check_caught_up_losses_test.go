@@ -1,0 +1,100 @@
+package service_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// betweenLooks puts a change between two looks of a gate.
+const betweenLooks = 100 * time.Millisecond
+
+// stuckOnRefunds has read all of orders, and none of the 150 refunds. A second later, that topic changes.
+func (r *run) stuckOnRefunds(alter func(refunds *log)) {
+	r.topic(0)
+	r.addTopic("refunds", 0)
+	r.backlog(150, minute)
+	r.logs[0].seek(150, r.now)
+	time.AfterFunc(second+betweenLooks, func() { r.change(func() { alter(r.logs[1]) }) })
+}
+
+func TestGateKeepsATopicWhoseCommitsGoDuringTheCallAndNamesWhatItJudged(t *testing.T) {
+	once(t, func(r *run) {
+		r.stuckOnRefunds(func(refunds *log) { refunds.committed = lag.Maybe[int64]{} })
+		during := r.expectVerdict(waiting(8*second), behind, "on topics orders and refunds", "no commit on refunds/0")
+		after := r.expectVerdict(waiting(0), yes, "on topic orders.")
+		if !slices.Equal(during.Topics, []string{"orders", "refunds"}) || !slices.Equal(after.Topics, []string{"orders"}) {
+			r.Errorf("it judged %v, and then %v", during.Topics, after.Topics)
+		}
+	})
+}
+
+func TestGateDoesNotPassRecordsThatWentWithTheirTopic(t *testing.T) {
+	for name, alter := range map[string]func(*run, *log){
+		"deleted":             func(r *run, _ *log) { r.logs = r.logs[:1] },
+		"deleted, but listed": func(_ *run, l *log) { l.fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_DELETED },
+		"recreated":           func(_ *run, l *log) { *l = log{topic: l.topic} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, request := range []*lagv1.CheckCaughtUpRequest{{}, {MaxPending: new(int64(10))}, {AllowUncommitted: true}, {AllowExpired: true}} {
+				once(t, func(r *run) {
+					r.stuckOnRefunds(func(l *log) { alter(r, l) })
+					want, words := behind, []string{"150 records unread on refunds/0", "allow_expired"}
+					if request.AllowExpired {
+						want, words = yes, nil
+					}
+					if answer := r.expectVerdict(request, want, words...); !hasWarning(answer.Warnings, "TOPIC_DELETED") {
+						r.Errorf("its warnings are %v", answer.Warnings)
+					}
+				})
+			}
+		})
+	}
+}
+
+func TestGatePassesTheDeletionOfATopicThatWasReadUpToItsLastMarker(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.addTopic("refunds", 0)
+		r.backlog(150, minute)
+		r.logs[1].markers = 1
+		r.logs[1].seek(149, r.now)
+		time.AfterFunc(second+betweenLooks, func() {
+			r.change(func() {
+				r.logs = r.logs[:1]
+				r.logs[0].seek(150, r.now)
+			})
+		})
+		if answer := r.expectVerdict(waiting(8*second), yes); len(answer.Warnings) > 0 {
+			r.Errorf("its warnings are %v", answer.Warnings)
+		}
+	})
+}
+
+func TestSlackForgivesOneExpiredOffsetAndNoMore(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.backlog(100, minute)
+		slack := func(offsets int64) *lagv1.CheckCaughtUpRequest {
+			return &lagv1.CheckCaughtUpRequest{Wait: durationpb.New(0), PartitionSlack: offsets}
+		}
+		r.change(func() { r.logs[0].start, r.logs[0].committed.Value = 100, 99 })
+		r.expectVerdict(slack(0), behind, "transaction marker", "partition_slack=1")
+		r.expectVerdict(slack(1), yes)
+		if answer := r.expectVerdict(&lagv1.CheckCaughtUpRequest{PartitionSlack: 1, MaxPending: new(int64(0))}, yes); len(answer.Warnings) > 0 {
+			r.Errorf("its warnings are %v", answer.Warnings)
+		}
+
+		r.change(func() { r.logs[0].append(1, r.now) })
+		r.expectVerdict(slack(1), behind, "1 record pending")
+		r.expectVerdict(slack(2), yes)
+
+		r.change(func() { r.logs[0].committed.Value = 98 })
+		r.expectVerdict(slack(1000), behind, "2 offsets expired", "allow_expired")
+	})
+}

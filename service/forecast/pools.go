@@ -1,0 +1,181 @@
+package forecast
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// pool is some partitions that share one capacity: a poll loop's, or one worker's.
+type pool struct {
+	partitions []*Partition
+	in, out    lag.Maybe[rate]
+	// pace is how many milliseconds of the traffic it gets through in a second: 1,000 if it holds its distance.
+	pace lag.Maybe[rate]
+	// passing is set while its backlog is no older than others that it has cleared, and slid once it is
+	// older than stall_after, having begun at the end under the same owner.
+	passing, slid bool
+}
+
+// poolsOf splits one owner's partitions by how they move. A loop's take turns, so each is uneven while
+// their sum is even. Where each is even, they may be workers or a loop with small fetches: then
+// the client id is a hint, and the other reading is returned too.
+func poolsOf(m *Member, clientID string, s setting) (pools, alternative []pool) {
+	backlogged := lag.Filter(m.Partitions, func(p *Partition) bool { return p.position.backlog })
+	if len(backlogged) == 0 {
+		return nil, nil
+	}
+	active := lag.Filter(m.Partitions, func(p *Partition) bool { return p.position.backlog || p.position.standing == AtEnd && !p.Held })
+	loop := poolOf(active, s)
+	worst := backlogged[0]
+	for _, p := range backlogged {
+		if !isQueued(p) && (isQueued(worst) || p.waiting() > worst.waiting()) {
+			worst = p
+		}
+	}
+	if len(active) == 1 || worst.Share != nil || loop.out.Known && !evenOver(worst, loop.out.Value) {
+		return []pool{loop}, nil
+	}
+	workers := workersOf(backlogged, poolOf([]*Partition{worst}, s), s)
+	sideBySide := slices.ContainsFunc(backlogged, func(p *Partition) bool { return p != worst && movedWith(p, worst, loop.out.Value.from) })
+	// Where commits were too few to show turns, unequal speeds do: workers run the same handler.
+	unequal := slices.ContainsFunc(workers, func(w pool) bool {
+		return w.out.Value.span() < fewestSteps*w.out.Value.longestStep && math.Abs(1-w.out.Value.perSecond/workers[0].out.Value.perSecond) > mostDoubt
+	})
+	switch hint := usesWorkers(clientID); {
+	case len(backlogged) == 1, m.ID == "" && (sideBySide || !slices.ContainsFunc(backlogged, isQueued)):
+		return workers, nil
+	case hint.Or(sideBySide && !unequal):
+		return workers, []pool{loop}
+	case sideBySide:
+		return []pool{loop}, workers
+	default:
+		return []pool{loop}, nil
+	}
+}
+
+func isQueued(p *Partition) bool { return p.position.queued }
+
+// usesWorkers knows the default ids of some clients.
+func usesWorkers(clientID string) lag.Maybe[bool] {
+	loop := clientID == "rdkafka" || strings.Contains(clientID, "consumer-") || strings.Contains(clientID, "-StreamThread-")
+	return lag.Maybe[bool]{Value: clientID == "sarama", Known: loop || clientID == "sarama"}
+}
+
+// workersOf takes a worker that waits for fetches, as sarama's do, to be as fast as the one that it waits for.
+func workersOf(backlogged []*Partition, slowest pool, s setting) (workers []pool) {
+	for _, p := range backlogged {
+		own := poolOf([]*Partition{p}, s)
+		if p != slowest.partitions[0] && slowest.out.Known && (p.position.queued || !evenOver(p, slowest.out.Value)) {
+			own.out, own.pace = slowest.out, lag.Maybe[rate]{}
+		}
+		workers = append(workers, own)
+	}
+	return workers
+}
+
+// evenOver reports whether a partition advanced about as evenly as a rate that it may be part of, and all through it.
+func evenOver(p *Partition, whole rate) bool {
+	points := commitPoints([]*Partition{p}, whole.from.Add(-sameMoment), offsets)
+	if len(points) < 2 {
+		return false
+	}
+	own := measure(points)
+	throughout := own.from.Sub(whole.from) <= own.longestStep && whole.to.Sub(own.to) <= own.longestStep
+	return throughout && own.unevenness() <= unevenFactor*(whole.unevenness()+leastChange)
+}
+
+// movedWith reports whether most of other's commits since a time came together with one of p's.
+func movedWith(p, other *Partition, since lag.Time) bool {
+	commits := lag.Later(other.past.track.Commits, since)
+	together := lag.Filter(commits, func(c lag.Commit) bool {
+		own := lag.Later(p.past.track.Commits, c.Time().Add(-sameMoment))
+		return len(own) > 0 && own[0].Time() < c.Time().Add(sameMoment)
+	})
+	return 2*len(together) > len(commits)
+}
+
+// poolOf measures capacity, which shows only while there is a backlog and the owner stays the same.
+func poolOf(partitions []*Partition, s setting) pool {
+	now := partitions[0].past.now
+	measured, saturated := pool{partitions: partitions, in: arrivalsOn(partitions), passing: true}, now
+	for _, p := range lag.Filter(partitions, func(p *Partition) bool { return p.position.backlog }) {
+		drained, usual := p.rhythm.spells(p.past)
+		saturated = min(saturated, drained.Add(sameMoment))
+		measured.passing = measured.passing && usual > lateFactor*p.rhythm.interval.Value && !late(now.Sub(drained), usual)
+	}
+	since := max(saturated, s.owned)
+	since = max(since, lastOutage(commitPoints(partitions, since, offsets)))
+	measured.slid = since == saturated && now.Sub(since) >= s.options.StallAfter && now.Sub(since) < rateHistory
+	out := presentRate(commitPoints(partitions, since, offsets))
+	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
+		return measured // or a thing of the past
+	}
+	measured.out = out
+	guessed := slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Resume().Value < p.past.track.Ends[0].Offset })
+	if traffic := lag.Sum(partitions, func(p *Partition) lag.Maybe[float64] { return p.Produce }); traffic.Or(0) > 0 && !guessed {
+		measured.pace = presentRate(commitPoints(partitions, max(since, out.Value.from.Add(-lateSlack)), func(p *Partition, from, to int64) float64 {
+			_, began := p.past.arrival(from)
+			_, ended := p.past.arrival(to)
+			return float64(ended.Sub(began).Milliseconds()) * p.Produce.Value / traffic.Value
+		}))
+	}
+	return measured
+}
+
+// lastOutage is just before the commit that ended it. Without members, only a long gap shows one.
+func lastOutage(points []point) lag.Time {
+	for i := len(points) - 1; i > 1; i-- {
+		if late(points[i].at.Sub(points[i-1].at), max(points[i-1].at.Sub(points[i-2].at), slowestClock)) {
+			return points[i].at.Add(-sameMoment)
+		}
+	}
+	return 0
+}
+
+func offsets(_ *Partition, from, to int64) float64 { return float64(to - from) }
+
+func arrivalsOn(partitions []*Partition) lag.Maybe[rate] {
+	if len(partitions) == 1 {
+		return partitions[0].past.in.rate
+	}
+	ends := lag.Map(partitions, func(p *Partition) lag.Series { return p.past.track.Ends })
+	return arrivalsOf(ends, partitions[0].past.now).rate
+}
+
+// commitPoints are the edges of the staircase that the partitions' recent commits make together, after
+// a time. Between any other two instants a rate would depend on the phase.
+func commitPoints(partitions []*Partition, after lag.Time, work func(p *Partition, from, to int64) float64) []point {
+	var steps []point // each with the work of one commit, or NaN where that is unknown
+	for _, p := range partitions {
+		all := p.past.track.Commits
+		for i := len(all) - len(lag.Later(all, max(after, p.past.now.Add(-rateHistory)))); i < len(all); i++ {
+			step := point{all[i].Time(), math.NaN(), all[i].By.Sub(all[i].After)}
+			if !all[i].Jump {
+				step.count = work(p, min(all[i].From, all[max(0, i-1)].Offset), all[i].Offset) // with what was thinned out
+			}
+			steps = append(steps, step)
+		}
+	}
+	slices.SortFunc(steps, func(a, b point) int { return cmp.Compare(b.at, a.at) })
+	// Going back from the newest, a step of unknown work is cut out by sliding all before it up.
+	var points []point
+	var count float64
+	var slide lag.Time
+	for len(steps) > 0 {
+		moment := steps[0]
+		if n := len(points); math.IsNaN(count) {
+			slide, count = points[n-1].at-moment.at, points[n-1].count
+		} else {
+			points = append(points, point{moment.at + slide, count, moment.slack})
+		}
+		for ; len(steps) > 0 && moment.at.Sub(steps[0].at) < sameMoment; steps = steps[1:] {
+			count -= steps[0].count
+		}
+	}
+	slices.Reverse(points)
+	return points
+}

@@ -1,0 +1,126 @@
+package forecast
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// rhythm is how a partition commits.
+type rhythm struct {
+	// interval is the usual time between its commits.
+	interval lag.Maybe[time.Duration]
+	// habit is the longest that records are known to wait for a commit as a rule. It excuses a wait.
+	habit time.Duration
+	// longest is the most that they may have waited under the present owner. A wait must outlast it to accuse.
+	longest lag.Maybe[time.Duration]
+	// waits counts the commits behind longest.
+	waits int
+	// step is the usual advance of a commit.
+	step int64
+	// unit is how many records it commits at a time, if it leaves any fewer waiting, as a sink does that flushes by count.
+	unit int64
+}
+
+// rhythmOf reads a partition's own past. Its present owner has had it since owned.
+func rhythmOf(t timeline, owned lag.Time) rhythm {
+	var r rhythm
+	var intervals, proven []time.Duration
+	var steps []int64
+	var thinned time.Duration
+	commits := t.track.Commits
+	recent := len(commits) - max(len(lag.Later(commits, t.now.Add(-rhythmHistory))), fewestSteps)
+	for i, c := range commits {
+		if i > 0 {
+			thinned += max(0, c.Since.Sub(commits[i-1].Time()))
+		}
+		if c.Jump {
+			continue
+		}
+		earliest, likely := t.arrival(c.From)
+		proven = append(proven, max(0, c.Time().Sub(max(c.Since, likely))))
+		if i < recent {
+			continue
+		}
+		steps = append(steps, c.Offset-c.From)
+		if c.Since > t.track.Since || i > 0 {
+			intervals = append(intervals, c.Time().Sub(c.Since))
+			if c.Since >= owned {
+				r.longest, r.waits = lag.Some(max(r.longest.Value, c.Time().Sub(max(c.Since, earliest)))), r.waits+1
+			}
+		}
+	}
+	if len(steps) == 0 {
+		return r
+	}
+	if len(intervals) > 0 {
+		r.interval = lag.Some(lag.Median(intervals))
+	}
+	r.habit, r.step, r.unit = habitOf(proven, thinned), lag.Median(steps), unitOf(t, steps)
+	if r.longest.Known || r.habit > 0 && len(intervals) > 0 {
+		r.longest = lag.Some(max(r.longest.Value, r.habit))
+	}
+	return r
+}
+
+// habitOf is the longest wait of a kind that makes up a good share of all waiting, of which
+// some more was in short waits that are no longer listed. One long wait among several is an incident.
+func habitOf(waits []time.Duration, unlisted time.Duration) time.Duration {
+	slices.Sort(waits)
+	if n := len(waits); n > fewestSteps && late(waits[n-1], waits[n-2]) {
+		waits = waits[:n-1]
+	}
+	total := unlisted
+	for _, wait := range waits {
+		total += wait
+	}
+	var longer time.Duration
+	for _, wait := range slices.Backward(waits) {
+		if longer += wait; longer.Seconds() >= habitShare*total.Seconds() {
+			return wait
+		}
+	}
+	return waits[0]
+}
+
+// unitOf needs the commits to have left less than the unit, and to be prompt or round. Equal steps through a backlog are only full batches.
+func unitOf(t timeline, steps []int64) int64 {
+	last, unit := t.lastCommit().Value, int64(0)
+	if len(steps) == 1 {
+		unit = max(last.From, 1) // one step shows a unit only if the offset itself is a multiple
+	}
+	for _, step := range steps[min(1, len(steps)/(fewestSteps+1)):] { // a consumer's first may be odd
+		for step != 0 {
+			unit, step = step, unit%step
+		}
+	}
+	if unit <= strayOffsets || t.distance(last, unit) > leastBacklog || last.Offset%unit != 0 && t.distance(last, 0) > slowestClock {
+		return 0
+	}
+	return unit
+}
+
+// spells gives when the partition last drained, and for how long it has more than once gone without.
+func (r rhythm) spells(t timeline) (last lag.Time, usual time.Duration) {
+	var longest time.Duration
+	if len(t.track.Rewinds) > 0 {
+		last = t.track.Commits[0].After.Add(-2 * sameMoment)
+	}
+	for _, c := range lag.Filter(t.track.Commits, func(c lag.Commit) bool { return r.drained(t, c) }) {
+		if spell := c.Time().Sub(last); t.now.Sub(last) < rateHistory {
+			longest, usual = max(longest, spell), max(usual, min(longest, spell))
+		}
+		last = c.Time()
+	}
+	return last, usual
+}
+
+// drained means that a commit left nothing that the consumer could have committed, so that its
+// speed until then shows only the arrivals.
+func (r rhythm) drained(t timeline, c lag.Commit) bool {
+	if r.interval.Or(briefLook) < briefLook {
+		r.unit = 0 // equal steps so close together are as likely to be a timer's
+	}
+	return t.distance(c, r.unit+strayOffsets) <= inFlight
+}

@@ -1,0 +1,265 @@
+package forecast
+
+import (
+	"cmp"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// Standing is where a partition is heading. They are in order from best to worst.
+type Standing int
+
+const (
+	// AtEnd means that commits land near the end of the log, on their rhythm.
+	AtEnd Standing = iota
+	// BetweenRuns means that records wait for a periodic job.
+	BetweenRuns
+	// Draining means that a backlog shrinks.
+	Draining
+	// Steady means that a backlog neither shrinks nor grows.
+	Steady
+	// Unknown means that too little is known.
+	Unknown
+	// Growing means that commits move, and lag grows.
+	Growing
+	// Frozen means that records wait and the commit does not move.
+	Frozen
+)
+
+// position is what a partition's own commits say. Where it has a backlog, its pool's rates say the rest.
+type position struct {
+	standing Standing
+	// reason says why it is Unknown.
+	reason string
+	// backlog is set if it awaits its pool's rates: near the end of the log, or queued behind its siblings, or neither.
+	backlog, near, queued bool
+	stall                 Stall
+}
+
+// Stall is for how long a commit has stood still while records waited.
+type Stall struct {
+	// Lasted is how long that is known to have been, at least.
+	Lasted    time.Duration
+	Confirmed bool
+	// MayBeStarting is set when only the records' age accuses, and the members may have got them a moment ago.
+	MayBeStarting bool
+}
+
+// setting is what is known of the whole group.
+type setting struct {
+	options Options
+	// owned is when the members got their partitions.
+	owned lag.Time
+	job   lag.Maybe[Job]
+	// abandoned means that it had members and has none, and that nobody commits in their place.
+	abandoned bool
+	// stable means that the members have all the partitions that they want.
+	stable bool
+	// commits is set when any commit was seen to move.
+	commits bool
+	reach   lag.Reach
+	// draining has the topics on which a commit landed among old records, or old backlogs differ in age: a hang stops all at once.
+	draining map[string]bool
+	// stayed is set when the last members were known to stay for longer than a job's run is likely to take.
+	stayed bool
+}
+
+func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
+	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions), draining: map[string]bool{}}
+	s.owned = ownedSince(w.Rebalances, w.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING, options.StallAfter)
+	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
+	var lastWork lag.Time
+	newest, oldest := map[string]time.Duration{}, map[string]time.Duration{}
+	for _, p := range partitions {
+		if p.WaitKnown && p.Waited > slowestClock+nearEnd && p.past.readable() > smallBurst && p.Owner != "" && p.Committed.Known {
+			newest[p.Topic], oldest[p.Topic] = min(cmp.Or(newest[p.Topic], p.Waited), p.Waited), max(oldest[p.Topic], p.Waited)
+			s.draining[p.Topic] = s.draining[p.Topic] || oldest[p.Topic]-newest[p.Topic] > slowestClock+p.past.in.pause
+		}
+		if c := p.past.lastCommit(); c.Known && (!c.Value.Jump || p.Owner != "") {
+			s.commits, lastWork = true, max(lastWork, c.Value.Time())
+			s.draining[p.Topic] = s.draining[p.Topic] || p.past.distance(c.Value, 0) > slowestClock
+		}
+	}
+	s.abandoned = w.Latest.State == lagv1.GroupState_GROUP_STATE_EMPTY && w.Latest.Protocol != lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL &&
+		lastWork <= w.MembersSeen.Value.Add(lastWords)
+	if n := len(w.Rebalances); n > 0 {
+		began := w.Start
+		if runs := runsOf(w.Rebalances); len(runs) > 0 {
+			began = runs[len(runs)-1].from
+		}
+		s.stayed = w.Rebalances[n-1].To.Sub(began) >= options.StallAfter
+	}
+	return s
+}
+
+// wait is for how long a partition's oldest record has awaited a commit from its present owner.
+type wait struct {
+	// since is when that began, and proven the time from which the commit is known to have stood.
+	since, proven lag.Time
+	// passedOver is set when the owner goes on with other partitions, and queued when it has not got to this one.
+	passedOver, queued bool
+}
+
+func waitOf(p *Partition, owner turns, s setting) wait {
+	t := p.past
+	_, arrived := t.arrival(p.firstWaiting())
+	if t.Share != nil && !t.Committed.Known && t.Owner != "" { // by default it skips what was there before it
+		_, arrived = t.arrival(int64(t.track.Ends.At(t.track.Since)))
+	}
+	last := t.lastCommit()
+	// Without a timestamp the arrival is a guess, so the wait counts only as far as the commit is known.
+	w := wait{since: max(arrived, s.owned)}
+	if !t.dated(p.firstWaiting()) {
+		atLeast := t.now.Sub(arrived) - t.in.pause
+		if !last.Known {
+			atLeast = lag.Seconds(atLeast.Seconds() / (1 + plainDeficit*t.in.rate.Value.unevenness()))
+		}
+		w.since = max(w.since, t.track.Since, min(t.now.Add(-atLeast), t.track.Ends[0].By))
+	}
+	// With no owner, a commit that did no work was a tool's.
+	if last.Known && (p.Owner != "" || s.commits) {
+		w.since = max(w.since, last.Value.By)
+	}
+	w.proven = max(w.since, t.track.Since, last.Value.By)
+	w.passedOver = owner.passedOver(p, w.proven)
+	if w.queued = !w.passedOver && !t.held() && owner.busyUntil > max(w.since, last.Value.By).Add(sameMoment); w.queued {
+		w.since, w.proven = owner.busyUntil, max(w.proven, owner.busyUntil)
+	}
+	return w
+}
+
+// positionOf says where a partition stands. A wait within its own rhythm is no stall.
+func positionOf(p *Partition, owner turns, s setting) position {
+	t, r := p.past, p.rhythm
+	switch {
+	case p.Conflict != nil:
+		return position{standing: Unknown, reason: "commits keep jumping back"}
+	case p.Pending().Value == 0 && p.Expired().Or(0) > 0:
+		return position{standing: Unknown, reason: p.Detail()}
+	case p.Pending().Value == 0, !s.abandoned && !t.held() && p.waiting() == 0:
+		return position{standing: AtEnd}
+	case s.job.Known && !s.job.Value.Missed(t.now) && (s.abandoned || !late(t.now.Sub(s.job.Value.LastStart), s.job.Value.Length)):
+		return position{standing: BetweenRuns}
+	}
+	w := waitOf(p, owner, s)
+	if !r.longest.Known {
+		borrowed := owner.borrowedBy(p)
+		r.longest, r.waits, r.step, r.unit = borrowed.longest, borrowed.waits, cmp.Or(r.step, borrowed.step), cmp.Or(r.unit, borrowed.unit)
+	}
+	if stall := stallOf(p, r, w, owner, s); stall.Known {
+		return position{standing: Frozen, stall: stall.Value}
+	}
+	waited, last := t.now.Sub(w.since), t.lastCommit()
+	onTime := waited <= slowestClock+lateSlack && !r.longest.Known || !late(waited, r.longest.Value) || p.waiting() < p.rhythm.unit
+	// A record that has only just come needs no commit of its own to show that the group is at work.
+	_, arrived := t.arrival(p.firstWaiting())
+	fresh := s.commits && t.dated(p.firstWaiting()) && t.now.Sub(arrived) <= max(nearEnd, r.longest.Value+lateSlack)
+	// A commit at the end says nothing of what came while the partition had no owner, or awaited its turn.
+	missedOut := w.since.Sub(max(arrived, last.Value.By)) > max(nearEnd, r.habit) && p.waiting() >= p.rhythm.unit
+	switch {
+	case s.abandoned:
+		return position{standing: Unknown, reason: "records wait and there are no members"}
+	case t.held() && t.dated(p.firstWaiting()):
+		return position{standing: AtEnd}
+	case t.held():
+		return position{standing: Unknown, reason: "a transaction of unknown age is open"}
+	case p.Expired().Or(0) > 0, p.unstarted():
+		return position{standing: Unknown, reason: p.Detail()}
+	case onTime && waited >= s.options.StallAfter && late(waited, p.rhythm.interval.Or(waited)):
+		return position{standing: Unknown, reason: "records wait for longer than stall_after, which may be a habit or a hang"}
+	case onTime && p.ordinary(r) && (last.Known && r.drained(t, last.Value) && !missedOut || !last.Known && fresh):
+		return position{standing: AtEnd}
+	case onTime && last.Known && !r.drained(t, last.Value):
+		return position{backlog: true, near: p.ordinary(r) && t.distance(last.Value, r.unit) <= nearEnd, queued: w.queued}
+	case w.queued:
+		return position{backlog: true, queued: true}
+	default:
+		return position{standing: Unknown, reason: "records wait and their commit has not been seen"}
+	}
+}
+
+// stallOf is known if the wait is a stall.
+func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[Stall] {
+	t, stallAfter := p.past, s.options.StallAfter
+	waited, proven := t.now.Sub(w.since), t.now.Sub(w.proven)
+	// Nothing is confirmed while more of the commit log could still show a habit.
+	stall := Stall{Lasted: max(0, proven), Confirmed: proven >= stallAfter && s.reach != lag.RecentLog}
+	var stalled bool
+	switch {
+	case s.options.Floor && waited < stallAfter:
+	case s.abandoned:
+		sure := s.job.Known || s.reach == lag.WholeLog || s.stayed && s.reach != lag.RecentLog
+		stall.Confirmed = stall.Confirmed || sure
+		stalled = sure || waited >= min(plainStall, stallAfter)
+	case p.Owner == "" && s.stable && (!p.Committing() || late(waited, r.longest.Or(slowestClock))):
+		stalled = waited >= min(plainStall, stallAfter)
+	case t.held():
+		_, opened := t.arrival(p.firstWaiting())
+		stalled = t.dated(p.firstWaiting()) && t.now.Sub(opened) >= stallAfter || proven >= stallAfter
+		stall = Stall{Lasted: t.now.Sub(opened), Confirmed: true}
+	case p.waiting() < r.unit:
+	case proven < stallAfter && waited >= stallAfter && ageSaysLittle(p, w, owner, s):
+	case waited >= stallAfter:
+		stalled, stall.MayBeStarting = late(waited, r.habit), proven < stallAfter && s.owned == 0 && !w.passedOver
+	default:
+		stalled = outOfRhythm(p, r, w)
+	}
+	return lag.Maybe[Stall]{Value: stall, Known: stalled}
+}
+
+// ageSaysLittle holds where old records are to be expected of a consumer that works: it has yet to make
+// its first commit, or its peers are draining ones as old, or it is busy and holds a few back, as retries.
+func ageSaysLittle(p *Partition, w wait, owner turns, s setting) bool {
+	return !w.passedOver && (p.Owner != "" && !p.Committed.Known || s.draining[p.Topic]) ||
+		p.Owner != "" && len(owner.moving) > 0 && p.waiting() <= smallBurst && owner.borrowedBy(p).step == 0
+}
+
+// outOfRhythm reports whether a wait of less than stall_after is far outside all that the partition has shown.
+func outOfRhythm(p *Partition, r rhythm, w wait) bool {
+	t := p.past
+	waited, usual := t.now.Sub(w.proven), r.longest.Value
+	if r.waits < fewestSteps || p.waiting() <= r.step {
+		return false
+	}
+	if w.passedOver && p.Owner != "" {
+		return waited >= plainStall && late(waited, usual)
+	}
+	last := t.lastCommit()
+	// A delay shows as a wait once traffic has a gap, and a burst can make one long batch.
+	_, handled := t.arrival(last.Value.Offset - 1)
+	inHand := t.track.Ends.At(w.proven.Add(usual+lateSlack)) - float64(p.Resume().Value)
+	return last.Known && waited >= soonestStall && late(waited, max(usual, last.Value.Time().Sub(handled))) &&
+		inHand <= burstFactor*(float64(r.step)+t.in.rate.Value.perSecond*(usual+lateSlack).Seconds())+smallBurst
+}
+
+// ordinary reports whether the usual traffic explains all that waits, with no burst on top.
+func (p *Partition) ordinary(r rhythm) bool {
+	t := p.past
+	since := t.lastCommit().Value.Time()
+	if since == 0 {
+		_, since = t.arrival(p.firstWaiting())
+	}
+	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (t.now.Sub(since) + nearEnd + t.in.pause).Seconds()
+	return float64(p.waiting()-r.unit) <= traffic+smallBurst
+}
+
+// waiting counts the readable records that await a commit.
+func (p *Partition) waiting() int64 {
+	if p.OneShort {
+		return max(0, p.past.readable()-1)
+	}
+	return p.past.readable()
+}
+
+func (p *Partition) firstWaiting() int64 {
+	switch {
+	case p.Held:
+		return p.Log.Value.Stable
+	case p.OneShort:
+		return p.FirstUnread() + 1
+	default:
+		return p.FirstUnread()
+	}
+}

@@ -1,0 +1,69 @@
+package forecast
+
+import "time"
+
+// Every threshold of the judgement is here, with its reason.
+const (
+	// Measuring a rate.
+	rateHistory   = 31 * time.Minute      // older rates say little of the next minutes
+	rhythmHistory = 200 * time.Second     // holds three commits of the slowest clock
+	fewestSteps   = 3                     // steps; fewer cannot show whether a stretch is straight
+	sameMoment    = 50 * time.Millisecond // one commit request, or one sample, spans less
+	stepJitter    = 0.05                  // share of the rate by which one step alone may be off
+	wander        = 0.1                   // share by which a rate varies from second to second, so longer stretches are better
+	recurring     = 4                     // swings about the mean that make a pattern; one bulk load makes three
+	standsOut     = 4                     // times the next largest burst, that makes one a bulk load
+	stretchSteps  = 5                     // each stretch that is tried is shorter than the last by one such part
+	pointBudget   = 8192                  // a large pool's older points lie further apart, by a share that is its partitions over this
+	batching      = 11 * time.Second      // a steady producer's batches are no further apart
+
+	// Comparing two rates. The first four are multiples of their doubt, the others shares of the traffic.
+	sureSurplus    = 1.2
+	sureDeficit    = 1.5  // an accusation needs more than a promise
+	plainDeficit   = 2.5  // and more again on a glimpse of uneven traffic, where one partition in many is always unlucky
+	slightDeficit  = 0.5  // but less where it has been sliding from the end for all of stall_after
+	leastChange    = 0.01 // a smaller difference is none
+	notableSurplus = 0.03 // a larger one is not called none, however doubtful
+	mostDoubt      = 0.15 // with more, equal rates mean nothing
+	drift          = 0.04 // how far each rate may yet stray from a perfect measurement
+
+	// Being at the end of the log.
+	nearEnd      = 10 * time.Second       // as the gate's default rule has it
+	inFlight     = 250 * time.Millisecond // of traffic that arrives between a fetch and its commit
+	leastBacklog = time.Second            // a consumer short of capacity is soon further behind than this
+	strayOffsets = 2                      // a marker, and a record in hand
+	smallBurst   = 50                     // records that may arrive at once without making a backlog
+
+	// Waiting for a commit.
+	lateFactor     = 2                // times the usual wait
+	lateSlack      = time.Second      // on top, for the timing of samples
+	slowestClock   = time.Minute      // between commits, among clients' defaults: Connect's
+	habitShare     = 0.25             // of all waiting, that waits of a length must make up to be a habit
+	plainStall     = 10 * time.Second // the least wait that is a stall when the owner is gone, or busy with other records
+	soonestStall   = 30 * time.Second // the least otherwise: garbage collection and one slow record take less
+	turnsToOverrun = 4                // in one round of a poll loop, commits can show a partition two turns
+	comparedPeers  = 8                // partitions; in a fair loop any few tell
+	lastWords      = 2 * time.Second  // a member's final commit may be noticed this long after it left
+	conflictMemory = 10 * time.Minute // an older rewind is a reset, and no part of a conflict
+
+	// Habits.
+	periodSpread   = 1.5                     // the longest period of a job over its shortest
+	restingTime    = 1200 * time.Millisecond // a record in hand would be done by then
+	severalRecords = 4                       // too many to be one record in hand
+	burstFactor    = 2                       // times the present traffic at which a burst arrived
+	unevenFactor   = 2                       // times its pool's doubt, that a partition shows when it takes turns
+
+	// Watching for longer adds little after these.
+	briefLook = 3 * time.Second  // of a quiet log, or of commits at its end
+	longLook  = 20 * time.Second // of any rate
+	clearLead = 12               // times the doubt by which two rates differ
+	// LoopShowsIn is how much history it takes to rule out a loop of rebalances.
+	LoopShowsIn = 30 * time.Second
+	calmTime    = 8 * time.Second // since a rebalance, to see whether another follows
+
+	// Reporting.
+	longestWindow         = 5 * time.Minute  // that the API allows
+	rebalancePause        = 10 * time.Second // that scaling may cost, beside finishing the batch in hand
+	thinMargin            = 0.1              // share of the traffic
+	farFactor, farSeconds = 30, 30 * 60      // an estimate is far at both this many times its history, and this many seconds
+)

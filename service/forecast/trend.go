@@ -1,0 +1,143 @@
+package forecast
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// trend is where one pool's backlog is heading.
+type trend struct {
+	pool
+	standing Standing
+	// reason says why it is Unknown.
+	reason string
+	// follows is set when it kept its distance while the traffic changed, as only a deliberate delay does.
+	follows  bool
+	estimate Estimate
+	// settled means that watching for longer would add little, and clear that more history would too.
+	settled, clear bool
+}
+
+// Estimate is a catch-up time and its range, in seconds.
+type Estimate struct {
+	ETA, Low float64
+	// High is unknown where the surplus may be zero.
+	High lag.Maybe[float64]
+	// Margin is the rise in traffic that would make it never. Without traffic there is none.
+	Margin lag.Maybe[float64]
+	// Basis is the shortest stretch that a rate behind it was measured over.
+	Basis time.Duration
+}
+
+// trendOf compares a pool's rates. Trend, not distance, makes it fall behind.
+func trendOf(p pool) trend {
+	t := trend{pool: p, standing: Unknown, reason: "too few commits to measure were seen"}
+	backlogged := lag.Filter(p.partitions, func(p *Partition) bool { return p.position.backlog })
+	near := !slices.ContainsFunc(backlogged, func(p *Partition) bool { return !p.position.near })
+	if near {
+		t.standing = AtEnd
+	}
+	if !p.in.Known || !p.out.Known {
+		return t
+	}
+	in, out, pace := p.in.Value, p.out.Value, p.pace.Value
+	ahead, distance := lead(out, in), Farthest(backlogged)
+	// Its distance in time tells a deficit from noise in the rates, and a delay from a change in the traffic.
+	holding := rate{perSecond: float64(time.Second.Milliseconds())}
+	gaining, slip := lead(p.pace.Or(holding), holding), (math.Abs(pace.perSecond-holding.perSecond)+pace.doubt)/holding.perSecond
+	t.follows = p.pace.Known && slip <= wander && math.Abs(ahead) > sureSurplus && unevenFactor*slip < math.Abs(1-out.perSecond/in.perSecond) && in.perSecond > 0
+	sure := sureDeficit
+	lone := out.span() == out.longestStep && out.span() > nearEnd // one pause can make one long step
+	if in.unevenness() > stepJitter && (near || in.span() < longLook) || p.passing || lone {
+		sure = plainDeficit
+	} else if p.slid && min(in.span(), out.span()) >= slowestClock && (!p.pace.Known || -gaining > slightDeficit) {
+		sure = slightDeficit
+	}
+	changed := in.from.Sub(backlogged[0].past.track.Ends[0].By) > longLook
+	spurt := changed && in.span() < min(out.span()/2, nearEnd) && -gaining < plainDeficit || in.span() < longLook && gaining > sureDeficit
+	losing := !spurt && (!p.passing || !near) && (-ahead > sure || pace.span() >= longLook && !lone && ahead < 0 && -gaining > sure)
+	switch {
+	case t.follows && !near:
+		t.standing = Steady
+	case losing && !t.follows && distance >= leastBacklog:
+		t.standing = Growing
+	case near:
+	case ahead > sureSurplus || in.perSecond == 0 && out.perSecond > 0 || ahead > 0 && gaining > sureDeficit:
+		t.standing, t.estimate = Draining, estimateOf(t.backlog(), in, out)
+	case distance <= out.longestStep && slip <= mostDoubt && !slices.ContainsFunc(backlogged, isQueued):
+		t.standing = AtEnd // each commit covers records written after the one before, as a checkpoint's does
+	case slip <= notableSurplus+2*leastChange, math.Abs(1-out.perSecond/in.perSecond) <= notableSurplus && math.Hypot(in.doubt, out.doubt) <= mostDoubt*in.perSecond:
+		t.standing = Steady
+	default:
+		t.reason = "the rates varied by more than they differed"
+	}
+	long := out.span() >= longLook && (in.span() >= longLook || in.perSecond == 0 && in.span() > batching)
+	t.clear = ahead > clearLead && min(in.span(), out.span()) >= nearEnd
+	marginal := t.standing == Growing && (lone || max(-ahead, -gaining) < plainDeficit)
+	t.settled = t.standing != Unknown && !marginal && in.lapse <= mostDoubt*in.perSecond && (long || t.clear) && backlogged[0].past.now.Sub(out.to) <= out.longestStep+lateSlack
+	return t
+}
+
+// Farthest is the greatest distance from the end at which the partitions' last commits landed.
+func Farthest(partitions []*Partition) (distance time.Duration) {
+	for _, p := range partitions {
+		last := p.past.lastCommit().Or(lag.Commit{Step: lag.Step{After: p.past.now, Offset: p.Resume().Value}})
+		distance = max(distance, p.past.distance(last, p.rhythm.unit))
+	}
+	return distance
+}
+
+// backlog is what is pending, less the work done since the last commit.
+func (p pool) backlog() float64 {
+	out := p.out.Value
+	unseen := min(p.partitions[0].past.now.Sub(out.to), out.longestStep)
+	return max(0, float64(lag.Sum(p.partitions, (*Partition).Pending).Value)-out.perSecond*unseen.Seconds())
+}
+
+func estimateOf(backlog float64, in, out rate) Estimate {
+	surplus := out.perSecond - in.perSecond
+	doubt := math.Hypot(in.doubt+in.lapse, out.doubt+out.lapse) + drift*math.Hypot(in.perSecond, out.perSecond)
+	e := Estimate{
+		ETA: timeToDrain(backlog, surplus).Value, Low: timeToDrain(backlog, surplus+doubt).Value, High: timeToDrain(backlog, surplus-doubt),
+		Margin: margin(in.perSecond, out.perSecond), Basis: out.span(),
+	}
+	if e.High.Known {
+		e.High.Value += out.longestStep.Seconds() // it shows only at the next commit
+	}
+	return e
+}
+
+// slowest is the estimate for two pools side by side.
+func (e Estimate) slowest(other Estimate) Estimate {
+	return Estimate{
+		ETA: max(e.ETA, other.ETA), Low: max(e.Low, other.Low), Basis: min(e.Basis, other.Basis),
+		High:   lag.Finite(max(e.High.Value, other.High.Value), e.High.Known && other.High.Known),
+		Margin: lag.Least(e.Margin, other.Margin),
+	}
+}
+
+// trendsOf allows for another way to read the same commits: it widens the range, and no pool is accused
+// that would drain under it.
+func trendsOf(pools, alternative []pool) (trends []trend) {
+	other := trend{standing: Draining, estimate: Estimate{High: lag.Some(0.0)}}
+	for _, p := range alternative {
+		t := trendOf(p)
+		other.standing, other.estimate = max(other.standing, t.standing), other.estimate.slowest(t.estimate)
+	}
+	for _, p := range pools {
+		t := trendOf(p)
+		if len(alternative) == 1 && other.standing == Draining && t.standing > Draining {
+			t = trendOf(alternative[0])
+			t.estimate.High = lag.Maybe[float64]{}
+			return []trend{t}
+		}
+		if len(alternative) > 0 && other.standing == Draining {
+			t.estimate.Low, t.estimate.High = min(t.estimate.Low, other.estimate.Low), t.estimate.slowest(other.estimate).High
+		}
+		trends = append(trends, t)
+	}
+	return trends
+}

@@ -1,0 +1,88 @@
+package forecast
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// Verdict says the standing in words, to follow the group's name.
+func (f *Forecast) Verdict() string {
+	switch e := f.Estimate().Value; f.Standing {
+	case AtEnd:
+		if produce := f.Produce(); produce.Or(0) > 0 {
+			return "is caught up, keeping pace with " + lag.PerSecond(produce.Value)
+		}
+		return "is caught up"
+	case BetweenRuns:
+		return fmt.Sprintf("runs every %s, and should next be caught up in about %s", lag.Span(f.Job.Value.Period.Seconds()), lag.Span(e.ETA))
+	case Draining:
+		return fmt.Sprintf("will catch up in about %s (%s)%s", lag.Span(e.ETA), e.rangeInWords(), f.figures())
+	case Steady:
+		return fmt.Sprintf("stays about %s behind, neither gaining nor losing%s", lag.Span(Farthest(f.With(Steady)).Seconds()), f.figures())
+	case Growing:
+		return "will never catch up at these rates: " + f.deficitInWords()
+	case Frozen:
+		frozen := f.With(Frozen)
+		state, caveat := f.StallInWords()
+		return fmt.Sprintf("%s on %s, with %s waiting%s", state, lag.List(frozen), lag.Plural(lag.Sum(frozen, (*Partition).Pending).Value, "record"), caveat)
+	default:
+		return "cannot be judged: " + f.whyUnknown()
+	}
+}
+
+func (e Estimate) rangeInWords() string {
+	if !e.High.Known {
+		return lag.Span(e.Low) + " at best, possibly never"
+	}
+	return lag.Span(e.Low) + " to " + lag.Span(e.High.Value)
+}
+
+func (f *Forecast) figures() string {
+	pending, produce, consume := f.Window.Latest.Total((*lag.Partition).Pending), f.Produce(), f.Consume()
+	if !pending.Known || !produce.Known || !consume.Known {
+		return ""
+	}
+	return fmt.Sprintf(": %s pending, %s in, %s out", lag.Count(pending.Value), lag.PerSecond(produce.Value), lag.PerSecond(consume.Value))
+}
+
+func (f *Forecast) deficitInWords() string {
+	p, produce, consume := f.Bottleneck(), f.Produce(), f.Consume()
+	if len(f.With(Growing)) > len(f.Partitions)/2 && produce.Known && consume.Known && consume.Value < produce.Value {
+		return fmt.Sprintf("%s arrive and %s are consumed, with the most trouble on %s", lag.PerSecond(produce.Value), lag.PerSecond(consume.Value), p)
+	}
+	return fmt.Sprintf("%s receives %s and clears %s", p, lag.PerSecond(p.Produce.Value), lag.PerSecond(p.Consume.Value))
+}
+
+// StallConfirmed reports whether any partition is stalled beyond doubt.
+func (f *Forecast) StallConfirmed() bool {
+	return slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.Stall.Confirmed })
+}
+
+// StallInWords says how sure a stall is, and what else it may be, to end the sentence.
+func (f *Forecast) StallInWords() (state, caveat string) {
+	switch {
+	case f.StallConfirmed():
+		return "is stalled", ""
+	case f.Abandoned:
+		caveat = ", unless it is a periodic job between two runs"
+	case slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.Stall.MayBeStarting }):
+		caveat = ", unless its consumers have just started or commit seldom"
+	}
+	return "is probably stalled", caveat
+}
+
+func (f *Forecast) whyUnknown() string {
+	unknown := f.With(Unknown)
+	if i := slices.IndexFunc(unknown, func(p *Partition) bool { return p.Pending().Or(0) == 0 || p.Conflict != nil || p.unstarted() }); i >= 0 {
+		return fmt.Sprintf("%s: %s", unknown[i], unknown[i].trend.reason)
+	}
+	switch unlisted := f.Window.Latest.Unlisted; {
+	case len(unlisted) > 0:
+		return fmt.Sprintf("topic %s: %s", unlisted[0].Topic, unlisted[0].Detail)
+	case len(unknown) == 0:
+		return "no partition is in scope"
+	}
+	return fmt.Sprintf("on %s, %s; ask again with window=%.0fs", lag.List(unknown), unknown[0].trend.reason, f.SuggestedWindow().Value)
+}

@@ -1,0 +1,158 @@
+package service
+
+import (
+	"context"
+	"math/bits"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lagquery/lagquery/internal/merge"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+const (
+	gatePeriod = 250 * time.Millisecond
+	// queueTime is the longest that a gate waits behind another's read, before the next one leaves.
+	queueTime = 100 * time.Millisecond
+	// glanceTime is the longest that a slow commit log may hold up an answer.
+	glanceTime = 500 * time.Millisecond
+)
+
+// gateReadings lets the gates that ask the same of a cluster share each read and its result, so
+// that a crowd on one group costs Kafka, and memory, little more than one of them.
+type gateReadings struct {
+	kafka       *witness
+	snapshots   merge.Runs[snapshotKey, *gatePast, gateReading]
+	inspections merge.Runs[inspectionKey, wanted, *lag.Snapshot]
+	glances     merge.Runs[*lag.Snapshot, struct{}, glance]
+}
+
+// turn is when a gate wants a reading: at a tick, or for its first look at once, and in time for any deadline.
+type turn struct{ tick, deadline time.Time }
+
+// nextTick is the same for all waiting gates, so that those of different groups share requests too.
+func nextTick() turn { return turn{tick: time.Now().Truncate(gatePeriod).Add(gatePeriod)} }
+
+func (t turn) terms() merge.Terms {
+	terms := merge.Terms{NotBefore: t.tick, Queue: queueTime, Deadline: t.deadline}
+	if !t.deadline.IsZero() {
+		terms.Queue = min(queueTime, time.Until(t.deadline)/4)
+	}
+	return terms
+}
+
+// haste is alike for callers whose time left is within a factor of two. Only they share a read,
+// or one who is in a hurry would cut it short for all.
+func (t turn) haste() int {
+	if t.deadline.IsZero() {
+		return 0
+	}
+	return bits.Len64(uint64(max(time.Until(t.deadline), 1)))
+}
+
+type snapshotKey struct {
+	query, also string
+	tick        int64
+	haste       int
+}
+
+// gateReading is one snapshot, as all who asked for it get it.
+type gateReading struct {
+	snapshot *lag.Snapshot
+	ends     *lag.Ends
+	past     *gatePast
+	err      error
+}
+
+// read takes a snapshot that begins after it is called. past is nil until a gate has had one.
+func (g *gateReadings) read(ctx context.Context, query lag.Query, t turn, past *gatePast) gateReading {
+	key := snapshotKey{query.Key(), strings.Join(query.Also, ","), t.tick.UnixMilli(), t.haste()}
+	reading, err := g.snapshots.Do(ctx, key, t.terms(), past, func(ctx context.Context, pasts []*gatePast) gateReading {
+		snapshot, err := g.kafka.Snapshot(ctx, query)
+		if err != nil {
+			return gateReading{err: err}
+		}
+		longest := longestOf(pasts, snapshot.At)
+		return gateReading{snapshot: snapshot, ends: longest.add(snapshot), past: longest}
+	})
+	if err != nil {
+		return gateReading{err: err}
+	}
+	return reading
+}
+
+type inspectionKey struct {
+	snapshot   *lag.Snapshot
+	count, age bool
+	haste      int
+}
+
+// wanted is a gate's lag.Need, in a form that stays true once the gate has moved on.
+type wanted struct {
+	// partitions run parallel to the snapshot's.
+	partitions         []bool
+	countIfSparserThan float64
+}
+
+// inspect reads the records that this gate or any beside it needs. It returns nil if ctx ends first.
+func (g *gateReadings) inspect(ctx context.Context, s *lag.Snapshot, need lag.Need, t turn) *lag.Snapshot {
+	own := wanted{make([]bool, len(s.Partitions)), need.CountIfSparserThan}
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		own.partitions[i] = p.Pending().Or(0) > 0 && need.Only(p)
+	}
+	if !slices.Contains(own.partitions, true) {
+		return s
+	}
+	key := inspectionKey{s, need.Count, need.Age, t.haste()}
+	inspected, _ := g.inspections.Do(ctx, key, t.terms(), own, func(ctx context.Context, all []wanted) *lag.Snapshot {
+		return g.kafka.Inspect(ctx, s, widen(need, s, all))
+	})
+	return inspected
+}
+
+// widen makes one gate's need cover the others'.
+func widen(need lag.Need, s *lag.Snapshot, all []wanted) lag.Need {
+	for _, w := range all {
+		need.CountIfSparserThan = max(need.CountIfSparserThan, w.countIfSparserThan)
+	}
+	need.Only = func(p *lag.Partition) bool {
+		i, _ := s.Index(p.TopicPartition)
+		return slices.ContainsFunc(all, func(w wanted) bool { return w.partitions[i] })
+	}
+	return need
+}
+
+// glance is what the latest commits show. Its warnings say that the budget kept it from the commit log.
+type glance struct {
+	contested map[lag.TopicPartition]bool
+	warnings  []lag.Warning
+}
+
+// conflicts finds the partitions whose commits keep jumping back. Any glance that began after the
+// snapshot will do. The commit log shows every commit, so what the process saw counts only where the log falls short.
+func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	terms := merge.Terms{Late: true, Deadline: time.Now().Add(glanceTime)}
+	found, err := g.glances.Do(ctx, s, terms, struct{}{}, func(ctx context.Context, _ []struct{}) glance {
+		history := g.kafka.History(ctx, s, lag.HistoryQuery{Since: s.At.Add(-lag.ConflictSpan), Glance: true})
+		log, seen, contested := history.Log, g.kafka.conflicts(s), map[lag.TopicPartition]bool{}
+		for _, p := range s.Existing() {
+			commits := log.Value.Commits[p.TopicPartition]
+			whole := log.Value.Complete && !log.Value.Cut && len(commits) > 0
+			if lag.Conflicting(lag.Rewinds(commits), s.At) || !whole && seen[p.TopicPartition] {
+				contested[p.TopicPartition] = true
+			}
+		}
+		return glance{contested, history.Warnings}
+	})
+	if err != nil {
+		return glance{contested: g.kafka.conflicts(s)}
+	}
+	return found
+}

@@ -1,0 +1,64 @@
+package lag
+
+import (
+	"slices"
+	"time"
+)
+
+// Rewind is a commit that moved back.
+type Rewind struct {
+	At       time.Time
+	From, To int64
+}
+
+// Rewinds returns where commits, oldest first, moved back. A deleted commit is no position to move from.
+func Rewinds(commits []LoggedCommit) []Rewind {
+	var rewinds []Rewind
+	for i := 1; i < len(commits); i++ {
+		if from, to := commits[i-1].Offset, commits[i].Offset; from.Known && to.Known && to.Value < from.Value {
+			rewinds = append(rewinds, Rewind{commits[i].Time, from.Value, to.Value})
+		}
+	}
+	return rewinds
+}
+
+// Conflicting reports whether one partition's rewinds, oldest first, show writers that still
+// overwrite each other's commits, one of them well behind another.
+func Conflicting(rewinds []Rewind, now time.Time) bool {
+	// Among several writers, the latest rewind may be between two that are close together.
+	const latest = 4
+	for i := max(1, len(rewinds)-latest); i < len(rewinds); i++ {
+		// Each writer only moves forward. So a reset, which lands behind earlier rewinds or leaves
+		// from behind them, repeats none of them.
+		last := rewinds[i]
+		earlier := Filter(rewinds[:i], func(r Rewind) bool { return r.From <= last.From && r.To <= last.To })
+		if len(earlier) == 1 && last.At.Sub(earlier[0].At) > ConflictSpan {
+			continue // two resets
+		}
+		// It may miss one turn. Each later rewind shows that it goes on, though between two batches it may have come close.
+		turns := len(rewinds) - i + 1
+		if len(earlier) > 0 && last.To < leadersPast(earlier, last) && now.Sub(last.At) <= time.Duration(turns)*longestGap(earlier, last)+time.Second {
+			return true
+		}
+	}
+	return false
+}
+
+// leadersPast is where the leading writer was targetAge before the last rewind. In a rolling
+// restart, the other writer is no further back than that.
+func leadersPast(earlier []Rewind, last Rewind) int64 {
+	for _, r := range slices.Backward(earlier) {
+		if last.At.Sub(r.At) >= targetAge {
+			return r.From
+		}
+	}
+	pace := float64(last.From-earlier[0].From) / max(last.At.Sub(earlier[0].At), time.Second).Seconds()
+	return last.From - int64(pace*targetAge.Seconds())
+}
+
+func longestGap(earlier []Rewind, last Rewind) (longest time.Duration) {
+	for _, r := range slices.Backward(earlier) {
+		longest, last = max(longest, last.At.Sub(r.At)), r
+	}
+	return longest
+}

@@ -1,0 +1,79 @@
+package lag_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+var epoch = time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)
+
+func at(seconds float64) time.Time { return epoch.Add(time.Duration(seconds * float64(time.Second))) }
+
+// writer commits between two times, from an offset that rises at its pace from time 0.
+type writer struct{ from, until, every, offset, pace float64 }
+
+func commitsOf(random *rand.Rand, writers []writer) []lag.LoggedCommit {
+	var commits []lag.LoggedCommit
+	for _, w := range writers {
+		for t := w.from + random.Float64()*w.every; t < w.until; t += w.every {
+			commits = append(commits, lag.LoggedCommit{Time: at(t), Offset: lag.Some(int64(w.offset + w.pace*t))})
+		}
+	}
+	slices.SortFunc(commits, func(a, b lag.LoggedCommit) int { return a.Time.Compare(b.Time) })
+	return commits
+}
+
+func TestOnlyWritersThatAreFarApartAndStillAtItConflict(t *testing.T) {
+	for name, c := range map[string]struct {
+		writers []writer
+		want    bool
+	}{
+		"one far behind":          {[]writer{{0, 60, 1, 1e5, 100}, {0, 60, 2, 0, 10}}, true},
+		"on an idle topic":        {[]writer{{0, 60, 2, 1e5, 0}, {0, 60, 1, 50, 0}}, true},
+		"one that commits seldom": {[]writer{{0, 60, 1, 1e5, 100}, {0, 60, 20, 0, 10}}, true},
+		"one that has just begun": {[]writer{{0, 60, 1, 1e5, 100}, {56, 60, 1, 0, 10}}, true},
+		"three writers":           {[]writer{{0, 60, 1, 1e5, 100}, {0, 60, 1, 5e4, 10}, {0, 60, 1, 0, 10}}, true},
+		"two far behind a third":  {[]writer{{0, 60, 1, 1e5, 100}, {0, 60, 1, 20, 10}, {0, 60, 1, 0, 10}}, true},
+		"one that has stopped":    {[]writer{{0, 60, 1, 1e5, 100}, {0, 50, 1, 0, 10}}, false},
+		"one reset":               {[]writer{{0, 57, 1, 1e5, 100}, {57, 60, 1, 0, 10}}, false},
+		"a reset, then another":   {[]writer{{0, 50, 1, 1e5, 100}, {50, 57, 1, 5e4, 100}, {57, 60, 1, 0, 10}}, false},
+		"a restart, then a reset": {[]writer{{0, 50, 1, 1e5, 100}, {50, 57, 1, 1e5 - 300, 100}, {57, 60, 1, 0, 10}}, false},
+		"a brief overlap":         {[]writer{{0, 60, 1, 1e5, 100}, {55, 60, 1, 1e5 - 300, 100}}, false},
+		"a long overlap":          {[]writer{{0, 60, 1, 1e5, 100}, {20, 60, 1, 1e5 - 300, 100}}, false},
+	} {
+		for seed := range uint64(50) {
+			rewinds := lag.Rewinds(commitsOf(rand.New(rand.NewPCG(seed, 0)), c.writers))
+			if got := lag.Conflicting(rewinds, at(60)); got != c.want {
+				t.Errorf("%s, seed %d: conflicting is %t, on %v", name, seed, got, rewinds)
+				break
+			}
+		}
+	}
+}
+
+func TestReadsThatOverlapShowNoConflict(t *testing.T) {
+	for overlap, want := range map[float64]bool{0: true, 1.5: false} {
+		var seen lag.Sightings
+		for i, commit := range []int64{900, 100, 900, 100} {
+			seen.See(&lag.Snapshot{At: at(float64(i)), CommitsAt: at(float64(i) + overlap), Partitions: []lag.Partition{{Committed: lag.Some(commit)}}})
+		}
+		if got := len(seen.Conflicts()) > 0; got != want {
+			t.Errorf("with reads that take %v s, conflict is %t", overlap, got)
+		}
+	}
+}
+
+// Records come in a batch every 28 s, and one writer is a batch behind the other.
+func TestAWriterThatIsOneBatchBehindStillConflicts(t *testing.T) {
+	var rewinds []lag.Rewind
+	for i, from := range []int64{663, 708, 708, 708, 753, 753} {
+		rewinds = append(rewinds, lag.Rewind{At: at(8.3 * float64(i)), From: from, To: from - 45})
+	}
+	if !lag.Conflicting(rewinds, at(47)) || lag.Conflicting(rewinds, at(70)) {
+		t.Errorf("want a conflict until both have stopped, on %v", rewinds)
+	}
+}

@@ -1,0 +1,69 @@
+package lag
+
+import (
+	"slices"
+	"time"
+)
+
+// ConflictSpan is how far back a gate looks for conflicting commits.
+const ConflictSpan = time.Minute
+
+const (
+	keptRewinds = 8
+	// Of a longer pause between two looks, only this much counts as watching.
+	watchedPause = time.Second
+)
+
+// Sightings remembers where one group's commits moved back, from any snapshots of it.
+type Sightings struct {
+	partitions map[TopicPartition]*sighting
+}
+
+type sighting struct {
+	commit Maybe[int64]
+	at     time.Time
+	// rewinds are the latest few, and calm is how long the partition has been watched since.
+	rewinds []Rewind
+	calm    time.Duration
+}
+
+// Len counts the partitions that are remembered.
+func (g *Sightings) Len() int { return len(g.partitions) }
+
+// See takes in a snapshot.
+func (g *Sightings) See(s *Snapshot) {
+	if g.partitions == nil {
+		g.partitions = make(map[TopicPartition]*sighting, len(s.Partitions))
+	}
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		switch seen := g.partitions[p.TopicPartition]; {
+		case seen == nil || s.At.Sub(seen.at) > ConflictSpan:
+			g.partitions[p.TopicPartition] = &sighting{commit: p.Committed, at: s.CommitsAt}
+		case !s.At.Before(seen.at): // of two reads that overlap, either may hold the older commit
+			seen.see(p.Committed, s)
+		}
+	}
+}
+
+func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
+	seen.calm += min(s.CommitsAt.Sub(seen.at), watchedPause)
+	if commit.Known && seen.commit.Known && commit.Value < seen.commit.Value {
+		seen.rewinds = append(seen.rewinds, Rewind{s.At, seen.commit.Value, commit.Value})
+		seen.rewinds, seen.calm = seen.rewinds[max(0, len(seen.rewinds)-keptRewinds):], 0
+	}
+	seen.rewinds = slices.DeleteFunc(seen.rewinds, func(r Rewind) bool { return s.At.Sub(r.At) > ConflictSpan })
+	seen.commit, seen.at = commit, s.CommitsAt
+}
+
+// Conflicts returns the partitions whose commits are Conflicting. Time in which nobody looked does
+// not show that a conflict is over.
+func (g *Sightings) Conflicts() map[TopicPartition]bool {
+	conflicts := map[TopicPartition]bool{}
+	for tp, seen := range g.partitions {
+		if n := len(seen.rewinds); n > 0 && Conflicting(seen.rewinds, seen.rewinds[n-1].At.Add(seen.calm)) {
+			conflicts[tp] = true
+		}
+	}
+	return conflicts
+}

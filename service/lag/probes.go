@@ -1,0 +1,131 @@
+package lag
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// probeAges are the seconds before the first snapshot at which the ends of the logs are looked up.
+// They are not round, or all would find a producer with a steady tick at the same phase.
+var probeAges = []float64{190, 151.7, 120.3, 91.1, 66.2, 45.4, 29.6, 17.9, 9.2, 4.5, 2}
+
+// furtherAges average out bursts, and show a slow trend.
+var furtherAges = []float64{1811, 1193, 787, 509, 313}
+
+const (
+	// Look-ups further back go to this many partitions at most. Each gets furtherAges, and this many for long waits.
+	maxSuspects, maxWaitProbes = 200, 7
+	// longWait is how long a commit must have stood for the start of its wait to be worth a probe.
+	longWait = time.Minute
+)
+
+// recentProbes end with one in the future, where there should be no records.
+func (w Window) recentProbes() []time.Time {
+	var probes []time.Time
+	for _, age := range probeAges {
+		probes = append(probes, w.Origin.Add(-Seconds(age)))
+	}
+	return append(probes, w.Latest.At.Add(ClockSkew))
+}
+
+// FurtherProbes says where to look up older arrivals. Those at the start of long gaps between commits
+// tell whether records waited all that time, or there were none.
+func (w Window) FurtherProbes() (*Snapshot, HistoryQuery) {
+	s := &Snapshot{Group: w.Latest.Group, At: w.Latest.At}
+	var gaps []Time
+	for i, t := range w.Tracks {
+		p := &w.Latest.Partitions[i]
+		if !p.Log.Known || t.Backdated || p.Pending().Or(0) == 0 && len(t.Ends) == 1 || len(s.Partitions) == maxSuspects {
+			continue
+		}
+		s.Partitions = append(s.Partitions, *p)
+		for _, c := range t.Commits {
+			if p.Pending().Or(0) > 0 && c.Since < w.WatchedSince().Add(-firstLook) && c.Time().Sub(c.Since) >= longWait {
+				gaps = append(gaps, c.Since)
+			}
+		}
+	}
+	slices.Sort(gaps)
+	gaps = slices.Compact(gaps)
+	var q HistoryQuery
+	for _, at := range gaps[max(0, len(gaps)-maxWaitProbes):] {
+		q.Probes = append(q.Probes, at.Wall())
+	}
+	for _, age := range furtherAges {
+		q.Probes = append(q.Probes, w.Origin.Add(-Seconds(age)))
+	}
+	slices.SortFunc(q.Probes, time.Time.Compare)
+	return s, q
+}
+
+// Checkable returns the partitions whose timestamps Backfill could not judge, and that have had an arrival since.
+func (w Window) Checkable() *Snapshot {
+	s := &Snapshot{Group: w.Latest.Group, At: w.Latest.At}
+	for i, t := range w.Tracks {
+		if t.Unchecked && w.sawArrival(t) {
+			s.Partitions = append(s.Partitions, w.Latest.Partitions[i])
+		}
+	}
+	return s
+}
+
+func (w Window) sawArrival(t Track) bool {
+	return float64(t.Ends[len(t.Ends)-1].Offset) > t.Ends.At(w.WatchedSince())
+}
+
+// CheckTimestamps takes in the arrivals at the HistoryQuery's probes. It trusts timestamps only if
+// the records that were seen to arrive carry recent ones.
+func (w Window) CheckTimestamps(h History) Window {
+	return w.eachProbed(h, func(t *Track, arrivals []Arrival) {
+		past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
+		newest := past[len(past)-2] // the very last would fail a producer that is only retrying
+		t.Backdated = future.Offset.Known || w.sawArrival(*t) && newest.Offset.Or(math.MaxInt64) > int64(t.Ends.At(w.WatchedSince()))
+		// No recent record at all could as well mean a backdating producer between two of its batches.
+		t.Unchecked = !t.Backdated && !past[0].Offset.Known
+		for _, a := range past {
+			if t.Backdated && a.Offset.Known && !future.Offset.Known {
+				t.LateBy = Some(w.Latest.At.Sub(a.Probe))
+			}
+		}
+	})
+}
+
+// WithArrivals extends the ends of the logs back to the earliest probe, where timestamps can be believed.
+func (w Window) WithArrivals(h History) Window {
+	return w.eachProbed(h, func(t *Track, arrivals []Arrival) {
+		first := t.Ends[0]
+		if t.Backdated || !arrivals[0].Offset.Known {
+			return
+		}
+		var ends Series
+		var levelUntil Time
+		add := func(at Time, offset int64) {
+			if len(ends) == 0 {
+				ends = Series{{at, at, offset}}
+			} else if offset > ends[len(ends)-1].Offset {
+				ends = append(ends, Step{min(levelUntil, at.Add(-time.Millisecond)), at, offset})
+			}
+		}
+		for _, a := range arrivals {
+			if at := w.Clock(a.Probe); at < first.By {
+				add(at, min(a.Offset.Or(first.Offset), first.Offset))
+				if levelUntil = at; a.Offset.Known {
+					levelUntil = max(at, w.Clock(a.Stamp))
+				}
+			}
+		}
+		add(first.By, first.Offset)
+		t.Ends = append(ends, t.Ends[1:]...)
+	})
+}
+
+func (w Window) eachProbed(h History, update func(*Track, []Arrival)) Window {
+	w.Tracks = slices.Clone(w.Tracks)
+	for i := range w.Tracks {
+		if arrivals := h.Arrivals[w.Latest.Partitions[i].TopicPartition]; len(arrivals) > 0 && len(w.Tracks[i].Ends) > 0 {
+			update(&w.Tracks[i], arrivals)
+		}
+	}
+	return w
+}

@@ -1,0 +1,98 @@
+package lag
+
+import "time"
+
+const maxRewinds = 32
+
+// Track is one partition's history.
+type Track struct {
+	// Since is when knowledge of the commit begins.
+	Since Time
+	// Commits begin with the last rewind, if there was one.
+	Commits []Commit
+	Rewinds []Rewind
+	// Skipped counts the expired offsets that commits were seen to jump over.
+	Skipped               int64
+	Starts, Stables, Ends Series
+	// Backdated is set when record timestamps were seen to disagree with arrival times.
+	Backdated bool
+	// LateBy is then the most by which the newest lagged, if a look-up reached back to them.
+	LateBy Maybe[time.Duration]
+
+	// Unchecked is set while no arrival has been seen to compare timestamps with.
+	Unchecked bool
+	logReadAt Time
+}
+
+func (w Window) extendTrack(previous Window, i int) Track {
+	p, limit := &w.Latest.Partitions[i], w.stepLimit()
+	track := Track{Since: w.Now()}
+	if j, found := previous.index(p.TopicPartition, i); found {
+		if old := &previous.Latest.Partitions[j]; continues(old, p) {
+			if track = previous.Tracks[j]; p.Committed != old.Committed {
+				from := old.Committed
+				if !from.Known {
+					from = p.startedFrom(p.Committed.Value)
+				}
+				track.move(from, Step{previous.Now(), w.Clock(w.Latest.CommitsAt), p.Committed.Value})
+				track.skipExpired(old.Log.Value.Start, p.Log.Value.Start)
+				track.Commits = thin(track.Commits, limit, mergeCommits)
+			}
+		}
+	}
+	if log := p.Log.Value; p.Log.Known {
+		last, now := track.logReadAt, w.Clock(log.At)
+		track.Starts = track.Starts.extend(last, now, log.Start, limit)
+		track.Stables = track.Stables.extend(last, now, log.Stable, limit)
+		track.Ends = track.Ends.extend(last, now, log.End, limit)
+		track.logReadAt = now
+	}
+	return track
+}
+
+// continues is false when the topic was recreated or truncated, or its commit was deleted.
+func continues(old, p *Partition) bool {
+	shrank := old.Log.Known && p.Log.Known && p.Log.Value.End < old.Log.Value.End
+	return old.TopicID == p.TopicID && !shrank && (p.Committed.Known || !old.Committed.Known)
+}
+
+// startedFrom is where a consumer began whose first commit is at an offset. Nearer the start of the log than
+// the end, it was the start. Otherwise it may have been either.
+func (p *Partition) startedFrom(first int64) Maybe[int64] {
+	log := p.Log.Value
+	return Maybe[int64]{Value: log.Start, Known: p.Owner != "" && log.Start < first && first-log.Start < log.End-first}
+}
+
+// move records a change of the commit.
+func (t *Track) move(from Maybe[int64], step Step) {
+	commit := Commit{Step: step, From: from.Or(step.Offset), Since: t.Since, Jump: !from.Known}
+	if n := len(t.Commits); n > 0 {
+		commit.Since = t.Commits[n-1].Time()
+	}
+	if step.Offset < commit.From {
+		t.Rewinds = append(t.Rewinds[max(0, len(t.Rewinds)-maxRewinds):], Rewind{step.Time().Wall(), commit.From, step.Offset})
+		t.Commits, commit.From, commit.Jump = nil, step.Offset, true
+	}
+	t.Commits = append(t.Commits, commit)
+}
+
+// skipExpired marks the newest commit if it jumped over deleted records, given the log's start before and after it.
+func (t *Track) skipExpired(startBefore, startAfter int64) {
+	n := len(t.Commits)
+	c := &t.Commits[n-1]
+	// The start may have passed the old commit before it moved, or after: Kafka Streams purges
+	// right behind its commits. Only the first makes for an unusually long stride.
+	strode := n > 1 && !t.Commits[n-2].Jump && c.Offset-c.From > 2*(t.Commits[n-2].Offset-t.Commits[n-2].From)
+	if !c.Jump && (startBefore > c.From || strode && c.From < startAfter && startAfter <= c.Offset) {
+		c.Jump = true
+		t.Skipped += min(startAfter, c.Offset) - c.From
+	}
+}
+
+// committedAt is the commit that stood at a time, given the present one.
+func (t Track) committedAt(at Time, present int64) int64 {
+	if later := Later(t.Commits, at); len(later) > 0 {
+		return later[0].From
+	}
+	return present
+}

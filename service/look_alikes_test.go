@@ -1,0 +1,62 @@
+package service_test
+
+import (
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// These are faults that can pass for the habits of a consumer that works.
+
+func TestAnEarlierOutageMakesNoPeriodicJob(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(1)
+		for _, length := range []time.Duration{minute, 20 * minute} {
+			r.change(func() { r.join(1000, 5*second, 0); r.rebalanced() })
+			r.pass(length, func() { r.members = nil; r.rebalanced() })
+			r.pass(30 * minute)
+		}
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+	})
+}
+
+func TestEqualBatchesDoNotMakeAHangHealthy(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(0)
+		r.join(1000, 5*second, 0)
+		r.explain()
+		for range 4 {
+			r.pass(10*second, func() { r.logs[0].append(100, r.now) })
+		}
+		r.pass(10*second, func() { r.hang(0); r.logs[0].append(60, r.now) })
+		r.pass(125 * second)
+		r.expectText(r.expectHealth(cannotTell).Summary, "a habit or a hang")
+	})
+}
+
+func TestEarlierHangsDoNotMakeTheNextHealthy(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(20)
+		r.join(1000, 5*second, 0)
+		for range 2 {
+			r.pass(5*minute, func() { r.hang(0) })
+			r.pass(10*minute, func() { r.logs[0].hung = false })
+		}
+		r.pass(5*minute, func() { r.hang(0) })
+		r.pass(15 * minute)
+		r.expectText(r.expectHealth(cannotTell).Summary, "a habit or a hang")
+		r.pass(6 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
+	})
+}
+
+func TestAnUnreadablePartitionDoesNotHideThatNobodyConsumes(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.steady(func() { r.members = nil; r.rebalanced() })
+		r.pass(5*minute, func() { r.logs[3].fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE })
+		r.expectHealth(isStalled, lagv1.Cause_CAUSE_PARTITION_UNAVAILABLE, lagv1.Cause_CAUSE_NO_MEMBERS)
+	})
+}

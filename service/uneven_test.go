@@ -1,0 +1,51 @@
+package service_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// These are groups short of capacity, whose last few seconds are unlike the rest.
+
+func TestAHiccupDoesNotHideADeficit(t *testing.T) {
+	for name, hiccup := range map[string]func(r *run, c *consumer, lasts time.Duration){
+		"producer": func(r *run, _ *consumer, lasts time.Duration) {
+			r.logs[0].rate = 0
+			r.after(lasts, func() { r.logs[0].rate = 194; r.logs[0].append(int64(194*lasts.Seconds()), r.now) })
+		},
+		"consumer": func(r *run, c *consumer, lasts time.Duration) { c.pausedUntil = r.now.Add(lasts) },
+	} {
+		for at := 3 * second; at < 12*second; at += 2 * second {
+			t.Run(fmt.Sprint(name, " at ", at), func(t *testing.T) {
+				atEveryPhase(t, func(r *run) {
+					r.topic(0)
+					r.pass(time.Hour, func() {
+						r.logs[0].rate = 194
+						r.bulkLoad(350)
+						c := r.join(97, 2*second, 0)
+						r.after(2*second+at, func() { hiccup(r, c, second) })
+					})
+					r.pass(2 * second)
+					r.expectOutcome(never)
+				})
+			})
+		}
+	}
+}
+
+func TestALullBetweenBurstsIsNoRecovery(t *testing.T) {
+	for _, period := range []time.Duration{23 * second, 37 * second, 59 * second} {
+		t.Run(period.String(), func(t *testing.T) {
+			atEveryPhase(t, func(r *run) {
+				r.topic(30)
+				r.join(80, second, 0)
+				r.repeat(period, func() { r.bulkLoad(int64(70 * period.Seconds())) })
+				r.pass(21*period - 3*second)
+				r.expectFirst(lagv1.Health_HEALTH_FALLING_BEHIND, lagv1.Cause_CAUSE_UNDER_CAPACITY)
+			})
+		})
+	}
+}
