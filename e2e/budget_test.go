@@ -195,8 +195,9 @@ func TestAGateDoesNotFetchWhatItCannotDecompress(t *testing.T) {
 	timed := func(wait time.Duration) *lagv1.CheckCaughtUpResponse {
 		return m.gate(s, wait, &lagv1.CheckCaughtUpRequest{MaxTimeLag: durationpb.New(0)})
 	}
-	// The batches are 6 KB in all, and inflate to more than one call's allowance. That pays for five tries at most.
-	if first := timed(4 * time.Second); m.fetched.Load() > 5*7000 || !warns(first.GetWarnings(), "records were not read") {
+	// The first try cannot know how the batches inflate. Later ones may fetch only the few that the allowance still pays for.
+	const batchBytes, paidFor = 1600, 5
+	if first := timed(4 * time.Second); m.fetched.Load() > (partitions+paidFor)*batchBytes || !warns(first.GetWarnings(), "records were not read") {
 		t.Errorf("%d bytes were fetched for %s", m.fetched.Load(), brief(first))
 	}
 	t.Logf("the first gate fetched %d bytes", m.fetched.Load())

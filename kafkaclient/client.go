@@ -75,6 +75,7 @@ type Client struct {
 	ages         memo.Memory[place, lag.Stamp]
 	largeBatches memo.Memory[lag.TopicPartition, struct{}]
 	largeTopics  memo.Memory[string, struct{}]
+	inflations   memo.Memory[string, int64]
 	noMarkers    memo.Memory[place, struct{}]
 	retentions   memo.Memory[string, time.Duration]
 	quotas       memo.Memory[struct{}, []lag.Quota]
@@ -113,6 +114,7 @@ func New(config Config) (*Client, error) {
 		ages:         memo.New[place, lag.Stamp](rememberedScans),
 		largeBatches: memo.New[lag.TopicPartition, struct{}](rememberedScans),
 		largeTopics:  memo.New[string, struct{}](rememberedGroups),
+		inflations:   memo.New[string, int64](rememberedGroups),
 		noMarkers:    memo.New[place, struct{}](rememberedScans),
 		retentions:   memo.New[string, time.Duration](rememberedGroups),
 		quotas:       memo.New[struct{}, []lag.Quota](1),

@@ -150,15 +150,17 @@ func (in *inspection) reserve(scanners []*scanner, spare int64) {
 		s.bytes = min(max(s.bytes, spare/int64(len(cramped))), wholeBatch)
 	}
 	// What could not be decompressed would only have to be fetched again.
-	spent, nearlySpent := in.allowance.Decompressed.Left() < in.client.budget.Limits().PerCall/2, in.allowance.Bytes.Left() < wholeBatch
+	room := in.allowance.Decompressed.Left()
+	spent, nearlySpent := room < in.client.budget.Limits().PerCall/2, in.allowance.Bytes.Left() < wholeBatch
 	for _, s := range scanners {
 		_, large := in.client.largeTopics.Recall(s.Topic)
+		inflation, _ := in.client.inflations.Recall(s.Topic)
 		switch {
 		case errors.Is(s.starved, budget.ErrCluster), errors.Is(s.starved, budget.ErrMemory): // too soon to ask again
-		case spent, nearlySpent && large: // the broker would send a whole batch, however little is asked for
+		case spent, inflation > room, nearlySpent && large: // the broker would send a whole batch, however little is asked for
 			s.starved = budget.ErrCall
 		default:
-			spent = !s.setAside(in.allowance.Bytes)
+			spent, room = !s.setAside(in.allowance.Bytes), room-inflation
 		}
 	}
 }

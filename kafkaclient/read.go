@@ -127,17 +127,18 @@ func (in *inspection) absorb(s *scanner, answer cluster.Fetched) {
 		in.noMarkerAt(placeOf(s.Partition, from))
 		return
 	}
-	before := in.allowance.Decompressed.Left()
 	s.absorb(answer, in.allowance.Decompressed)
 	if errors.Is(s.err, recordbatch.ErrOverBudget) {
 		in.noMarkerAt(placeOf(s.Partition, s.scan.To))
+	} else if s.inflated > max(got, mostShare) {
+		in.client.inflations.Keep(s.Topic, s.inflated, scanLifetime)
 	}
 	s.cutShort = in.need.Count && s.restFits(from, got) || s.sparse(in.need)
 	if errors.Is(s.err, sarama.ErrTopicAuthorizationFailed) {
 		s.ReadDenied = true
 		in.client.cluster.NoteRefusal(cluster.ReadACL(s.Topic))
 	}
-	s.dear = s.dear || max(got, before-in.allowance.Decompressed.Left()) > mostShare
+	s.dear = s.dear || max(got, s.inflated) > mostShare
 	if s.cramped = got > s.bytes || s.unfinished(in.need) && s.peeking() == wasPeeking; s.cramped && !answer.Displaced {
 		s.bytes *= 4
 		in.client.largeBatches.Keep(s.TopicPartition, struct{}{}, time.Minute)

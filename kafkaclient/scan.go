@@ -19,6 +19,8 @@ type scanner struct {
 	starved  error
 	// cramped is set when the usual request is too small, and dear once a fetch has brought or inflated to more than that.
 	cramped, dear bool
+	// inflated is how much was decompressed to find its first record.
+	inflated int64
 	// unaged is the limit that kept the first record's age from being looked up.
 	unaged error
 	// remote is set when it begins in tiered storage.
@@ -145,7 +147,7 @@ func (s *scanner) enter(batch *recordbatch.Batch, budget *recordbatch.Budget) (e
 		if err != nil {
 			return entry{}, err
 		}
-		if record.Offset >= s.scan.To {
+		if s.inflated += int64(len(record.Key) + len(record.Value)); record.Offset >= s.scan.To {
 			s.Oldest = lag.Some(lag.Stamp{Time: record.Time, Exact: true})
 			return entry{record.Offset, remaining}, nil
 		}
