@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -30,6 +31,8 @@ type metered struct {
 	budget *kafkaclient.Budget
 	// fetched is the bytes read in answer to Fetch, and huge the responses that announced over 8 MiB.
 	fetched, huge atomic.Int64
+	// records leaves out the commit log, whose size on a shared broker is up to other tests.
+	records atomic.Int64
 }
 
 func (s *scenario) metered(limits kafkaclient.BudgetLimits) *metered {
@@ -54,12 +57,13 @@ func (s *scenario) metered(limits kafkaclient.BudgetLimits) *metered {
 
 type meteredConn struct {
 	net.Conn
-	meter           *metered
-	fetching, first atomic.Bool
+	meter                      *metered
+	fetching, commitLog, first atomic.Bool
 }
 
 func (c *meteredConn) Write(request []byte) (int, error) {
 	c.fetching.Store(len(request) > 5 && request[4] == 0 && request[5] == 1)
+	c.commitLog.Store(bytes.Contains(request, []byte("__consumer_offsets")))
 	c.first.Store(true)
 	return c.Conn.Write(request)
 }
@@ -67,7 +71,9 @@ func (c *meteredConn) Write(request []byte) (int, error) {
 func (c *meteredConn) Read(response []byte) (int, error) {
 	n, err := c.Conn.Read(response)
 	if c.fetching.Load() {
-		c.meter.fetched.Add(int64(n))
+		if c.meter.fetched.Add(int64(n)); !c.commitLog.Load() {
+			c.meter.records.Add(int64(n))
+		}
 		if c.first.Swap(false) && n > 1 && (response[0] > 0 || response[1] >= 8*mib>>16) {
 			c.meter.huge.Add(1)
 		}
@@ -93,9 +99,9 @@ func burdenPartitions() int32 {
 }
 
 // writeLarge appends batches of that many records and bytes to each partition. They do not compress.
-func (s *scenario) writeLarge(partitions int32, batches, records, bytes int) {
+func (s *scenario) writeLarge(partitions int32, batches, records, size int) {
 	s.t.Helper()
-	value := make([]byte, bytes/records)
+	value := make([]byte, size/records)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(value) // it never fails
 	for range batches {
 		var all []*kgo.Record
@@ -174,8 +180,8 @@ func TestWhatWasTooLargeIsNotFetchedAgain(t *testing.T) {
 				m.gate(s, 0, &lagv1.CheckCaughtUpRequest{})
 			}
 			last := m.gate(s, 0, &lagv1.CheckCaughtUpRequest{})
-			if m.huge.Load() > int64(partitions) || m.fetched.Load() > int64(partitions)*(4_500_000+64<<10) || !warns(last.GetWarnings(), words) {
-				t.Errorf("%d bytes and %d huge responses came for %s", m.fetched.Load(), m.huge.Load(), brief(last))
+			if m.huge.Load() > int64(partitions) || m.records.Load() > int64(partitions)*(4_500_000+64<<10) || !warns(last.GetWarnings(), words) {
+				t.Errorf("%d bytes and %d huge responses came for %s", m.records.Load(), m.huge.Load(), brief(last))
 			}
 		})
 	}
@@ -197,14 +203,14 @@ func TestAGateDoesNotFetchWhatItCannotDecompress(t *testing.T) {
 	}
 	// The first try cannot know how the batches inflate. Later ones may fetch only the few that the allowance still pays for.
 	const batchBytes, paidFor = 1600, 5
-	if first := timed(4 * time.Second); m.fetched.Load() > (partitions+paidFor)*batchBytes || !warns(first.GetWarnings(), "records were not read") {
-		t.Errorf("%d bytes were fetched for %s", m.fetched.Load(), brief(first))
+	if first := timed(4 * time.Second); m.records.Load() > (partitions+paidFor)*batchBytes || !warns(first.GetWarnings(), "records were not read") {
+		t.Errorf("%d bytes were fetched for %s", m.records.Load(), brief(first))
 	}
-	t.Logf("the first gate fetched %d bytes", m.fetched.Load())
+	t.Logf("the first gate fetched %d bytes of records, and %d in all", m.records.Load(), m.fetched.Load())
 	s.await("later calls to read the rest", func() bool { return !warns(timed(0).GetWarnings(), "records were not read") })
-	before := m.fetched.Load()
-	if last := timed(4 * time.Second); m.fetched.Load() > before || warns(last.GetWarnings(), "records were not read") {
-		t.Errorf("%d more bytes were fetched for %s", m.fetched.Load()-before, brief(last))
+	before := m.records.Load()
+	if last := timed(4 * time.Second); m.records.Load() > before || warns(last.GetWarnings(), "records were not read") {
+		t.Errorf("%d more bytes were fetched for %s", m.records.Load()-before, brief(last))
 	}
 }
 

@@ -85,7 +85,7 @@ func TestManyShareGroupsAreAllListed(t *testing.T) {
 		s.sibling(fmt.Sprint("listed-", i)).shareFrom(stage.Offsets{0: 0, 1: 0})
 	}
 	for range 5 {
-		got := s.list(&lagv1.ListGroupsRequest{IncludeInactive: true, Topic: s.topic}).GetGroups()
+		got := s.list(s.siblings()).GetGroups()
 		wantEqual(t, "groups", len(got), groups)
 		for _, g := range got {
 			wantFields(t, g, `total_lag: 50`)
