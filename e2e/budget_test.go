@@ -135,7 +135,16 @@ func warns(warnings []*lagv1.Warning, words string) bool {
 	return slices.ContainsFunc(warnings, func(w *lagv1.Warning) bool { return strings.Contains(w.GetMessage(), words) })
 }
 
-func TestAWaitingGateFetchesOneAllowanceInAll(t *testing.T) {
+// These move hundreds of megabytes, so they run side by side but apart from the tests that measure rates.
+func TestTheBudgetHoldsOnLargeRecords(t *testing.T) {
+	t.Run("a waiting gate fetches one allowance in all", aWaitingGateFetchesOneAllowanceInAll)
+	t.Run("what was too large is not fetched again", whatWasTooLargeIsNotFetchedAgain)
+	t.Run("a gate does not fetch what it cannot decompress", aGateDoesNotFetchWhatItCannotDecompress)
+	t.Run("a crowd of gates keeps to the clusters budget and still sees a marker", aCrowdOfGatesKeepsToTheClustersBudgetAndStillSeesAMarker)
+	t.Run("a diagnosis and its history share one allowance", aDiagnosisAndItsHistoryShareOneAllowance)
+}
+
+func aWaitingGateFetchesOneAllowanceInAll(t *testing.T) {
 	partitions := burdenPartitions()
 	s := newScenario(t, partitions)
 	s.writeLarge(partitions, 52, 1, 500_000)
@@ -160,7 +169,7 @@ func TestAWaitingGateFetchesOneAllowanceInAll(t *testing.T) {
 	}
 }
 
-func TestWhatWasTooLargeIsNotFetchedAgain(t *testing.T) {
+func whatWasTooLargeIsNotFetchedAgain(t *testing.T) {
 	t.Parallel()
 	for words, size := range map[string]int{"too large to read": 9_000_000, "too large to decompress": 4_500_000} {
 		t.Run(words, func(t *testing.T) {
@@ -187,7 +196,7 @@ func TestWhatWasTooLargeIsNotFetchedAgain(t *testing.T) {
 	}
 }
 
-func TestAGateDoesNotFetchWhatItCannotDecompress(t *testing.T) {
+func aGateDoesNotFetchWhatItCannotDecompress(t *testing.T) {
 	const partitions, records = 12, 40
 	s := newScenario(t, partitions)
 	var all []*kgo.Record
@@ -224,7 +233,7 @@ func (s *scenario) restBeforeMarker() {
 	s.commit(stage.Offsets{0: before + 1})
 }
 
-func TestACrowdOfGatesKeepsToTheClustersBudgetAndStillSeesAMarker(t *testing.T) {
+func aCrowdOfGatesKeepsToTheClustersBudgetAndStillSeesAMarker(t *testing.T) {
 	const groups, batches, batchBytes, perSecond = 30, 10, 344_000, mib
 	partitions := burdenPartitions()
 	s := newScenario(t, partitions)
@@ -262,7 +271,7 @@ func TestACrowdOfGatesKeepsToTheClustersBudgetAndStillSeesAMarker(t *testing.T) 
 	s.await("all memory to be given back", func() bool { return m.budget.InFlight() == 0 })
 }
 
-func TestADiagnosisAndItsHistoryShareOneAllowance(t *testing.T) {
+func aDiagnosisAndItsHistoryShareOneAllowance(t *testing.T) {
 	const partitions = 20
 	s := newScenario(t, partitions)
 	s.writeLarge(partitions, 2, 1, 900_000)

@@ -17,7 +17,9 @@ var exportedOffset = regexp.MustCompile(`(?m)^[\w.-]+,\d+,\d+$`)
 
 // Each comparison starts a JVM, so each target and each scope is here, but not each pair of them.
 func TestAResetPicksTheOffsetsThatKafkasOwnToolPicks(t *testing.T) {
-	r := newResettable(t)
+	s := scenarioOnRealKafka(t)
+	s.createTopic(3)
+	r := resettableOf(s)
 	at := r.cut.UTC().Format("2006-01-02T15:04:05.000Z")
 	fifteenEach := fmt.Sprintf(`{"topic": %q, "offset": 15}, {"topic": %[1]q, "partition": 1, "offset": 15}`, r.topic)
 	for fields, args := range map[string][]string{
@@ -40,7 +42,8 @@ func TestAResetPicksTheOffsetsThatKafkasOwnToolPicks(t *testing.T) {
 }
 
 func TestAListHoldsStreamsGroupsAndThoseThatCannotBeRead(t *testing.T) {
-	s := newScenario(t, 2)
+	s := scenarioOnRealKafka(t)
+	s.createTopic(2)
 	s.write(30, 40)
 	streams := s.sibling("streams")
 	s.cluster.StartJavaConsumers(t, testkafka.JavaConsumer{Protocol: testkafka.Streams, Group: streams.group, ClientID: "streams", Topics: []string{s.topic}})

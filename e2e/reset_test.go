@@ -43,7 +43,13 @@ var beforeReset = positions{{0: 12, 1: 3}, {0: 7}}
 
 func newResettable(t *testing.T) resettable {
 	t.Helper()
-	s := newScenario(t, 3)
+	return resettableOf(newScenario(t, 3))
+}
+
+// resettableOf needs a topic of three partitions.
+func resettableOf(s *scenario) resettable {
+	t := s.t
+	t.Helper()
 	r := resettable{scenario: s, config: s.guard(), b: s.withNewTopic("b", 2), cut: ago(2 * time.Hour)}
 	early, late := r.cut.Add(-time.Hour), r.cut.Add(time.Hour)
 	must(t, s.stage.Append(s.ctx(),
