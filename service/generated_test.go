@@ -54,16 +54,22 @@ func TestGenerated(t *testing.T) {
 	}
 }
 
-// These groups commit once a minute, and their distance from the end seems to grow while their rates are equal.
-func TestEqualRatesAreNoConfirmedDeficit(t *testing.T) {
-	for _, seed := range []uint64{101076, 101881} {
-		synctest.Test(t, func(t *testing.T) {
-			for _, h := range playSeed(t, seed) {
-				if _, confirmed := h.alarm(); confirmed {
-					t.Errorf("seed %d, %s: %s", seed, h.source, h.said())
+func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
+	for name, seeds := range map[string][]uint64{
+		"the distance seems to grow while the rates are equal": {101076, 101881, 301868},
+		"a delay on uneven traffic":                            {300001},
+		"a sticky partitioner dwells on a draining partition":  {300929, 301266},
+		"a job without members resumes a partition at a time":  {300668},
+	} {
+		for _, seed := range seeds {
+			synctest.Test(t, func(t *testing.T) {
+				for _, h := range playSeed(t, seed) {
+					if _, confirmed := h.alarm(); confirmed {
+						t.Errorf("%s (seed %d, %s): %s", name, seed, h.source, h.said())
+					}
 				}
-			}
-		})
+			})
+		}
 	}
 }
 

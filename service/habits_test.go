@@ -116,6 +116,24 @@ func TestARetryThatWaitsIsNoStuckPartition(t *testing.T) {
 	}
 }
 
+func TestARetryThatOutlastsStallAfterIsConfirmedOnlyOnceManyWait(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.commitLog = true
+		r.topic(50)
+		r.addTopic("orders-retry", 0)
+		r.logs[1].delay = time.Hour
+		r.poller(500, second, 0, 1)
+		r.pass(minute, func() { r.logs[1].append(1, r.now) })
+		r.pass(5 * minute)
+		few := r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+		r.expectText(few.Summary, "probably stalled", "retries that wait on purpose")
+		r.pass(minute, func() { r.logs[1].append(500, r.now) })
+		if many := r.explain(); few.Confidence != lagv1.Confidence_CONFIDENCE_LIKELY || many.Confidence != lagv1.Confidence_CONFIDENCE_CONFIRMED {
+			r.Errorf("one record gave %v, and 501 gave %v", few.Confidence, many.Confidence)
+		}
+	})
+}
+
 func TestAGivenStallAfterIsAFloor(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.steady(func() { r.hang(1) })

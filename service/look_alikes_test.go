@@ -60,3 +60,16 @@ func TestAnUnreadablePartitionDoesNotHideThatNobodyConsumes(t *testing.T) {
 		r.expectHealth(isStalled, lagv1.Cause_CAUSE_PARTITION_UNAVAILABLE, lagv1.Cause_CAUSE_NO_MEMBERS)
 	})
 }
+
+func TestAPartitionThatSticksAfterAFewCommitsIsJudgedByItsSiblings(t *testing.T) {
+	for commits := range 5 {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(50, 50, 50)
+			r.poller(5000, second, 0, 1, 2)
+			r.pass(time.Duration(commits)*second + second/2)
+			r.pass(second, func() { r.logs[1].hung = true })
+			r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+		})
+	}
+}

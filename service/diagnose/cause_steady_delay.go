@@ -28,7 +28,7 @@ var steadyDelay = rule{
 				measured("consume_rate", consume, perSecond), number("pending", pending(steady), "records")),
 			scaling: scaling{advice: "More consumers help only if the delay is not deliberate."},
 		}
-		if !slices.ContainsFunc(steady, func(p *partition) bool { return !p.FollowsTraffic() }) {
+		if !slices.ContainsFunc(steady, func(p *partition) bool { return !p.FollowsTraffic }) {
 			f.advice = "It kept that distance while the traffic changed, so the delay is deliberate. Set time lag alerts above it."
 			f.scaling = doesNotHelp("each would wait as long")
 		}

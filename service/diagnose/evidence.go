@@ -83,5 +83,5 @@ func plainlyLosing(losing []*partition) bool {
 	for _, p := range losing {
 		least, consume = least+p.LeastProduce(), consume+p.Consume.Value
 	}
-	return consume < (1-plainDeficit)*least
+	return consume < (1-plainDeficit)*least && slices.ContainsFunc(losing, func(p *partition) bool { return p.PlainlyLosing })
 }

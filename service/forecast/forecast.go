@@ -106,12 +106,8 @@ func memberOf(id string, owned []*Partition, clientID string, s setting) *Member
 			p.conclude(t)
 		}
 	}
-	for _, p := range owned {
-		m.Standing = max(m.Standing, p.Standing)
-	}
-	if len(readable) == len(owned) {
-		m.Produce, m.Consume = perSecond(arrivalsOn(owned)), lag.Sum(owned, func(p *Partition) lag.Maybe[float64] { return p.Consume })
-	}
+	m.Standing = slices.Max(lag.Map(owned, func(p *Partition) Standing { return p.Standing }))
+	m.Produce, m.Consume = Arrivals(owned), lag.Sum(owned, func(p *Partition) lag.Maybe[float64] { return p.Consume })
 	switch {
 	case m.Standing == AtEnd && m.Consume.Known:
 		m.Consume = m.Produce

@@ -64,12 +64,3 @@ func (p *Partition) lossByLogStart() lag.Maybe[float64] {
 	deleting := float64(last.Offset-first.Offset) / last.Time().Sub(first.Time()).Seconds()
 	return lag.Finite(timeToDrain(float64(p.Resume().Value-start), deleting-p.Consume.Value).Value, deleting > (1+wander)*p.Consume.Value)
 }
-
-// FirstLoss is the earliest UntilLoss.
-func (f *Forecast) FirstLoss(facts lag.Facts) lag.Maybe[float64] {
-	var first lag.Maybe[float64]
-	for _, p := range f.Partitions {
-		first = lag.Least(first, f.UntilLoss(p, facts))
-	}
-	return first
-}

@@ -20,6 +20,8 @@ type Partition struct {
 	OneShort bool
 	// Conflict has the recent rewinds, if they show two writers that overwrite each other's commits.
 	Conflict []lag.Rewind
+	// PlainlyLosing means that it is Growing beyond doubt, and FollowsTraffic that it kept its distance while the traffic changed.
+	PlainlyLosing, FollowsTraffic bool
 	// Waited is for how long the oldest unread record has been there. Unless WaitKnown, it is a guess from the traffic.
 	Waited    time.Duration
 	WaitKnown bool
@@ -48,6 +50,7 @@ func partitionOf(p *lag.Partition, track *lag.Track, w lag.Window) *Partition {
 // conclude takes the trend of the partition's pool for its own.
 func (p *Partition) conclude(t trend) {
 	p.trend, p.Standing, p.Stall, p.Consume = t, t.standing, p.position.stall, lag.Maybe[float64]{}
+	p.PlainlyLosing, p.FollowsTraffic = t.plain, t.follows
 	if p.position.near && t.standing != Growing {
 		p.Standing = AtEnd
 	}
@@ -104,6 +107,3 @@ func (p *Partition) Lost() int64 { return p.Expired().Or(0) + p.past.track.Skipp
 
 // LeastProduce is the lowest that its arrival rate may be.
 func (p *Partition) LeastProduce() float64 { return p.Produce.Value - p.past.in.rate.Value.doubt }
-
-// FollowsTraffic is set when it kept its distance while the traffic changed.
-func (p *Partition) FollowsTraffic() bool { return p.trend.follows }

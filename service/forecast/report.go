@@ -17,13 +17,16 @@ var outcomeOf = map[Standing]lagv1.Outcome{
 
 // Report turns the forecast into the API's answer.
 func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
-	s := f.Window.Latest
+	s, firstLoss := f.Window.Latest, lag.Maybe[float64]{}
+	for _, p := range f.Partitions {
+		firstLoss = lag.Least(firstLoss, f.UntilLoss(p, facts))
+	}
 	out := &lagv1.EstimateCatchUpResponse{
 		Group:                  s.Group,
 		ObservedAt:             timestamppb.New(s.At),
 		Summary:                lag.Name(s.Group) + " " + f.Verdict() + ".",
 		Warnings:               s.AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, f.warnings())...),
-		SecondsUntilLoss:       lag.Rounded(f.FirstLoss(facts)),
+		SecondsUntilLoss:       lag.Rounded(firstLoss),
 		Outcome:                outcomeOf[f.Standing],
 		TotalPending:           s.Total((*lag.Partition).Pending).Ptr(),
 		ProduceRate:            lag.Rounded(f.Produce()),

@@ -43,8 +43,8 @@ type Stall struct {
 	// Lasted is how long that is known to have been, at least.
 	Lasted    time.Duration
 	Confirmed bool
-	// MayBeStarting is set when only the records' age accuses, and the members may have got them a moment ago.
-	MayBeStarting bool
+	// unless is what else it may be, to end a sentence.
+	unless string
 }
 
 // setting is what is known of the whole group.
@@ -69,6 +69,9 @@ type setting struct {
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions), draining: map[string]bool{}}
 	s.owned = ownedSince(w.Rebalances, w.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING, options.StallAfter)
+	if w.Latest.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
+		s.owned = max(s.owned, lastOutage(commitPoints(partitions, 0, offsets)))
+	}
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
 	var lastWork lag.Time
 	newest, oldest := map[string]time.Duration{}, map[string]time.Duration{}
@@ -144,9 +147,9 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		return position{standing: BetweenRuns}
 	}
 	w := waitOf(p, owner, s)
-	if !r.longest.Known {
-		borrowed := owner.borrowedBy(p)
-		r.longest, r.waits, r.step, r.unit = borrowed.longest, borrowed.waits, cmp.Or(r.step, borrowed.step), cmp.Or(r.unit, borrowed.unit)
+	if borrowed := owner.borrowedBy(p); !r.longest.Known || r.waits < fewestSteps && borrowed.waits >= fewestSteps {
+		r.longest = lag.Maybe[time.Duration]{Value: max(r.longest.Value, borrowed.longest.Value), Known: borrowed.longest.Known}
+		r.waits, r.step, r.unit = borrowed.waits, cmp.Or(r.step, borrowed.step), cmp.Or(r.unit, borrowed.unit)
 	}
 	if stall := stallOf(p, r, w, owner, s); stall.Known {
 		return position{standing: Frozen, stall: stall.Value}
@@ -191,7 +194,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case s.options.Floor && waited < stallAfter:
 	case s.abandoned:
 		sure := s.job.Known || s.reach == lag.WholeLog || s.stayed && s.reach != lag.RecentLog
-		stall.Confirmed = stall.Confirmed || sure
+		stall.Confirmed, stall.unless = stall.Confirmed || sure, ", unless it is a periodic job between two runs"
 		stalled = sure || waited >= min(plainStall, stallAfter)
 	case p.Owner == "" && s.stable && (!p.Committing() || late(waited, r.longest.Or(slowestClock))):
 		stalled = waited >= min(plainStall, stallAfter)
@@ -202,7 +205,11 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case p.waiting() < r.unit:
 	case proven < stallAfter && waited >= stallAfter && ageSaysLittle(p, w, owner, s):
 	case waited >= stallAfter:
-		stalled, stall.MayBeStarting = late(waited, r.habit), proven < stallAfter && s.owned == 0 && !w.passedOver
+		if stalled = late(waited, r.habit); owner.mayBeRetries(p) {
+			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
+		} else if proven < stallAfter && s.owned == 0 && !w.passedOver {
+			stall.unless = ", unless its consumers have just started or commit seldom"
+		}
 	default:
 		stalled = outOfRhythm(p, r, w)
 	}
@@ -210,10 +217,9 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 }
 
 // ageSaysLittle holds where old records are to be expected of a consumer that works: it has yet to make
-// its first commit, or its peers are draining ones as old, or it is busy and holds a few back, as retries.
+// its first commit, or its peers are draining ones as old, or they may be retries.
 func ageSaysLittle(p *Partition, w wait, owner turns, s setting) bool {
-	return !w.passedOver && (p.Owner != "" && !p.Committed.Known || s.draining[p.Topic]) ||
-		p.Owner != "" && len(owner.moving) > 0 && p.waiting() <= smallBurst && owner.borrowedBy(p).step == 0
+	return !w.passedOver && (p.Owner != "" && !p.Committed.Known || s.draining[p.Topic]) || owner.mayBeRetries(p)
 }
 
 // outOfRhythm reports whether a wait of less than stall_after is far outside all that the partition has shown.

@@ -15,7 +15,9 @@ type trend struct {
 	// reason says why it is Unknown.
 	reason string
 	// follows is set when it kept its distance while the traffic changed, as only a deliberate delay does.
-	follows  bool
+	follows bool
+	// plain is set when both its rates and its distance show a deficit, at a rate of arrivals that is no passing burst.
+	plain    bool
 	estimate Estimate
 	// settled means that watching for longer would add little, and clear that more history would too.
 	settled, clear bool
@@ -59,6 +61,7 @@ func trendOf(p pool) trend {
 	changed := in.from.Sub(backlogged[0].past.track.Ends[0].By) > longLook
 	spurt := changed && in.span() < min(out.span()/2, nearEnd) && -gaining < plainDeficit || in.span() < longLook && gaining > sureDeficit
 	losing := !spurt && (!p.passing || !near) && (-ahead > sure || pace.span() >= longLook && !lone && ahead < 0 && -gaining > sure)
+	t.plain = -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
 	switch {
 	case t.follows && !near:
 		t.standing = Steady

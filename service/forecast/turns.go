@@ -70,3 +70,9 @@ func (t turns) borrowedBy(p *Partition) (r rhythm) {
 	}
 	return r
 }
+
+// mayBeRetries holds where a few records wait while their owner commits, and only on other topics.
+func (t turns) mayBeRetries(p *Partition) bool {
+	busy := lag.Filter(t.moving, func(other *Partition) bool { return other != p && other.CommittedWithin(slowestClock+nearEnd) })
+	return p.Owner != "" && p.waiting() <= smallBurst && len(busy) > 0 && !slices.ContainsFunc(busy, func(other *Partition) bool { return other.Topic == p.Topic })
+}

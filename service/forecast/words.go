@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -62,15 +63,10 @@ func (f *Forecast) StallConfirmed() bool {
 
 // StallInWords says how sure a stall is, and what else it may be, to end the sentence.
 func (f *Forecast) StallInWords() (state, caveat string) {
-	switch {
-	case f.StallConfirmed():
+	if f.StallConfirmed() {
 		return "is stalled", ""
-	case f.Abandoned:
-		caveat = ", unless it is a periodic job between two runs"
-	case slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.Stall.MayBeStarting }):
-		caveat = ", unless its consumers have just started or commit seldom"
 	}
-	return "is probably stalled", caveat
+	return "is probably stalled", cmp.Or(lag.Map(f.With(Frozen), func(p *Partition) string { return p.Stall.unless })...)
 }
 
 func (f *Forecast) whyUnknown() string {
