@@ -38,10 +38,12 @@ func (s *scenario) javaSharers(count int, settings string) *testkafka.Process {
 func TestJavasShareConsumersAreTimedAndCountedAsKafkasToolCounts(t *testing.T) {
 	s := scenarioOnRealKafka(t)
 	s.createTopic(1)
-	s.write(4_500)
+	s.write(6_500)
 	s.shareFrom(stage.Offsets{0: 0})
 	jvm := s.javaSharers(3, "record.ms=15 max.poll.records=20 share.acquire.mode=record_limit")
 	s.produce(60)
+	// Members start to fetch some seconds apart, and no estimate foresees that.
+	s.await("all three to be at work", func() bool { return s.shareLag() < 5_300 })
 	got := s.estimate()
 	s.await("the backlog to drain", func() bool { return s.shareLag() < 60 })
 	took := time.Since(got.GetObservedAt().AsTime()).Seconds()
