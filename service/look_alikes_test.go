@@ -73,3 +73,19 @@ func TestAPartitionThatSticksAfterAFewCommitsIsJudgedByItsSiblings(t *testing.T)
 		})
 	}
 }
+
+func TestAQuietSiblingsCommitDoesNotClearAMemberlessJobsStall(t *testing.T) {
+	for _, every := range []time.Duration{10 * second, minute, 3 * minute} {
+		once(t, func(r *run) {
+			r.commitLog, r.protocol = true, lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+			r.topic(50, 0)
+			c := r.poller(1000, every, 0, 1)
+			c.hidden, c.style, c.stale = true, atCheckpoint, 2*second
+			r.pass(5*every+5*second, func() { r.logs[0].hung = true })
+			r.pass(15*minute, func() { r.logs[1].append(1, r.now) })
+			r.expectHealth(isStalled)
+			r.pass(every + 5*second)
+			r.expectHealth(isStalled)
+		})
+	}
+}

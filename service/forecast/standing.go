@@ -70,7 +70,7 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions), draining: map[string]bool{}}
 	s.owned = ownedSince(w.Rebalances, w.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING, options.StallAfter)
 	if w.Latest.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
-		s.owned = max(s.owned, lastOutage(commitPoints(partitions, 0, offsets)))
+		s.owned = max(s.owned, resumedAt(partitions))
 	}
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
 	var lastWork lag.Time
@@ -95,6 +95,28 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 		s.stayed = w.Rebalances[n-1].To.Sub(began) >= options.StallAfter
 	}
 	return s
+}
+
+// resumedAt is when a job without members came back. The commit that ends an outage is of records that waited
+// through most of it: otherwise a quiet partition has committed beside a stuck one.
+func resumedAt(partitions []*Partition) lag.Time {
+	ended := lastOutage(commitPoints(partitions, 0, offsets))
+	began, oldest := lag.Time(0), ended
+	for _, p := range partitions {
+		all := p.past.track.Commits
+		before := len(all) - len(lag.Later(all, ended))
+		if before > 0 {
+			began = max(began, all[before-1].Time())
+		}
+		if before < len(all) {
+			_, arrived := p.past.arrival(all[before].From)
+			oldest = min(oldest, arrived)
+		}
+	}
+	if ended-oldest <= oldest-began {
+		return 0
+	}
+	return ended
 }
 
 // wait is for how long a partition's oldest record has awaited a commit from its present owner.
