@@ -140,6 +140,7 @@ func TestTheBudgetHoldsOnLargeRecords(t *testing.T) {
 	t.Run("a waiting gate fetches one allowance in all", aWaitingGateFetchesOneAllowanceInAll)
 	t.Run("what was too large is not fetched again", whatWasTooLargeIsNotFetchedAgain)
 	t.Run("a gate does not fetch what it cannot decompress", aGateDoesNotFetchWhatItCannotDecompress)
+	t.Run("one dear commit does not starve cheap reads of its topic", oneDearCommitDoesNotStarveCheapReadsOfItsTopic)
 	t.Run("a crowd of gates keeps to the clusters budget and still sees a marker", aCrowdOfGatesKeepsToTheClustersBudgetAndStillSeesAMarker)
 	t.Run("a diagnosis and its history share one allowance", aDiagnosisAndItsHistoryShareOneAllowance)
 }
@@ -231,6 +232,30 @@ func (s *scenario) restBeforeMarker() {
 	must(s.t, producer.producer.Append(s.ctx(), stage.Batch{Topic: s.topic, Count: 1}))
 	producer.end(kgo.TryCommit)
 	s.commit(stage.Offsets{0: before + 1})
+}
+
+func oneDearCommitDoesNotStarveCheapReadsOfItsTopic(t *testing.T) {
+	const partitions, records = 120, 40
+	s := newScenario(t, partitions)
+	var all []*kgo.Record
+	for range records {
+		all = append(all, &kgo.Record{Topic: s.topic, Value: make([]byte, 100_000)})
+	}
+	for i := range int32(partitions * 10) { // too many each to be read as markers
+		all = append(all, &kgo.Record{Topic: s.topic, Partition: i % partitions})
+	}
+	s.configure(map[string]string{"max.message.bytes": "10000000"})
+	must(t, s.stage.AppendWhole(s.ctx(), kgo.ZstdCompression(), all...))
+	cheap := s.sibling("cheap")
+	s.commitAll(1, records-1)
+	cheap.commitAll(partitions, 0)
+	m := s.metered(kafkaclient.BudgetLimits{})
+	for _, group := range []*scenario{s, cheap} {
+		got, err := m.GetGroupLag(s.ctx(), &lagv1.GetGroupLagRequest{Group: group.group})
+		if must(t, err); warns(got.GetWarnings(), "records were not read") {
+			t.Error(brief(got))
+		}
+	}
 }
 
 func aCrowdOfGatesKeepsToTheClustersBudgetAndStillSeesAMarker(t *testing.T) {

@@ -154,7 +154,10 @@ func (in *inspection) reserve(scanners []*scanner, spare int64) {
 	spent, nearlySpent := room < in.client.budget.Limits().PerCall/2, in.allowance.Bytes.Left() < wholeBatch
 	for _, s := range scanners {
 		_, large := in.client.largeTopics.Recall(s.Topic)
-		inflation, _ := in.client.inflations.Recall(s.Topic)
+		var inflation int64
+		if _, tried := in.client.noMarkers.Recall(placeOf(s.Partition, s.scan.To)); tried { // a first try may well be cheap
+			inflation, _ = in.client.inflations.Recall(s.Topic)
+		}
 		switch {
 		case errors.Is(s.starved, budget.ErrCluster), errors.Is(s.starved, budget.ErrMemory): // too soon to ask again
 		case spent, inflation > room, nearlySpent && large: // the broker would send a whole batch, however little is asked for

@@ -142,12 +142,13 @@ type entry struct{ offset, remaining int64 }
 
 // enter finds a batch's first record at or after the scan's position, and notes its timestamp.
 func (s *scanner) enter(batch *recordbatch.Batch, budget *recordbatch.Budget) (entry, error) {
+	defer func() { s.inflated += batch.Decoded() }()
 	remaining := batch.Count()
 	for record, err := range batch.Records(budget) {
 		if err != nil {
 			return entry{}, err
 		}
-		if s.inflated += int64(len(record.Key) + len(record.Value)); record.Offset >= s.scan.To {
+		if record.Offset >= s.scan.To {
 			s.Oldest = lag.Some(lag.Stamp{Time: record.Time, Exact: true})
 			return entry{record.Offset, remaining}, nil
 		}

@@ -36,7 +36,11 @@ type Batch struct {
 	header kmsg.RecordBatch
 	// Aborted is set for the data of an aborted transaction.
 	Aborted bool
+	decoded int64
 }
+
+// Decoded is how much of a Budget its Records have taken.
+func (b *Batch) Decoded() int64 { return b.decoded }
 
 // First and Last are the offsets that the batch covers. Compaction may have removed any of them.
 func (b *Batch) First() int64 { return b.header.FirstOffset }

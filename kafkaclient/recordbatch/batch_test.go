@@ -93,6 +93,21 @@ func TestEveryCodecGivesOffsetsAndBothKindsOfTimestamp(t *testing.T) {
 	}
 }
 
+func TestABatchKnowsWhatItTookOfTheBudget(t *testing.T) {
+	for name, c := range codecs {
+		budget, decoded := NewBudget(8<<20), int64(0)
+		for batch := range All(encode(kmsg.RecordBatch{}, c, 20, 50_000), nil) {
+			for range batch.Records(budget) {
+				break
+			}
+			decoded += batch.Decoded()
+		}
+		if taken := 8<<20 - budget.Left(); decoded != taken || taken < 50_000 {
+			t.Errorf("%s: it reports %d bytes, and took %d", name, decoded, taken)
+		}
+	}
+}
+
 func TestABatchThatIsCutOffIsLeftOut(t *testing.T) {
 	batch := encode(kmsg.RecordBatch{}, codecs["none"], 1, 10)
 	for cut := range batch {

@@ -22,9 +22,9 @@ const (
 // zstd allocates the window that a frame declares, before any budget sees a byte.
 const maxZstdWindow = 8 << 20
 
-func decompress(codec int16, data []byte, budget *Budget) (stream io.Reader, release func(), err error) {
-	source := bytes.NewReader(data)
-	switch codec {
+func (b *Batch) decompress(budget *Budget) (stream io.Reader, release func(), err error) {
+	source := bytes.NewReader(b.header.Records)
+	switch b.header.Attributes & codecMask {
 	case codecNone:
 		return source, func() {}, nil
 	case codecGzip:
@@ -32,7 +32,8 @@ func decompress(codec int16, data []byte, budget *Budget) (stream io.Reader, rel
 			return r, func() {}, nil
 		}
 	case codecSnappy:
-		plain, err := unsnappy(data, budget)
+		plain, err := unsnappy(b.header.Records, budget)
+		b.decoded += int64(len(plain))
 		return bytes.NewReader(plain), func() {}, err
 	case codecLZ4:
 		r := lz4.NewReader(source)

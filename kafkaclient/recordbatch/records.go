@@ -62,7 +62,7 @@ type Record struct {
 // Nothing follows an error.
 func (b *Batch) Records(budget *Budget) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		stream, release, err := decompress(b.header.Attributes&codecMask, b.header.Records, budget)
+		stream, release, err := b.decompress(budget)
 		if err != nil {
 			yield(Record{}, err)
 			return
@@ -98,6 +98,7 @@ func (d *decoder) next() (Record, error) {
 		return Record{}, ErrOverBudget
 	}
 	d.total += length
+	d.batch.decoded += length
 	d.buffer = binary.AppendVarint(d.buffer[:0], length)
 	prefix := len(d.buffer)
 	d.buffer = slices.Grow(d.buffer, int(length))[:prefix+int(length)]
