@@ -19,7 +19,18 @@ type Facts struct {
 	// Retention is zero for a topic that never deletes records by age.
 	Retention map[string]time.Duration
 	Quotas    QuotaFacts
-	Warnings  []Warning
+	// Capacity is from the last time that the present members had a backlog.
+	Capacity Maybe[PastCapacity]
+	Warnings []Warning
+}
+
+// PastCapacity is how fast a group cleared a backlog that it had.
+type PastCapacity struct {
+	// PerSecond is for the whole group, and Low and High are its slowest and fastest stretch.
+	PerSecond, Low, High float64
+	Members              Maybe[int]
+	// Until is when that backlog was last seen.
+	Until time.Time
 }
 
 // KeySample describes the keys of a partition's newest records.

@@ -23,6 +23,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What future traffic is taken to be.
+type TrafficModel int32
+
+const (
+	TrafficModel_TRAFFIC_MODEL_UNSPECIFIED  TrafficModel = 0
+	TrafficModel_TRAFFIC_MODEL_PRESENT_RATE TrafficModel = 1
+	// The answer lies hours ahead, and the topics' past days show a shape. NEVER then means that a
+	// whole cycle brings more than the group can clear.
+	TrafficModel_TRAFFIC_MODEL_DAILY_SHAPE TrafficModel = 2
+)
+
+// Enum value maps for TrafficModel.
+var (
+	TrafficModel_name = map[int32]string{
+		0: "TRAFFIC_MODEL_UNSPECIFIED",
+		1: "TRAFFIC_MODEL_PRESENT_RATE",
+		2: "TRAFFIC_MODEL_DAILY_SHAPE",
+	}
+	TrafficModel_value = map[string]int32{
+		"TRAFFIC_MODEL_UNSPECIFIED":  0,
+		"TRAFFIC_MODEL_PRESENT_RATE": 1,
+		"TRAFFIC_MODEL_DAILY_SHAPE":  2,
+	}
+)
+
+func (x TrafficModel) Enum() *TrafficModel {
+	p := new(TrafficModel)
+	*p = x
+	return p
+}
+
+func (x TrafficModel) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (TrafficModel) Descriptor() protoreflect.EnumDescriptor {
+	return file_lagquery_v1_catch_up_proto_enumTypes[0].Descriptor()
+}
+
+func (TrafficModel) Type() protoreflect.EnumType {
+	return &file_lagquery_v1_catch_up_proto_enumTypes[0]
+}
+
+func (x TrafficModel) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use TrafficModel.Descriptor instead.
+func (TrafficModel) EnumDescriptor() ([]byte, []int) {
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{0}
+}
+
 // Where a group, or one of its partitions, is heading.
 type Outcome int32
 
@@ -67,11 +119,11 @@ func (x Outcome) String() string {
 }
 
 func (Outcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_lagquery_v1_catch_up_proto_enumTypes[0].Descriptor()
+	return file_lagquery_v1_catch_up_proto_enumTypes[1].Descriptor()
 }
 
 func (Outcome) Type() protoreflect.EnumType {
-	return &file_lagquery_v1_catch_up_proto_enumTypes[0]
+	return &file_lagquery_v1_catch_up_proto_enumTypes[1]
 }
 
 func (x Outcome) Number() protoreflect.EnumNumber {
@@ -80,7 +132,7 @@ func (x Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome.Descriptor instead.
 func (Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{0}
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{1}
 }
 
 // Where the history of commits came from.
@@ -118,11 +170,11 @@ func (x Basis) String() string {
 }
 
 func (Basis) Descriptor() protoreflect.EnumDescriptor {
-	return file_lagquery_v1_catch_up_proto_enumTypes[1].Descriptor()
+	return file_lagquery_v1_catch_up_proto_enumTypes[2].Descriptor()
 }
 
 func (Basis) Type() protoreflect.EnumType {
-	return &file_lagquery_v1_catch_up_proto_enumTypes[1]
+	return &file_lagquery_v1_catch_up_proto_enumTypes[2]
 }
 
 func (x Basis) Number() protoreflect.EnumNumber {
@@ -131,7 +183,7 @@ func (x Basis) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Basis.Descriptor instead.
 func (Basis) EnumDescriptor() ([]byte, []int) {
-	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{1}
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{2}
 }
 
 // Asks when a group will catch up.
@@ -155,7 +207,11 @@ type EstimateCatchUpRequest struct {
 	// What if the group had this many consumers?
 	Consumers *int32 `protobuf:"varint,7,opt,name=consumers,proto3,oneof" json:"consumers,omitempty"`
 	// What would it take to be caught up in this time?
-	Target        *durationpb.Duration `protobuf:"bytes,8,opt,name=target,proto3" json:"target,omitempty"`
+	Target *durationpb.Duration `protobuf:"bytes,8,opt,name=target,proto3" json:"target,omitempty"`
+	// What if the whole group cleared this many records per second?
+	ConsumeRate *float64 `protobuf:"fixed64,9,opt,name=consume_rate,json=consumeRate,proto3,oneof" json:"consume_rate,omitempty"`
+	// What if it stopped for this long, from now?
+	Pause         *durationpb.Duration `protobuf:"bytes,10,opt,name=pause,proto3" json:"pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +302,20 @@ func (x *EstimateCatchUpRequest) GetTarget() *durationpb.Duration {
 	return nil
 }
 
+func (x *EstimateCatchUpRequest) GetConsumeRate() float64 {
+	if x != nil && x.ConsumeRate != nil {
+		return *x.ConsumeRate
+	}
+	return 0
+}
+
+func (x *EstimateCatchUpRequest) GetPause() *durationpb.Duration {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
 // When a group will catch up, if the rates observed hold.
 type EstimateCatchUpResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -283,8 +353,16 @@ type EstimateCatchUpResponse struct {
 	History []*LagPoint `protobuf:"bytes,20,rep,name=history,proto3" json:"history,omitempty"`
 	// When retention overtakes the consumer at these rates. Absent when it will not, or is unknown.
 	SecondsUntilLoss *float64 `protobuf:"fixed64,21,opt,name=seconds_until_loss,json=secondsUntilLoss,proto3,oneof" json:"seconds_until_loss,omitempty"`
-	// Present when the request has consumers or target.
-	WhatIf        *WhatIf `protobuf:"bytes,22,opt,name=what_if,json=whatIf,proto3" json:"what_if,omitempty"`
+	// Present when the request has consumers, target, consume_rate or pause.
+	WhatIf *WhatIf `protobuf:"bytes,22,opt,name=what_if,json=whatIf,proto3" json:"what_if,omitempty"`
+	// What outcome, the times, seconds_until_loss and what_if take future traffic to be.
+	Traffic TrafficModel `protobuf:"varint,23,opt,name=traffic,proto3,enum=lagquery.v1.TrafficModel" json:"traffic,omitempty"`
+	// What a constant rate would give. Absent for never, and when unknown.
+	EtaAtPresentRateSeconds *float64 `protobuf:"fixed64,24,opt,name=eta_at_present_rate_seconds,json=etaAtPresentRateSeconds,proto3,oneof" json:"eta_at_present_rate_seconds,omitempty"`
+	// The lag to come, soonest first.
+	Projection []*ProjectedLag `protobuf:"bytes,25,rep,name=projection,proto3" json:"projection,omitempty"`
+	// Records per second when the group has a backlog: now, or the last time that these members had one.
+	Capacity      *float64 `protobuf:"fixed64,26,opt,name=capacity,proto3,oneof" json:"capacity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -473,6 +551,103 @@ func (x *EstimateCatchUpResponse) GetWhatIf() *WhatIf {
 	return nil
 }
 
+func (x *EstimateCatchUpResponse) GetTraffic() TrafficModel {
+	if x != nil {
+		return x.Traffic
+	}
+	return TrafficModel_TRAFFIC_MODEL_UNSPECIFIED
+}
+
+func (x *EstimateCatchUpResponse) GetEtaAtPresentRateSeconds() float64 {
+	if x != nil && x.EtaAtPresentRateSeconds != nil {
+		return *x.EtaAtPresentRateSeconds
+	}
+	return 0
+}
+
+func (x *EstimateCatchUpResponse) GetProjection() []*ProjectedLag {
+	if x != nil {
+		return x.Projection
+	}
+	return nil
+}
+
+func (x *EstimateCatchUpResponse) GetCapacity() float64 {
+	if x != nil && x.Capacity != nil {
+		return *x.Capacity
+	}
+	return 0
+}
+
+// Total lag at a moment to come.
+type ProjectedLag struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Lag           int64                  `protobuf:"varint,2,opt,name=lag,proto3" json:"lag,omitempty"`
+	Low           *int64                 `protobuf:"varint,3,opt,name=low,proto3,oneof" json:"low,omitempty"`
+	High          *int64                 `protobuf:"varint,4,opt,name=high,proto3,oneof" json:"high,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProjectedLag) Reset() {
+	*x = ProjectedLag{}
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProjectedLag) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProjectedLag) ProtoMessage() {}
+
+func (x *ProjectedLag) ProtoReflect() protoreflect.Message {
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProjectedLag.ProtoReflect.Descriptor instead.
+func (*ProjectedLag) Descriptor() ([]byte, []int) {
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ProjectedLag) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *ProjectedLag) GetLag() int64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
+func (x *ProjectedLag) GetLow() int64 {
+	if x != nil && x.Low != nil {
+		return *x.Low
+	}
+	return 0
+}
+
+func (x *ProjectedLag) GetHigh() int64 {
+	if x != nil && x.High != nil {
+		return *x.High
+	}
+	return 0
+}
+
 // A catch-up under other conditions, taking each consumer to be as fast as those measured.
 type WhatIf struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -494,7 +669,7 @@ type WhatIf struct {
 
 func (x *WhatIf) Reset() {
 	*x = WhatIf{}
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[2]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +681,7 @@ func (x *WhatIf) String() string {
 func (*WhatIf) ProtoMessage() {}
 
 func (x *WhatIf) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[2]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +694,7 @@ func (x *WhatIf) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhatIf.ProtoReflect.Descriptor instead.
 func (*WhatIf) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{2}
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *WhatIf) GetEtaSeconds() float64 {
@@ -588,7 +763,7 @@ type PartitionForecast struct {
 
 func (x *PartitionForecast) Reset() {
 	*x = PartitionForecast{}
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[3]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +775,7 @@ func (x *PartitionForecast) String() string {
 func (*PartitionForecast) ProtoMessage() {}
 
 func (x *PartitionForecast) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[3]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +788,7 @@ func (x *PartitionForecast) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionForecast.ProtoReflect.Descriptor instead.
 func (*PartitionForecast) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{3}
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PartitionForecast) GetTopic() string {
@@ -683,7 +858,7 @@ type LagPoint struct {
 
 func (x *LagPoint) Reset() {
 	*x = LagPoint{}
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[4]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +870,7 @@ func (x *LagPoint) String() string {
 func (*LagPoint) ProtoMessage() {}
 
 func (x *LagPoint) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_catch_up_proto_msgTypes[4]
+	mi := &file_lagquery_v1_catch_up_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +883,7 @@ func (x *LagPoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LagPoint.ProtoReflect.Descriptor instead.
 func (*LagPoint) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{4}
+	return file_lagquery_v1_catch_up_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LagPoint) GetTime() *timestamppb.Timestamp {
@@ -729,7 +904,7 @@ var File_lagquery_v1_catch_up_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\n" +
-	"\x1alagquery/v1/catch_up.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18lagquery/v1/common.proto\"\xda\x02\n" +
+	"\x1alagquery/v1/catch_up.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18lagquery/v1/common.proto\"\xc4\x03\n" +
 	"\x16EstimateCatchUpRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +
@@ -739,9 +914,13 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\vstall_after\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"stallAfter\x12!\n" +
 	"\tconsumers\x18\a \x01(\x05H\x00R\tconsumers\x88\x01\x01\x121\n" +
-	"\x06target\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06targetB\f\n" +
+	"\x06target\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06target\x12&\n" +
+	"\fconsume_rate\x18\t \x01(\x01H\x01R\vconsumeRate\x88\x01\x01\x12/\n" +
+	"\x05pause\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\x05pauseB\f\n" +
 	"\n" +
-	"_consumers\"\xc6\t\n" +
+	"_consumersB\x0f\n" +
+	"\r_consume_rate\"\xc7\v\n" +
 	"\x17EstimateCatchUpResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12;\n" +
@@ -771,7 +950,14 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\x18suggested_window_seconds\x18\x13 \x01(\x01H\bR\x16suggestedWindowSeconds\x88\x01\x01\x12/\n" +
 	"\ahistory\x18\x14 \x03(\v2\x15.lagquery.v1.LagPointR\ahistory\x121\n" +
 	"\x12seconds_until_loss\x18\x15 \x01(\x01H\tR\x10secondsUntilLoss\x88\x01\x01\x12,\n" +
-	"\awhat_if\x18\x16 \x01(\v2\x13.lagquery.v1.WhatIfR\x06whatIfB\x0e\n" +
+	"\awhat_if\x18\x16 \x01(\v2\x13.lagquery.v1.WhatIfR\x06whatIf\x123\n" +
+	"\atraffic\x18\x17 \x01(\x0e2\x19.lagquery.v1.TrafficModelR\atraffic\x12A\n" +
+	"\x1beta_at_present_rate_seconds\x18\x18 \x01(\x01H\n" +
+	"R\x17etaAtPresentRateSeconds\x88\x01\x01\x129\n" +
+	"\n" +
+	"projection\x18\x19 \x03(\v2\x19.lagquery.v1.ProjectedLagR\n" +
+	"projection\x12\x1f\n" +
+	"\bcapacity\x18\x1a \x01(\x01H\vR\bcapacity\x88\x01\x01B\x0e\n" +
 	"\f_eta_secondsB\x12\n" +
 	"\x10_eta_low_secondsB\x13\n" +
 	"\x11_eta_high_secondsB\x10\n" +
@@ -781,7 +967,16 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\a_marginB\x1a\n" +
 	"\x18_commit_interval_secondsB\x1b\n" +
 	"\x19_suggested_window_secondsB\x15\n" +
-	"\x13_seconds_until_loss\"\xb4\x03\n" +
+	"\x13_seconds_until_lossB\x1e\n" +
+	"\x1c_eta_at_present_rate_secondsB\v\n" +
+	"\t_capacity\"\x91\x01\n" +
+	"\fProjectedLag\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
+	"\x03lag\x18\x02 \x01(\x03R\x03lag\x12\x15\n" +
+	"\x03low\x18\x03 \x01(\x03H\x00R\x03low\x88\x01\x01\x12\x17\n" +
+	"\x04high\x18\x04 \x01(\x03H\x01R\x04high\x88\x01\x01B\x06\n" +
+	"\x04_lowB\a\n" +
+	"\x05_high\"\xb4\x03\n" +
 	"\x06WhatIf\x12$\n" +
 	"\veta_seconds\x18\x01 \x01(\x01H\x00R\n" +
 	"etaSeconds\x88\x01\x01\x12*\n" +
@@ -814,7 +1009,11 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\f_eta_seconds\"L\n" +
 	"\bLagPoint\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
-	"\x03lag\x18\x02 \x01(\x03R\x03lag*\x8f\x01\n" +
+	"\x03lag\x18\x02 \x01(\x03R\x03lag*l\n" +
+	"\fTrafficModel\x12\x1d\n" +
+	"\x19TRAFFIC_MODEL_UNSPECIFIED\x10\x00\x12\x1e\n" +
+	"\x1aTRAFFIC_MODEL_PRESENT_RATE\x10\x01\x12\x1d\n" +
+	"\x19TRAFFIC_MODEL_DAILY_SHAPE\x10\x02*\x8f\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_CAUGHT_UP\x10\x01\x12\x17\n" +
@@ -839,39 +1038,45 @@ func file_lagquery_v1_catch_up_proto_rawDescGZIP() []byte {
 	return file_lagquery_v1_catch_up_proto_rawDescData
 }
 
-var file_lagquery_v1_catch_up_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_lagquery_v1_catch_up_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_lagquery_v1_catch_up_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_lagquery_v1_catch_up_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_lagquery_v1_catch_up_proto_goTypes = []any{
-	(Outcome)(0),                    // 0: lagquery.v1.Outcome
-	(Basis)(0),                      // 1: lagquery.v1.Basis
-	(*EstimateCatchUpRequest)(nil),  // 2: lagquery.v1.EstimateCatchUpRequest
-	(*EstimateCatchUpResponse)(nil), // 3: lagquery.v1.EstimateCatchUpResponse
-	(*WhatIf)(nil),                  // 4: lagquery.v1.WhatIf
-	(*PartitionForecast)(nil),       // 5: lagquery.v1.PartitionForecast
-	(*LagPoint)(nil),                // 6: lagquery.v1.LagPoint
-	(*durationpb.Duration)(nil),     // 7: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),   // 8: google.protobuf.Timestamp
-	(*Warning)(nil),                 // 9: lagquery.v1.Warning
+	(TrafficModel)(0),               // 0: lagquery.v1.TrafficModel
+	(Outcome)(0),                    // 1: lagquery.v1.Outcome
+	(Basis)(0),                      // 2: lagquery.v1.Basis
+	(*EstimateCatchUpRequest)(nil),  // 3: lagquery.v1.EstimateCatchUpRequest
+	(*EstimateCatchUpResponse)(nil), // 4: lagquery.v1.EstimateCatchUpResponse
+	(*ProjectedLag)(nil),            // 5: lagquery.v1.ProjectedLag
+	(*WhatIf)(nil),                  // 6: lagquery.v1.WhatIf
+	(*PartitionForecast)(nil),       // 7: lagquery.v1.PartitionForecast
+	(*LagPoint)(nil),                // 8: lagquery.v1.LagPoint
+	(*durationpb.Duration)(nil),     // 9: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),   // 10: google.protobuf.Timestamp
+	(*Warning)(nil),                 // 11: lagquery.v1.Warning
 }
 var file_lagquery_v1_catch_up_proto_depIdxs = []int32{
-	7,  // 0: lagquery.v1.EstimateCatchUpRequest.window:type_name -> google.protobuf.Duration
-	7,  // 1: lagquery.v1.EstimateCatchUpRequest.stall_after:type_name -> google.protobuf.Duration
-	7,  // 2: lagquery.v1.EstimateCatchUpRequest.target:type_name -> google.protobuf.Duration
-	8,  // 3: lagquery.v1.EstimateCatchUpResponse.observed_at:type_name -> google.protobuf.Timestamp
-	9,  // 4: lagquery.v1.EstimateCatchUpResponse.warnings:type_name -> lagquery.v1.Warning
-	0,  // 5: lagquery.v1.EstimateCatchUpResponse.outcome:type_name -> lagquery.v1.Outcome
-	5,  // 6: lagquery.v1.EstimateCatchUpResponse.bottleneck:type_name -> lagquery.v1.PartitionForecast
-	5,  // 7: lagquery.v1.EstimateCatchUpResponse.partitions:type_name -> lagquery.v1.PartitionForecast
-	1,  // 8: lagquery.v1.EstimateCatchUpResponse.basis:type_name -> lagquery.v1.Basis
-	6,  // 9: lagquery.v1.EstimateCatchUpResponse.history:type_name -> lagquery.v1.LagPoint
-	4,  // 10: lagquery.v1.EstimateCatchUpResponse.what_if:type_name -> lagquery.v1.WhatIf
-	0,  // 11: lagquery.v1.PartitionForecast.outcome:type_name -> lagquery.v1.Outcome
-	8,  // 12: lagquery.v1.LagPoint.time:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 0: lagquery.v1.EstimateCatchUpRequest.window:type_name -> google.protobuf.Duration
+	9,  // 1: lagquery.v1.EstimateCatchUpRequest.stall_after:type_name -> google.protobuf.Duration
+	9,  // 2: lagquery.v1.EstimateCatchUpRequest.target:type_name -> google.protobuf.Duration
+	9,  // 3: lagquery.v1.EstimateCatchUpRequest.pause:type_name -> google.protobuf.Duration
+	10, // 4: lagquery.v1.EstimateCatchUpResponse.observed_at:type_name -> google.protobuf.Timestamp
+	11, // 5: lagquery.v1.EstimateCatchUpResponse.warnings:type_name -> lagquery.v1.Warning
+	1,  // 6: lagquery.v1.EstimateCatchUpResponse.outcome:type_name -> lagquery.v1.Outcome
+	7,  // 7: lagquery.v1.EstimateCatchUpResponse.bottleneck:type_name -> lagquery.v1.PartitionForecast
+	7,  // 8: lagquery.v1.EstimateCatchUpResponse.partitions:type_name -> lagquery.v1.PartitionForecast
+	2,  // 9: lagquery.v1.EstimateCatchUpResponse.basis:type_name -> lagquery.v1.Basis
+	8,  // 10: lagquery.v1.EstimateCatchUpResponse.history:type_name -> lagquery.v1.LagPoint
+	6,  // 11: lagquery.v1.EstimateCatchUpResponse.what_if:type_name -> lagquery.v1.WhatIf
+	0,  // 12: lagquery.v1.EstimateCatchUpResponse.traffic:type_name -> lagquery.v1.TrafficModel
+	5,  // 13: lagquery.v1.EstimateCatchUpResponse.projection:type_name -> lagquery.v1.ProjectedLag
+	10, // 14: lagquery.v1.ProjectedLag.time:type_name -> google.protobuf.Timestamp
+	1,  // 15: lagquery.v1.PartitionForecast.outcome:type_name -> lagquery.v1.Outcome
+	10, // 16: lagquery.v1.LagPoint.time:type_name -> google.protobuf.Timestamp
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_lagquery_v1_catch_up_proto_init() }
@@ -884,13 +1089,14 @@ func file_lagquery_v1_catch_up_proto_init() {
 	file_lagquery_v1_catch_up_proto_msgTypes[1].OneofWrappers = []any{}
 	file_lagquery_v1_catch_up_proto_msgTypes[2].OneofWrappers = []any{}
 	file_lagquery_v1_catch_up_proto_msgTypes[3].OneofWrappers = []any{}
+	file_lagquery_v1_catch_up_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lagquery_v1_catch_up_proto_rawDesc), len(file_lagquery_v1_catch_up_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   5,
+			NumEnums:      3,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

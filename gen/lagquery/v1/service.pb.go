@@ -24,13 +24,14 @@ var File_lagquery_v1_service_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19lagquery/v1/service.proto\x12\vlagquery.v1\x1a\x1clagquery/v1/calculator.proto\x1a\x1alagquery/v1/catch_up.proto\x1a\x16lagquery/v1/gate.proto\x1a\x15lagquery/v1/lag.proto\x1a\x17lagquery/v1/lists.proto\x1a\x17lagquery/v1/stall.proto2\xe3\x04\n" +
+	"\x19lagquery/v1/service.proto\x12\vlagquery.v1\x1a\x1clagquery/v1/calculator.proto\x1a\x1alagquery/v1/catch_up.proto\x1a\x16lagquery/v1/gate.proto\x1a\x19lagquery/v1/history.proto\x1a\x15lagquery/v1/lag.proto\x1a\x17lagquery/v1/lists.proto\x1a\x17lagquery/v1/stall.proto2\xbb\x05\n" +
 	"\n" +
 	"LagService\x12E\n" +
 	"\vGetGroupLag\x12\x1f.lagquery.v1.GetGroupLagRequest\x1a\x15.lagquery.v1.GroupLag\x12V\n" +
 	"\rCheckCaughtUp\x12!.lagquery.v1.CheckCaughtUpRequest\x1a\".lagquery.v1.CheckCaughtUpResponse\x12\\\n" +
 	"\x0fEstimateCatchUp\x12#.lagquery.v1.EstimateCatchUpRequest\x1a$.lagquery.v1.EstimateCatchUpResponse\x12S\n" +
-	"\fExplainStall\x12 .lagquery.v1.ExplainStallRequest\x1a!.lagquery.v1.ExplainStallResponse\x12M\n" +
+	"\fExplainStall\x12 .lagquery.v1.ExplainStallRequest\x1a!.lagquery.v1.ExplainStallResponse\x12V\n" +
+	"\rGetLagHistory\x12!.lagquery.v1.GetLagHistoryRequest\x1a\".lagquery.v1.GetLagHistoryResponse\x12M\n" +
 	"\n" +
 	"ListGroups\x12\x1e.lagquery.v1.ListGroupsRequest\x1a\x1f.lagquery.v1.ListGroupsResponse\x12S\n" +
 	"\fListClusters\x12 .lagquery.v1.ListClustersRequest\x1a!.lagquery.v1.ListClustersResponse\x12_\n" +
@@ -41,34 +42,38 @@ var file_lagquery_v1_service_proto_goTypes = []any{
 	(*CheckCaughtUpRequest)(nil),     // 1: lagquery.v1.CheckCaughtUpRequest
 	(*EstimateCatchUpRequest)(nil),   // 2: lagquery.v1.EstimateCatchUpRequest
 	(*ExplainStallRequest)(nil),      // 3: lagquery.v1.ExplainStallRequest
-	(*ListGroupsRequest)(nil),        // 4: lagquery.v1.ListGroupsRequest
-	(*ListClustersRequest)(nil),      // 5: lagquery.v1.ListClustersRequest
-	(*CalculateCatchUpRequest)(nil),  // 6: lagquery.v1.CalculateCatchUpRequest
-	(*GroupLag)(nil),                 // 7: lagquery.v1.GroupLag
-	(*CheckCaughtUpResponse)(nil),    // 8: lagquery.v1.CheckCaughtUpResponse
-	(*EstimateCatchUpResponse)(nil),  // 9: lagquery.v1.EstimateCatchUpResponse
-	(*ExplainStallResponse)(nil),     // 10: lagquery.v1.ExplainStallResponse
-	(*ListGroupsResponse)(nil),       // 11: lagquery.v1.ListGroupsResponse
-	(*ListClustersResponse)(nil),     // 12: lagquery.v1.ListClustersResponse
-	(*CalculateCatchUpResponse)(nil), // 13: lagquery.v1.CalculateCatchUpResponse
+	(*GetLagHistoryRequest)(nil),     // 4: lagquery.v1.GetLagHistoryRequest
+	(*ListGroupsRequest)(nil),        // 5: lagquery.v1.ListGroupsRequest
+	(*ListClustersRequest)(nil),      // 6: lagquery.v1.ListClustersRequest
+	(*CalculateCatchUpRequest)(nil),  // 7: lagquery.v1.CalculateCatchUpRequest
+	(*GroupLag)(nil),                 // 8: lagquery.v1.GroupLag
+	(*CheckCaughtUpResponse)(nil),    // 9: lagquery.v1.CheckCaughtUpResponse
+	(*EstimateCatchUpResponse)(nil),  // 10: lagquery.v1.EstimateCatchUpResponse
+	(*ExplainStallResponse)(nil),     // 11: lagquery.v1.ExplainStallResponse
+	(*GetLagHistoryResponse)(nil),    // 12: lagquery.v1.GetLagHistoryResponse
+	(*ListGroupsResponse)(nil),       // 13: lagquery.v1.ListGroupsResponse
+	(*ListClustersResponse)(nil),     // 14: lagquery.v1.ListClustersResponse
+	(*CalculateCatchUpResponse)(nil), // 15: lagquery.v1.CalculateCatchUpResponse
 }
 var file_lagquery_v1_service_proto_depIdxs = []int32{
 	0,  // 0: lagquery.v1.LagService.GetGroupLag:input_type -> lagquery.v1.GetGroupLagRequest
 	1,  // 1: lagquery.v1.LagService.CheckCaughtUp:input_type -> lagquery.v1.CheckCaughtUpRequest
 	2,  // 2: lagquery.v1.LagService.EstimateCatchUp:input_type -> lagquery.v1.EstimateCatchUpRequest
 	3,  // 3: lagquery.v1.LagService.ExplainStall:input_type -> lagquery.v1.ExplainStallRequest
-	4,  // 4: lagquery.v1.LagService.ListGroups:input_type -> lagquery.v1.ListGroupsRequest
-	5,  // 5: lagquery.v1.LagService.ListClusters:input_type -> lagquery.v1.ListClustersRequest
-	6,  // 6: lagquery.v1.LagService.CalculateCatchUp:input_type -> lagquery.v1.CalculateCatchUpRequest
-	7,  // 7: lagquery.v1.LagService.GetGroupLag:output_type -> lagquery.v1.GroupLag
-	8,  // 8: lagquery.v1.LagService.CheckCaughtUp:output_type -> lagquery.v1.CheckCaughtUpResponse
-	9,  // 9: lagquery.v1.LagService.EstimateCatchUp:output_type -> lagquery.v1.EstimateCatchUpResponse
-	10, // 10: lagquery.v1.LagService.ExplainStall:output_type -> lagquery.v1.ExplainStallResponse
-	11, // 11: lagquery.v1.LagService.ListGroups:output_type -> lagquery.v1.ListGroupsResponse
-	12, // 12: lagquery.v1.LagService.ListClusters:output_type -> lagquery.v1.ListClustersResponse
-	13, // 13: lagquery.v1.LagService.CalculateCatchUp:output_type -> lagquery.v1.CalculateCatchUpResponse
-	7,  // [7:14] is the sub-list for method output_type
-	0,  // [0:7] is the sub-list for method input_type
+	4,  // 4: lagquery.v1.LagService.GetLagHistory:input_type -> lagquery.v1.GetLagHistoryRequest
+	5,  // 5: lagquery.v1.LagService.ListGroups:input_type -> lagquery.v1.ListGroupsRequest
+	6,  // 6: lagquery.v1.LagService.ListClusters:input_type -> lagquery.v1.ListClustersRequest
+	7,  // 7: lagquery.v1.LagService.CalculateCatchUp:input_type -> lagquery.v1.CalculateCatchUpRequest
+	8,  // 8: lagquery.v1.LagService.GetGroupLag:output_type -> lagquery.v1.GroupLag
+	9,  // 9: lagquery.v1.LagService.CheckCaughtUp:output_type -> lagquery.v1.CheckCaughtUpResponse
+	10, // 10: lagquery.v1.LagService.EstimateCatchUp:output_type -> lagquery.v1.EstimateCatchUpResponse
+	11, // 11: lagquery.v1.LagService.ExplainStall:output_type -> lagquery.v1.ExplainStallResponse
+	12, // 12: lagquery.v1.LagService.GetLagHistory:output_type -> lagquery.v1.GetLagHistoryResponse
+	13, // 13: lagquery.v1.LagService.ListGroups:output_type -> lagquery.v1.ListGroupsResponse
+	14, // 14: lagquery.v1.LagService.ListClusters:output_type -> lagquery.v1.ListClustersResponse
+	15, // 15: lagquery.v1.LagService.CalculateCatchUp:output_type -> lagquery.v1.CalculateCatchUpResponse
+	8,  // [8:16] is the sub-list for method output_type
+	0,  // [0:8] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -82,6 +87,7 @@ func file_lagquery_v1_service_proto_init() {
 	file_lagquery_v1_calculator_proto_init()
 	file_lagquery_v1_catch_up_proto_init()
 	file_lagquery_v1_gate_proto_init()
+	file_lagquery_v1_history_proto_init()
 	file_lagquery_v1_lag_proto_init()
 	file_lagquery_v1_lists_proto_init()
 	file_lagquery_v1_stall_proto_init()

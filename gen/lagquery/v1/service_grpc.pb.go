@@ -23,6 +23,7 @@ const (
 	LagService_CheckCaughtUp_FullMethodName    = "/lagquery.v1.LagService/CheckCaughtUp"
 	LagService_EstimateCatchUp_FullMethodName  = "/lagquery.v1.LagService/EstimateCatchUp"
 	LagService_ExplainStall_FullMethodName     = "/lagquery.v1.LagService/ExplainStall"
+	LagService_GetLagHistory_FullMethodName    = "/lagquery.v1.LagService/GetLagHistory"
 	LagService_ListGroups_FullMethodName       = "/lagquery.v1.LagService/ListGroups"
 	LagService_ListClusters_FullMethodName     = "/lagquery.v1.LagService/ListClusters"
 	LagService_CalculateCatchUp_FullMethodName = "/lagquery.v1.LagService/CalculateCatchUp"
@@ -46,6 +47,8 @@ type LagServiceClient interface {
 	EstimateCatchUp(ctx context.Context, in *EstimateCatchUpRequest, opts ...grpc.CallOption) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
 	ExplainStall(ctx context.Context, in *ExplainStallRequest, opts ...grpc.CallOption) (*ExplainStallResponse, error)
+	// How has its lag moved over the last hours or days?
+	GetLagHistory(ctx context.Context, in *GetLagHistoryRequest, opts ...grpc.CallOption) (*GetLagHistoryResponse, error)
 	// How far behind are many groups?
 	ListGroups(ctx context.Context, in *ListGroupsRequest, opts ...grpc.CallOption) (*ListGroupsResponse, error)
 	// Which clusters are there, and can they be reached?
@@ -102,6 +105,16 @@ func (c *lagServiceClient) ExplainStall(ctx context.Context, in *ExplainStallReq
 	return out, nil
 }
 
+func (c *lagServiceClient) GetLagHistory(ctx context.Context, in *GetLagHistoryRequest, opts ...grpc.CallOption) (*GetLagHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetLagHistoryResponse)
+	err := c.cc.Invoke(ctx, LagService_GetLagHistory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *lagServiceClient) ListGroups(ctx context.Context, in *ListGroupsRequest, opts ...grpc.CallOption) (*ListGroupsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListGroupsResponse)
@@ -150,6 +163,8 @@ type LagServiceServer interface {
 	EstimateCatchUp(context.Context, *EstimateCatchUpRequest) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
 	ExplainStall(context.Context, *ExplainStallRequest) (*ExplainStallResponse, error)
+	// How has its lag moved over the last hours or days?
+	GetLagHistory(context.Context, *GetLagHistoryRequest) (*GetLagHistoryResponse, error)
 	// How far behind are many groups?
 	ListGroups(context.Context, *ListGroupsRequest) (*ListGroupsResponse, error)
 	// Which clusters are there, and can they be reached?
@@ -177,6 +192,9 @@ func (UnimplementedLagServiceServer) EstimateCatchUp(context.Context, *EstimateC
 }
 func (UnimplementedLagServiceServer) ExplainStall(context.Context, *ExplainStallRequest) (*ExplainStallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExplainStall not implemented")
+}
+func (UnimplementedLagServiceServer) GetLagHistory(context.Context, *GetLagHistoryRequest) (*GetLagHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetLagHistory not implemented")
 }
 func (UnimplementedLagServiceServer) ListGroups(context.Context, *ListGroupsRequest) (*ListGroupsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListGroups not implemented")
@@ -280,6 +298,24 @@ func _LagService_ExplainStall_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LagService_GetLagHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetLagHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LagServiceServer).GetLagHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LagService_GetLagHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LagServiceServer).GetLagHistory(ctx, req.(*GetLagHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _LagService_ListGroups_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListGroupsRequest)
 	if err := dec(in); err != nil {
@@ -356,6 +392,10 @@ var LagService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ExplainStall",
 			Handler:    _LagService_ExplainStall_Handler,
+		},
+		{
+			MethodName: "GetLagHistory",
+			Handler:    _LagService_GetLagHistory_Handler,
 		},
 		{
 			MethodName: "ListGroups",

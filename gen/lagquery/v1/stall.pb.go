@@ -224,6 +224,9 @@ const (
 	Cause_CAUSE_CONFLICTING_COMMITS   Cause = 28
 	Cause_CAUSE_RESTORING_STATE       Cause = 29
 	Cause_CAUSE_QUOTA_LIMIT           Cause = 30
+	Cause_CAUSE_DAILY_PEAK            Cause = 31
+	Cause_CAUSE_TRAFFIC_SURGE         Cause = 32
+	Cause_CAUSE_SLOWER_SINCE_ROLLOUT  Cause = 33
 )
 
 // Enum value maps for Cause.
@@ -260,6 +263,9 @@ var (
 		28: "CAUSE_CONFLICTING_COMMITS",
 		29: "CAUSE_RESTORING_STATE",
 		30: "CAUSE_QUOTA_LIMIT",
+		31: "CAUSE_DAILY_PEAK",
+		32: "CAUSE_TRAFFIC_SURGE",
+		33: "CAUSE_SLOWER_SINCE_ROLLOUT",
 	}
 	Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED":           0,
@@ -293,6 +299,9 @@ var (
 		"CAUSE_CONFLICTING_COMMITS":   28,
 		"CAUSE_RESTORING_STATE":       29,
 		"CAUSE_QUOTA_LIMIT":           30,
+		"CAUSE_DAILY_PEAK":            31,
+		"CAUSE_TRAFFIC_SURGE":         32,
+		"CAUSE_SLOWER_SINCE_ROLLOUT":  33,
 	}
 )
 
@@ -892,7 +901,7 @@ const file_lagquery_v1_stall_proto_rawDesc = "" +
 	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSEVERITY_INFO\x10\x01\x12\x14\n" +
 	"\x10SEVERITY_WARNING\x10\x02\x12\x15\n" +
-	"\x11SEVERITY_CRITICAL\x10\x03*\x9e\x06\n" +
+	"\x11SEVERITY_CRITICAL\x10\x03*\xed\x06\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10CAUSE_NO_MEMBERS\x10\x01\x12\x19\n" +
@@ -925,7 +934,10 @@ const file_lagquery_v1_stall_proto_rawDesc = "" +
 	"\x12CAUSE_PERIODIC_JOB\x10\x1b\x12\x1d\n" +
 	"\x19CAUSE_CONFLICTING_COMMITS\x10\x1c\x12\x19\n" +
 	"\x15CAUSE_RESTORING_STATE\x10\x1d\x12\x15\n" +
-	"\x11CAUSE_QUOTA_LIMIT\x10\x1eB6P\x01Z2github.com/lagquery/lagquery/gen/lagquery/v1;lagv1b\x06proto3"
+	"\x11CAUSE_QUOTA_LIMIT\x10\x1e\x12\x14\n" +
+	"\x10CAUSE_DAILY_PEAK\x10\x1f\x12\x17\n" +
+	"\x13CAUSE_TRAFFIC_SURGE\x10 \x12\x1e\n" +
+	"\x1aCAUSE_SLOWER_SINCE_ROLLOUT\x10!B6P\x01Z2github.com/lagquery/lagquery/gen/lagquery/v1;lagv1b\x06proto3"
 
 var (
 	file_lagquery_v1_stall_proto_rawDescOnce sync.Once

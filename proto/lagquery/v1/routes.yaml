@@ -16,6 +16,10 @@ http:
       get: /v1/groups/{group}/stall
       additional_bindings:
         - get: /v1/stall
+    - selector: lagquery.v1.LagService.GetLagHistory
+      get: /v1/groups/{group}/history
+      additional_bindings:
+        - get: /v1/history
     - selector: lagquery.v1.LagService.CheckCaughtUp
       get: /v1/groups/{group}/gate
       additional_bindings:
