@@ -12,7 +12,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -142,18 +141,16 @@ func withCommitLog(t *testing.T) (s *scenario, commit func(offset int64)) {
 		return s, func(offset int64) { s.commit(stage.Offsets{0: offset}) }
 	}
 	t.Parallel()
-	const offsetsTopic = "__consumer_offsets"
 	cluster, err := testkafka.StartFake()
 	must(t, err)
 	t.Cleanup(cluster.Close)
 	s = scenarioOn(t, cluster, nil)
 	s.createTopic(1)
-	must(t, cluster.Fake.CreateTopic(offsetsTopic, 1, nil))
-	must(t, cluster.Fake.MoveTopicPartition(offsetsTopic, 0, cluster.Fake.CoordinatorFor(s.group)))
+	log, err := s.stage.CreateCommitLog(s.ctx(), cluster.Fake, 1, s.group)
+	must(t, err)
 	return s, func(offset int64) {
 		s.commit(stage.Offsets{0: offset})
-		key, value := kmsg.OffsetCommitKey{Version: 1, Group: s.group, Topic: s.topic}, kmsg.OffsetCommitValue{Version: 3, Offset: offset}
-		must(t, s.stage.AppendWhole(s.ctx(), kgo.NoCompression(), &kgo.Record{Topic: offsetsTopic, Key: key.AppendTo(nil), Value: value.AppendTo(nil)}))
+		must(t, log.Write(s.ctx(), stage.CommitEntry(time.Now(), s.group, stage.Position{Topic: s.topic, Offset: offset})))
 	}
 }
 

@@ -23,8 +23,8 @@ func withCommitLog(t *testing.T) *rig {
 	t.Helper()
 	r := newRig(t, 1, 1)
 	r.fill(0, 0, 1, nil, 0)
-	r.must(r.fake.CreateTopic(commitlog.Topic, 1, nil))
-	r.must(r.fake.MoveTopicPartition(commitlog.Topic, 0, r.fake.CoordinatorFor(testGroup)))
+	_, err := r.stage.CreateCommitLog(r.ctx, r.fake, 1, testGroup)
+	r.must(err)
 	return r
 }
 
