@@ -117,6 +117,8 @@ linters:
             - github.com/lagquery/lagquery/internal/authz
             - github.com/lagquery/lagquery/internal/glob
             - github.com/lagquery/lagquery/internal/merge
+            - github.com/lagquery/lagquery/internal/blockchart
+            - github.com/lagquery/lagquery/internal/timespan
             - github.com/lagquery/lagquery/server/
           deny:
             - pkg: github.com/lagquery/lagquery

@@ -49,10 +49,12 @@ func TestQueryParametersFillTheRequest(t *testing.T) {
 		t.Error(diff)
 	}
 
-	var estimate struct{ ObservedSeconds float64 }
-	must(t, json.Unmarshal([]byte(h.get("/v1/catch-up?group=g&window=1m30s").text), &estimate))
-	if estimate.ObservedSeconds != 90 {
-		t.Errorf("window=1m30s arrived as %vs", estimate.ObservedSeconds)
+	for span, seconds := range map[string]float64{"1m30s": 90, "1m+30s": 90, "7d": 604800} {
+		var estimate struct{ ObservedSeconds float64 }
+		must(t, json.Unmarshal([]byte(h.get("/v1/catch-up?group=g&window="+span).text), &estimate))
+		if estimate.ObservedSeconds != seconds {
+			t.Errorf("window=%s arrived as %vs", span, estimate.ObservedSeconds)
+		}
 	}
 }
 

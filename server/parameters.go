@@ -11,6 +11,8 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/lagquery/lagquery/internal/timespan"
 )
 
 // The gateway's own query parser drops unknown parameters, loses error details, and can be
@@ -123,6 +125,13 @@ func (p *parameters) set(req proto.Message, name, value string, seen map[protore
 
 // SetField parses a value as a query gives it. Its error says what form the value must have.
 func SetField(req proto.Message, field protoreflect.FieldDescriptor, value string) error {
+	if holds(field, "google.protobuf.Duration") {
+		span, err := timespan.Parse(value)
+		if err != nil {
+			return err
+		}
+		value = span.String()
+	}
 	if runtime.PopulateFieldFromPath(req, field.TextName(), value) != nil {
 		return errors.New("must be " + expectedForm(field))
 	}
@@ -145,6 +154,10 @@ func fieldNames(fields protoreflect.FieldDescriptors) string {
 	return strings.Join(names, ", ")
 }
 
+func holds(field protoreflect.FieldDescriptor, message protoreflect.FullName) bool {
+	return field.Message() != nil && field.Message().FullName() == message
+}
+
 func expectedForm(field protoreflect.FieldDescriptor) string {
 	switch kind := field.Kind(); {
 	case kind == protoreflect.BoolKind:
@@ -153,8 +166,10 @@ func expectedForm(field protoreflect.FieldDescriptor) string {
 		return "a whole number that fits in 32 bits"
 	case kind == protoreflect.Int64Kind:
 		return "a whole number"
-	case kind == protoreflect.MessageKind && field.Message().FullName() == "google.protobuf.Duration":
-		return "a duration with a unit of h or less, such as 30s, 5m or 168h"
+	case kind == protoreflect.DoubleKind:
+		return "a number"
+	case holds(field, "google.protobuf.Timestamp"):
+		return "a time with its zone, such as 2026-03-01T09:00:00Z"
 	default:
 		return "a valid " + kind.String()
 	}

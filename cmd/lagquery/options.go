@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lagquery/lagquery/internal/timespan"
 	"github.com/lagquery/lagquery/kafkaclient"
 	"github.com/lagquery/lagquery/server/metrics"
 )
@@ -134,7 +135,7 @@ func parseLevel(text string) (slog.Level, error) {
 var errNotPositive = errors.New("must be above zero: leave it out for the default")
 
 func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
+	d, err := timespan.Parse(text)
 	if err == nil && d <= 0 {
 		return 0, errNotPositive
 	}
@@ -142,7 +143,7 @@ func parseDuration(text string) (time.Duration, error) {
 		return d, nil
 	}
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		return 0, fmt.Errorf("%s has no unit: write %[1]ss for seconds, or use ms, m or h", text)
+		return 0, fmt.Errorf("%s has no unit: write %[1]ss for seconds, or use ms, m, h or d", text)
 	}
 	return 0, fmt.Errorf("%q is not a duration: write one such as 500ms, 30s or 5m", text)
 }

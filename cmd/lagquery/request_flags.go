@@ -2,11 +2,13 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/lagquery/lagquery/internal/timespan"
 	"github.com/lagquery/lagquery/server"
 )
 
@@ -23,6 +25,13 @@ var fieldUsage = map[protoreflect.Name]string{
 	"stall_after":       "no wait for a commit under this `duration` is a stall (default: 2m, or sooner if far outside the partition's rhythm)",
 	"consumers":         "what if the group had this `number` of consumers?",
 	"target":            "what would it take to be caught up in this `duration`?",
+	"consume_rate":      "what if the whole group cleared this `number` of records a second?",
+	"pause":             "what if the group stopped for this `duration`, from now?",
+	"since":             "how far back to look: a `duration` such as 6h or 7d (default 1h)",
+	"start":             "look from this `time`, with its zone, in place of --since: 2026-03-01T09:00:00+01:00",
+	"end":               "look up to this `time`, with its zone (default: now)",
+	"points":            "about this `number` of points (default 120)",
+	"partitions":        "only these partitions, as `topic/partition,...`",
 	"max_pending":       "pass with at most this `number` of records pending, in place of the default rule",
 	"max_time_lag":      "pass with no unread record older than this `duration`, in place of the default rule",
 	"min_members":       "smallest `number` of members that must own a partition",
@@ -60,6 +69,18 @@ func (f *fieldFlag) Set(text string) error {
 	}
 	f.given = true
 	return server.SetField(f.request, f.field, text)
+}
+
+// spanFlag is a duration that is no field of a request.
+type spanFlag time.Duration
+
+func (f *spanFlag) Type() string   { return "duration" }
+func (f *spanFlag) String() string { return time.Duration(*f).String() }
+
+func (f *spanFlag) Set(text string) error {
+	span, err := timespan.Parse(text)
+	*f = spanFlag(span)
+	return err
 }
 
 // outputFormat is the value of --output.

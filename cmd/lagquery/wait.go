@@ -37,12 +37,13 @@ func newWaitCommand() *cobra.Command {
 			"Exits 0 when it is, 1 when it is still behind, 2 on bad usage or credentials,\nand 3 when it cannot tell.",
 		Example: "  lagquery wait payments-service --topics payments --timeout 10m",
 	}
-	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "how long to wait; 0s looks once")
+	timeout := 10 * time.Minute
+	cmd.Flags().Var((*spanFlag)(&timeout), "timeout", "how long to wait; 0s looks once")
 	return newQuestion(cmd, request, &request.Group, func(ctx context.Context, c client, out output) error {
-		if *timeout < 0 {
-			return fmt.Errorf("--timeout must not be negative, and is %s", *timeout)
+		if timeout < 0 {
+			return fmt.Errorf("--timeout must not be negative, and is %s", timeout)
 		}
-		return wait(ctx, c, request, *timeout, out)
+		return wait(ctx, c, request, timeout, out)
 	})
 }
 
