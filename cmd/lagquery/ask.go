@@ -36,7 +36,7 @@ func newETACommand() *cobra.Command {
 	return newQuestion(&cobra.Command{
 		Use:     "eta GROUP",
 		Short:   "Estimate when a group will catch up",
-		Example: "  lagquery eta search-indexer\n  lagquery eta search-indexer --target 10m",
+		Example: "  lagquery eta search-indexer\n  lagquery eta search-indexer --target 10m\n  lagquery eta payments-service --pause 4h",
 	}, request, &request.Group, func(ctx context.Context, c client, out output) error {
 		return askOnce(ctx, request.GetWindow().AsDuration(), c.EstimateCatchUp, request, out, terminal.Screen.Estimate)
 	})
@@ -50,6 +50,17 @@ func newExplainCommand() *cobra.Command {
 		Example: "  lagquery explain email-sender",
 	}, request, &request.Group, func(ctx context.Context, c client, out output) error {
 		return askOnce(ctx, request.GetWindow().AsDuration(), c.ExplainStall, request, out, terminal.Screen.Diagnosis)
+	})
+}
+
+func newHistoryCommand() *cobra.Command {
+	request := &lagv1.GetLagHistoryRequest{}
+	return newQuestion(&cobra.Command{
+		Use:     "history GROUP",
+		Short:   "Chart how a group's lag has moved, and what happened to the group",
+		Example: "  lagquery history search-indexer --since 6h\n  lagquery history search-indexer --since 7d --partitions products/0",
+	}, request, &request.Group, func(ctx context.Context, c client, out output) error {
+		return askOnce(ctx, 0, c.GetLagHistory, request, out, terminal.Screen.History)
 	})
 }
 

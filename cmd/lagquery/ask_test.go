@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -57,6 +58,10 @@ func (stubAPI) GetGroupLag(_ context.Context, req *lagv1.GetGroupLagRequest) (*l
 	return &lagv1.GroupLag{Group: req.GetGroup(), MinLag: new(int64(0))}, nil
 }
 
+func (stubAPI) GetLagHistory(_ context.Context, req *lagv1.GetLagHistoryRequest) (*lagv1.GetLagHistoryResponse, error) {
+	return &lagv1.GetLagHistoryResponse{Summary: fmt.Sprint(req.GetSince().AsDuration(), req.GetEnd().AsTime(), req.GetPartitions())}, nil
+}
+
 func (s stubAPI) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
 	return s.gate(ctx, req)
 }
@@ -77,6 +82,7 @@ func TestEveryRequestFieldHasAFlag(t *testing.T) {
 	for cmd, request := range map[*cobra.Command]proto.Message{
 		newLagCommand(): &lagv1.GetGroupLagRequest{}, newETACommand(): &lagv1.EstimateCatchUpRequest{},
 		newExplainCommand(): &lagv1.ExplainStallRequest{}, newWaitCommand(): &lagv1.CheckCaughtUpRequest{},
+		newHistoryCommand(): &lagv1.GetLagHistoryRequest{},
 	} {
 		fields := request.ProtoReflect().Descriptor().Fields()
 		for i := range fields.Len() {
@@ -102,6 +108,16 @@ func TestFlagsAndTheTokenReachTheServer(t *testing.T) {
 	t.Setenv("LAGQUERY_SERVER", srv.GRPCAddr())
 	wantExit(t, 0, "", "wait", "g", "--token-file", writeFile(t, "abc\r\n"), "--timeout=0s",
 		"--topics=a,b", "--topics=c", "--max-pending=0", "--allow-expired", "--max-time-lag=1m")
+}
+
+func TestSpansTakeDaysAndSpacesAndTimesNeedAZone(t *testing.T) {
+	srv, _ := serveStub(t, "127.0.0.1:0", stubAPI{})
+	at := "--server=" + srv.GRPCAddr()
+	wantExit(t, 0, "168h0m0s 2026-03-01 08:00:00 +0000 UTC [a/0 a/1]", "history", "g", at, "--since=7d", "--end=2026-03-01T09:00:00+01:00", "--partitions=a/0", "--partitions=a/1")
+	wantExit(t, 0, `"summary":"1h30m0s`, "history", "g", at, "--since=1h 30m", "-o", "json")
+	wantExit(t, exitUsage, "is -25h0m0s", "wait", "g", at, "--timeout=-1d 1h")
+	wantExit(t, exitUsage, "with its zone", "history", "g", at, "--start=2026-03-01T09:00:00")
+	wantExit(t, exitUsage, "must be a number", "eta", "g", at, "--consume-rate=fast")
 }
 
 func TestJSONOutputIsTheHTTPBody(t *testing.T) {

@@ -27,6 +27,7 @@ type client interface {
 	GetGroupLag(context.Context, *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error)
 	EstimateCatchUp(context.Context, *lagv1.EstimateCatchUpRequest) (*lagv1.EstimateCatchUpResponse, error)
 	ExplainStall(context.Context, *lagv1.ExplainStallRequest) (*lagv1.ExplainStallResponse, error)
+	GetLagHistory(context.Context, *lagv1.GetLagHistoryRequest) (*lagv1.GetLagHistoryResponse, error)
 	CheckCaughtUp(context.Context, *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error)
 	ListGroups(context.Context, *lagv1.ListGroupsRequest) (*lagv1.ListGroupsResponse, error)
 	ResetOffsets(context.Context, *lagv1.ResetOffsetsRequest) (*lagv1.ResetOffsetsResponse, error)
@@ -157,6 +158,10 @@ func (r remote) EstimateCatchUp(ctx context.Context, req *lagv1.EstimateCatchUpR
 
 func (r remote) ExplainStall(ctx context.Context, req *lagv1.ExplainStallRequest) (*lagv1.ExplainStallResponse, error) {
 	return r.api.ExplainStall(ctx, req)
+}
+
+func (r remote) GetLagHistory(ctx context.Context, req *lagv1.GetLagHistoryRequest) (*lagv1.GetLagHistoryResponse, error) {
+	return r.api.GetLagHistory(ctx, req)
 }
 
 func (r remote) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {

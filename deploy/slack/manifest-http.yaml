@@ -11,7 +11,7 @@ features:
     - command: /lag
       url: https://lagquery.example.com/hooks/slack
       description: Ask about a Kafka consumer group
-      usage_hint: "[eta|why] GROUP | groups [GLOB] | help"
+      usage_hint: "[eta|why] GROUP | history GROUP [6h] | groups [GLOB] | help"
       should_escape: false
 oauth_config:
   scopes:

@@ -10,7 +10,7 @@ features:
   slash_commands:
     - command: /lag
       description: Ask about a Kafka consumer group
-      usage_hint: "[eta|why] GROUP | groups [GLOB] | help"
+      usage_hint: "[eta|why] GROUP | history GROUP [6h] | groups [GLOB] | help"
       should_escape: false
 oauth_config:
   scopes:

@@ -30,6 +30,8 @@ func (q question) answer(ctx context.Context, api lagv1.LagServiceClient) (*mess
 		return shown(q.estimate)(api.EstimateCatchUp(ctx, &lagv1.EstimateCatchUpRequest{Cluster: q.cluster, Group: q.group}))
 	case verbWhy:
 		return shown(q.diagnosis)(api.ExplainStall(ctx, &lagv1.ExplainStallRequest{Cluster: q.cluster, Group: q.group}))
+	case verbHistory:
+		return shown(q.history)(api.GetLagHistory(ctx, q.historyRequest()))
 	case verbGroups:
 		// A group that has lost its members is the one that most needs to be seen.
 		return shown(q.groups)(api.ListGroups(ctx, &lagv1.ListGroupsRequest{Cluster: q.cluster, Names: []string{cmp.Or(q.group, "*")}, IncludeInactive: true}))
@@ -114,11 +116,24 @@ func (q question) estimate(answer *lagv1.EstimateCatchUpResponse) *message {
 	} else if loss != nil {
 		m.markup(":warning: Retention overtakes the group in about " + span(*loss) + ".")
 	}
+	dailyShape(m, answer)
 	askAgain(m, answer.SuggestedWindowSeconds)
 	if icon == bad || icon == unsure {
 		m.markup("Next: " + q.then(verbWhy, q.group).typed())
 	}
 	return m.warnings(answer.GetWarnings())
+}
+
+// dailyShape says why the answer may not follow from the rates above it.
+func dailyShape(m *message, answer *lagv1.EstimateCatchUpResponse) {
+	if answer.GetTraffic() != lagv1.TrafficModel_TRAFFIC_MODEL_DAILY_SHAPE {
+		return
+	}
+	text := "Traffic is taken to follow its daily shape."
+	if seconds := answer.EtaAtPresentRateSeconds; seconds != nil {
+		text += " At the present rate the group would catch up in " + span(*seconds) + "."
+	}
+	m.note(text)
 }
 
 // forecastRows rests on the API's numbering of outcomes, from best to worst.

@@ -77,6 +77,14 @@ A surer answer takes about 45s of watching. lagquery goes on watching for a whil
 Next: '/lag why orders'`)
 }
 
+func TestAnEstimateSaysWhenItFollowsTheDailyShape(t *testing.T) {
+	wantMessage(t, "eta orders", &lagv1.EstimateCatchUpResponse{}, about+`outcome: OUTCOME_CATCHING_UP
+		traffic: TRAFFIC_MODEL_DAILY_SHAPE eta_at_present_rate_seconds: 5400`, `in_channel
+:chart_with_downwards_trend: *Catching up* · 'orders' on 'prod'
+The summary.
+Traffic is taken to follow its daily shape. At the present rate the group would catch up in 1h 30m.`)
+}
+
 func TestAStallIsNotCalledSurerThanItsSummarySays(t *testing.T) {
 	wantMessage(t, "eta orders", &lagv1.EstimateCatchUpResponse{}, about+`outcome: OUTCOME_STALLED seconds_until_loss: 0`, `in_channel
 :red_circle: *Not catching up* · 'orders' on 'prod'
@@ -151,6 +159,8 @@ func everyMessageWith(text string) []*message {
 			Partitions: slices.Repeat([]*lagv1.PartitionForecast{{Topic: text, Pending: huge, ProduceRate: fast, ConsumeRate: fast}}, many)}),
 		q.diagnosis(&lagv1.ExplainStallResponse{Cluster: text, Group: text, Summary: text, Warnings: warnings, ScalingAdvice: text,
 			Findings: slices.Repeat([]*lagv1.Finding{finding}, many), NotChecked: slices.Repeat([]*lagv1.NotChecked{{}}, many)}),
+		q.history(&lagv1.GetLagHistoryResponse{Cluster: text, Group: text, Summary: text, Warnings: warnings, StepSeconds: 60,
+			Points: slices.Repeat([]*lagv1.HistoryPoint{{Lag: huge}}, 128), Events: slices.Repeat([]*lagv1.HistoryEvent{{Summary: text}}, many)}),
 		q.failure(status.Error(codes.NotFound, text)),
 		q.help(errors.New(text)),
 	}

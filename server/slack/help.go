@@ -20,6 +20,7 @@ func (q question) help(mistake error) *message {
 		{"GROUP", "How far behind is it?"},
 		{"eta GROUP", "When will it catch up?"},
 		{"why GROUP", "Why is it stalled or falling behind?"},
+		{"history GROUP [6h]", "How has its lag moved, in the last hour or in this time?"},
 		{"groups [GLOB]", "Which groups are furthest behind?"},
 		{"help", "This list"},
 	} {

@@ -6,23 +6,27 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/lagquery/lagquery/internal/timespan"
 )
 
 const (
-	verbLag    = "lag" // implied when the first word is no verb
-	verbETA    = "eta"
-	verbWhy    = "why"
-	verbGroups = "groups"
-	verbHelp   = "help"
+	verbLag     = "lag" // implied when the first word is no verb
+	verbETA     = "eta"
+	verbWhy     = "why"
+	verbHistory = "history"
+	verbGroups  = "groups"
+	verbHelp    = "help"
 
 	clusterOption = "cluster="
 )
 
-var verbs = []string{verbLag, verbETA, verbWhy, verbGroups, verbHelp}
+var verbs = []string{verbLag, verbETA, verbWhy, verbHistory, verbGroups, verbHelp}
 
 // question is a slash command, understood.
 type question struct {
@@ -31,6 +35,9 @@ type question struct {
 	verb, cluster string
 	// group is a glob for verbGroups.
 	group string
+	// since is how far back verbHistory looks, or 0 for the API's default.
+	since        time.Duration
+	sinceAsTyped string
 	// nearVerb is the verb that the first word, taken for a group, may be a slip for.
 	nearVerb string
 }
@@ -78,7 +85,10 @@ func (q *question) takeGroup(words []word) error {
 		return nil
 	case len(words) == 0 || words[0].text == "":
 		return fmt.Errorf("%s needs the name of a group", q.verb)
-	case len(words) == 2 && q.nearVerb != "":
+	case len(words) > 1 && q.verb == verbHistory:
+		q.group = words[0].text
+		return q.takeSince(words[1:])
+	case len(words) == 2 && q.nearVerb != "", len(words) > 2 && q.nearVerb == verbHistory:
 		q.group = words[1].text
 		return fmt.Errorf("%q is not a command", words[0].text)
 	case len(words) > 1:
@@ -89,9 +99,21 @@ func (q *question) takeGroup(words []word) error {
 	return nil
 }
 
+func (q *question) takeSince(words []word) (err error) {
+	var parts []string
+	for _, w := range words {
+		parts = append(parts, w.text)
+	}
+	q.sinceAsTyped = strings.Join(parts, " ")
+	if q.since, err = timespan.Parse(q.sinceAsTyped); err != nil || q.since <= 0 {
+		return fmt.Errorf("%.100q is not a time to look back: write one such as 6h, 1h 30m or 7d, and put quotes around a name that has spaces", q.sinceAsTyped)
+	}
+	return nil
+}
+
 // nearVerb knows slips of the finger, and the names that the terminal and other tools use.
 func nearVerb(typed string) string {
-	if verb, found := map[string]string{"explain": verbWhy, "list": verbGroups, "ls": verbGroups, "?": verbHelp}[typed]; found {
+	if verb, found := map[string]string{"explain": verbWhy, "chart": verbHistory, "graph": verbHistory, "list": verbGroups, "ls": verbGroups, "?": verbHelp}[typed]; found {
 		return verb
 	}
 	typed = strings.TrimLeft(typed, "-")
@@ -112,6 +134,9 @@ func (q question) String() string {
 	}
 	if q.group != "" {
 		words = append(words, quoteIfNeeded(q.group))
+	}
+	if q.since > 0 {
+		words = append(words, q.sinceAsTyped)
 	}
 	if q.cluster != "" {
 		words = append(words, clusterOption+quoteIfNeeded(q.cluster))

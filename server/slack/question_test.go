@@ -54,7 +54,7 @@ func TestASuggestedCommandAsksAboutTheSameGroup(t *testing.T) {
 		return text
 	}
 	for range 2000 {
-		want := question{verb: verbs[random.IntN(4)], group: name(), cluster: name()}
+		want := question{verb: verbs[random.IntN(len(verbs)-1)], group: name(), cluster: name()}
 		got, err := parse("", asSlackSends.Replace(want.String()))
 		if got.nearVerb = ""; err != nil || got != want {
 			t.Fatalf("%s: got %#v, %v", want, got, err)
@@ -76,6 +76,10 @@ func TestAMistakeGetsHelpWithoutAskingTheAPI(t *testing.T) {
 		"grups pay*":              "Did you mean `/lag groups pay*`?",
 		"my own group":            `"own" is one word too many: give one name, in quotes`,
 		"“my group":               "the quote “ is not closed",
+		"history orders 6":        `"6" is not a time to look back`,
+		"history orders 0s":       `"0s" is not a time to look back`,
+		"history my group":        "put quotes around a name",
+		"histroy orders 6h":       "Did you mean `/lag history orders`?",
 		"a cluster= prod":         "cluster= needs a name",
 		"a cluster=b cluster=c":   "given twice",
 	} {

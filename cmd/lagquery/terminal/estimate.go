@@ -3,12 +3,18 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"math"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-const sparkWidth = 30
+const (
+	sparkWidth = 30
+	// farAhead is the number of seconds past which traffic is unlikely to stay as it is.
+	farAhead = 3600
+)
 
 var outcomeTones = map[lagv1.Outcome]style{
 	lagv1.Outcome_OUTCOME_CAUGHT_UP:   green,
@@ -28,11 +34,14 @@ func (s Screen) Estimate(answer *lagv1.EstimateCatchUpResponse) {
 	s.line()
 	s.facts(0,
 		fact{"Catches up", etaInWords(answer)},
+		fact{"Traffic", trafficInWords(answer)},
 		fact{"Pending", count(answer.TotalPending).text},
 		fact{"Rates", rate(answer.ProduceRate).text + " in, " + rate(answer.ConsumeRate).text + " out"},
+		fact{"Capacity", capacityInWords(answer)},
 		fact{"Margin", marginInWords(answer.Margin)},
 		fact{"Data loss", ifKnown(answer.SecondsUntilLoss, "retention overtakes the group in about %s")},
 		fact{"Lag", sparkline(answer.GetHistory())},
+		fact{"Lag to come", projectionInWords(answer)},
 		fact{"Based on", lag.Span(answer.GetObservedSeconds()) + " of history" + ifKnown(answer.CommitIntervalSeconds, ", with a commit every %s")},
 		fact{"What if", answer.GetWhatIf().GetSummary()},
 		fact{"Caught up then", whatIfInWords(answer.GetWhatIf())},
@@ -70,6 +79,44 @@ func whatIfInWords(w *lagv1.WhatIf) string {
 	return rangeInWords(w.EtaSeconds, w.EtaLowSeconds, w.EtaHighSeconds)
 }
 
+func trafficInWords(answer *lagv1.EstimateCatchUpResponse) string {
+	switch answer.GetTraffic() {
+	case lagv1.TrafficModel_TRAFFIC_MODEL_DAILY_SHAPE:
+		return "taken to follow its daily shape" + ifKnown(answer.EtaAtPresentRateSeconds, "; at the present rate the group would catch up in %s")
+	case lagv1.TrafficModel_TRAFFIC_MODEL_PRESENT_RATE:
+		if max(answer.GetEtaSeconds(), answer.GetWhatIf().GetEtaSeconds()) >= farAhead || answer.GetOutcome() == lagv1.Outcome_OUTCOME_NEVER {
+			return "taken to stay at its present rate"
+		}
+	}
+	return ""
+}
+
+// capacityInWords is silent while the group works at its capacity, since the rates have said it.
+func capacityInWords(answer *lagv1.EstimateCatchUpResponse) string {
+	if answer.Capacity == nil || math.Abs(answer.GetCapacity()-answer.GetConsumeRate()) <= 0.05*answer.GetCapacity() {
+		return ""
+	}
+	return lag.PerSecond(answer.GetCapacity()) + " when it has a backlog"
+}
+
+// projectionInWords draws only a daily shape: at a constant rate there is nothing to see.
+func projectionInWords(answer *lagv1.EstimateCatchUpResponse) string {
+	projection := answer.GetProjection()
+	if answer.GetTraffic() != lagv1.TrafficModel_TRAFFIC_MODEL_DAILY_SHAPE || len(projection) < 2 {
+		return ""
+	}
+	ahead := func(p *lagv1.ProjectedLag) string {
+		return " in " + lag.Span(p.GetTime().AsTime().Sub(answer.GetObservedAt().AsTime()).Seconds())
+	}
+	first, last := projection[0], projection[len(projection)-1]
+	words := sparkline(projection) + ahead(last)
+	peak := slices.MaxFunc(projection, func(a, b *lagv1.ProjectedLag) int { return cmp.Compare(a.GetLag(), b.GetLag()) })
+	if peak != first && peak != last {
+		words += ", after a peak of " + lag.Count(peak.GetLag()) + ahead(peak)
+	}
+	return words
+}
+
 func marginInWords(margin *float64) string {
 	if margin == nil || *margin <= 0 {
 		return ""
@@ -96,7 +143,7 @@ func forecastRows(answer *lagv1.EstimateCatchUpResponse) []row {
 }
 
 // sparkline scales from the least lag to the most, so it gives the first and last beside it.
-func sparkline(history []*lagv1.LagPoint) string {
+func sparkline[Point interface{ GetLag() int64 }](history []Point) string {
 	if len(history) < 2 {
 		return ""
 	}

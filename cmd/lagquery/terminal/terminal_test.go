@@ -104,6 +104,7 @@ func TestNoTextCanControlTheTerminal(t *testing.T) {
 		"lag":       func(s Screen) { s.Lag(nil, withEveryText(&lagv1.GroupLag{}, text)) },
 		"estimate":  func(s Screen) { s.Estimate(withEveryText(&lagv1.EstimateCatchUpResponse{}, text)) },
 		"diagnosis": func(s Screen) { s.Diagnosis(withEveryText(&lagv1.ExplainStallResponse{}, text)) },
+		"history":   func(s Screen) { s.History(withEveryText(&lagv1.GetLagHistoryResponse{}, text)) },
 		"gate":      func(s Screen) { s.Gate(withEveryText(&lagv1.CheckCaughtUpResponse{}, text)) },
 		"progress":  func(s Screen) { s.Progress(time.Time{}).Note(text) },
 	} {
@@ -160,6 +161,26 @@ func TestAWhatIfShowsItsRange(t *testing.T) {
 		answer := parse(t, &lagv1.EstimateCatchUpResponse{}, `what_if {eta_seconds: 60 `+figures+`}`)
 		if got := render(Screen{}, func(s Screen) { s.Estimate(answer) }); !strings.Contains(got, want) {
 			t.Errorf("%q is not in:\n%s", want, got)
+		}
+	}
+}
+
+func TestAnEstimateNamesItsTrafficAndCapacityWhereTheyMatter(t *testing.T) {
+	const shape, constant = "traffic: TRAFFIC_MODEL_DAILY_SHAPE ", "traffic: TRAFFIC_MODEL_PRESENT_RATE "
+	news := regexp.MustCompile(`(?m)^(?:Traffic|Capacity|Lag to come) +(.*)$`)
+	for fields, want := range map[string]string{
+		constant + "eta_seconds: 60 eta_at_present_rate_seconds: 60 capacity: 90 consume_rate: 91": "",
+		constant + "eta_seconds: 7200":               "taken to stay at its present rate",
+		constant + "capacity: 300 consume_rate: 100": "300/s when it has a backlog",
+		shape + "eta_at_present_rate_seconds: 5400":  "taken to follow its daily shape; at the present rate the group would catch up in 1h 30m",
+		shape + "projection {lag: 400} projection {time {seconds: 3600} lag: 700} projection {time {seconds: 7200}}": "taken to follow its daily shape|400 ▅█▁ 0 in 2h, after a peak of 700 in 1h",
+	} {
+		var got []string
+		for _, match := range news.FindAllStringSubmatch(render(Screen{}, func(s Screen) { s.Estimate(parse(t, &lagv1.EstimateCatchUpResponse{}, fields)) }), -1) {
+			got = append(got, match[1])
+		}
+		if strings.Join(got, "|") != want {
+			t.Errorf("%s: got %q, want %q", fields, got, want)
 		}
 	}
 }
