@@ -11,13 +11,21 @@ export const groupLag = (group, fields) => ({
 
 export const groupList = (groups, nextPageToken = "") => ({ groups, nextPageToken, warnings: [] });
 
-export const estimate = (fields) => ({ summary: "An estimate.", warnings: [], outcome: "OUTCOME_UNKNOWN", history: [], whatIf: null, ...fields });
+export const estimate = (fields) => ({ summary: "An estimate.", warnings: [], outcome: "OUTCOME_UNKNOWN", history: [], projection: [], whatIf: null, ...fields });
+
+export const minute = (n) => new Date(Date.UTC(2026, 0, 1, 12, n)).toISOString();
+
+/** A point every minute from noon, each with this lag. */
+export const history = (lags, fields) => ({
+  summary: "A history.", warnings: [], stepSeconds: 60, events: [], sources: ["HISTORY_SOURCE_COMMIT_LOG"],
+  points: lags.map((lag, i) => ({ time: minute(i), lag: lag?.toString(), produceRate: 5 })), ...fields,
+});
 
 export const diagnosis = (fields) => ({
   summary: "A diagnosis.", warnings: [], health: "HEALTH_UNKNOWN", findings: [], scalingAdvice: "", notChecked: [], ...fields,
 });
 
-/** The three routes of a group's view. */
-export const groupRoutes = (routes) => ({ "lag": groupLag("g"), "catch-up": estimate(), "stall": diagnosis(), ...routes });
+/** The routes of a group's view. */
+export const groupRoutes = (routes) => ({ "lag": groupLag("g"), "catch-up": estimate(), "stall": diagnosis(), "history": history([]), ...routes });
 
 export const neverAnswers = () => undefined;

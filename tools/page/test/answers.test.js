@@ -62,13 +62,13 @@ describe("figures", () => {
   }
 
   test("a group that holds its distance is neither good nor bad", async (t) => {
-    const findings = ["CAUSE_STEADY_DELAY", "CAUSE_PERIODIC_JOB", "CAUSE_CONFLICTING_COMMITS"].map((cause) => ({
+    const findings = ["CAUSE_STEADY_DELAY", "CAUSE_PERIODIC_JOB", "CAUSE_CONFLICTING_COMMITS", "CAUSE_SLOWER_SINCE_ROLLOUT"].map((cause) => ({
       cause, severity: "SEVERITY_INFO", confidence: "CONFIDENCE_LIKELY", summary: "", advice: "", partitions: [], memberIds: [], since: null, evidence: [],
     }));
     const page = await open(t, { group: "g" }, { routes: groupRoutes({ stall: diagnosis({ health: "HEALTH_BEHIND", findings }) }) });
     const card = region(page, "Findings");
     assert.equal(await card.locator(".badge.warn").innerText(), "Behind");
-    assert.deepEqual(await card.locator("h3").allInnerTexts(), ["Steady delay", "Periodic job", "Conflicting commits"]);
+    assert.deepEqual(await card.locator("h3").allInnerTexts(), ["Steady delay", "Periodic job", "Conflicting commits", "Slower since rollout"]);
   });
 
   for (const given of [undefined, "10m"]) {

@@ -43,7 +43,7 @@ export function usePages(command = ["demo"]) {
     origin = await server.origin;
     browser = await launchChromium();
     // Tests share these, since a new one is slow to start. The page keeps nothing beyond its own tab.
-    contexts = { real: await browser.newContext(), paused: await browser.newContext() };
+    contexts = { real: await browser.newContext({ timezoneId: "Asia/Kolkata" }), paused: await browser.newContext() };
     await Promise.all(Object.values(contexts).map((context) => context.newPage())); // keeps their windows open
     await contexts.paused.clock.install({ time: "2026-01-01T00:00:00Z" });
     await contexts.paused.clock.pauseAt("2026-01-02T00:00:00Z");

@@ -17,7 +17,7 @@ const fields = [
   { name: "consume_rate", title: "Consumed by the group, per second", input: rateInput },
   { name: "consumers", title: "Consumers (optional)", input: { type: "number", min: 1 } },
   { name: "partitions", title: "Partitions (optional)", input: { type: "number", min: 1 } },
-  { name: "retention", title: "Retention (optional)", input: { ...durationInput, placeholder: "168h" } },
+  { name: "retention", title: "Retention (optional)", input: { ...durationInput, placeholder: "7d" } },
   { name: "target", title: "Caught up within (optional)", input: { ...durationInput, placeholder: "10m" } },
 ];
 

@@ -40,6 +40,6 @@ export function clusterPicker(redraw) {
   return {
     element,
     /** A failure here is left to the view to report, since its own calls meet it too. @param {AbortSignal} signal */
-    follow: (signal) => poll({ load: (run) => get("clusters", {}, run), show, fail() {}, everySeconds: REFRESH_SECONDS }, signal),
+    follow: (signal) => poll({ load: (run) => get("clusters", {}, run), show, fail() {}, everySeconds: () => REFRESH_SECONDS }, signal),
   };
 }

@@ -34,7 +34,7 @@ export function toggle(name, title, onChange) {
 /** @typedef {{name: string, title: string, input: Attributes}} Field Its name is the API's parameter. */
 
 /** @type {Attributes} */
-export const durationInput = { pattern: "([0-9]*\\.?[0-9]+(ms|s|m|h))+", title: "A time such as 90s, 15m or 1h30m" };
+export const durationInput = { pattern: "([0-9]*\\.?[0-9]+(ms|s|m|h|d)( +(?!$))?)+", title: "A time such as 90s, 1h 30m or 7d" };
 
 /** @param {Field[]} fields */
 export const valuesOf = (fields) => Object.fromEntries(fields.map(({ name }) => [name, setting(name)]));

@@ -13,6 +13,8 @@ const REFRESH_SECONDS = 5;
  * @property {(answer: T) => void} show
  * @property {HTMLElement[]} regions What show fills. They are marked while it is stale.
  * @property {boolean} [watches] The server may watch the group before it answers.
+ * @property {() => number} [everySeconds] For a source that is too costly to follow live.
+ * @property {() => void} [failed]
  */
 
 export class Feed {
@@ -45,6 +47,7 @@ export class Feed {
     const tick = () => this.#showAge(source, answeredAt, failed);
     const settle = (/** @type {string} */ problem) => {
       failed = problem !== "";
+      if (failed) source.failed?.();
       fill(this.problem, failed && h("p", { class: "notice bad" }, problem));
       tick();
     };
@@ -57,18 +60,18 @@ export class Feed {
     signal.addEventListener("abort", () => clearInterval(timer));
     document.addEventListener("visibilitychange", tick, { signal });
     tick();
-    void poll({ load: source.load, show, fail: settle, everySeconds: REFRESH_SECONDS }, signal);
+    void poll({ load: source.load, show, fail: settle, everySeconds: source.everySeconds ?? (() => REFRESH_SECONDS) }, signal);
   }
 
-  /** @param {{regions: HTMLElement[], watches?: boolean}} source @param {number} answeredAt @param {boolean} failed */
-  #showAge({ regions, watches }, answeredAt, failed) {
+  /** @param {Omit<Source<unknown>, "show">} source @param {number} answeredAt @param {boolean} failed */
+  #showAge({ regions, watches, everySeconds }, answeredAt, failed) {
     const seconds = Math.floor((Date.now() - answeredAt) / 1000);
-    const overdue = seconds > REFRESH_SECONDS + (watches ? 25 : 10);
+    const overdue = seconds > (everySeconds?.() ?? REFRESH_SECONDS) + (watches || everySeconds ? 25 : 10);
     const state = answeredAt ? (failed || overdue ? "stale" : "live") : (failed ? "failed" : "waiting");
     const words = {
       waiting: watches ? "Watching the group…" : "Loading…",
       failed: "No answer",
-      live: "Live",
+      live: everySeconds ? `Read every ${duration(everySeconds())}` : "Live",
       stale: `Stale: read ${duration(seconds)} ago`,
     };
     fill(this.age, words[state]);

@@ -18,18 +18,25 @@ export function catchUpTime({ outcome, etaSeconds }) {
 
 /** @param {Estimate} estimate */
 function draw(estimate) {
+  const { capacity, consumeRate, etaAtPresentRateSeconds } = estimate;
+  const shaped = estimate.traffic === "TRAFFIC_MODEL_DAILY_SHAPE";
+  // While the group works at its capacity, the rate has said it.
+  const spare = capacity !== undefined && Math.abs(capacity - (consumeRate ?? 0)) > 0.05 * capacity;
   return [
     h("p", {}, estimate.summary),
+    shaped && h("p", { class: "muted" }, "Traffic is taken to follow its daily shape."),
     lagChart(estimate),
     h("dl", { class: "stats small" },
       stat("Caught up", catchUpTime(estimate)),
+      shaped && etaAtPresentRateSeconds !== undefined && stat("At this rate", when(etaAtPresentRateSeconds)),
       stat("Arriving", rate(estimate.produceRate)),
-      stat("Consumed", rate(estimate.consumeRate)),
+      stat("Consumed", rate(consumeRate)),
+      spare && stat("Capacity", rate(capacity)),
       estimate.secondsUntilLoss !== undefined && stat("Records expire", when(estimate.secondsUntilLoss))),
   ];
 }
 
-/** @param {Record<string, string>} subject @param {AbortSignal} signal */
-export function forecastCard(subject, signal) {
-  return watchCard({ title: "Catch-up", load: (run) => get("catch-up", subject, run), verdict: (estimate) => estimate.outcome, draw }, signal);
+/** @param {Record<string, string>} subject @param {(estimate: Estimate | undefined) => void} share @param {AbortSignal} signal */
+export function forecastCard(subject, share, signal) {
+  return watchCard({ title: "Catch-up", load: (run) => get("catch-up", subject, run), verdict: (estimate) => estimate.outcome, draw, share }, signal);
 }

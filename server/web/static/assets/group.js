@@ -1,10 +1,11 @@
-// One group. Lag, the forecast and the findings are separate calls, so the slow ones hold nothing up.
+// One group. Lag, its history, the forecast and the findings are separate calls, so the slow ones hold nothing up.
 
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { Feed } from "./feed.js";
 import { findingsCard } from "./findings.js";
 import { forecastCard } from "./forecast.js";
+import { historyCard } from "./history.js";
 import { setting } from "./link.js";
 import { membersCard } from "./members.js";
 import { isCutShort, partitionLimit, partitionsCard } from "./partitions.js";
@@ -19,6 +20,7 @@ export function groupView(signal) {
   const feed = new Feed(signal);
   const state = h("span");
   const overview = h("section", { class: "overview", "aria-label": "Summary" });
+  const history = historyCard(subject, signal);
   const members = membersCard();
   const partitions = partitionsCard(follow);
 
@@ -39,7 +41,7 @@ export function groupView(signal) {
   return [
     h("div", { class: "heading" }, h("h1", { class: "name" }, subject.group), state, feed.age),
     feed.problem, overview,
-    h("div", { class: "columns" }, forecastCard(watched, signal), h("div", { class: "stack" }, findingsCard(watched, signal), whatIfCard(watched, signal))),
-    partitions.element, members.element,
+    h("div", { class: "columns" }, forecastCard(watched, history.project, signal), h("div", { class: "stack" }, findingsCard(watched, signal), whatIfCard(watched, signal))),
+    history.element, partitions.element, members.element,
   ];
 }

@@ -13,12 +13,12 @@ async function untilVisible() {
 
 /**
  * @template T
- * @param {{load: (signal: AbortSignal) => Promise<T>, show: (answer: T) => void, fail: (message: string) => void, everySeconds: number}} job
+ * @param {{load: (signal: AbortSignal) => Promise<T>, show: (answer: T) => void, fail: (message: string) => void, everySeconds: () => number}} job
  * @param {AbortSignal} signal
  */
 export async function poll({ load, show, fail, everySeconds }, signal) {
   for (await untilVisible(); !signal.aborted; await untilVisible()) {
-    let wait = everySeconds;
+    let retryAfter = 0;
     try {
       show(await load(signal));
     } catch (error) {
@@ -26,9 +26,9 @@ export async function poll({ load, show, fail, everySeconds }, signal) {
       fail(error instanceof Error ? error.message : String(error));
       if (error instanceof ApiError) {
         if (error.final) return;
-        wait = Math.max(wait, error.retryAfterSeconds);
+        retryAfter = error.retryAfterSeconds;
       }
     }
-    await pause(wait);
+    await pause(Math.max(everySeconds(), retryAfter));
   }
 }

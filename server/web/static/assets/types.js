@@ -8,6 +8,8 @@
  * @typedef {{topic: string, maxPending?: Int64, maxTimeLagSeconds?: number, firing?: boolean}} Alert
  * @typedef {{memberId: string, instanceId: string, clientId: string, host: string, partitionCount: number, lag?: Int64}} Member
  * @typedef {{time: string, lag: Int64}} LagPoint
+ * @typedef {LagPoint & {low?: Int64, high?: Int64}} ProjectedLag
+ * @typedef {{time: string, summary: string, kind: string}} HistoryEvent
  * @typedef {{name: string, number?: number, text?: string, unit: string}} Evidence
  *
  * @typedef {TopicPartition & {
@@ -27,8 +29,17 @@
  * @typedef {{
  *   summary: string, warnings: Warning[], outcome: string, etaSeconds?: number, etaLowSeconds?: number,
  *   etaHighSeconds?: number, produceRate?: number, consumeRate?: number, secondsUntilLoss?: number,
+ *   traffic: string, etaAtPresentRateSeconds?: number, capacity?: number, projection: ProjectedLag[],
  *   history: LagPoint[], whatIf: {summary: string, etaLowSeconds?: number, etaHighSeconds?: number} | null,
  * }} Estimate
+ *
+ * @typedef {{
+ *   time: string, lag?: Int64, timeLagSeconds?: number, produceRate?: number, consumeRate?: number, memberCount?: number,
+ * }} HistoryPoint
+ *
+ * @typedef {{
+ *   summary: string, warnings: Warning[], stepSeconds: number, points: HistoryPoint[], events: HistoryEvent[], sources: string[],
+ * }} History
  *
  * @typedef {{
  *   cause: string, severity: string, confidence: string, summary: string, advice: string,
@@ -47,7 +58,7 @@
  *
  * @typedef {{
  *   "clusters": {clusters: Cluster[]}, "groups": GroupList, "lag": GroupLag, "catch-up": Estimate,
- *   "stall": Diagnosis, "calculator": Calculation,
+ *   "stall": Diagnosis, "history": History, "calculator": Calculation,
  * }} Routes
  */
 

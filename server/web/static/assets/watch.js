@@ -9,10 +9,13 @@ import { badge, card, warningList } from "./parts.js";
 
 /**
  * @template {{warnings: Warning[]}} T
- * @param {{title: string, load: (signal: AbortSignal) => Promise<T>, verdict: (answer: T) => string, draw: (answer: T) => Child[]}} question
+ * @param {{
+ *   title: string, load: (signal: AbortSignal) => Promise<T>, verdict: (answer: T) => string, draw: (answer: T) => Child[],
+ *   share?: (answer: T | undefined) => void,
+ * }} question Its share gets each answer, and nothing when a refresh fails.
  * @param {AbortSignal} signal
  */
-export function watchCard({ title, load, verdict, draw }, signal) {
+export function watchCard({ title, load, verdict, draw, share }, signal) {
   const feed = new Feed(signal);
   const word = h("span");
   const body = h("div", { class: "watched" });
@@ -20,9 +23,11 @@ export function watchCard({ title, load, verdict, draw }, signal) {
     watches: true,
     regions: [word, body],
     load,
+    failed: () => share?.(undefined),
     show(answer) {
       fill(word, badge(verdict(answer)));
       fill(body, ...draw(answer), warningList(answer.warnings));
+      share?.(answer);
     },
   });
   return card(title, [word, feed.age], feed.problem, body);

@@ -1,4 +1,4 @@
-// Asks how the group would fare with another number of consumers, or what a target would take.
+// Asks how the group would fare with other consumers, at another rate or after a pause, or what a target would take.
 
 import { get } from "./api.js";
 import { durationInput, linkedForm, valuesOf } from "./controls.js";
@@ -11,6 +11,8 @@ import { card } from "./parts.js";
 
 const fields = [
   { name: "consumers", title: "Consumers", input: { type: "number", min: 1 } },
+  { name: "consume_rate", title: "Records a second", input: { type: "number", min: 0, step: "any" } },
+  { name: "pause", title: "Pause for", input: { ...durationInput, placeholder: "4h" } },
   { name: "target", title: "Caught up within", input: { ...durationInput, placeholder: "10m" } },
 ];
 
@@ -32,7 +34,7 @@ export function whatIfCard(subject, signal) {
     if (!Object.values(question).some(Boolean)) {
       feed.stop();
       delete answer.dataset.state;
-      fill(answer, h("p", { class: "muted" }, "Give either or both. Each consumer is taken to be as fast as those measured."));
+      fill(answer, h("p", { class: "muted" }, "Give any of these. Each consumer is taken to be as fast as those measured."));
       return;
     }
     fill(answer);

@@ -1,0 +1,91 @@
+// A group's past hours or days, over a range that the link keeps.
+
+import { get } from "./api.js";
+import { durationInput } from "./controls.js";
+import { Cursor } from "./cursor.js";
+import { fill, h } from "./dom.js";
+import { eventList, eventMarks, marked } from "./events.js";
+import { Feed } from "./feed.js";
+import { remember, setting } from "./link.js";
+import { card, warningList } from "./parts.js";
+import { lanes, legend, timeScale } from "./timeline.js";
+
+/** @import { Estimate, History } from "./types.js" */
+
+const RANGES = ["1h", "6h", "24h", "7d"];
+const since = () => setting("since") || "6h";
+
+/** History costs Kafka far more than lag does, and gains a point only once a step. @param {History | undefined} history */
+const refreshSeconds = (history) => Math.min(Math.max(history?.stepSeconds ?? 0, 60), 900);
+
+/** @param {() => void} onChange */
+function rangePicker(onChange) {
+  const buttons = RANGES.map((range) => h("button", { type: "button" }, range));
+  const other = h("input", { ...durationInput, placeholder: "Other", "aria-label": "Other range", required: true });
+  const form = h("form", { class: "ranges", role: "group", "aria-label": "Range" }, ...buttons, other);
+  const mark = () => {
+    for (const button of buttons) button.ariaPressed = String(button.textContent === since());
+    other.value = RANGES.includes(since()) ? "" : since();
+  };
+  const choose = (/** @type {string} */ range) => {
+    remember({ since: range });
+    mark();
+    onChange();
+  };
+  for (const button of buttons) button.addEventListener("click", () => choose(button.textContent));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    choose(other.value);
+  });
+  mark();
+  return form;
+}
+
+/** @param {Record<string, string>} subject @param {AbortSignal} signal */
+export function historyCard(subject, signal) {
+  const feed = new Feed(signal);
+  const cursor = new Cursor();
+  const [summary, drawing, caption, notes] = [h("p"), h("div"), h("figcaption"), h("div")];
+  const figure = h("figure", {}, h("div", { class: "plot timeline" }, drawing, cursor.element), caption, cursor.readout);
+  const body = h("div", { class: "past" }, summary, figure, notes);
+  /** @type {History | undefined} */
+  let history;
+  /** @type {Estimate | undefined} */
+  let estimate;
+
+  function draw() {
+    figure.hidden = !history?.points.length;
+    fill(summary, history?.summary);
+    if (!history || figure.hidden) return fill(notes, history && warningList(history.warnings));
+    const scale = timeScale(history, estimate);
+    const events = marked(history.events, scale.x);
+    fill(drawing, ...lanes(history, scale), ...eventMarks(events));
+    fill(caption, ...legend(history, scale));
+    fill(notes, ...eventList(history, events), warningList(history.warnings));
+    cursor.show(history.points, scale.x);
+  }
+
+  function follow() {
+    history = undefined;
+    draw();
+    feed.follow({
+      regions: [body],
+      everySeconds: () => refreshSeconds(history),
+      load: (run) => get("history", { ...subject, since: since() }, run),
+      show(answer) {
+        history = answer;
+        draw();
+      },
+    });
+  }
+
+  follow();
+  return {
+    element: card("History", [rangePicker(follow), feed.age], feed.problem, body),
+    /** Draws this estimate's curve after the past, or none. @param {Estimate | undefined} newest */
+    project(newest) {
+      estimate = newest;
+      draw();
+    },
+  };
+}
