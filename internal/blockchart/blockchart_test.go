@@ -51,8 +51,8 @@ func TestTicksFallOnRoundTimesAndMidnightHasItsDate(t *testing.T) {
 }
 
 func TestChangesOfMembersGiveWayToOtherEvents(t *testing.T) {
-	event := func(minute time.Duration, kind lagv1.EventKind, summary string) *lagv1.HistoryEvent {
-		return &lagv1.HistoryEvent{Time: timestamppb.New(start.Add(minute * time.Minute)), Kind: kind, Summary: summary}
+	event := func(minute int, kind lagv1.EventKind, summary string) *lagv1.HistoryEvent {
+		return &lagv1.HistoryEvent{Time: timestamppb.New(start.Add(time.Duration(minute) * time.Minute)), Kind: kind, Summary: summary}
 	}
 	const members = lagv1.EventKind_EVENT_KIND_MEMBERS_CHANGED
 	marks, events := New(history(10*time.Minute, make([]int64, 6)...), 6).Events([]*lagv1.HistoryEvent{

@@ -59,10 +59,10 @@ func (s Screen) historyChart(answer *lagv1.GetLagHistoryResponse) {
 		height = 1
 	}
 	for i, row := range chart.Rows(blockchart.Lag, lags.Most, height) {
-		switch {
-		case i == height-1:
+		switch i {
+		case height - 1:
 			draw(lagLane.name, "│", shaded(row, cyan)...)
-		case i == 0:
+		case 0:
 			draw(wholeNumber(lags.Most), "┤", shaded(row, cyan)...)
 		default:
 			draw("", "│", shaded(row, cyan)...)
