@@ -38,6 +38,7 @@ linters:
             - ${base-path}/service/lag/**
             - ${base-path}/service/forecast/**
             - ${base-path}/service/diagnose/**
+            - ${base-path}/service/internal/**
             - "!$test"
           deny:
             - {pkg: context, desc: a pure package waits for nothing}

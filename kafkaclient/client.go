@@ -77,7 +77,7 @@ type Client struct {
 	largeTopics  memo.Memory[string, struct{}]
 	inflations   memo.Memory[string, int64]
 	noMarkers    memo.Memory[place, struct{}]
-	retentions   memo.Memory[string, time.Duration]
+	retentions   memo.Memory[string, cleanup]
 	quotas       memo.Memory[struct{}, []lag.Quota]
 	offsetSizes  memo.Memory[lag.TopicPartition, float64]
 }
@@ -116,7 +116,7 @@ func New(config Config) (*Client, error) {
 		largeTopics:  memo.New[string, struct{}](rememberedGroups),
 		inflations:   memo.New[string, int64](rememberedGroups),
 		noMarkers:    memo.New[place, struct{}](rememberedScans),
-		retentions:   memo.New[string, time.Duration](rememberedGroups),
+		retentions:   memo.New[string, cleanup](rememberedGroups),
 		quotas:       memo.New[struct{}, []lag.Quota](1),
 		offsetSizes:  memo.New[lag.TopicPartition, float64](rememberedGroups),
 	}

@@ -42,7 +42,12 @@ func (c *Client) Facts(ctx context.Context, query lag.FactsQuery) lag.Facts {
 		func() { facts.Keys = aboutEach(ctx, c, query.Keys, sampleKeys) },
 		func() { facts.Transactions = aboutEach(ctx, c, query.Transactions, c.openTransaction) },
 		func() { facts.Quotas = c.quotaFacts(ctx, allowance, query.Quotas) },
-		func() { facts.Retention = c.retention(ctx, query.Retention) },
+		func() {
+			facts.Retention, facts.Compacted = map[string]time.Duration{}, map[string]bool{}
+			for topic, policy := range c.cleanups(ctx, query.Retention) {
+				facts.Retention[topic], facts.Compacted[topic] = policy.retention, policy.compacts
+			}
+		},
 	)
 	refused := lag.Filter(query.Retention, func(topic string) bool { return c.cluster.Refused(cluster.ConfigsACL(topic)) })
 	if len(refused) > 0 {
@@ -87,12 +92,18 @@ func sample(
 	return leader.Fetcher(budget.Records).One(ctx, allowance.Reserve, key, func(answer cluster.Fetched) error { return use(answer, key.Offset) })
 }
 
-func (c *Client) retention(ctx context.Context, topics []string) map[string]time.Duration {
-	known := map[string]time.Duration{}
+// cleanup is how a topic loses records. Its retention is 0 if it keeps them whatever their age.
+type cleanup struct {
+	retention time.Duration
+	compacts  bool
+}
+
+func (c *Client) cleanups(ctx context.Context, topics []string) map[string]cleanup {
+	known := map[string]cleanup{}
 	request := &sarama.DescribeConfigsRequest{Version: 4}
 	for _, topic := range topics {
-		if retention, found := c.retentions.Recall(topic); found {
-			known[topic] = retention
+		if policy, found := c.retentions.Recall(topic); found {
+			known[topic] = policy
 		} else if !c.cluster.Refused(cluster.ConfigsACL(topic)) {
 			request.Resources = append(request.Resources, &sarama.ConfigResource{
 				Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms", "cleanup.policy"},
@@ -110,19 +121,18 @@ func (c *Client) retention(ctx context.Context, topics []string) map[string]time
 		return known
 	}
 	for _, resource := range response.Resources {
-		retention, err := retentionOf(resource)
+		policy, err := cleanupOf(resource)
 		if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
 			c.cluster.NoteRefusal(cluster.ConfigsACL(resource.Name))
 		} else if err == nil {
-			known[resource.Name] = retention
-			c.retentions.Keep(resource.Name, retention, settingLifetime)
+			known[resource.Name] = policy
+			c.retentions.Keep(resource.Name, policy, settingLifetime)
 		}
 	}
 	return known
 }
 
-// retentionOf is 0 for a topic that keeps records whatever their age.
-func retentionOf(resource *sarama.ResourceResponse) (time.Duration, error) {
+func cleanupOf(resource *sarama.ResourceResponse) (cleanup, error) {
 	value := func(name string) string {
 		if i := slices.IndexFunc(resource.Configs, func(e *sarama.ConfigEntry) bool { return e.Name == name }); i >= 0 {
 			return resource.Configs[i].Value
@@ -131,11 +141,12 @@ func retentionOf(resource *sarama.ResourceResponse) (time.Duration, error) {
 	}
 	millis, parseErr := strconv.ParseInt(value("retention.ms"), 10, 64)
 	if err := cmp.Or(wire.Check(sarama.KError(resource.ErrorCode)), parseErr); err != nil {
-		return 0, err
+		return cleanup{}, err
 	}
 	const century = 100 * 365 * 24 * time.Hour
-	if !strings.Contains(value("cleanup.policy"), "delete") || millis < 0 || millis > century.Milliseconds() {
-		return 0, nil
+	policy := cleanup{compacts: strings.Contains(value("cleanup.policy"), "compact")}
+	if strings.Contains(value("cleanup.policy"), "delete") && millis >= 0 && millis <= century.Milliseconds() {
+		policy.retention = time.Duration(max(1, millis)) * time.Millisecond
 	}
-	return time.Duration(max(1, millis)) * time.Millisecond, nil
+	return policy, nil
 }

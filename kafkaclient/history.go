@@ -18,7 +18,7 @@ func (c *Client) History(ctx context.Context, s *lag.Snapshot, query lag.History
 	var h lag.History
 	allowance := c.budget.Allowance(ctx)
 	if s.Shares() { // its progress is kept in another topic
-		query.Since, query.Glance = time.Time{}, false
+		query.Since, query.Glance, query.Ranges = time.Time{}, false, nil
 	}
 	if query.Glance {
 		h.Log, h.Warnings = c.commitLog.Glance(ctx, allowance, s, query.Since)
@@ -30,26 +30,40 @@ func (c *Client) History(ctx context.Context, s *lag.Snapshot, query lag.History
 		func() {
 			if !query.Since.IsZero() {
 				h.Log, h.Warnings = c.commitLog.Read(ctx, allowance, s, query.Since)
+			} else if len(query.Ranges) > 0 {
+				h.Stretches, h.Warnings = c.commitLog.ReadRanges(ctx, allowance, s, query.Ranges, query.Step)
 			}
 		},
-		func() { h.Arrivals = c.arrivals(ctx, allowance, s, query) },
+		func() { h.Arrivals, h.MostProbes = c.arrivals(ctx, allowance, s, query) },
 	)
+	h.BytesLeft = allowance.Bytes.Left()
 	return h
 }
 
-func (c *Client) arrivals(ctx context.Context, allowance *budget.Allowance, s *lag.Snapshot, query lag.HistoryQuery) map[lag.TopicPartition][]lag.Arrival {
+// tieredLookUps bounds the Long probes of one query that a broker's tiered storage serves.
+const tieredLookUps = 128
+
+func (c *Client) arrivals(
+	ctx context.Context, allowance *budget.Allowance, s *lag.Snapshot, query lag.HistoryQuery,
+) (arrivals map[lag.TopicPartition][]lag.Arrival, mostProbes lag.Maybe[int]) {
 	readable := lag.Filter(s.Existing(), func(p *lag.Partition) bool { return p.Log.Known && p.Log.Value.Start < p.Log.Value.End })
-	if len(readable) > maxLookUps || len(query.Probes) == 0 {
-		return nil
+	if len(readable) > maxLookUps && !query.Long || len(query.Probes) == 0 {
+		return nil, mostProbes
 	}
 	var mu sync.Mutex
-	arrivals := map[lag.TopicPartition][]lag.Arrival{}
+	arrivals = map[lag.TopicPartition][]lag.Arrival{}
 	parallel.Each(cluster.ByLeader(c.cluster, readable), func(leader *cluster.Node, led []*lag.Partition) {
 		if leader == nil {
 			return
 		}
 		tiers, err := leader.Tiers(ctx, led)
 		if err != nil {
+			return
+		}
+		if query.Long && len(tiers)*len(query.Probes) > tieredLookUps {
+			mu.Lock()
+			defer mu.Unlock()
+			mostProbes = lag.Some(min(mostProbes.Or(len(query.Probes)), tieredLookUps/len(tiers)))
 			return
 		}
 		var probes []cluster.Probe
@@ -67,7 +81,7 @@ func (c *Client) arrivals(ctx context.Context, allowance *budget.Allowance, s *l
 			}
 		}
 	})
-	return arrivals
+	return arrivals, mostProbes
 }
 
 func arrivalsOf(tp lag.TopicPartition, query lag.HistoryQuery, answers map[cluster.Probe]cluster.Offset) ([]lag.Arrival, error) {

@@ -74,6 +74,7 @@ type cluster struct {
 	kafka      Kafka
 	observer   *observe.Observer
 	recent     *recent
+	past       *past
 	gates      *gateReadings
 	turns      *turns
 	surveys    *lru.Cache[string, recentSurvey]
@@ -92,7 +93,7 @@ func New(config Config) (*Service, error) {
 		kafka := newWitness(c.Kafka)
 		observer := observe.New(kafka, observe.Config{Linger: config.Linger, MaxGroups: config.MaxWatchedGroups})
 		surveys, _ := lru.New[string, recentSurvey](recentSurveys) // fails only for a size below one
-		added := &cluster{name: c.Name, allowReset: c.AllowReset, kafka: kafka, gates: &gateReadings{kafka: kafka}, observer: observer, turns: newTurns(), recent: newRecent(), surveys: surveys}
+		added := &cluster{name: c.Name, allowReset: c.AllowReset, kafka: kafka, gates: &gateReadings{kafka: kafka}, observer: observer, turns: newTurns(), recent: newRecent(), past: newPast(), surveys: surveys}
 		s.clusters = append(s.clusters, added)
 		if c.Default && s.fallback != nil {
 			return nil, fmt.Errorf("clusters %q and %q are both marked default", s.fallback.name, c.Name)

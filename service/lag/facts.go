@@ -18,6 +18,8 @@ type Facts struct {
 	Transactions map[TopicPartition]Transaction
 	// Retention is zero for a topic that never deletes records by age.
 	Retention map[string]time.Duration
+	// Compacted has those of the same topics whose cleanup.policy includes compact.
+	Compacted map[string]bool
 	Quotas    QuotaFacts
 	// Capacity is from the last time that the present members had a backlog.
 	Capacity Maybe[PastCapacity]

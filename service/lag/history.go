@@ -14,6 +14,11 @@ type HistoryQuery struct {
 	Glance bool
 	// Probes are the times to look up in each partition, in order.
 	Probes []time.Time
+	// Long marks probes that reach over hours. The caller bounds their number, so partitions need no limit.
+	Long bool
+	// Ranges are parts of the commit log to read, for points that are Step apart.
+	Ranges []LogRange
+	Step   time.Duration
 }
 
 // History answers a HistoryQuery. What could not be read is left out.
@@ -21,7 +26,12 @@ type History struct {
 	Log Maybe[CommitLog]
 	// Arrivals has, for a partition, an answer to every probe.
 	Arrivals map[TopicPartition][]Arrival
-	Warnings []Warning
+	// MostProbes is set when tiered storage would have served too many Long probes, and is how many it can.
+	MostProbes Maybe[int]
+	// Stretches answer the Ranges, and BytesLeft is what the call may fetch after them.
+	Stretches []Stretch
+	BytesLeft int64
+	Warnings  []Warning
 }
 
 // OverBudget reports whether the budget kept the commit log from being read, so that a later try may do better.

@@ -26,6 +26,10 @@ const (
 	WarnGroupsMissing      = "GROUPS_MISSING"
 	WarnCommitsDeleted     = "COMMITS_DELETED"
 	WarnShareLagUnknown    = "SHARE_LAG_UNKNOWN"
+	WarnCommitLogUnread    = "COMMIT_LOG_UNREAD"
+	WarnHistoryPartial     = "HISTORY_PARTIAL"
+	WarnFewerPoints        = "FEWER_POINTS"
+	WarnPrometheus         = "PROMETHEUS_UNAVAILABLE"
 	WarnThinMargin         = "THIN_MARGIN"
 	WarnFarEstimate        = "FAR_ESTIMATE"
 )

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/memo"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -21,6 +22,8 @@ const (
 	Topic = "__consumer_offsets"
 	// Of a partition that is too busy for this, or for half of a call's bytes, the newest part is read.
 	MostOffsets = 25_000
+	// Kafka gives the log 50 partitions by default.
+	rememberedSizes = 256
 )
 
 // Reader reads one cluster's commit log.
@@ -29,27 +32,54 @@ type Reader struct {
 	cluster *cluster.Cluster
 	timeout time.Duration
 	tails   *tails
+	// offsetBytes is the size of an offset in each partition, by which fetches are sized.
+	offsetBytes memo.Memory[int32, float64]
 }
 
 // NewReader takes the longest that a read may last which no caller is waiting for.
 func NewReader(life context.Context, c *cluster.Cluster, timeout time.Duration) *Reader {
-	return &Reader{life: life, cluster: c, timeout: timeout, tails: newTails()}
+	return &Reader{life: life, cluster: c, timeout: timeout, tails: newTails(), offsetBytes: memo.New[int32, float64](rememberedSizes)}
 }
 
 // Read reads a group's recent commits and rebalances from its partition of __consumer_offsets.
 func (c *Reader) Read(ctx context.Context, allowance *budget.Allowance, s *lag.Snapshot, since time.Time) (lag.Maybe[lag.CommitLog], []lag.Warning) {
 	var log lag.CommitLog
-	var err error = sarama.ErrTopicAuthorizationFailed
-	if !c.cluster.Refused(cluster.ReadACL(Topic)) {
-		if log, err = c.readCommitLog(ctx, allowance, s, since); errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
-			c.cluster.NoteRefusal(cluster.ReadACL(Topic))
-		}
-	}
-	if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
+	err := c.ifAllowed(func() (err error) {
+		log, err = c.readCommitLog(ctx, allowance, s, since)
+		return err
+	})
+	if isDenied(err) {
 		return lag.Maybe[lag.CommitLog]{}, []lag.Warning{lag.Warnf(lag.WarnACLMissing,
 			"the service's Kafka principal lacks Read on topic %s, so it must watch for commits, which takes longer", Topic)}
 	}
 	return lag.Maybe[lag.CommitLog]{Value: log, Known: err == nil}, overBudget(err)
+}
+
+// ifAllowed remembers a refusal, since each one is a line in the broker's log.
+func (c *Reader) ifAllowed(read func() error) error {
+	if c.cluster.Refused(cluster.ReadACL(Topic)) {
+		return sarama.ErrTopicAuthorizationFailed
+	}
+	err := read()
+	if isDenied(err) {
+		c.cluster.NoteRefusal(cluster.ReadACL(Topic))
+	}
+	return err
+}
+
+func isDenied(err error) bool { return errors.Is(err, sarama.ErrTopicAuthorizationFailed) }
+
+// locate finds the group's partition of the log, which its coordinator leads.
+func (c *Reader) locate(ctx context.Context, s *lag.Snapshot) (*cluster.Node, lag.TopicPartition, error) {
+	coordinator := c.cluster.Leader(s.Coordinator)
+	if coordinator == nil {
+		return nil, lag.TopicPartition{}, sarama.ErrConsumerCoordinatorNotAvailable
+	}
+	info, err := coordinator.Topics.AskOne(ctx, Topic)
+	if err = cmp.Or(err, info.Err); err != nil {
+		return nil, lag.TopicPartition{}, err
+	}
+	return coordinator, lag.TopicPartition{Topic: Topic, ID: partitionFor(s.Group, len(info.Leaders))}, nil
 }
 
 // overBudget warns of the one failure that a caller can wait out, or an operator mend.
@@ -61,15 +91,10 @@ func overBudget(err error) []lag.Warning {
 }
 
 func (c *Reader) readCommitLog(ctx context.Context, allowance *budget.Allowance, s *lag.Snapshot, since time.Time) (lag.CommitLog, error) {
-	coordinator := c.cluster.Leader(s.Coordinator)
-	if coordinator == nil {
-		return lag.CommitLog{}, sarama.ErrConsumerCoordinatorNotAvailable
-	}
-	info, err := coordinator.Topics.AskOne(ctx, Topic)
-	if err = cmp.Or(err, info.Err); err != nil {
+	coordinator, tp, err := c.locate(ctx, s)
+	if err != nil {
 		return lag.CommitLog{}, err
 	}
-	tp := lag.TopicPartition{Topic: Topic, ID: partitionFor(s.Group, len(info.Leaders))}
 	from, bounds, err := rangeSince(ctx, coordinator, tp, since, func(ctx context.Context, probe cluster.Probe) cluster.Offset {
 		return coordinator.LookUp(ctx, allowance, nil, probe)[probe] // a compacted topic is never tiered
 	})

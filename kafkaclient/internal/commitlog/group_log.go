@@ -1,30 +1,14 @@
 package commitlog
 
 import (
-	"bytes"
-	"encoding/binary"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
-)
-
-// A key of __consumer_offsets begins with its kind, and then the group's name.
-const (
-	keyCommitV0       = 0
-	keyCommit         = 1
-	keyClassicGroup   = 2
-	keyConsumerGroup  = 3
-	keyConsumerMember = 5
-	keyStreamsGroup   = 17
-	keyStreamsMember  = 19
-
-	newestCommitValue, newestClassicValue = 4, 4
 )
 
 // groupLog picks one group's commits and rebalances out of the records of __consumer_offsets.
@@ -48,9 +32,8 @@ type groupLog struct {
 }
 
 func newGroupLog(s *lag.Snapshot, since time.Time) *groupLog {
-	name := append(binary.BigEndian.AppendUint16(nil, uint16(len(s.Group))), s.Group...)
 	return &groupLog{
-		snapshot: s, name: name, present: map[string]bool{}, replacements: map[string]time.Time{},
+		snapshot: s, name: spelt(s.Group), present: map[string]bool{}, replacements: map[string]time.Time{},
 		log: lag.CommitLog{Since: since, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Deleted: map[string]time.Time{}},
 	}
 }
@@ -59,7 +42,7 @@ func (g *groupLog) add(r recordbatch.Record) {
 	if g.log.Since.IsZero() {
 		g.log.Since = r.Time
 	}
-	if len(r.Key) < 2 || !bytes.HasPrefix(r.Key[2:], g.name) || r.Time.IsZero() {
+	if !isAbout(r, g.name) || r.Time.IsZero() {
 		return
 	}
 	classic := g.snapshot.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC
@@ -71,41 +54,28 @@ func (g *groupLog) add(r recordbatch.Record) {
 	case (kind == keyConsumerGroup || kind == keyStreamsGroup) && g.snapshot.Epoch.Known && r.Value != nil:
 		g.addEpoch(r)
 	case kind == keyConsumerMember, kind == keyStreamsMember:
-		g.addMember(string(r.Key[2+len(g.name):]), r.Value != nil, r.Time)
+		g.addMember(memberIn(r, g.name), r.Value != nil, r.Time)
 	}
-}
-
-// versionOf is -1 where there is none.
-func versionOf(encoded []byte) int {
-	if len(encoded) < 2 {
-		return -1
-	}
-	return int(binary.BigEndian.Uint16(encoded))
 }
 
 func (g *groupLog) addCommit(r recordbatch.Record) {
-	var key kmsg.OffsetCommitKey
-	var value kmsg.OffsetCommitValue
-	if key.ReadFrom(r.Key) != nil || r.Value != nil && (versionOf(r.Value) > newestCommitValue || value.ReadFrom(r.Value) != nil) {
+	tp, commit, ok := commitIn(r)
+	if !ok {
 		g.skipped = true
 		return
 	}
-	commit := lag.LoggedCommit{Time: r.Time}
-	if r.Value != nil && value.Offset >= 0 {
-		commit.Offset = lag.Some(value.Offset)
+	if delete(g.log.Deleted, tp.Topic); r.Value == nil {
+		g.log.Deleted[wire.Text(tp.Topic)] = r.Time
 	}
-	if delete(g.log.Deleted, key.Topic); r.Value == nil {
-		g.log.Deleted[wire.Text(key.Topic)] = r.Time
-	}
-	if tp := (lag.TopicPartition{Topic: key.Topic, ID: key.Partition}); g.snapshot.Find(tp) != nil {
+	if g.snapshot.Find(tp) != nil {
 		g.log.Commits[tp] = append(g.log.Commits[tp], commit)
 	}
 }
 
 // addGeneration ignores a rewrite of the same generation, unless it has a new member: a static one that restarted.
 func (g *groupLog) addGeneration(r recordbatch.Record) {
-	var value kmsg.GroupMetadataValue
-	if versionOf(r.Value) > newestClassicValue || value.ReadFrom(r.Value) != nil {
+	value, ok := generationIn(r)
+	if !ok {
 		return
 	}
 	listed, changed := map[string]bool{}, g.generation != lag.Some(value.Generation)

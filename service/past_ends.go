@@ -1,0 +1,123 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/lagquery/lagquery/service/internal/history"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// probesAtOnce keeps each batch of look-ups well inside the timeout of one reading, on a distant cluster too.
+const probesAtOnce = 64
+
+// endsAt gives where each log ended at some times, which are in order. What retention, compaction,
+// bad timestamps or the budget hide is unknown.
+func (t target) endsAt(ctx context.Context, s *lag.Snapshot, times []time.Time) map[lag.TopicPartition][]lag.Maybe[int64] {
+	known := map[lag.TopicPartition][]lag.Maybe[int64]{}
+	t.past.inTurn(ctx, func() {
+		ends, _ := t.readEnds(ctx, s, times)
+		for tp, own := range ends {
+			known[tp] = lag.Map(own, history.End.Known)
+		}
+	})
+	return known
+}
+
+// readEnds also says how many times would do, if tiered storage could not be asked about so many.
+func (t target) readEnds(ctx context.Context, s *lag.Snapshot, times []time.Time) (map[lag.TopicPartition][]history.End, lag.Maybe[int]) {
+	r, fresh := t.newEndsReader(ctx, s)
+	// A time just past shows whether arriving records are stamped as they arrive. It is round, so that it is remembered.
+	lately := s.At.Add(-history.LateStamps).Truncate(history.LateStamps)
+	r.lookUp(ctx, s, append(slices.Clone(times), lately))
+	r.lookUp(ctx, r.quiet(s, times[0]), []time.Time{history.Dawn})
+	if quiet := r.quiet(s, lately); fresh && len(quiet.Partitions) > 0 {
+		if later, err := t.kafka.Snapshot(ctx, t.query); err == nil {
+			r.lookUp(ctx, r.quiet(later, lately), []time.Time{lately})
+		}
+	}
+	ends := map[lag.TopicPartition][]history.End{}
+	t.past.locked(func() {
+		for _, p := range lag.Filter(s.Existing(), r.reads) {
+			own := r.logs[idOf(p)]
+			ends[p.TopicPartition] = lag.Map(times, func(at time.Time) history.End { return own.At(at, p.Log.Value) })
+			t.past.ends.keep(idOf(p), own, own.Len())
+		}
+	})
+	return ends, r.mostProbes
+}
+
+// endsReader looks up what is not remembered. Its logs are shared, under the past's lock.
+type endsReader struct {
+	target
+	logs       map[logID]*history.Ends
+	mostProbes lag.Maybe[int]
+}
+
+func idOf(p *lag.Partition) logID { return logID{p.TopicPartition, p.TopicID} }
+
+func (t target) newEndsReader(ctx context.Context, s *lag.Snapshot) (r *endsReader, fresh bool) {
+	r = &endsReader{target: t, logs: map[logID]*history.Ends{}}
+	var unseen []*lag.Partition
+	t.past.locked(func() {
+		for _, p := range lag.Filter(s.Existing(), func(p *lag.Partition) bool { return p.Log.Known }) {
+			if r.logs[idOf(p)], _ = t.past.ends.get(idOf(p)); r.logs[idOf(p)] == nil {
+				unseen = append(unseen, p)
+			}
+		}
+	})
+	if len(unseen) == 0 {
+		return r, false
+	}
+	facts := t.kafka.Facts(ctx, lag.FactsQuery{Retention: slices.Compact(lag.Map(unseen, func(p *lag.Partition) string { return p.Topic }))})
+	for _, p := range unseen {
+		r.logs[idOf(p)] = &history.Ends{Compacts: facts.Compacted[p.Topic]}
+	}
+	return r, true
+}
+
+func (r *endsReader) reads(p *lag.Partition) bool { return p.Log.Known && r.logs[idOf(p)] != nil }
+
+// only narrows a snapshot to the partitions whose logs pass a test.
+func (r *endsReader) only(s *lag.Snapshot, test func(*history.Ends, lag.Bounds) bool) *lag.Snapshot {
+	narrowed := *s
+	r.past.locked(func() {
+		narrowed.Partitions = lag.Filter(s.Partitions, func(p lag.Partition) bool { return r.reads(&p) && test(r.logs[idOf(&p)], p.Log.Value) })
+	})
+	return &narrowed
+}
+
+func (r *endsReader) quiet(s *lag.Snapshot, since time.Time) *lag.Snapshot {
+	return r.only(s, func(log *history.Ends, _ lag.Bounds) bool { return log.Quiet(since) })
+}
+
+// lookUp goes from the newest time back, and stops when Kafka or the budget gives nothing.
+func (r *endsReader) lookUp(ctx context.Context, s *lag.Snapshot, times []time.Time) {
+	lacking := map[time.Time]bool{}
+	s = r.only(s, func(log *history.Ends, bounds lag.Bounds) bool {
+		own := lag.Filter(times, func(at time.Time) bool { return log.Lacks(at, bounds) })
+		for _, at := range own {
+			lacking[at] = true
+		}
+		return len(own) > 0
+	})
+	times = lag.Filter(times, func(at time.Time) bool { return lacking[at] })
+	slices.SortFunc(times, time.Time.Compare)
+	for _, probes := range slices.Backward(slices.Collect(slices.Chunk(slices.CompactFunc(times, time.Time.Equal), probesAtOnce))) {
+		h := r.kafka.History(ctx, s, lag.HistoryQuery{Probes: probes, Long: true})
+		r.past.locked(func() {
+			for _, p := range s.Existing() {
+				for _, a := range h.Arrivals[p.TopicPartition] {
+					r.logs[idOf(p)].Add(a, p.Log.Value)
+				}
+			}
+		})
+		if h.MostProbes.Known {
+			r.mostProbes = h.MostProbes
+		}
+		if h.MostProbes.Known || len(h.Arrivals) == 0 {
+			return
+		}
+	}
+}
