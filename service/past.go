@@ -23,9 +23,10 @@ const (
 type past struct {
 	turns chan struct{}
 
-	mu   sync.Mutex
-	ends *weighed[logID, *history.Ends]
-	logs *weighed[string, commitsRead]
+	mu       sync.Mutex
+	ends     *weighed[logID, *history.Ends]
+	logs     *weighed[string, commitsRead]
+	rollouts *weighed[string, lag.RolloutFacts]
 }
 
 // logID tells a recreated topic from the one before it.
@@ -36,9 +37,10 @@ type logID struct {
 
 func newPast() *past {
 	return &past{
-		turns: make(chan struct{}, pastReadsAtOnce),
-		ends:  newWeighed[logID, *history.Ends](rememberedEnds, endsLifetime),
-		logs:  newWeighed[string, commitsRead](rememberedCommits, commitsLifetime),
+		turns:    make(chan struct{}, pastReadsAtOnce),
+		ends:     newWeighed[logID, *history.Ends](rememberedEnds, endsLifetime),
+		logs:     newWeighed[string, commitsRead](rememberedCommits, commitsLifetime),
+		rollouts: newWeighed[string, lag.RolloutFacts](rememberedCommits/10, rolloutLifetime),
 	}
 }
 
@@ -99,5 +101,3 @@ func (w *weighed[K, V]) keep(key K, value V, size int) {
 		w.entries.RemoveOldest()
 	}
 }
-
-type commitsRead struct{}

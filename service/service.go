@@ -44,6 +44,8 @@ type Cluster struct {
 	// AllowReset lets admins change offsets on it.
 	AllowReset bool
 	Kafka      Kafka
+	// Prometheus may be nil. It gives past commits where the commit log does not.
+	Prometheus Prometheus
 }
 
 // Config describes the service. Zero values take defaults.
@@ -72,6 +74,7 @@ type cluster struct {
 	name       string
 	allowReset bool
 	kafka      Kafka
+	prometheus Prometheus
 	observer   *observe.Observer
 	recent     *recent
 	past       *past
@@ -93,7 +96,7 @@ func New(config Config) (*Service, error) {
 		kafka := newWitness(c.Kafka)
 		observer := observe.New(kafka, observe.Config{Linger: config.Linger, MaxGroups: config.MaxWatchedGroups})
 		surveys, _ := lru.New[string, recentSurvey](recentSurveys) // fails only for a size below one
-		added := &cluster{name: c.Name, allowReset: c.AllowReset, kafka: kafka, gates: &gateReadings{kafka: kafka}, observer: observer, turns: newTurns(), recent: newRecent(), past: newPast(), surveys: surveys}
+		added := &cluster{name: c.Name, allowReset: c.AllowReset, kafka: kafka, prometheus: c.Prometheus, gates: &gateReadings{kafka: kafka}, observer: observer, turns: newTurns(), recent: newRecent(), past: newPast(), surveys: surveys}
 		s.clusters = append(s.clusters, added)
 		if c.Default && s.fallback != nil {
 			return nil, fmt.Errorf("clusters %q and %q are both marked default", s.fallback.name, c.Name)

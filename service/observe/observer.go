@@ -78,6 +78,16 @@ func (o *Observer) Groups() int {
 	return len(o.loops)
 }
 
+// Seen is what a running loop has of a group. Its Latest is nil if there is none, and none is started.
+func (o *Observer) Seen(query lag.Query) lag.Window {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if l := o.loops[query.Key()]; l != nil {
+		return l.latest.window
+	}
+	return lag.Window{}
+}
+
 // Watch joins the loop for a group and scope, starting it if need be. The caller must Close the Watch.
 func (o *Observer) Watch(ctx context.Context, query lag.Query) (*Watch, error) {
 	arrived := time.Now()

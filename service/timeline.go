@@ -1,0 +1,105 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/lagquery/lagquery/service/internal/history"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// historyLookUps bounds the points of one timeline, times its partitions.
+const historyLookUps = 16_000
+
+// Prometheus is one that has been scraping the commits of a cluster's groups.
+type Prometheus interface {
+	// Samples gives the last that it took before each multiple of step, from one time to another.
+	Samples(ctx context.Context, group string, topics []string, from, to time.Time, step time.Duration) (lag.Samples, error)
+}
+
+// timeline reads what it can of a group's past, on the grid or on a coarser one.
+func (t target) timeline(ctx context.Context, s *lag.Snapshot, grid history.Grid) (*history.Timeline, []lag.Warning) {
+	past := history.Past{Snapshot: s, Grid: grid, Log: history.NewLog(nil), Watched: t.observer.Seen(t.query)}
+	var warnings []lag.Warning
+	var why string
+	coarsen := func(to history.Grid, reason string) {
+		if to.Step > past.Grid.Step {
+			past.Grid, why = to, reason
+		}
+	}
+	coarsen(grid.Within(max(2, historyLookUps/max(1, len(s.Partitions)))), "each point takes a look-up on each of "+lag.Plural(len(s.Partitions), "partition"))
+	t.past.inTurn(ctx, func() {
+		read := t.readCommits(ctx, s, past.Grid)
+		past.Log, warnings = history.NewLog(read.stretches), read.warnings
+		coarsen(read.plan.Grid, "the commit log is too busy to be read for more")
+		var most lag.Maybe[int]
+		if past.Ends, most = t.readEnds(ctx, s, past.Grid.Times()); most.Or(0) > 3 {
+			coarsen(past.Grid.Within(most.Value-2), "look-ups in tiered storage are kept few")
+			past.Ends, _ = t.readEnds(ctx, s, past.Grid.Times())
+		}
+		// Only the records tell how old a backlog from before the range is, and a record from a marker.
+		past.Snapshot = t.kafka.Inspect(ctx, s, lag.Need{Age: true, Polling: true, Only: past.WantsRecord})
+	})
+	timeline := past.Timeline()
+	if t.prometheus != nil && slices.ContainsFunc(timeline.Points, func(p history.Point) bool { return !p.Lag.Known && p.Produce.Known }) {
+		var failed []lag.Warning
+		past.Prometheus, failed = t.scraped(ctx, s, past.Grid)
+		timeline, warnings = past.Timeline(), append(warnings, failed...)
+	}
+	if why != "" {
+		warnings = append(warnings, lag.Warnf(lag.WarnFewerPoints, "there are %s, %s apart, because %s: a shorter range shows more detail",
+			lag.Plural(len(timeline.Points), "point"), lag.Span(past.Grid.Step.Seconds()), why))
+	}
+	return timeline, warnings
+}
+
+func (t target) scraped(ctx context.Context, s *lag.Snapshot, grid history.Grid) (lag.Samples, []lag.Warning) {
+	times, topics := grid.Times(), slices.Compact(lag.Map(s.Existing(), func(p *lag.Partition) string { return p.Topic }))
+	samples, err := t.prometheus.Samples(ctx, s.Group, topics, times[0], times[len(times)-1], grid.Step)
+	switch {
+	case err != nil:
+		return lag.Samples{}, []lag.Warning{lag.Warnf(lag.WarnPrometheus, "Prometheus did not give the group's past commits: %v", err)}
+	case len(samples.Commits) == 0:
+		return samples, []lag.Warning{lag.Warnf(lag.WarnPrometheus,
+			"Prometheus has no kafka_consumergroup_current_offset for the group in this time: check that it is scraped, and the labels in the cluster's settings")}
+	}
+	return samples, nil
+}
+
+const (
+	// capacityHistory reaches yesterday's incident.
+	capacityHistory, capacityPoints = 48 * time.Hour, 288
+	// A rollout is looked for within rolloutHistory, in so much of the commit log, and then not again for a while.
+	rolloutHistory, rolloutOffsets, rolloutLifetime = 24 * time.Hour, 60_000, 30 * time.Second
+)
+
+// pastCapacity is how fast the present members cleared their last backlog.
+func (t target) pastCapacity(ctx context.Context, s *lag.Snapshot) lag.Maybe[lag.PastCapacity] {
+	// The rest of the call wants look-ups too.
+	points := min(capacityPoints, historyLookUps/2/max(1, len(s.Partitions)))
+	timeline, _ := t.timeline(ctx, s, history.NewGrid(s.At.Add(-capacityHistory), s.At, points, points+1))
+	capacity, closer := timeline.Capacity()
+	if closer.Known {
+		timeline, _ = t.timeline(ctx, s, closer.Value)
+		capacity, _ = timeline.Capacity()
+	}
+	return capacity
+}
+
+// lastRollout compares a group's pace before and since its members were last replaced.
+func (t target) lastRollout(ctx context.Context, s *lag.Snapshot) (facts lag.RolloutFacts) {
+	facts.Unknown = "there was no time to read the commit log"
+	t.past.inTurn(ctx, func() {
+		var found bool
+		if t.past.locked(func() { facts, found = t.past.rollouts.get(t.query.Key()) }); found {
+			return
+		}
+		newest := lag.LogRange{From: s.At.Add(-rolloutHistory), Offsets: rolloutOffsets}
+		facts = history.NewLog(t.kafka.History(ctx, s, lag.HistoryQuery{Ranges: []lag.LogRange{newest}, Step: time.Second}).Stretches).LastRollout(s)
+		if ctx.Err() == nil {
+			t.past.locked(func() { t.past.rollouts.keep(t.query.Key(), facts, 1) })
+		}
+	})
+	return facts
+}
