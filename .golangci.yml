@@ -155,7 +155,7 @@ linters:
       - std-error-handling
     rules:
       - linters: [forbidigo]
-        path-except: ^service/(lag|forecast|diagnose)/
+        path-except: ^service/(lag|forecast|diagnose|internal)/
       - linters: [forbidigo]
         path: _test\.go$
 

@@ -19,7 +19,9 @@ type incident struct {
 	beside []lagv1.Cause
 	// needsLog is set where only the commit log can rule the cause out.
 	needsLog bool
-	stage    func(r *run, real bool)
+	// onlyInLog is set where sampling cannot see it either.
+	onlyInLog bool
+	stage     func(r *run, real bool)
 }
 
 const (
@@ -259,6 +261,12 @@ var incidents = map[lagv1.Cause]incident{
 	lagv1.Cause_CAUSE_QUOTA_LIMIT: {health: fallingBehind, stage: func(r *run, real bool) {
 		r.underQuota(lag.Quota{Client: named("app"), BytesPerSecond: either[float64](real, 100, 400) * recordBytes})
 	}},
+	lagv1.Cause_CAUSE_SLOWER_SINCE_ROLLOUT: {health: fallingBehind, needsLog: true, onlyInLog: true, stage: func(r *run, real bool) {
+		r.beforeRollout()
+		r.rollOut(2, either[float64](real, 100, 300))
+		r.pass(5*minute, func() { r.setCapacity(100) })
+		r.pass(5 * minute)
+	}},
 	lagv1.Cause_CAUSE_PHANTOM_LAG: {health: healthy, stage: func(r *run, real bool) {
 		r.topic(0)
 		r.backlog(2, time.Hour)
@@ -298,6 +306,12 @@ func TestEachCauseComesFirstInItsIncident(t *testing.T) {
 			atEveryPhase(t, func(r *run) {
 				incident.stage(r, true)
 				answer := r.explain()
+				if incident.onlyInLog && !r.commitLog {
+					if unchecked(answer, cause) == "" {
+						r.Errorf("it is not left open: %s", answer.Summary)
+					}
+					return
+				}
 				if len(answer.Findings) == 0 || answer.Findings[0].Cause != cause || answer.Findings[0].Advice == "" {
 					r.Fatalf("found %v: %s", causes(answer), answer.Summary)
 				}

@@ -15,7 +15,11 @@ func (s *Service) ExplainStall(ctx context.Context, request *lagv1.ExplainStallR
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	answer := diagnose.Explain(f, t.kafka.Facts(ctx, diagnose.Wanted(f)))
+	facts := t.kafka.Facts(ctx, diagnose.Wanted(f))
+	if diagnose.SuspectsRollout(f) {
+		facts.Rollout = t.lastRollout(ctx, f.Window.Latest)
+	}
+	answer := diagnose.Explain(f, facts)
 	answer.Cluster = t.name
 	return answer, nil
 }

@@ -130,6 +130,9 @@ func (w *world) History(_ context.Context, s *lag.Snapshot, q lag.HistoryQuery) 
 			h.Log = lag.Some(lag.CommitLog{Since: q.Since, Complete: true, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}})
 			h.Log.Value.Rebalances = lag.Filter(w.rebalances, func(r lag.LoggedRebalance) bool { return r.Time.After(q.Since) })
 		}
+		if h.BytesLeft = 16 << 20; w.commitLog && !s.Shares() {
+			h.Stretches = lag.Map(q.Ranges, func(r lag.LogRange) lag.Stretch { return w.stretch(s, r) })
+		}
 		for _, p := range s.Existing() {
 			l := w.find(p.TopicPartition)
 			if h.Log.Known {

@@ -41,6 +41,7 @@ type world struct {
 	quotas        []lag.Quota
 	subtopologies map[string]string
 	rebalances    []lag.LoggedRebalance
+	rosters       []lag.MemberChange
 	// replacing has every member, with the time at which it joined if that was soon after lastLeft.
 	replacing              map[string]time.Time
 	lastLeft               time.Time
@@ -124,6 +125,7 @@ func (w *world) rebalanced() {
 			replacing[c.id] = w.now
 		}
 	}
+	w.rosters = append(w.rosters, lag.MemberChange{Time: w.now, Members: lag.Map(w.members, func(c *consumer) string { return c.id })})
 	w.rebalances, w.replacing = append(w.rebalances, logged), replacing
 }
 

@@ -16,7 +16,7 @@ const hotFactor = 2
 const notableShare = 0.05
 
 // deeperThanADeficit are the causes that make a group fall behind though it has the capacity.
-var deeperThanADeficit = []*rule{&rebalanceLoop, &rebalancing, &unsubscribedTopic, &quotaLimit}
+var deeperThanADeficit = []*rule{&rebalanceLoop, &rebalancing, &unsubscribedTopic, &quotaLimit, &slowerSinceRollout}
 
 var hotPartition = rule{
 	cause:       lagv1.Cause_CAUSE_HOT_PARTITION,

@@ -18,7 +18,7 @@ var rules = []*rule{
 	&partitionUnavailable, &offsetBeyondEnd, &conflictingCommits, &periodicJob, &rebalanceLoop, &noMembers, &rebalancing, &openTransaction,
 	&unsubscribedTopic, &unassignedPartition, &restoringState, &quotaLimit, &noCommit, &commitOffByOne,
 	&commitsStopped, &memberStuck, &partitionStuck, &recordsExpired,
-	&hotPartition, &slowBroker, &unevenAssignment, &slowMember, &underCapacity, &retentionRisk,
+	&slowerSinceRollout, &hotPartition, &slowBroker, &unevenAssignment, &slowMember, &underCapacity, &retentionRisk,
 	&replay, &steadyDelay, &burst, &phantomLag, &idleMembers, &commitInterval,
 }
 

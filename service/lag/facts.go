@@ -23,6 +23,7 @@ type Facts struct {
 	Quotas    QuotaFacts
 	// Capacity is from the last time that the present members had a backlog.
 	Capacity Maybe[PastCapacity]
+	Rollout  RolloutFacts
 	Warnings []Warning
 }
 

@@ -51,11 +51,11 @@ type Samples struct {
 	Members map[int64]int
 }
 
-// Rollout is the last replacement of all of a group's members, and the most that the group has kept up on either side of it.
+// Rollout is the last replacement of all of a group's members, and the group's pace on either side of it.
 type Rollout struct {
 	Time time.Time
-	// Before and After are in offsets per second.
-	Before, After float64
+	// Before is the group's offsets per second just before it. Usual and Best are over the parts of the time since.
+	Before, Usual, Best float64
 	// MembersBefore is unknown where the log that was read does not show it.
 	MembersBefore Maybe[int]
 }

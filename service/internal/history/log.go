@@ -102,6 +102,6 @@ func (l *Log) at(s *lag.Snapshot, p *lag.Partition, at time.Time) position {
 
 // Lacks reports whether reading further back could show how things stood at a time.
 func (l *Log) Lacks(s *lag.Snapshot, at time.Time) bool {
-	firstIsLater := len(l.members) > 0 && l.members[0].Kind == lag.AllMembers && l.members[0].Time.After(at)
-	return firstIsLater || slices.ContainsFunc(s.Existing(), func(p *lag.Partition) bool { return p.Committed.Known && !l.at(s, p, at).known })
+	membersUnknown := len(l.members) > 0 && l.members[0].Kind == lag.AllMembers && !countAt(l.rosters(s), at).Known
+	return membersUnknown || slices.ContainsFunc(s.Existing(), func(p *lag.Partition) bool { return p.Committed.Known && !l.at(s, p, at).known })
 }

@@ -1,11 +1,8 @@
 package history
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,11 +11,7 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-const (
-	mostEvents = 200
-	// Lag has risen once it is riseFactor times what is usual, which is its lowest quarter, and more than may be one round of commits.
-	riseFactor = 3
-)
+const mostEvents = 200
 
 // Report turns the timeline into the API's answer.
 func (t *Timeline) Report(warnings ...lag.Warning) *lagv1.GetLagHistoryResponse {
@@ -50,74 +43,6 @@ func (t *Timeline) Report(warnings ...lag.Warning) *lagv1.GetLagHistoryResponse 
 	}
 	out.Warnings = t.Snapshot.AllWarnings(append(warnings, t.warnings()...)...)
 	return out
-}
-
-// clock writes a time as a summary has it: in UTC, and with its day if that is not now's.
-func (t *Timeline) clock(at time.Time) string {
-	layout := "15:04"
-	if t.Grid.Step < time.Minute {
-		layout += ":05"
-	}
-	if at.UTC().YearDay() != t.Snapshot.At.UTC().YearDay() {
-		layout = "Jan 2 " + layout
-	}
-	return at.UTC().Format(layout) + " UTC"
-}
-
-func (t *Timeline) summary(events []Event) string {
-	known := lag.Filter(t.Points, func(p Point) bool { return p.Lag.Known })
-	var now string
-	if total := t.Snapshot.Total((*lag.Partition).Lag); total.Known {
-		now = " It is " + lag.Count(total.Value) + " now."
-	}
-	if len(known) == 0 {
-		return "'s lag over this time is unknown, for the reasons in the warnings." + now
-	}
-	if missing := len(t.Points) - len(known); missing > 0 {
-		now += fmt.Sprintf(" It is unknown at %d of %s.", missing, lag.Plural(len(t.Points), "point"))
-	}
-	peak, top := known[0], 0
-	for i, p := range known {
-		if p.Lag.Value > peak.Lag.Value {
-			peak, top = p, i
-		}
-	}
-	lags := slices.Sorted(slices.Values(lag.Map(known, func(p Point) int64 { return p.Lag.Value })))
-	start := riseStart(known[:top+1], lags[len(lags)/4])
-	grew := peak.Lag.Value - known[start].Lag.Value
-	if !peak.waiting || peak.Lag.Value < riseFactor*lags[len(lags)/4] && (top-start < len(known)/4 || grew < peak.Lag.Value/10) {
-		return fmt.Sprintf("'s lag stayed between %s and %s since %s.%s", lag.Count(lags[0]), lag.Count(peak.Lag.Value), t.clock(known[0].Time), now)
-	}
-	peaked := fmt.Sprintf("peaked at %s at %s", lag.Count(peak.Lag.Value), t.clock(peak.Time))
-	if start == top || start == 0 && top > 0 && known[1].Lag.Value > known[0].Lag.Value && known[0].waiting {
-		return fmt.Sprintf("'s lag was already %s at %s, and %s.%s", lag.Count(known[0].Lag.Value), t.clock(known[0].Time), peaked, now)
-	}
-	text := fmt.Sprintf("'s lag began to grow at %s, and %s.", t.clock(known[start].Time), peaked)
-	if len(events) > 0 {
-		began := known[start].Time.Add(t.Grid.Step / 2)
-		e := slices.MinFunc(events, func(a, b Event) int { return cmp.Compare(a.Time.Sub(began).Abs(), b.Time.Sub(began).Abs()) })
-		text += fmt.Sprintf(" The event nearest to that start is at %s: %s%s", t.clock(e.Time), strings.ToLower(e.Summary[:1]), e.Summary[1:])
-	}
-	return text + now
-}
-
-// riseStart is the last point before the peak at which lag was as usual, and not yet on its way up.
-func riseStart(untilPeak []Point, usual int64) int {
-	top := len(untilPeak) - 1
-	peak, lowest := untilPeak[top].Lag.Value, top
-	for i := top - 1; i >= 0; i-- {
-		own := untilPeak[i].Lag.Value
-		if own < untilPeak[lowest].Lag.Value {
-			// Among usual values, a fall far less steep than the rise is the ripple of commits.
-			if rise := (peak - own) / int64(top-i); untilPeak[lowest].Lag.Value <= riseFactor*usual && untilPeak[lowest].Lag.Value-own < rise*int64(lowest-i)/4 {
-				break
-			}
-			lowest = i
-		} else if untilPeak[lowest].Lag.Value <= usual {
-			break
-		}
-	}
-	return lowest
 }
 
 func (t *Timeline) warnings() (all []lag.Warning) {

@@ -34,10 +34,8 @@ func (l *Log) LastRollout(s *lag.Snapshot) lag.RolloutFacts {
 	if len(before) == 0 || len(after) == 0 {
 		return lag.RolloutFacts{Unknown: "too few commits were made before or since the last rollout to compare their rates"}
 	}
-	// A burst of catching up may follow the rollout, but a slower group cannot keep up what it did before.
-	slices.Sort(after)
 	return lag.RolloutFacts{Last: lag.Some(lag.Rollout{
-		Time: r.from, Before: lag.Median(before[len(before)-min(3, len(before)):]), After: after[len(after)*3/4],
+		Time: r.from, Before: lag.Median(before[len(before)-min(3, len(before)):]), Usual: lag.Median(after), Best: slices.Max(after),
 		MembersBefore: countAt(rosters, r.from.Add(-time.Nanosecond)),
 	})}
 }
