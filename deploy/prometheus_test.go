@@ -84,12 +84,16 @@ func startPrometheus(t *testing.T, first, second string) prometheus {
 	must(t, err)
 	writeFile(t, filepath.Join(dir, "rules.yaml"), regexp.MustCompile(`\b(\d+)m\b`).ReplaceAllString(string(rules), "${1}s"))
 	// The parameter is one that ListGroups would refuse, if a scrape passed it on.
-	config := writeFile(t, filepath.Join(dir, "prometheus.yaml"), fmt.Sprintf(`
+	return runPrometheus(t, dir, fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [rules.yaml]
 scrape_configs: [{job_name: lagquery, params: {module: [any]}, static_configs: [{targets: [%q, %q]}]}]
 `, first, second))
-	address := freeAddress(t)
+}
+
+// runPrometheus keeps its blocks in dir/data.
+func runPrometheus(t *testing.T, dir, settings string) prometheus {
+	config, address := writeFile(t, filepath.Join(dir, "prometheus.yaml"), settings), freeAddress(t)
 	cmd := exec.CommandContext(t.Context(), findTool(t, "prometheus"),
 		"--config.file", config, "--storage.tsdb.path", filepath.Join(dir, "data"), "--web.listen-address", address, "--log.level", "warn")
 	cmd.Stderr = os.Stderr
