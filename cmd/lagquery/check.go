@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
 	"github.com/lagquery/lagquery/kafkaclient"
+	"github.com/lagquery/lagquery/service"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -64,12 +66,16 @@ func clustersToCheck(all []cluster, only string) ([]cluster, error) {
 func checkClusters(ctx context.Context, s settings, groups []string, out io.Writer) error {
 	var checkups []*checkup
 	for _, c := range s.Clusters {
+		prometheus, err := c.newPrometheus()
+		if err != nil {
+			return err
+		}
 		client, err := c.newClient(s)
 		if err != nil {
 			return err
 		}
 		defer client.Close()
-		checkups = append(checkups, &checkup{cluster: c, kafka: client})
+		checkups = append(checkups, &checkup{cluster: c, kafka: client, prometheus: prometheus})
 	}
 	var running sync.WaitGroup
 	for _, c := range checkups {
@@ -88,10 +94,11 @@ func checkClusters(ctx context.Context, s settings, groups []string, out io.Writ
 
 // checkup is the report on one cluster.
 type checkup struct {
-	cluster cluster
-	kafka   *kafkaclient.Client
-	lines   []string
-	failed  bool
+	cluster    cluster
+	kafka      *kafkaclient.Client
+	prometheus service.Prometheus
+	lines      []string
+	failed     bool
 }
 
 const (
@@ -129,6 +136,30 @@ func (c *checkup) run(ctx context.Context, named []string) {
 	} else {
 		c.note(markUnknown, "Describe on transactional ids: none is visible. Without it, an open transaction has no id or start time")
 	}
+	if c.prometheus != nil {
+		c.checkPrometheus(ctx, groups)
+	}
+}
+
+// checkPrometheus asks as a call for history would. It never fails the check, as no call fails for want of Prometheus.
+func (c *checkup) checkPrometheus(ctx context.Context, groups []string) {
+	asked, now := groups, time.Now()
+	if len(groups) == 0 {
+		asked = []string{""} // which still tries the connection and the token
+	}
+	const cost = "history has no lag from before the commit log"
+	scraped := map[string]lag.Maybe[bool]{}
+	for _, group := range asked {
+		samples, err := c.prometheus.Samples(ctx, group, nil, now, now, time.Minute)
+		if err != nil {
+			c.note(markMissing, "Prometheus: %v. Without it, %s", err, cost)
+			return
+		}
+		scraped[group] = lag.Some(len(samples.Commits) > 0)
+	}
+	c.note(markOK, "Prometheus answers")
+	c.notePermission("Prometheus's kafka_consumergroup_current_offset for group", groups, func(group string) lag.Maybe[bool] { return scraped[group] }, markMissing,
+		cost+". Check that the group is scraped, and the labels in the cluster's settings")
 }
 
 func (c *checkup) firstOf(groups []string) []string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/lagquery/lagquery/internal/promclient"
 	"github.com/lagquery/lagquery/kafkaclient"
 	"github.com/lagquery/lagquery/kafkaclient/properties"
 	"github.com/lagquery/lagquery/kafkaclient/security"
@@ -28,6 +29,9 @@ type cluster struct {
 	// With a propertiesFile, security is what that held at start-up.
 	security       security.Config
 	propertiesFile string
+	// prometheus has no URL unless the settings name one.
+	prometheus       promclient.Config
+	prometheusOrigin string
 }
 
 func addClusterFlags(flags *pflag.FlagSet) {
@@ -128,6 +132,18 @@ func (c cluster) newClient(s settings) (*kafkaclient.Client, error) {
 	return client, nil
 }
 
+// newPrometheus gives nil for a cluster that names none.
+func (c cluster) newPrometheus() (service.Prometheus, error) {
+	if c.prometheus.URL == nil {
+		return nil, nil
+	}
+	client, err := promclient.New(c.prometheus)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.prometheusOrigin, err)
+	}
+	return client, nil
+}
+
 func newClients(s settings) (clusters []service.Cluster, closeAll func(), err error) {
 	if s.Budget, err = kafkaclient.NewBudget(s.ReadLimits); err != nil {
 		return nil, nil, err
@@ -142,13 +158,18 @@ func newClients(s settings) (clusters []service.Cluster, closeAll func(), err er
 		}
 	}
 	for _, c := range s.Clusters {
+		prometheus, err := c.newPrometheus()
+		if err != nil {
+			closeAll()
+			return nil, nil, err
+		}
 		client, err := c.newClient(s)
 		if err != nil {
 			closeAll()
 			return nil, nil, err
 		}
 		clients = append(clients, client)
-		clusters = append(clusters, service.Cluster{Name: c.Name, Default: c.Default, AllowReset: c.AllowReset, Kafka: client})
+		clusters = append(clusters, service.Cluster{Name: c.Name, Default: c.Default, AllowReset: c.AllowReset, Kafka: client, Prometheus: prometheus})
 	}
 	return clusters, closeAll, nil
 }

@@ -69,9 +69,10 @@ func (f *settingsFile) clusterReaders(c *cluster) readers {
 			c.propertiesFile = properties.Beside(f.path, text)
 			return nil
 		}),
-		brokersKey: func(key string, value *yaml.Node) error { return f.readBrokers(c, key, value) },
-		"tls":      func(key string, value *yaml.Node) error { return f.readClusterTLS(c.security, key, value) },
-		"sasl":     func(key string, value *yaml.Node) error { return f.readClusterSASL(c.security, key, value) },
+		brokersKey:   func(key string, value *yaml.Node) error { return f.readBrokers(c, key, value) },
+		"tls":        func(key string, value *yaml.Node) error { return f.readClusterTLS(c.security, key, value) },
+		"prometheus": func(key string, value *yaml.Node) error { return f.readPrometheus(c, key, value) },
+		"sasl":       func(key string, value *yaml.Node) error { return f.readClusterSASL(c.security, key, value) },
 	}
 }
 
