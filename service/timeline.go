@@ -20,7 +20,7 @@ type Prometheus interface {
 
 // timeline reads what it can of a group's past, on the grid or on a coarser one.
 func (t target) timeline(ctx context.Context, s *lag.Snapshot, grid history.Grid) (*history.Timeline, []lag.Warning) {
-	past := history.Past{Snapshot: s, Grid: grid, Log: history.NewLog(nil), Watched: t.observer.Seen(t.query)}
+	past := history.Past{Snapshot: s, Grid: grid, Log: history.NewLog(nil), Watched: t.observer.Seen(t.query), HasPrometheus: t.prometheus != nil}
 	var warnings []lag.Warning
 	var why string
 	coarsen := func(to history.Grid, reason string) {
@@ -70,8 +70,8 @@ func (t target) scraped(ctx context.Context, s *lag.Snapshot, grid history.Grid)
 const (
 	// capacityHistory reaches yesterday's incident.
 	capacityHistory, capacityPoints = 48 * time.Hour, 288
-	// A rollout is looked for within rolloutHistory, in so much of the commit log, and then not again for a while.
-	rolloutHistory, rolloutOffsets, rolloutLifetime = 24 * time.Hour, 60_000, 30 * time.Second
+	// A rollout is looked for in so much of the commit log, and then not again for a while.
+	rolloutOffsets, rolloutLifetime = 60_000, 30 * time.Second
 )
 
 // pastCapacity is how fast the present members cleared their last backlog.
@@ -95,7 +95,7 @@ func (t target) lastRollout(ctx context.Context, s *lag.Snapshot) (facts lag.Rol
 		if t.past.locked(func() { facts, found = t.past.rollouts.get(t.query.Key()) }); found {
 			return
 		}
-		newest := lag.LogRange{From: s.At.Add(-rolloutHistory), Offsets: rolloutOffsets}
+		newest := lag.LogRange{Offsets: rolloutOffsets}
 		facts = history.NewLog(t.kafka.History(ctx, s, lag.HistoryQuery{Ranges: []lag.LogRange{newest}, Step: time.Second}).Stretches).LastRollout(s)
 		if ctx.Err() == nil {
 			t.past.locked(func() { t.past.rollouts.keep(t.query.Key(), facts, 1) })

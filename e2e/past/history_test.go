@@ -236,6 +236,26 @@ func TestRolloutsRewindsAndDeletions(t *testing.T) {
 		event{lagv1.EventKind_EVENT_KIND_REWIND, hour}, event{lagv1.EventKind_EVENT_KIND_COMMITS_DELETED, 30 * minute})
 }
 
+func TestARollingRestartShowsWithoutTheListBeforeIt(t *testing.T) {
+	for kind, lists := range map[lagv1.EventKind][][]string{
+		rollout:        {{"a", "b", "c"}, {"b", "c"}, {"b", "c", "d"}, {"c", "d"}},
+		membersChanged: {{"a", "b", "c"}, {"b", "c"}, {"b", "c", "d"}},
+	} {
+		t.Run(kind.String(), func(t *testing.T) {
+			r := newRig(t, 2, 2)
+			r.consume(5*time.Second, keepsUp)
+			for i, ids := range lists {
+				r.members(2*hour-time.Duration(i)*10*time.Second, ids...)
+			}
+			r.writeLog()
+			answer := r.sixHours()
+			if r.wantEvents(answer, time.Second, event{kind, 2 * hour}); r.pointAt(answer, 3*hour).MemberCount != nil {
+				t.Error("it counts members before their first list")
+			}
+		})
+	}
+}
+
 func TestCommitsOnAnEarlierTopicOfTheSameNameGiveNoLag(t *testing.T) {
 	r := newRig(t, 0)
 	r.arrivals[0] = stage.Arrive(r.ago(2*hour), r.now, stage.Steady(2))

@@ -27,10 +27,12 @@ func (t *Timeline) Events() []Event {
 	return lag.Filter(all, func(e Event) bool { return span{t.Grid.From, t.Grid.To}.holds(e.Time) })
 }
 
+func (t *Timeline) lull() time.Duration { return min(max(t.Grid.Step, leastLull), longestLull) }
+
 // episodes splits things, which are in order, wherever there is a lull.
-func episodes[T any](items []T, step time.Duration, at func(T) time.Time) (all [][]T) {
+func episodes[T any](items []T, lull time.Duration, at func(T) time.Time) (all [][]T) {
 	for i, item := range items {
-		if i == 0 || at(item).Sub(at(items[i-1])) > min(max(step, leastLull), longestLull) {
+		if i == 0 || at(item).Sub(at(items[i-1])) > lull {
 			all = append(all, nil)
 		}
 		all[len(all)-1] = append(all[len(all)-1], item)
@@ -43,7 +45,7 @@ func (t *Timeline) memberEvents() (events []Event) {
 	replaced := rollouts(t.members)
 	for _, e := range episodes(lag.Filter(t.members, func(r roster) bool {
 		return r.changed && !slices.ContainsFunc(replaced, func(s span) bool { return span{s.from, s.to.Add(leastLull)}.holds(r.from) })
-	}), t.Grid.Step, func(r roster) time.Time { return r.from }) {
+	}), t.lull(), func(r roster) time.Time { return r.from }) {
 		first, last := e[0], e[len(e)-1]
 		summary := fmt.Sprintf("The group rebalanced, and had %s.", lag.Plural(last.count, "member"))
 		switch was := before(first.from); {
@@ -103,10 +105,10 @@ func (t *Timeline) setbacks(changes []change) (events []Event) {
 		slices.SortFunc(names, lag.TopicPartition.Compare)
 		return lag.List(slices.Compact(names))
 	}
-	for _, e := range episodes(lag.Filter(changes, func(c change) bool { return !c.Offset.Known }), t.Grid.Step, at) {
+	for _, e := range episodes(lag.Filter(changes, func(c change) bool { return !c.Offset.Known }), t.lull(), at) {
 		events = append(events, Event{e[0].Time, lagv1.EventKind_EVENT_KIND_COMMITS_DELETED, "The commits on " + partitions(e) + " were deleted, or expired."})
 	}
-	for _, e := range episodes(lag.Filter(changes, func(c change) bool { return c.Offset.Or(c.from) < c.from }), t.Grid.Step, at) {
+	for _, e := range episodes(lag.Filter(changes, func(c change) bool { return c.Offset.Or(c.from) < c.from }), t.lull(), at) {
 		furthest := map[lag.TopicPartition]int64{}
 		var total int64
 		for _, c := range e {

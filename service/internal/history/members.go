@@ -24,7 +24,10 @@ func (l *Log) rosters(s *lag.Snapshot) []roster {
 	for _, own := range l.unbroken {
 		changes := lag.Filter(l.members, func(m lag.MemberChange) bool { return own.holds(m.Time) })
 		r := rosterReader{span: own}
-		if classic := len(changes) > 0 && changes[0].Kind == lag.AllMembers; !classic && reachesNow && own == now && s.MembersKnown {
+		if len(changes) > 0 && changes[0].Kind == lag.AllMembers {
+			r.startFromList(changes)
+		} else if reachesNow && own == now && s.MembersKnown {
+			r.from = slices.MaxFunc([]time.Time{r.from, l.firstRecord(now.to)}, time.Time.Compare)
 			r.startFrom(membersBefore(s, changes))
 		}
 		for _, change := range changes {
@@ -33,6 +36,17 @@ func (l *Log) rosters(s *lag.Snapshot) []roster {
 		all = append(all, r.rosters...)
 	}
 	return all
+}
+
+// firstRecord is when the log first shows the group. Before that it may not have existed, or been kept elsewhere.
+func (l *Log) firstRecord(latest time.Time) time.Time {
+	times := append(lag.Map(l.members, func(m lag.MemberChange) time.Time { return m.Time }), latest)
+	for _, commits := range l.commits {
+		if len(commits) > 0 {
+			times = append(times, commits[0].Time)
+		}
+	}
+	return slices.MinFunc(times, time.Time.Compare)
 }
 
 // membersBefore undoes the changes of a group that logs no list of its members.
@@ -71,12 +85,25 @@ func (r *rosterReader) startFrom(ids []string) {
 	r.rosters = []roster{{span: r.span, count: len(ids), first: true}}
 }
 
+// startFromList begins with a classic group's first list, which was itself a change. If all but a few of those
+// listed are soon replaced, the few are the first of the new members.
+func (r *rosterReader) startFromList(changes []lag.MemberChange) {
+	first := changes[0]
+	r.from = first.Time
+	r.startFrom(first.Members)
+	r.rosters[0].changed = true
+	burst := episodes(changes, longestRestart, func(m lag.MemberChange) time.Time { return m.Time })[0]
+	last := burst[len(burst)-1].Members
+	stayed := lag.Filter(first.Members, func(id string) bool { return slices.Contains(last, id) })
+	if n := len(stayed); n <= max(1, len(first.Members)/4) && 2*n < len(first.Members) && n < len(last) {
+		for _, id := range stayed {
+			r.joined[id] = first.Time
+		}
+	}
+}
+
 func (r *rosterReader) apply(change lag.MemberChange) {
 	if r.joined == nil {
-		if change.Kind == lag.AllMembers {
-			r.startFrom(change.Members)
-			r.rosters[0].from, r.rosters[0].changed = change.Time, true
-		}
 		return
 	}
 	before, came := len(r.joined), false
@@ -117,43 +144,4 @@ func (t *Timeline) membersAt(at time.Time) lag.Maybe[int] {
 	}
 	count, scraped := t.Prometheus.Members[at.Unix()]
 	return lag.Maybe[int]{Value: count, Known: scraped}
-}
-
-const (
-	// A rollout replaces everyone within longestRollout, and leaves the group empty for at most longestRestart.
-	longestRollout, longestRestart = time.Hour, 5 * time.Minute
-	// So many replacements in a row are a crash loop, or a job's runs.
-	restartLoop = 3
-)
-
-// rollouts finds where every member was replaced. Each span runs from the first change to the last.
-func rollouts(rosters []roster) []span {
-	var found []span
-	for i := 1; i < len(rosters); i++ {
-		done := rosters[i]
-		if done.first || done.count == 0 || done.from.Sub(done.oldest) > longestRollout {
-			continue
-		}
-		// Back to the last roster without a new member, and on past the old ones' leaving.
-		j := i
-		for j > 0 && !rosters[j].first && !rosters[j].from.Before(done.oldest) {
-			j--
-		}
-		for j > 0 && !rosters[j].first && rosters[j].count < rosters[j-1].count && done.oldest.Sub(rosters[j].from) <= longestRestart {
-			j--
-		}
-		old, began := rosters[j], rosters[j].to
-		if old.first && old.changed && done.oldest.Sub(old.from) <= longestRestart {
-			began = old.from // the first record read is a change too, and the members before it were not logged
-		} else if old.count == 0 {
-			continue
-		}
-		// The rosters that follow have the same oldest member, and so do those of a mere change of size.
-		if n := len(found); (n == 0 || found[n-1].to.Before(began)) && (i-1 == j || !rosters[i-1].oldest.Equal(done.oldest) || rosters[i-1].count == 0) {
-			found = append(found, span{began, done.from})
-		}
-	}
-	return lag.Filter(found, func(r span) bool {
-		return len(lag.Filter(found, func(other span) bool { return other.from.Sub(r.from).Abs() <= restartLoop*longestRestart })) < restartLoop
-	})
 }

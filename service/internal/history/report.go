@@ -79,15 +79,19 @@ func (t *Timeline) warnings() (all []lag.Warning) {
 }
 
 func (t *Timeline) whyCommitsUnknown() string {
+	prometheus := ". A Prometheus in the cluster's settings could fill them in"
+	if t.HasPrometheus {
+		prometheus = ", and Prometheus gave none"
+	}
 	switch {
 	case t.Snapshot.Shares():
-		return "a share group's progress is not in the commit log"
+		return "a share group's progress is not in the commit log" + prometheus
 	case len(t.Log.stretches) == 0:
-		return "the commit log could not be read. Grant Read on __consumer_offsets, or name a Prometheus in the cluster's settings"
+		return "the commit log could not be read" + prometheus
 	case t.Log.compacted:
-		return "the commit log has been compacted. A Prometheus in the cluster's settings would fill them in"
+		return "the commit log has been compacted" + prometheus
 	case !t.Log.ShowsGroup:
-		return "the part of the commit log that was read has no record of the group"
+		return "the part of the commit log that was read has no record of the group" + prometheus
 	case len(t.Log.unbroken) > 1:
 		return "the commit log is too busy to be read whole. Ask for a shorter range, or for fewer partitions"
 	default:

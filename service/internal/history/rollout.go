@@ -8,11 +8,52 @@ import (
 )
 
 const (
+	// An older rollout is not what changed.
+	oldestRollout = 24 * time.Hour
 	// Rates are taken over this many equal parts of a time, each holding at least leastCommits of every partition's moves.
 	mostParts, leastCommits = 12, 4
 	// The rate before a rollout is from this long before it at most, so that a backlog long past does not set it.
 	longestBefore = time.Hour
 )
+
+const (
+	// A rollout replaces everyone within longestRollout, and leaves the group empty for at most longestRestart.
+	longestRollout, longestRestart = time.Hour, 5 * time.Minute
+	// So many replacements in a row are a crash loop, or a job's runs.
+	restartLoop = 3
+)
+
+// rollouts finds where every member was replaced. Each span runs from the first change to the last.
+func rollouts(rosters []roster) []span {
+	var found []span
+	for i := 1; i < len(rosters); i++ {
+		done := rosters[i]
+		if done.first || done.count == 0 || done.from.Sub(done.oldest) > longestRollout {
+			continue
+		}
+		// Back to the last roster without a new member, and on past the old ones' leaving.
+		j := i
+		for j > 0 && !rosters[j].first && !rosters[j].from.Before(done.oldest) {
+			j--
+		}
+		for j > 0 && !rosters[j].first && rosters[j].count < rosters[j-1].count && done.oldest.Sub(rosters[j].from) <= longestRestart {
+			j--
+		}
+		old, began := rosters[j], rosters[j].to
+		if old.first && old.changed && done.oldest.Sub(old.from) <= longestRestart {
+			began = old.from // the first record read is a change too, and the members before it were not logged
+		} else if old.count == 0 {
+			continue
+		}
+		// The rosters that follow have the same oldest member, and so do those of a mere change of size.
+		if n := len(found); (n == 0 || found[n-1].to.Before(began)) && (i-1 == j || !rosters[i-1].oldest.Equal(done.oldest) || rosters[i-1].count == 0) {
+			found = append(found, span{began, done.from})
+		}
+	}
+	return lag.Filter(found, func(r span) bool {
+		return len(lag.Filter(found, func(other span) bool { return other.from.Sub(r.from).Abs() <= restartLoop*longestRestart })) < restartLoop
+	})
+}
 
 // LastRollout compares the group's pace on either side of the last time that all its members were replaced.
 func (l *Log) LastRollout(s *lag.Snapshot) lag.RolloutFacts {
@@ -22,8 +63,8 @@ func (l *Log) LastRollout(s *lag.Snapshot) lag.RolloutFacts {
 	}
 	rosters := lag.Filter(l.rosters(s), func(r roster) bool { return now.holds(r.from) })
 	replaced := rollouts(rosters)
-	if len(replaced) == 0 {
-		if newest := l.stretches[0]; newest.Unread > 0 || l.compacted {
+	if len(replaced) == 0 || s.At.Sub(replaced[len(replaced)-1].to) > oldestRollout {
+		if s.At.Sub(now.from) < oldestRollout {
 			return lag.RolloutFacts{Unknown: "the commit log reaches back only " + lag.Span(now.to.Sub(now.from).Seconds()) + ", and shows no rollout in that time"}
 		}
 		return lag.RolloutFacts{}

@@ -63,6 +63,9 @@ func (t *Timeline) pauses(moves []change) (all []pause) {
 		if last.waiting {
 			p.lag = last.Lag.Value
 		}
+		if n := len(all); n > 0 && all[n-1].span == p.span { // an unknown point lay between
+			p.waited, all = max(p.waited, all[n-1].waited), all[:n-1]
+		}
 		all = append(all, p)
 	}
 	return all

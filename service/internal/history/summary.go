@@ -20,23 +20,27 @@ func (t *Timeline) clock(at time.Time) string {
 	if t.Grid.Step < time.Minute {
 		layout += ":05"
 	}
-	if at.UTC().YearDay() != t.Snapshot.At.UTC().YearDay() {
-		layout = "Jan 2 " + layout
+	if layout += " UTC"; at.UTC().YearDay() != t.Snapshot.At.UTC().YearDay() {
+		layout += " on Jan 2"
 	}
-	return at.UTC().Format(layout) + " UTC"
+	return at.UTC().Format(layout)
 }
 
 func (t *Timeline) summary(events []Event) string {
 	known := lag.Filter(t.Points, func(p Point) bool { return p.Lag.Known })
-	var now string
-	if total := t.Snapshot.Total((*lag.Partition).Lag); total.Known {
+	var now, unknown string
+	total := t.Snapshot.Total((*lag.Partition).Lag)
+	if total.Known {
 		now = " It is " + lag.Count(total.Value) + " now."
 	}
 	if len(known) == 0 {
 		return "'s lag over this time is unknown, for the reasons in the warnings." + now
 	}
 	if missing := len(t.Points) - len(known); missing > 0 {
-		now += fmt.Sprintf(" It is unknown at %d of %s.", missing, lag.Plural(len(t.Points), "point"))
+		unknown = fmt.Sprintf(" It is unknown at %d of %s.", missing, lag.Plural(len(t.Points), "point"))
+	}
+	if now += unknown; total.Known && t.Grid.To.Equal(t.Snapshot.At) {
+		known = append(known, Point{Time: t.Snapshot.At, Lag: total, waiting: total.Value > lag.MostMarkers*int64(len(t.tracks))})
 	}
 	peak, top := known[0], 0
 	for i, p := range known {
@@ -51,12 +55,15 @@ func (t *Timeline) summary(events []Event) string {
 	switch {
 	case lags[0] == peak.Lag.Value:
 		return fmt.Sprintf("'s lag was %s at every point since %s.%s", lag.Count(lags[0]), t.clock(known[0].Time), now)
-	case !peak.waiting, peak.Lag.Value < riseFactor*lags[len(lags)/4] && (top-start < len(known)/4 || grew < peak.Lag.Value/10):
+	case !peak.waiting, float64(peak.Lag.Value) <= t.ordinaryLag(), peak.Lag.Value < riseFactor*lags[len(lags)/4] && (top-start < len(known)/4 || grew < peak.Lag.Value/10):
 		return "'s lag stayed " + between
 	case humps(known, peak.Lag.Value) >= habit && !slices.ContainsFunc(events, func(e Event) bool { return e.Kind == lagv1.EventKind_EVENT_KIND_COMMITS_STOPPED }):
 		return "'s lag rose and fell again and again, " + between
 	}
 	peaked := fmt.Sprintf("peaked at %s at %s", lag.Count(peak.Lag.Value), t.clock(peak.Time))
+	if peak.Time.Equal(t.Snapshot.At) {
+		peaked, now = "is at its peak of "+lag.Count(peak.Lag.Value)+" now", unknown
+	}
 	if start == top || start == 0 && top > 0 && known[1].Lag.Value > known[0].Lag.Value && known[0].waiting {
 		return fmt.Sprintf("'s lag was already %s at %s, and %s.%s", lag.Count(known[0].Lag.Value), t.clock(known[0].Time), peaked, now)
 	}
@@ -100,4 +107,10 @@ func humps(points []Point, peak int64) (count int) {
 		}
 	}
 	return count
+}
+
+// ordinaryLag is what arrives within one of the default rounds of commits, which points may all miss.
+func (t *Timeline) ordinaryLag() float64 {
+	const round = 5 * time.Second
+	return 2 * round.Seconds() * lag.Median(lag.Map(t.Points, func(p Point) float64 { return p.Produce.Value }))
 }

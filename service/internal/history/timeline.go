@@ -21,9 +21,10 @@ type Past struct {
 	Snapshot *lag.Snapshot
 	Grid     Grid
 	// Ends has one for each of the grid's times.
-	Ends       map[lag.TopicPartition][]End
-	Log        *Log
-	Prometheus lag.Samples
+	Ends          map[lag.TopicPartition][]End
+	Log           *Log
+	Prometheus    lag.Samples
+	HasPrometheus bool
 	// Watched has no Latest unless the process is sampling the group.
 	Watched lag.Window
 }
@@ -87,7 +88,7 @@ func (t *Timeline) commitAt(p *lag.Partition, at time.Time) position {
 	return logged
 }
 
-// scrapedAt carries a fresh sample on to the time at the pace that followed it, or the scrape's age would show as lag.
+// scrapedAt carries a fresh sample on to the time at the slower of the paces around it, or the scrape's age would show as lag.
 func scrapedAt(samples []lag.LoggedCommit, present lag.LoggedCommit, at time.Time) lag.Maybe[int64] {
 	i := firstFrom(samples, at.Add(time.Millisecond))
 	if i == 0 || at.Sub(samples[i-1].Time) > freshSample {
@@ -100,8 +101,14 @@ func scrapedAt(samples []lag.LoggedCommit, present lag.LoggedCommit, at time.Tim
 	if !last.Offset.Known || next.Offset.Or(-1) <= last.Offset.Value || !next.Time.After(at) {
 		return last.Offset
 	}
-	share := at.Sub(last.Time).Seconds() / next.Time.Sub(last.Time).Seconds()
-	return lag.Some(last.Offset.Value + int64(share*float64(next.Offset.Value-last.Offset.Value)))
+	between := func(a, b lag.LoggedCommit) float64 {
+		return float64(max(0, b.Offset.Value-a.Offset.Value)) / b.Time.Sub(a.Time).Seconds()
+	}
+	pace := between(last, next)
+	if i > 1 {
+		pace = min(pace, between(samples[i-2], last))
+	}
+	return lag.Some(last.Offset.Value + int64(pace*at.Sub(last.Time).Seconds()))
 }
 
 // settle decides what a commit that was not seen exactly is worth.
