@@ -2,10 +2,13 @@ package demo
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sync"
 	"testing"
 	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/kafkaclient"
@@ -26,6 +29,8 @@ type intended struct {
 	// status is that of every partition: OK if unset.
 	status lagv1.PartitionStatus
 	kip848 bool
+	// sampled is set for a group whose estimate does not rest on the commit log: a share group, or one with nothing to commit.
+	sampled bool
 }
 
 var answers = map[string]intended{
@@ -56,7 +61,7 @@ var answers = map[string]intended{
 	},
 	"ledger-reader": {
 		outcome: lagv1.Outcome_OUTCOME_STALLED, health: lagv1.Health_HEALTH_STALLED,
-		cause: lagv1.Cause_CAUSE_OPEN_TRANSACTION, partition: new(int32(0)),
+		cause: lagv1.Cause_CAUSE_OPEN_TRANSACTION, partition: new(int32(0)), sampled: true,
 	},
 	"fraud-scorer": {
 		outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, health: lagv1.Health_HEALTH_HEALTHY,
@@ -69,13 +74,25 @@ var answers = map[string]intended{
 	},
 	"refund-service": {
 		outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, health: lagv1.Health_HEALTH_HEALTHY,
-		cause: lagv1.Cause_CAUSE_PHANTOM_LAG, totalLag: new(int64(2)),
+		cause: lagv1.Cause_CAUSE_PHANTOM_LAG, totalLag: new(int64(2)), sampled: true,
 	},
 	"stock-tracker": {
 		outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, health: lagv1.Health_HEALTH_HEALTHY,
 		cause: lagv1.Cause_CAUSE_COMMIT_INTERVAL, kip848: true,
 	},
 	"pdf-renderer": {
+		outcome: lagv1.Outcome_OUTCOME_NEVER, health: lagv1.Health_HEALTH_FALLING_BEHIND,
+		cause: lagv1.Cause_CAUSE_UNDER_CAPACITY, sampled: true,
+	},
+	"shipment-notifier": {
+		outcome: lagv1.Outcome_OUTCOME_CAUGHT_UP, health: lagv1.Health_HEALTH_HEALTHY,
+		cause: lagv1.Cause_CAUSE_COMMIT_INTERVAL,
+	},
+	"address-checker": {
+		outcome: lagv1.Outcome_OUTCOME_NEVER, health: lagv1.Health_HEALTH_FALLING_BEHIND,
+		cause: lagv1.Cause_CAUSE_SLOWER_SINCE_ROLLOUT,
+	},
+	"receipt-mailer": {
 		outcome: lagv1.Outcome_OUTCOME_NEVER, health: lagv1.Health_HEALTH_FALLING_BEHIND,
 		cause: lagv1.Cause_CAUSE_UNDER_CAPACITY,
 	},
@@ -114,7 +131,38 @@ func TestEachGroupGetsItsIntendedAnswer(t *testing.T) {
 			})
 		})
 	}
+	groups.Go(func() { t.Run("an outage's history", func(t *testing.T) { checkOutage(t, api) }) })
+	groups.Go(func() { t.Run("a rollout's history", func(t *testing.T) { checkRollout(t, api) }) })
 	groups.Wait()
+}
+
+// checkRollout also shows that the live members are those of the past: their joining is no event.
+func checkRollout(t *testing.T, api *service.Service) {
+	got, err := api.GetLagHistory(t.Context(), &lagv1.GetLagHistoryRequest{Group: "address-checker"})
+	events := got.GetEvents()
+	if len(events) != 1 || events[0].GetKind() != lagv1.EventKind_EVENT_KIND_ROLLOUT || time.Since(events[0].GetTime().AsTime()).Round(10*time.Minute) != 40*time.Minute {
+		t.Errorf("got %v, %v", events, err)
+	}
+}
+
+// checkOutage wants the triangle of 40 minutes at a record a second, which took as long again to drain.
+func checkOutage(t *testing.T, api *service.Service) {
+	const peak, commitsApart = 2_400, 20
+	got, err := api.GetLagHistory(t.Context(), &lagv1.GetLagHistoryRequest{Group: "shipment-notifier", Since: durationpb.New(4 * time.Hour)})
+	at := map[lagv1.EventKind]time.Time{}
+	for _, event := range got.GetEvents() {
+		at[event.GetKind()] = event.GetTime().AsTime()
+	}
+	stopped, resumed := at[lagv1.EventKind_EVENT_KIND_COMMITS_STOPPED], at[lagv1.EventKind_EVENT_KIND_COMMITS_RESUMED]
+	if time.Since(stopped).Round(10*time.Minute) != 3*time.Hour || resumed.Sub(stopped).Round(time.Minute) != 40*time.Minute || len(got.GetPoints()) < 100 {
+		t.Fatalf("got %v, %v", got, err)
+	}
+	for _, point := range got.GetPoints() {
+		want := max(0, peak-math.Abs(point.GetTime().AsTime().Sub(stopped).Seconds()-peak))
+		if point.Lag == nil || math.Abs(float64(point.GetLag())-want) > 0.01*peak+commitsApart {
+			t.Errorf("want a lag of %.0f, got %v", want, point)
+		}
+	}
 }
 
 func (want intended) checkLag(t *testing.T, api *service.Service, group string) {
@@ -136,6 +184,9 @@ func (want intended) checkEstimate(t *testing.T, api *service.Service, group str
 	got, err := api.EstimateCatchUp(t.Context(), &lagv1.EstimateCatchUpRequest{Group: group})
 	if got.GetOutcome() != want.outcome {
 		t.Errorf("want %v, got %v: %s, %v", want.outcome, got.GetOutcome(), got.GetSummary(), err)
+	}
+	if want.sampled == (got.GetBasis() == lagv1.Basis_BASIS_COMMIT_LOG) {
+		t.Errorf("basis: %v", got.GetBasis())
 	}
 }
 

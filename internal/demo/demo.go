@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -17,7 +18,7 @@ import (
 const (
 	startTimeout = time.Minute
 	// kfake frees a log's memory only a whole segment at a time, and its default is 100 MiB.
-	segmentBytes = "32768"
+	segmentBytes = "16000"
 )
 
 // Demo is a running cluster with its producers and consumers.
@@ -59,22 +60,27 @@ func start(ctx context.Context, scenes []scene, trimEvery time.Duration) (*Demo,
 func (d *Demo) open(ctx context.Context, scenes []scene, trimEvery time.Duration) error {
 	starting, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	var players []*player
+	var groups []string
 	for _, s := range scenes {
-		p := &player{scene: s, stage: d.stage, trimEvery: trimEvery}
-		if err := p.create(starting); err != nil {
-			p.close()
-			return err
-		}
-		d.players.Go(func() error {
-			defer p.close()
-			return p.play(ctx)
-		})
-		players = append(players, p)
+		groups = append(groups, s.group)
 	}
-	for _, p := range players {
-		if err := p.awaitMembers(starting); err != nil {
-			return err
+	// Each group has a partition to itself, so that it can be trimmed, and start over, alone.
+	log, err := d.stage.CreateCommitLog(starting, d.cluster, stage.PartitionsApart(groups...), groups...)
+	if err != nil {
+		return err
+	}
+	mirror := d.stage.NewMirror(ctx, d.cluster, log)
+	d.players.Go(func() error { return mirror.Run(ctx) })
+	ready := make(chan struct{}, len(scenes))
+	for _, s := range scenes {
+		p := &player{scene: s, stage: d.stage, cluster: d.cluster, mirror: mirror, trimEvery: trimEvery, ready: sync.OnceFunc(func() { ready <- struct{}{} })}
+		d.players.Go(func() error { return p.play(ctx) })
+	}
+	for range scenes {
+		select {
+		case <-ready:
+		case <-starting.Done():
+			return starting.Err()
 		}
 	}
 	return nil
@@ -98,7 +104,7 @@ func (d *Demo) Close() error {
 // Guide is a curl line for each group, for a server at httpAddr. It can be pasted into a shell whole.
 func Guide(httpAddr string) string {
 	var text strings.Builder
-	text.WriteString("# The demo is running; Ctrl-C stops it. Ask any group for /lag, /catch-up or /stall.\n")
+	text.WriteString("# The demo is running; Ctrl-C stops it. Ask any group for /lag, /history, /catch-up or /stall.\n")
 	fmt.Fprintf(&text, "# The page is at http://%s/\n", httpAddr)
 	for _, s := range scenes {
 		fmt.Fprintf(&text, "\n# %s: %s\ncurl -s 'http://%s/v1/groups/%s/%s'\n", s.group, s.about, httpAddr, s.group, s.ask)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/lagquery/lagquery/internal/stage"
 )
 
 func startForTest(t *testing.T, scenes []scene, trimEvery time.Duration) *Demo {
@@ -25,7 +27,7 @@ func startForTest(t *testing.T, scenes []scene, trimEvery time.Duration) *Demo {
 // stuckScene has one partition that flows, and one stuck 60 records before the end.
 func stuckScene(restartAfter time.Duration) []scene {
 	return []scene{{
-		group: "g", topic: "t", written: []int{100, 100}, read: []int{100, 40},
+		group: "g", topic: "t", written: []int{100, 100}, read: []int{100, 40}, oldest: time.Second,
 		rates: []float64{100, 0}, members: 1, capacity: 1000, stuck: new(int32(1)), restartAfter: restartAfter,
 	}}
 }
@@ -66,6 +68,30 @@ func TestTrimmingDeletesOnlyWhatWasRead(t *testing.T) {
 	}
 }
 
+func TestTrimmingKeepsAsMuchPastAsTheSceneStartsWith(t *testing.T) {
+	t.Parallel()
+	d := startForTest(t, []scene{{group: "g", topic: "t", week: &week{}, rates: []float64{0.1}, members: 1, capacity: 1}}, 20*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for sleep(ctx, 20*time.Millisecond) {
+		log, err := d.stage.Admin().ListStartOffsets(ctx, stage.CommitLogTopic)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if log[stage.CommitLogTopic][0].Offset == 0 {
+			continue // not trimmed yet
+		}
+		for _, topic := range []string{"t", stage.CommitLogTopic} {
+			oldest, err := d.stage.Admin().ListOffsetsAfterMilli(ctx, 0, topic)
+			if age := time.Since(time.UnixMilli(oldest[topic][0].Timestamp)); err != nil || age.Round(time.Hour) != weekSpan {
+				t.Errorf("the oldest record of %s is %v old, %v", topic, age, err)
+			}
+		}
+		return
+	}
+	t.Fatal("the commit log was never trimmed")
+}
+
 func TestARestartDropsTheOldBacklogAndStagesANewOne(t *testing.T) {
 	t.Parallel()
 	d := startForTest(t, stuckScene(1500*time.Millisecond), time.Hour)
@@ -78,7 +104,7 @@ func TestARestartDropsTheOldBacklogAndStagesANewOne(t *testing.T) {
 func TestARestartRenewsAnOpenTransaction(t *testing.T) {
 	t.Parallel()
 	d := startForTest(t, []scene{{
-		group: "g", topic: "t", written: []int{100}, read: []int{100}, transacted: []int{10}, leftOpen: true,
+		group: "g", topic: "t", written: []int{100}, read: []int{100}, oldest: time.Second, transacted: []int{10}, leftOpen: true,
 		restartAfter: 300 * time.Millisecond,
 	}}, time.Hour)
 	const run = 100 + 10 + 1 // the last is the marker of the abort

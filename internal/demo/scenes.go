@@ -20,15 +20,22 @@ type scene struct {
 	written        []int
 	read           []int
 	oldest, newest time.Duration
+	// joined is how long ago its members came, if that was later than the oldest record.
+	joined time.Duration
 	// expired is how many of them retention has already deleted.
 	expired []int
 	// transacted records follow them, in one transaction that commits unless leftOpen.
 	transacted []int
 	leftOpen   bool
 
+	// week, if set, takes the place of all the above.
+	week *week
+
 	// rates is the records a second that keep arriving.
 	rates []float64
 	key   stage.KeyFunc
+	// trickles sends records as they come, rather than in a batch each second.
+	trickles bool
 
 	// Each of members consumes capacity records a second.
 	members  int
@@ -46,6 +53,24 @@ type scene struct {
 	restartAfter time.Duration
 }
 
+func (s scene) partitions() int { return max(len(s.written), len(s.rates)) }
+
+// commitEvery is short, so that a gate answers in seconds, unless a week of commits must fit in memory.
+func (s scene) commitEvery() time.Duration {
+	if s.week != nil {
+		return 20 * time.Second
+	}
+	return time.Second
+}
+
+// span is how much past the scene starts with.
+func (s scene) span() time.Duration {
+	if s.week != nil {
+		return weekSpan
+	}
+	return s.oldest
+}
+
 var scenes = []scene{
 	{
 		group: "orders-service", topic: "orders", ask: "lag",
@@ -56,13 +81,13 @@ var scenes = []scene{
 	{
 		group: "payments-service", topic: "payments", ask: "stall",
 		about:   "healthy, though its lag is rarely 0",
-		written: []int{6_000, 6_000}, read: []int{6_000, 6_000}, oldest: 2 * time.Minute,
-		rates: []float64{50, 50}, members: 2, capacity: 500,
+		written: []int{15_000, 15_000}, read: []int{15_000, 15_000}, oldest: 5 * time.Minute,
+		rates: []float64{50, 50}, trickles: true, members: 2, capacity: 500,
 	},
 	{
 		group: "search-indexer", topic: "products", ask: "catch-up",
 		about:   "draining a backlog that takes half an hour",
-		written: []int{18_000, 18_000, 18_000}, read: []int{0, 0, 0}, oldest: 15 * time.Minute,
+		written: []int{30_000, 30_000, 30_000}, read: []int{12_000, 12_000, 12_000}, oldest: 25 * time.Minute, joined: 400 * time.Second,
 		rates: []float64{20, 20, 20}, members: 3, capacity: 30,
 		restartAfter: 28 * time.Minute,
 	},
@@ -83,7 +108,7 @@ var scenes = []scene{
 	{
 		group: "image-resizer", topic: "uploads", ask: "stall",
 		about:   "short of capacity on every partition",
-		written: []int{3_000, 3_000}, read: []int{1_500, 1_500}, oldest: 150 * time.Second,
+		written: []int{6_000, 6_000}, read: []int{3_000, 3_000}, oldest: 5 * time.Minute,
 		rates: []float64{20, 20}, members: 2, capacity: 10,
 		restartAfter: time.Hour,
 	},
@@ -105,7 +130,7 @@ var scenes = []scene{
 	{
 		group: "fraud-scorer", topic: "logins", ask: "stall",
 		about:   "rebalancing over and over, as a member keeps restarting",
-		written: []int{600, 600}, read: []int{600, 600}, oldest: 2 * time.Minute,
+		written: []int{1_500, 1_500}, read: []int{1_500, 1_500}, oldest: 5 * time.Minute,
 		rates: []float64{5, 5}, members: 1, capacity: 100, flapEvery: 1500 * time.Millisecond,
 	},
 	{
@@ -122,8 +147,8 @@ var scenes = []scene{
 	{
 		group: "stock-tracker", topic: "stock", ask: "lag",
 		about:   "healthy, on the KIP-848 consumer protocol",
-		written: []int{1_200, 1_200}, read: []int{1_200, 1_200}, oldest: 2 * time.Minute,
-		rates: []float64{10, 10}, members: 1, capacity: 200, kip848: true,
+		written: []int{3_000, 3_000}, read: []int{3_000, 3_000}, oldest: 5 * time.Minute,
+		rates: []float64{10, 10}, trickles: true, members: 1, capacity: 200, kip848: true,
 	},
 	{
 		group: "pdf-renderer", topic: "print-jobs", ask: "stall",
@@ -131,6 +156,24 @@ var scenes = []scene{
 		written: []int{6_000}, read: []int{3_000}, oldest: 150 * time.Second,
 		rates: []float64{40}, members: 3, capacity: 8, share: true,
 		restartAfter: time.Hour,
+	},
+	{
+		group: "shipment-notifier", topic: "shipments", ask: "history?since=6h",
+		about: "healthy now, but stopped three hours ago for 40 minutes",
+		week:  &week{stopped: 3 * time.Hour, resumed: 3*time.Hour - 40*time.Minute},
+		rates: []float64{0.5, 0.5}, members: 2, capacity: 1,
+	},
+	{
+		group: "address-checker", topic: "addresses", ask: "stall",
+		about: "half as fast since its members were replaced, 40 minutes ago",
+		week:  &week{rollout: 40 * time.Minute, formerCapacity: 1.2},
+		rates: []float64{1, 1}, members: 2, capacity: 0.5,
+	},
+	{
+		group: "receipt-mailer", topic: "receipts", ask: "catch-up",
+		about: "behind at its daily peak, and will catch up when traffic falls",
+		week:  &week{swing: 0.6},
+		rates: []float64{1, 1}, members: 2, capacity: 1.3,
 	},
 }
 

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -15,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// batchBytes is where a batch built by hand ends: the Java producer's default.
-const batchBytes = 16 << 10
+// batchBytes is where a batch built by hand ends, just short of the Java producer's default.
+const batchBytes = 16_000
 
 // dated is a record with a timestamp of our choice. A nil value is a tombstone.
 type dated struct {
@@ -26,9 +27,10 @@ type dated struct {
 
 // appender writes batches built by hand to one partition, many times faster than a producer would.
 type appender struct {
-	topic     kmsg.ProduceRequestTopic
-	partition int32
-	leader    *kgo.Broker
+	topic      kmsg.ProduceRequestTopic
+	partition  int32
+	leader     *kgo.Broker
+	compressor kgo.Compressor // nil for none
 }
 
 // appenders returns one for each partition of a topic. They do not follow a leader that moves.
@@ -44,13 +46,15 @@ func (s *Stage) appenders(ctx context.Context, topic string) ([]appender, error)
 	found := response.Topics[0]
 	all := make([]appender, len(found.Partitions))
 	for _, p := range found.Partitions {
-		all[p.Partition] = appender{kmsg.ProduceRequestTopic{Topic: topic, TopicID: found.TopicID}, p.Partition, s.client.Broker(int(p.Leader))}
+		all[p.Partition] = appender{
+			topic: kmsg.ProduceRequestTopic{Topic: topic, TopicID: found.TopicID}, partition: p.Partition, leader: s.client.Broker(int(p.Leader)),
+		}
 	}
 	return all, nil
 }
 
 func (a appender) append(ctx context.Context, records iter.Seq[dated]) error {
-	var b batchBuilder
+	b := batchBuilder{compressor: a.compressor}
 	for record := range records {
 		if b.add(record); len(b.Records) >= batchBytes {
 			if err := a.send(ctx, b.finish()); err != nil {
@@ -81,7 +85,9 @@ func (a appender) send(ctx context.Context, batch []byte) error {
 
 type batchBuilder struct {
 	kmsg.RecordBatch
-	record []byte
+	compressor kgo.Compressor
+	record     []byte
+	compressed bytes.Buffer
 }
 
 func (b *batchBuilder) add(r dated) {
@@ -104,9 +110,16 @@ func (b *batchBuilder) finish() []byte {
 	const lengthAt, afterLength, crcAt, afterCRC = 8, 12, 17, 21
 	b.Magic, b.LastOffsetDelta = 2, b.NumRecords-1
 	b.PartitionLeaderEpoch, b.ProducerID, b.ProducerEpoch, b.FirstSequence = -1, -1, -1, -1
+	plain := b.Records
+	if b.compressor != nil {
+		var codec kgo.CompressionCodecType
+		b.compressed.Reset()
+		b.Records, codec = b.compressor.Compress(&b.compressed, plain)
+		b.Attributes = int16(codec)
+	}
 	encoded := b.AppendTo(nil)
 	binary.BigEndian.PutUint32(encoded[lengthAt:], uint32(len(encoded)-afterLength))
 	binary.BigEndian.PutUint32(encoded[crcAt:], crc32.Checksum(encoded[afterCRC:], crc32.MakeTable(crc32.Castagnoli)))
-	b.RecordBatch = kmsg.RecordBatch{Records: b.Records[:0]}
+	b.RecordBatch = kmsg.RecordBatch{Records: plain[:0]}
 	return encoded
 }

@@ -40,6 +40,19 @@ func (s *Stage) CreateCommitLog(ctx context.Context, fake *kfake.Cluster, partit
 	return &CommitLog{partitions: appenders}, err
 }
 
+// PartitionsApart is the least count of partitions that gives each of these distinct groups its own.
+func PartitionsApart(groups ...string) int32 {
+	for count := int32(1); ; count++ {
+		taken := map[int32]bool{}
+		for _, group := range groups {
+			taken[partitionOf(group, count)] = true
+		}
+		if len(taken) == len(groups) {
+			return count
+		}
+	}
+}
+
 // Partition is the one that holds a group's entries.
 func (l *CommitLog) Partition(group string) int32 {
 	return partitionOf(group, int32(len(l.partitions)))

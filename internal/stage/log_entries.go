@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -14,6 +15,9 @@ type LogEntry struct {
 	group string
 	dated
 }
+
+// Time is when the entry was written.
+func (e LogEntry) Time() time.Time { return e.time }
 
 // CommitEntry is a group's commit on one partition.
 func CommitEntry(at time.Time, group string, p Position) LogEntry {
@@ -54,6 +58,36 @@ func MembersEntry(at time.Time, group string, generation int32, members ...kfake
 		})
 	}
 	return LogEntry{group, dated{at, key.AppendTo(nil), value.AppendTo(nil)}}
+}
+
+// epochEntry is a new epoch of a KIP-848 group. kmsg lacks the records of such groups.
+func epochEntry(at time.Time, group string, epoch int32) LogEntry {
+	const kind, version, noTags = 3, 0, 0
+	key := kbin.AppendString(kbin.AppendInt16(nil, kind), group)
+	return LogEntry{group, dated{at, key, append(kbin.AppendInt32(kbin.AppendInt16(nil, version), epoch), noTags)}}
+}
+
+// leftEntry is the tombstone of a KIP-848 member.
+func leftEntry(at time.Time, group, member string) LogEntry {
+	const kind = 5
+	return LogEntry{group, dated{time: at, key: kbin.AppendString(kbin.AppendString(kbin.AppendInt16(nil, kind), group), member)}}
+}
+
+// joinedEntry is a KIP-848 member.
+func joinedEntry(at time.Time, group string, m kfake.GroupMember) LogEntry {
+	const version, rebalanceTimeoutMillis, noTags = 0, 60_000, 0
+	var rack, regex, assignor *string
+	v := kbin.AppendCompactNullableString(kbin.AppendInt16(nil, version), m.InstanceID)
+	v = kbin.AppendCompactNullableString(v, rack)
+	v = kbin.AppendCompactString(kbin.AppendCompactString(v, m.ClientID), m.ClientHost)
+	v = kbin.AppendCompactArrayLen(v, len(m.SubscribedTopics))
+	for _, topic := range m.SubscribedTopics {
+		v = kbin.AppendCompactString(v, topic)
+	}
+	v = kbin.AppendInt32(kbin.AppendCompactNullableString(v, regex), rebalanceTimeoutMillis)
+	e := leftEntry(at, group, m.MemberID)
+	e.value = append(kbin.AppendCompactNullableString(v, assignor), noTags)
+	return e
 }
 
 // RangeMembers makes a member of each id, and shares out a topic's partitions by range.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // Rate is records a second, at each time.
@@ -22,6 +24,10 @@ type Arrivals struct {
 	step float64 // seconds
 	// totals is how many records had arrived at the start of each step, and at the end of the last.
 	totals []float64
+	// Key gives the key of the nth record. It is nil for no keys.
+	Key func(n int) []byte
+	// Compressor is nil for batches that are not compressed.
+	Compressor kgo.Compressor
 }
 
 // Arrive spreads records between two times, at a rate. Partitions with the same traffic can share the result.
@@ -49,7 +55,11 @@ func (a Arrivals) records(yield func(dated) bool) {
 	due, value := 0.5, []byte{}
 	for i := range arrivalSteps {
 		for ; due <= a.totals[i+1]; due++ {
-			if !yield(dated{time: a.timeOf(float64(i) + (due-a.totals[i])/(a.totals[i+1]-a.totals[i])), value: value}) {
+			record := dated{time: a.timeOf(float64(i) + (due-a.totals[i])/(a.totals[i+1]-a.totals[i])), value: value}
+			if a.Key != nil {
+				record.key = a.Key(int(due))
+			}
+			if !yield(record) {
 				return
 			}
 		}
@@ -66,6 +76,7 @@ func (s *Stage) Backfill(ctx context.Context, topic string, arrivals ...Arrivals
 		return fmt.Errorf("backfill %d partitions of %q, which has %d", len(arrivals), topic, len(partitions))
 	}
 	for partition, a := range arrivals {
+		partitions[partition].compressor = a.Compressor
 		if err := partitions[partition].append(ctx, a.records); err != nil {
 			return err
 		}
@@ -73,7 +84,7 @@ func (s *Stage) Backfill(ctx context.Context, topic string, arrivals ...Arrivals
 	return nil
 }
 
-// PastConsumer is how a group worked through a topic that Backfill filled from empty.
+// PastConsumer is how a group worked through a topic that Backfill filled.
 type PastConsumer struct {
 	Group, Topic string
 	// It has read everything at From, and commits then and at each CommitEvery up to To.
@@ -81,6 +92,10 @@ type PastConsumer struct {
 	CommitEvery time.Duration
 	// Capacity is the most that it clears on each partition. While that is 0, it does not commit.
 	Capacity Rate
+	// Base is where each partition ended before it was filled, and Stop an offset that it never gets past. Both may be nil.
+	Base, Stop Offsets
+	// SkipUnchanged leaves out a commit that would change nothing, as many clients do.
+	SkipUnchanged bool
 }
 
 // Commits returns its entries for the commit log, and the last offsets among them, which are for Stage.Commit.
@@ -94,8 +109,13 @@ func (c PastConsumer) Commits(arrivals ...Arrivals) (entries []LogEntry, last Of
 		if cleared > 0 || at.Equal(c.From) {
 			for partition, a := range arrivals {
 				read[partition] = min(read[partition]+cleared, float64(a.Count(at)))
-				last[int32(partition)] = int64(read[partition])
-				entries = append(entries, CommitEntry(at, c.Group, Position{c.Topic, int32(partition), int64(read[partition])}))
+				p := Position{c.Topic, int32(partition), c.Base[int32(partition)] + int64(read[partition])}
+				if stop, ok := c.Stop[p.Partition]; ok {
+					p.Offset = min(p.Offset, stop)
+				}
+				if before, ok := last[p.Partition]; !ok || before != p.Offset || !c.SkipUnchanged {
+					last[p.Partition], entries = p.Offset, append(entries, CommitEntry(at, c.Group, p))
+				}
 			}
 		}
 		cleared = c.Capacity(at.Add(c.CommitEvery/2)) * c.CommitEvery.Seconds()

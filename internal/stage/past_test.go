@@ -37,7 +37,7 @@ func readAll(t *testing.T, s *Stage, topic string, partition int32) (records []*
 	client, err := s.NewClient(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().AtStart()}}))
 	must(t, err)
 	defer client.Close()
-	for int64(len(records)) < ends[partition] {
+	for len(records) == 0 || records[len(records)-1].Offset+1 < ends[partition] {
 		fetches := client.PollFetches(t.Context())
 		must(t, fetches.Err())
 		records = append(records, fetches.Records()...)

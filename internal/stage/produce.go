@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -35,14 +36,26 @@ type Producer struct {
 	Topic string
 	Rates []float64 // records per second, indexed by partition
 	Key   KeyFunc   // nil for no keys
+	// Shape, if set, multiplies the rates.
+	Shape Rate
+	// Since, if set, is when the traffic began. What is overdue is sent first.
+	Since time.Time
+	// SendEvery, if set, holds records back for fewer and larger batches.
+	SendEvery time.Duration
 }
 
 // Produce runs the producer until the context ends, and then returns nil.
 func (s *Stage) Produce(ctx context.Context, p Producer) error {
-	started := time.Now()
+	last, elapsed := cmp.Or(p.Since, time.Now()), 0.0
+	shape := p.Shape
+	if shape == nil {
+		shape = Steady(1)
+	}
 	sent := make([]int, len(p.Rates))
 	return everyTick(ctx, func() error {
-		elapsed := time.Since(started).Seconds()
+		step := time.Since(last).Truncate(p.SendEvery)
+		last = last.Add(step)
+		elapsed += step.Seconds() * shape(last)
 		var records []*kgo.Record
 		for partition := int32(0); int(partition) < len(p.Rates); partition++ {
 			due := int(p.Rates[partition]*elapsed) - sent[partition]

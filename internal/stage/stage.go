@@ -85,9 +85,22 @@ func (s *Stage) Ends(ctx context.Context, topic string) (Offsets, error) {
 	if err = errors.Join(err, listed.Error()); err != nil {
 		return nil, fmt.Errorf("list the end offsets of %q: %w", topic, err)
 	}
-	ends := Offsets{}
-	listed.Each(func(o kadm.ListedOffset) { ends[o.Partition] = o.Offset })
-	return ends, nil
+	return offsetsOf(listed), nil
+}
+
+// OffsetsAt returns where each partition of a topic ended at a time.
+func (s *Stage) OffsetsAt(ctx context.Context, topic string, at time.Time) (Offsets, error) {
+	listed, err := s.admin.ListOffsetsAfterMilli(ctx, at.UnixMilli(), topic)
+	if err = errors.Join(err, listed.Error()); err != nil {
+		return nil, fmt.Errorf("look up the offsets of %q by time: %w", topic, err)
+	}
+	return offsetsOf(listed), nil
+}
+
+func offsetsOf(listed kadm.ListedOffsets) Offsets {
+	offsets := Offsets{}
+	listed.Each(func(o kadm.ListedOffset) { offsets[o.Partition] = o.Offset })
+	return offsets
 }
 
 // Commit sets the commits of a group that has no members. Kafka accepts any offset, even one
