@@ -57,13 +57,14 @@ linters:
               desc: lag is the bottom layer
         forecast:
           list-mode: lax
-          files: ["${base-path}/service/forecast/**", "!$test"]
+          files: ["${base-path}/service/forecast/**", "${base-path}/service/internal/shape/**", "!$test"]
           allow:
             - github.com/lagquery/lagquery/gen
+            - github.com/lagquery/lagquery/service/internal/shape
             - github.com/lagquery/lagquery/service/lag
           deny:
             - pkg: github.com/lagquery/lagquery
-              desc: forecast builds on lag alone
+              desc: forecast builds on shape and lag alone
         diagnose-and-observe:
           list-mode: lax
           files: ["${base-path}/service/diagnose/**", "${base-path}/service/observe/**", "!$test"]

@@ -267,6 +267,18 @@ var incidents = map[lagv1.Cause]incident{
 		r.pass(5*minute, func() { r.setCapacity(100) })
 		r.pass(5 * minute)
 	}},
+	lagv1.Cause_CAUSE_DAILY_PEAK: {health: fallingBehind, stage: func(r *run, real bool) {
+		r.topic(180, 180)
+		r.pastWeek(func(ago time.Duration) float64 { return either(real, daily(15*hour-ago), 180) })
+		r.joinEach(130, second)
+		r.pass(3 * minute)
+	}},
+	lagv1.Cause_CAUSE_TRAFFIC_SURGE: {health: fallingBehind, stage: func(r *run, real bool) {
+		r.topic(300, 300)
+		r.pastWeek(func(time.Duration) float64 { return either[float64](real, 100, 250) })
+		r.joinEach(200, second)
+		r.pass(3 * minute)
+	}},
 	lagv1.Cause_CAUSE_PHANTOM_LAG: {health: healthy, stage: func(r *run, real bool) {
 		r.topic(0)
 		r.backlog(2, time.Hour)

@@ -19,7 +19,7 @@ func (s *Service) ExplainStall(ctx context.Context, request *lagv1.ExplainStallR
 	if diagnose.SuspectsRollout(f) {
 		facts.Rollout = t.lastRollout(ctx, f.Window.Latest)
 	}
-	answer := diagnose.Explain(f, facts)
+	answer := diagnose.Explain(s.withWeek(ctx, t, f, f.FarAhead()), facts)
 	answer.Cluster = t.name
 	return answer, nil
 }

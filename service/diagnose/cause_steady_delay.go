@@ -12,7 +12,7 @@ import (
 // A deliberate delay and exactly enough capacity look alike, until the traffic changes.
 var steadyDelay = rule{
 	cause:       lagv1.Cause_CAUSE_STEADY_DELAY,
-	explainedBy: deeperThanADeficit,
+	explainedBy: append([]*rule{&dailyPeak}, deeperThanADeficit...),
 	check: func(g group) outcome {
 		steady := g.where(func(p *partition) bool { return p.Standing == forecast.Steady })
 		if len(steady) == 0 {

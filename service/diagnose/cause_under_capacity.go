@@ -10,11 +10,11 @@ import (
 // Whatever falls behind with no narrower explanation is short of capacity.
 var underCapacity = rule{
 	cause:       lagv1.Cause_CAUSE_UNDER_CAPACITY,
-	explainedBy: append([]*rule{&hotPartition, &slowBroker, &unevenAssignment, &slowMember}, deeperThanADeficit...),
+	explainedBy: append([]*rule{&hotPartition, &slowBroker, &unevenAssignment, &slowMember, &trafficSurge, &dailyPeak}, deeperThanADeficit...),
 	check: func(g group) outcome {
 		losing := g.where(isLosing)
 		if len(losing) == 0 {
-			return g.noDeficit()
+			return g.shortOverADay()
 		}
 		return g.deficitFinding(losing, finding{
 			confirmed: 2*len(losing) > len(g.where(hasTraffic)),

@@ -18,8 +18,8 @@ var rules = []*rule{
 	&partitionUnavailable, &offsetBeyondEnd, &conflictingCommits, &periodicJob, &rebalanceLoop, &noMembers, &rebalancing, &openTransaction,
 	&unsubscribedTopic, &unassignedPartition, &restoringState, &quotaLimit, &noCommit, &commitOffByOne,
 	&commitsStopped, &memberStuck, &partitionStuck, &recordsExpired,
-	&slowerSinceRollout, &hotPartition, &slowBroker, &unevenAssignment, &slowMember, &underCapacity, &retentionRisk,
-	&replay, &steadyDelay, &burst, &phantomLag, &idleMembers, &commitInterval,
+	&slowerSinceRollout, &hotPartition, &trafficSurge, &slowBroker, &unevenAssignment, &slowMember, &dailyPeak, &underCapacity,
+	&retentionRisk, &replay, &steadyDelay, &burst, &phantomLag, &idleMembers, &commitInterval,
 }
 
 type rule struct {

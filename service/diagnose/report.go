@@ -3,6 +3,7 @@ package diagnose
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -31,7 +32,7 @@ func Explain(f *forecast.Forecast, facts lag.Facts) *lagv1.ExplainStallResponse 
 		ObservedAt:             timestamppb.New(g.snapshot().At),
 		Summary:                g.summarise(findings),
 		Warnings:               g.snapshot().AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, g.deletionWarnings())...),
-		Health:                 healthOf[f.Standing],
+		Health:                 healthOf[g.heading()],
 		Confidence:             g.confidence(),
 		MoreConsumersHelp:      scaling.helps.Ptr(),
 		ScalingAdvice:          scaling.advice,
@@ -44,6 +45,14 @@ func Explain(f *forecast.Forecast, facts lag.Facts) *lagv1.ExplainStallResponse 
 	return out
 }
 
+// heading is what happens now, except that gains which the next peak will undo are no recovery.
+func (g group) heading() forecast.Standing {
+	if ahead := g.Ahead().Standing; g.Standing == forecast.Draining || g.Standing == forecast.Unknown && ahead == forecast.Draining {
+		return ahead
+	}
+	return g.Standing
+}
+
 func (g group) suggestedWindow() lag.Maybe[float64] {
 	window := g.SuggestedWindow()
 	if g.tooSoonToTellALoop() && !churning(g.recentRebalances()) {
@@ -53,10 +62,12 @@ func (g group) suggestedWindow() lag.Maybe[float64] {
 }
 
 func (g group) confidence() lagv1.Confidence {
-	switch g.Standing {
-	case forecast.Unknown:
+	switch {
+	case g.heading() != g.Standing:
+		return confidenceOf(false)
+	case g.Standing == forecast.Unknown:
 		return lagv1.Confidence_CONFIDENCE_UNSPECIFIED
-	case forecast.Frozen:
+	case g.Standing == forecast.Frozen:
 		return confidenceOf(g.StallConfirmed())
 	default:
 		if g.Standing == forecast.Growing && !plainlyLosing(g.With(forecast.Growing)) {
@@ -81,13 +92,13 @@ func (g group) summarise(findings []*finding) string {
 		first = " " + findings[0].summary
 	}
 	var state string
-	switch g.Standing {
+	switch g.heading() {
 	case forecast.AtEnd, forecast.BetweenRuns:
 		if state = "is healthy"; alarming(findings) {
 			return name + " needs a look." + first + " So far it keeps up."
 		}
 	case forecast.Draining:
-		state = "is recovering, and should catch up in about " + lag.Span(g.Estimate().Value.ETA)
+		state = "is recovering, and should catch up in about " + lag.Span(g.Ahead().Estimate().Value.ETA)
 	case forecast.Steady:
 		state = "is behind, and neither gains nor loses"
 	case forecast.Growing:
@@ -99,6 +110,9 @@ func (g group) summarise(findings []*finding) string {
 		if state = "cannot be judged"; !alarming(findings) {
 			state = g.Verdict()
 		}
+	}
+	if ahead := g.Ahead(); ahead.Standing == forecast.Draining && g.heading() != forecast.Draining {
+		state = strings.TrimSuffix(state, ", and neither gains nor loses") + " for now, but as its daily traffic goes should catch up in about " + lag.Span(ahead.Estimate().Value.ETA)
 	}
 	return name + " " + state + "." + first
 }

@@ -44,6 +44,8 @@ type Forecast struct {
 	Abandoned bool
 	// Settled means that watching for longer would add little.
 	Settled bool
+	// outlook is set once the past week of traffic is taken in.
+	outlook outlook
 }
 
 // Member is one consumer, or those of a share group that have partitions in common. Spare

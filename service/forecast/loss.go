@@ -20,8 +20,13 @@ func (f *Forecast) UntilLoss(p *Partition, facts lag.Facts) lag.Maybe[float64] {
 	if !p.Behind() || !p.Consume.Known {
 		return lag.Maybe[float64]{}
 	}
-	loss := p.lossByLogStart()
-	if age, retention := p.TimeLag(f.Window.Latest.At), facts.Retention[p.Topic].Seconds(); age.Known && retention > 0 {
+	loss, estimate := p.lossByLogStart(), lag.Maybe[Estimate]{Value: p.trend.estimate, Known: p.Standing == Draining}
+	age, retention := p.TimeLag(f.Window.Latest.At), facts.Retention[p.Topic].Seconds()
+	if c := f.outlook.paths[p]; c != nil && c.shaped {
+		if estimate = c.estimate; age.Known && retention > 0 {
+			loss = lag.Least(loss, c.expected.Loss(age.Value, retention))
+		}
+	} else if age.Known && retention > 0 {
 		// After a burst, reading on barely makes the oldest unread record any younger.
 		consume := p.Consume.Value
 		if IsBurst(p.BacklogRate(), p.Produce.Value) {
@@ -29,10 +34,30 @@ func (f *Forecast) UntilLoss(p *Partition, facts lag.Facts) lag.Maybe[float64] {
 		}
 		loss = lag.Least(loss, untilTooOld(retention, age.Value, p.Produce.Value, consume))
 	}
-	if p.Standing == Draining && loss.Value > p.trend.estimate.ETA {
+	if estimate.Known && loss.Value > estimate.Value.ETA {
 		return lag.Maybe[float64]{}
 	}
 	return loss
+}
+
+// lossOn is when retention.ms would first overtake some paths, and whether its absence can be relied on.
+func (f *Forecast) lossOn(paths []path, facts lag.Facts) (first lag.Maybe[float64], sure bool) {
+	sure = true
+	for _, c := range paths {
+		for topic, partitions := range lag.GroupBy(c.partitions, func(p *Partition) string { return p.Topic }) {
+			retention, known := facts.Retention[topic]
+			dated := !slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Behind() && !p.TimeLag(f.Window.Latest.At).Known })
+			switch {
+			case slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Expired().Or(0) > 0 }):
+				return lag.Some(0.0), true
+			case !known || retention > 0 && !dated:
+				sure = false
+			case retention > 0:
+				first = lag.Least(first, c.expected.Loss(f.age(partitions), retention.Seconds()))
+			}
+		}
+	}
+	return first, sure
 }
 
 // BacklogRate is how fast the pending records arrived, on average.

@@ -17,33 +17,37 @@ var outcomeOf = map[Standing]lagv1.Outcome{
 
 // Report turns the forecast into the API's answer.
 func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
-	s, firstLoss := f.Window.Latest, lag.Maybe[float64]{}
+	s, ahead, firstLoss := f.Window.Latest, f.Ahead(), lag.Maybe[float64]{}
 	for _, p := range f.Partitions {
 		firstLoss = lag.Least(firstLoss, f.UntilLoss(p, facts))
 	}
 	out := &lagv1.EstimateCatchUpResponse{
-		Group:                  s.Group,
-		ObservedAt:             timestamppb.New(s.At),
-		Summary:                lag.Name(s.Group) + " " + f.Verdict() + ".",
-		Warnings:               s.AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, f.warnings())...),
-		SecondsUntilLoss:       lag.Rounded(firstLoss),
-		Outcome:                outcomeOf[f.Standing],
-		TotalPending:           s.Total((*lag.Partition).Pending).Ptr(),
-		ProduceRate:            lag.Rounded(f.Produce()),
-		ConsumeRate:            lag.Rounded(f.Consume()),
-		CommitIntervalSeconds:  lag.Rounded(f.Interval()),
-		ObservedSeconds:        lag.Round(f.Observed().Seconds()),
-		Basis:                  f.Window.Basis,
-		SuggestedWindowSeconds: f.SuggestedWindow().Ptr(),
-		History:                f.Window.History(),
-		Partitions:             lag.Map(f.Partitions, (*Partition).report),
+		Group:                   s.Group,
+		ObservedAt:              timestamppb.New(s.At),
+		Summary:                 lag.Name(s.Group) + " " + f.outlookInWords() + ".",
+		Warnings:                s.AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, f.warnings())...),
+		SecondsUntilLoss:        lag.Rounded(firstLoss),
+		Outcome:                 outcomeOf[ahead.Standing],
+		TotalPending:            s.Total((*lag.Partition).Pending).Ptr(),
+		ProduceRate:             lag.Rounded(f.Produce()),
+		ConsumeRate:             lag.Rounded(f.Consume()),
+		CommitIntervalSeconds:   lag.Rounded(f.Interval()),
+		ObservedSeconds:         lag.Round(f.Observed().Seconds()),
+		Basis:                   f.Window.Basis,
+		SuggestedWindowSeconds:  f.SuggestedWindow().Ptr(),
+		History:                 f.Window.History(),
+		Partitions:              lag.Map(ahead.Partitions, (*Partition).report),
+		Traffic:                 trafficModel(f.FollowsShape()),
+		EtaAtPresentRateSeconds: lag.Rounded(lag.Finite(f.Estimate().Value.ETA, f.Estimate().Known)),
+		Projection:              f.projection(f.toProject()),
+		Capacity:                lag.Rounded(f.capacity(facts)),
 	}
-	if estimate := f.Estimate(); estimate.Known {
+	if estimate := ahead.Estimate(); estimate.Known {
 		e := estimate.Value
 		out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(lag.Round(e.ETA)), new(lag.Round(e.Low)), lag.Rounded(e.High)
 		out.Margin = lag.Rounded(e.Margin)
 	}
-	if p := f.Bottleneck(); p != nil {
+	if p := ahead.Bottleneck(); p != nil {
 		out.Bottleneck = p.report()
 	}
 	return out
@@ -61,19 +65,48 @@ func (p *Partition) report() *lagv1.PartitionForecast {
 	}
 }
 
-func (f *Forecast) warnings() []lag.Warning {
-	if f.Standing != Draining {
+func trafficModel(shaped bool) lagv1.TrafficModel {
+	if shaped {
+		return lagv1.TrafficModel_TRAFFIC_MODEL_DAILY_SHAPE
+	}
+	return lagv1.TrafficModel_TRAFFIC_MODEL_PRESENT_RATE
+}
+
+// toProject is every backlog's path, with those that stand still, or nothing if one is unknown.
+func (f *Forecast) toProject() []path {
+	paths, frozen := f.paths(), f.With(Frozen)
+	if len(f.Ahead().With(Unknown)) > 0 || len(f.With(BetweenRuns)) > 0 || len(frozen) > 0 && !Arrivals(frozen).Known {
 		return nil
 	}
-	var warnings []lag.Warning
-	e := f.Estimate().Value
+	if len(frozen) > 0 {
+		paths = append(paths, f.expect(loadOf(frozen, backlogOn(frozen), arrivalsOn(frozen).Value, rate{})))
+	}
+	return paths
+}
+
+func (f *Forecast) warnings() (warnings []lag.Warning) {
+	far := f.FarAhead()
+	if f.outlook.week != nil && len(far) > 0 && f.PastOf(far) == nil {
+		warnings = append(warnings, pastUnknown(far))
+	}
+	if f.Ahead().Standing != Draining {
+		return warnings
+	}
+	e := f.Ahead().Estimate().Value
 	if e.Margin.Known && e.Margin.Value < thinMargin {
 		warnings = append(warnings, lag.Warnf(lag.WarnThinMargin,
 			"the estimate is fragile: %.1f%% more traffic and the group never catches up", 100*e.Margin.Value))
 	}
-	if e.ETA > farSeconds && e.ETA > farFactor*e.Basis.Seconds() {
+	if f.outlook.ahead == nil && e.ETA > farSeconds && e.ETA > farFactor*e.Basis.Seconds() {
 		warnings = append(warnings, lag.Warnf(lag.WarnFarEstimate,
-			"the estimate reaches %s ahead on %s of history, and traffic has a daily shape", lag.Span(e.ETA), lag.Span(e.Basis.Seconds())))
+			"the estimate reaches %s ahead on %s of history, and traffic may change by then", lag.Span(e.ETA), lag.Span(e.Basis.Seconds())))
 	}
 	return warnings
+}
+
+// WhyPastUnknown is the reason to give where PastOf is nil.
+const WhyPastUnknown = "less than two days of past traffic could be read, for a young topic, a short retention, bad timestamps or a spent budget"
+
+func pastUnknown(partitions []*Partition) lag.Warning {
+	return lag.Warnf(lag.WarnPastTrafficUnknown, "the present rate is taken to hold on %s: %s", lag.List(partitions), WhyPastUnknown)
 }

@@ -61,6 +61,14 @@ const (
 	LoopShowsIn = 30 * time.Second
 	calmTime    = 8 * time.Second // since a rebalance, to see whether another follows
 
+	// Looking hours ahead. The thresholds of the traffic's shape are in its own package.
+	leastDistance = 5 * time.Minute  // a group that holds a shorter one is not looked at again in the light of past days
+	longestDelay  = 45 * time.Minute // that is taken for deliberate, unless a daily peak would have left the same backlog
+	likeBacklog   = 2                // times more or less than the usual backlog, that a daily peak still accounts for
+	endlessView   = time.Hour        // of a projection at the present rate that never reaches zero
+	cyclesView    = 48 * time.Hour   // and of one under a daily shape
+	viewPoints    = 48               // in a projection
+
 	// Reporting.
 	longestWindow         = 5 * time.Minute  // that the API allows
 	rebalancePause        = 10 * time.Second // that scaling may cost, beside finishing the batch in hand

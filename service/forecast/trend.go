@@ -102,7 +102,7 @@ func (p pool) backlog() float64 {
 
 func estimateOf(backlog float64, in, out rate) Estimate {
 	surplus := out.perSecond - in.perSecond
-	doubt := math.Hypot(in.doubt+in.lapse, out.doubt+out.lapse) + drift*math.Hypot(in.perSecond, out.perSecond)
+	doubt := surplusDoubt(in, out)
 	e := Estimate{
 		ETA: timeToDrain(backlog, surplus).Value, Low: timeToDrain(backlog, surplus+doubt).Value, High: timeToDrain(backlog, surplus-doubt),
 		Margin: margin(in.perSecond, out.perSecond), Basis: out.span(),
@@ -111,6 +111,10 @@ func estimateOf(backlog float64, in, out rate) Estimate {
 		e.High.Value += out.longestStep.Seconds() // it shows only at the next commit
 	}
 	return e
+}
+
+func surplusDoubt(in, out rate) float64 {
+	return math.Hypot(in.doubt+in.lapse, out.doubt+out.lapse) + drift*math.Hypot(in.perSecond, out.perSecond)
 }
 
 // slowest is the estimate for two pools side by side.

@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -17,88 +16,160 @@ type Ceiling struct {
 	Words string
 }
 
-// WhatIf answers for another number of consumers, and for a target in seconds. It returns nil when
-// neither is asked about.
-func (f *Forecast) WhatIf(consumers lag.Maybe[int32], target lag.Maybe[float64], ceiling Ceiling) *lagv1.WhatIf {
-	if !consumers.Known && !target.Known {
-		return nil
+// Question is the what-ifs of one request. They all hold at once. Spans are in seconds.
+type Question struct {
+	Consumers lag.Maybe[int32]
+	// Rate is the whole group's, and Target is later than Pause.
+	Rate, Pause, Target lag.Maybe[float64]
+}
+
+// Asked reports whether there is any.
+func (q Question) Asked() bool { return q.changes() || q.Target.Known }
+
+func (q Question) changes() bool { return q.Consumers.Known || q.Rate.Known || q.Pause.Known }
+
+// WhatIf adds the answer to a question to the report.
+func (f *Forecast) WhatIf(answer *lagv1.EstimateCatchUpResponse, q Question, facts lag.Facts, ceiling Ceiling) {
+	if !q.Asked() {
+		return
 	}
-	out, obstacle := &lagv1.WhatIf{}, f.whyCapacityUnknown()
+	s, out := f.suppose(q, facts, ceiling), &lagv1.WhatIf{}
 	var sentences []string
-	if consumers.Known {
-		sentences = append(sentences, f.withConsumers(out, int(consumers.Value), obstacle, ceiling))
+	if q.changes() {
+		sentences = append(sentences, s.withChanges(out, facts))
 	}
-	if target.Known {
-		sentences = append(sentences, f.withTarget(out, target.Value, obstacle, ceiling))
+	if q.Target.Known {
+		sentences = append(sentences, s.withTarget(out))
 	}
-	if obstacle == "" {
-		sentences = append(sentences, "This takes each consumer to be as fast as those measured.")
+	if s.shaped {
+		answer.Traffic, sentences = trafficModel(true), append(sentences, "Traffic is taken to follow its daily shape.")
 	}
-	out.Summary = strings.TrimSpace(strings.Join(append(sentences, ceiling.Words), " "))
-	return out
+	if f.outlook.week != nil && s.far && f.PastOf(f.Partitions) == nil && !slices.ContainsFunc(answer.Warnings, func(w *lagv1.Warning) bool { return w.Code == lag.WarnPastTrafficUnknown }) {
+		answer.Warnings = append(answer.Warnings, lag.ReportWarnings([]lag.Warning{pastUnknown(f.Partitions)})...)
+	}
+	out.Summary = strings.Join(strings.Fields(strings.Join(append(sentences, s.premise, ceiling.Words), " ")), " ")
+	answer.WhatIf = out
 }
 
-func (f *Forecast) whyCapacityUnknown() string {
-	switch {
-	case f.Standing == Frozen && len(f.Window.Latest.Members) == 0:
-		return "starting them is the cure, but a group that is not running does not show its capacity"
-	case f.Standing <= BetweenRuns:
-		return "a group that keeps up does not show its capacity"
-	case f.Standing == Frozen:
-		return "the group is stalled, which capacity does not mend"
-	case f.Standing == Steady:
-		return "the group holds its distance, and if it delays records on purpose no number of consumers shortens that"
-	case len(f.With(Unknown)) > 0 || !f.Produce().Known || !f.Consume().Known:
-		return "the rates could not all be measured"
-	case f.Members[0].ID == "":
-		return "it is unknown which consumer reads which partition"
-	default:
-		return ""
-	}
-}
-
-func (f *Forecast) withConsumers(out *lagv1.WhatIf, n int, obstacle string, ceiling Ceiling) string {
-	idle := max(0, n-f.Window.Latest.UsefulConsumers())
-	opening := "With " + lag.Plural(n, "consumer")
-	if len(f.Partitions) > 0 && len(f.Window.Latest.Unlisted) == 0 {
-		if out.IdleConsumers = new(int32(idle)); idle > 0 {
-			opening += fmt.Sprintf(", %d of them idle,", idle)
+// opening repeats the conditions.
+func (s *supposition) opening(out *lagv1.WhatIf) string {
+	var words []string
+	if latest := s.Window.Latest; s.Consumers.Known {
+		n := int(s.Consumers.Value)
+		words = append(words, "with "+lag.Plural(n, "consumer"))
+		if idle := max(0, n-latest.UsefulConsumers()); len(s.Partitions) > 0 && len(latest.Unlisted) == 0 {
+			if out.IdleConsumers = new(int32(idle)); idle > 0 {
+				words[0] += fmt.Sprintf(", %d of them idle,", idle)
+			}
 		}
 	}
-	switch {
-	case f.Standing == AtEnd && f.Members[0].ID != "" && n >= f.consumersOn(f.Partitions):
-		out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(0.0), new(0.0), new(0.0)
-		return opening + " it stays caught up."
-	case obstacle != "":
-		return opening + " the time is unknown: " + obstacle + "."
+	if s.Rate.Known {
+		words = append(words, "at "+lag.PerSecond(s.Rate.Value)+" in all")
 	}
-	estimate := f.estimateWith(n, ceiling)
-	if !estimate.Known {
-		return opening + " it never catches up."
+	if s.Pause.Known {
+		words = append(words, "after a pause of "+lag.Span(s.Pause.Value))
 	}
-	e := estimate.Value
-	out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(lag.Round(e.ETA)), new(lag.Round(e.Low)), lag.Rounded(e.High)
-	return fmt.Sprintf("%s it catches up in about %s (%s).", opening, lag.Span(e.ETA), e.rangeInWords())
+	opening := strings.Join(words, " ")
+	return strings.ToUpper(opening[:1]) + opening[1:]
 }
 
-func (f *Forecast) withTarget(out *lagv1.WhatIf, target float64, obstacle string, ceiling Ceiling) string {
+func (s *supposition) withChanges(out *lagv1.WhatIf, facts lag.Facts) string {
+	opening := s.opening(out)
+	if s.staysCaughtUp(s.Question) {
+		out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(0.0), new(0.0), new(0.0)
+		return opening + " it stays caught up."
+	}
+	loads, obstacle := s.loads()
+	if obstacle != "" {
+		return opening + " the time is unknown: " + obstacle + ". " + s.lossInPause(out, facts)
+	}
+	paths := lag.Map(loads, s.pathOf)
+	s.note(paths)
+	estimate := slowestOf(paths)
+	if whole := paths[len(paths)-1:]; s.ceiling.PerSecond.Known && len(paths) > 1 {
+		// The last is all the others under their quota.
+		if paths = paths[:len(paths)-1]; slowestOf(whole).Known == estimate.Known && slowestOf(whole).Value.ETA == estimate.Value.ETA {
+			paths = whole
+		}
+	}
+	out.Projection = s.projection(paths)
+	loss := s.lossInWords(out, paths, facts)
+	if !estimate.Known {
+		return opening + " it never catches up. " + loss
+	}
+	e := estimate.Value
+	if e.ETA == 0 {
+		out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(0.0), new(0.0), lag.Rounded(e.High)
+		return opening + " it keeps up with the present traffic."
+	}
+	// Kafka does not show how a thread's time is split between sub-topologies, so one may be far slower than the rest.
+	e.High.Known = e.High.Known && (!s.Window.Latest.SeveralSubtopologies() || !s.redeals())
+	out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(lag.Round(e.ETA)), new(lag.Round(e.Low)), lag.Rounded(e.High)
+	if s.Pause.Known {
+		return fmt.Sprintf("%s it catches up in about %s from now (%s). %s", opening, lag.Span(e.ETA), e.rangeInWords(), loss)
+	}
+	return fmt.Sprintf("%s it catches up in about %s (%s). %s", opening, lag.Span(e.ETA), e.rangeInWords(), loss)
+}
+
+// lossInWords speaks of a loss whenever there is one, and of its absence only for a pause.
+func (s *supposition) lossInWords(out *lagv1.WhatIf, paths []path, facts lag.Facts) string {
+	loss, sure := s.lossOn(paths, facts)
+	out.SecondsUntilLoss, out.LosesRecords = lag.Rounded(loss), lag.Maybe[bool]{Value: loss.Known, Known: loss.Known || sure}.Ptr()
+	switch {
+	case loss.Known:
+		return "Retention may delete unread records in " + lag.Span(loss.Value) + "."
+	case !s.Pause.Known:
+		return ""
+	case sure:
+		return "No record outlives its topic's retention time."
+	default:
+		return "Whether retention deletes unread records first is unknown."
+	}
+}
+
+// lossInPause is what can be said without a capacity: records that grow too old before the group resumes are lost at any speed.
+func (s *supposition) lossInPause(out *lagv1.WhatIf, facts lag.Facts) string {
+	if !s.Pause.Known {
+		return ""
+	}
+	if whole := s.whole(rate{}); whole.Known {
+		stopped := []path{new(Forecast).expect(whole.Value)}
+		if loss, _ := s.lossOn(stopped, facts); loss.Known && loss.Value <= s.Pause.Value {
+			return s.lossInWords(out, stopped, facts)
+		} else if _, sure := s.lossOn(stopped, facts); sure {
+			return "No record outlives its topic's retention time during the pause itself."
+		}
+	}
+	return "Whether retention deletes unread records is unknown."
+}
+
+func (s *supposition) withTarget(out *lagv1.WhatIf) string {
+	target, latest := s.Target.Value, s.Window.Latest
 	sentence := "Catching up in " + lag.Span(target)
-	pending, produce := f.Window.Latest.Total((*lag.Partition).Pending), f.Produce()
-	if !pending.Known || !produce.Known {
+	whole := s.whole(rate{})
+	if !whole.Known {
 		return sentence + " takes an unknown rate, as the backlog or the traffic is unknown."
 	}
-	required := requiredRate(float64(pending.Value), produce.Value, target)
-	out.RequiredConsumeRate = lag.Rounded(required)
-	sentence += " takes " + lag.PerSecond(required.Value)
-	if obstacle != "" {
+	whole.Value.backlog = float64(latest.Total((*lag.Partition).Pending).Value)
+	whole.Value.atPresent = lag.Some(Estimate{ETA: target})
+	c := s.expect(whole.Value)
+	s.note([]path{c})
+	required := c.expected.Needed(target)
+	out.RequiredConsumeRate = lag.Rounded(lag.Finite(required, true))
+	sentence += " takes " + lag.PerSecond(required)
+	if obstacle := s.whyNoConsumers(); obstacle != "" {
 		return sentence + "; how many consumers is unknown: " + obstacle + "."
 	}
-	for n, useful := 1, f.Window.Latest.UsefulConsumers(); ; n = min(useful, n+1+n/100) {
-		if e := f.estimateWith(n, ceiling); e.Known && e.Value.ETA <= target {
+	late := func(l load) bool {
+		e := s.expect(l).estimate
+		return !e.Known || e.Value.ETA > target
+	}
+	for n, useful := 1, latest.UsefulConsumers(); ; n = min(useful, n+1+n/100) {
+		if !slices.ContainsFunc(s.loadsOf(n), late) {
 			out.ConsumersNeeded = new(int32(n))
 			return sentence + ", or " + lag.Plural(n, "consumer") + "."
 		}
-		if f.Window.Latest.Shares() && n == useful || required.Value > ceiling.PerSecond.Or(math.Inf(1)) {
+		if latest.Shares() && n == useful || required > s.ceiling.limit() {
 			return sentence + ", which no number of consumers reaches."
 		} else if n == useful {
 			return sentence + ", which no number of consumers reaches: each partition has only one."
@@ -108,72 +179,4 @@ func (f *Forecast) withTarget(out *lagv1.WhatIf, target float64, obstacle string
 
 func requiredRate(backlog, produce, target float64) lag.Maybe[float64] {
 	return lag.Finite(produce+backlog/target, true)
-}
-
-// capacities gives, for each partition, the speed of a consumer like its owner. Only a member with
-// a backlog shows its capacity; the others are taken to be like those.
-func (f *Forecast) capacities() map[lag.TopicPartition]rate {
-	each := func(m *Member) float64 { return m.Consume.Value / float64(max(1, f.consumersOn(m.Partitions))) }
-	var speeds []float64
-	var measured rate
-	for _, m := range lag.Filter(f.Members, func(m *Member) bool { return m.Standing != AtEnd }) {
-		speeds = append(speeds, each(m))
-		for _, t := range m.trends {
-			measured.doubt, measured.longestStep = max(measured.doubt, t.out.Value.unevenness()), max(measured.longestStep, t.out.Value.longestStep)
-		}
-	}
-	capacities := map[lag.TopicPartition]rate{}
-	for _, m := range f.Members {
-		speed := each(m)
-		if m.Standing == AtEnd {
-			speed = max(speed, lag.Median(speeds))
-		}
-		for _, p := range m.Partitions {
-			capacities[p.TopicPartition] = rate{perSecond: speed, doubt: speed * measured.doubt, longestStep: measured.longestStep}
-		}
-	}
-	return capacities
-}
-
-func (f *Forecast) consumersOn(partitions []*Partition) int {
-	return len(f.Window.Latest.Readers(AsRead(partitions)))
-}
-
-// AsRead gives what was read of the partitions.
-func AsRead(partitions []*Partition) []*lag.Partition {
-	return lag.Map(partitions, func(p *Partition) *lag.Partition { return p.Partition })
-}
-
-// estimateWith deals the partitions out again. Each hand must drain, and so must all together, under one quota.
-func (f *Forecast) estimateWith(n int, ceiling Ceiling) lag.Maybe[Estimate] {
-	s := f.Window.Latest
-	if n = min(n, s.UsefulConsumers()); n == f.consumersOn(f.Partitions) {
-		return f.Estimate()
-	}
-	// Kafka does not show how a thread's time is split between sub-topologies, so one may be far slower than the rest.
-	hands, capacities, slowest := s.Deal(n), f.capacities(), Estimate{High: lag.Finite(0, !s.SeveralSubtopologies())}
-	for _, together := range append(slices.Collect(slices.Chunk(hands, 1)), hands) {
-		var backlog float64
-		var in, out rate
-		for _, hand := range together {
-			for _, tp := range hand.Partitions {
-				i, _ := slices.BinarySearchFunc(f.Partitions, tp, (*Partition).Compare)
-				p, own, share := f.Partitions[i], capacities[tp], float64(hand.Consumers)/float64(len(hand.Partitions))
-				in.perSecond, in.doubt = in.perSecond+p.Produce.Value, math.Hypot(in.doubt, p.past.in.rate.Value.doubt)
-				out.perSecond, out.doubt, out.longestStep = out.perSecond+share*own.perSecond, out.doubt+share*own.doubt, own.longestStep
-				if p.Behind() {
-					backlog += float64(p.Pending().Value)
-				}
-			}
-		}
-		most := min(out.perSecond, ceiling.PerSecond.Or(out.perSecond))
-		if out.perSecond, out.doubt = most, most*out.unevenness(); most <= in.perSecond {
-			return lag.Maybe[Estimate]{}
-		}
-		// The rebalance may cost nothing, or a pause and the batch in hand.
-		e, batch := estimateOf(backlog, in, out), most*out.longestStep.Seconds()
-		e.Low, e.High = estimateOf(backlog-batch, in, out).Low, estimateOf(backlog+batch+most*rebalancePause.Seconds(), in, out).High
-		slowest = slowest.slowest(e)
-	}
-	return lag.Some(slowest)
 }

@@ -31,6 +31,7 @@ const (
 	WarnFewerPoints        = "FEWER_POINTS"
 	WarnPrometheus         = "PROMETHEUS_UNAVAILABLE"
 	WarnThinMargin         = "THIN_MARGIN"
+	WarnPastTrafficUnknown = "PAST_TRAFFIC_UNKNOWN"
 	WarnFarEstimate        = "FAR_ESTIMATE"
 )
 

@@ -208,9 +208,9 @@ type EstimateCatchUpRequest struct {
 	Consumers *int32 `protobuf:"varint,7,opt,name=consumers,proto3,oneof" json:"consumers,omitempty"`
 	// What would it take to be caught up in this time?
 	Target *durationpb.Duration `protobuf:"bytes,8,opt,name=target,proto3" json:"target,omitempty"`
-	// What if the whole group cleared this many records per second?
+	// What if the whole group cleared this many records per second? With consumers, they share it evenly.
 	ConsumeRate *float64 `protobuf:"fixed64,9,opt,name=consume_rate,json=consumeRate,proto3,oneof" json:"consume_rate,omitempty"`
-	// What if it stopped for this long, from now?
+	// What if it stopped for this long, from now? 30 days at most, and less than target.
 	Pause         *durationpb.Duration `protobuf:"bytes,10,opt,name=pause,proto3" json:"pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -651,7 +651,7 @@ func (x *ProjectedLag) GetHigh() int64 {
 // A catch-up under other conditions, taking each consumer to be as fast as those measured.
 type WhatIf struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// With the number of consumers asked about. Absent for never, and when unknown.
+	// From now, so with the pause, under all of consumers, consume_rate and pause. Absent for never, and when unknown.
 	EtaSeconds    *float64 `protobuf:"fixed64,1,opt,name=eta_seconds,json=etaSeconds,proto3,oneof" json:"eta_seconds,omitempty"`
 	IdleConsumers *int32   `protobuf:"varint,2,opt,name=idle_consumers,json=idleConsumers,proto3,oneof" json:"idle_consumers,omitempty"`
 	// Records per second that meet the target.
@@ -663,8 +663,14 @@ type WhatIf struct {
 	EtaLowSeconds *float64 `protobuf:"fixed64,6,opt,name=eta_low_seconds,json=etaLowSeconds,proto3,oneof" json:"eta_low_seconds,omitempty"`
 	// Absent where the surplus may be zero.
 	EtaHighSeconds *float64 `protobuf:"fixed64,7,opt,name=eta_high_seconds,json=etaHighSeconds,proto3,oneof" json:"eta_high_seconds,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Whether records would reach retention.ms unread. Absent when unknown.
+	LosesRecords *bool `protobuf:"varint,8,opt,name=loses_records,json=losesRecords,proto3,oneof" json:"loses_records,omitempty"`
+	// When the first would, from now.
+	SecondsUntilLoss *float64 `protobuf:"fixed64,9,opt,name=seconds_until_loss,json=secondsUntilLoss,proto3,oneof" json:"seconds_until_loss,omitempty"`
+	// The lag to come under these conditions, soonest first.
+	Projection    []*ProjectedLag `protobuf:"bytes,10,rep,name=projection,proto3" json:"projection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WhatIf) Reset() {
@@ -744,6 +750,27 @@ func (x *WhatIf) GetEtaHighSeconds() float64 {
 		return *x.EtaHighSeconds
 	}
 	return 0
+}
+
+func (x *WhatIf) GetLosesRecords() bool {
+	if x != nil && x.LosesRecords != nil {
+		return *x.LosesRecords
+	}
+	return false
+}
+
+func (x *WhatIf) GetSecondsUntilLoss() float64 {
+	if x != nil && x.SecondsUntilLoss != nil {
+		return *x.SecondsUntilLoss
+	}
+	return 0
+}
+
+func (x *WhatIf) GetProjection() []*ProjectedLag {
+	if x != nil {
+		return x.Projection
+	}
+	return nil
 }
 
 // The forecast for one partition.
@@ -976,7 +1003,7 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\x03low\x18\x03 \x01(\x03H\x00R\x03low\x88\x01\x01\x12\x17\n" +
 	"\x04high\x18\x04 \x01(\x03H\x01R\x04high\x88\x01\x01B\x06\n" +
 	"\x04_lowB\a\n" +
-	"\x05_high\"\xb4\x03\n" +
+	"\x05_high\"\xf5\x04\n" +
 	"\x06WhatIf\x12$\n" +
 	"\veta_seconds\x18\x01 \x01(\x01H\x00R\n" +
 	"etaSeconds\x88\x01\x01\x12*\n" +
@@ -985,13 +1012,21 @@ const file_lagquery_v1_catch_up_proto_rawDesc = "" +
 	"\x10consumers_needed\x18\x04 \x01(\x05H\x03R\x0fconsumersNeeded\x88\x01\x01\x12\x18\n" +
 	"\asummary\x18\x05 \x01(\tR\asummary\x12+\n" +
 	"\x0feta_low_seconds\x18\x06 \x01(\x01H\x04R\retaLowSeconds\x88\x01\x01\x12-\n" +
-	"\x10eta_high_seconds\x18\a \x01(\x01H\x05R\x0eetaHighSeconds\x88\x01\x01B\x0e\n" +
+	"\x10eta_high_seconds\x18\a \x01(\x01H\x05R\x0eetaHighSeconds\x88\x01\x01\x12(\n" +
+	"\rloses_records\x18\b \x01(\bH\x06R\flosesRecords\x88\x01\x01\x121\n" +
+	"\x12seconds_until_loss\x18\t \x01(\x01H\aR\x10secondsUntilLoss\x88\x01\x01\x129\n" +
+	"\n" +
+	"projection\x18\n" +
+	" \x03(\v2\x19.lagquery.v1.ProjectedLagR\n" +
+	"projectionB\x0e\n" +
 	"\f_eta_secondsB\x11\n" +
 	"\x0f_idle_consumersB\x18\n" +
 	"\x16_required_consume_rateB\x13\n" +
 	"\x11_consumers_neededB\x12\n" +
 	"\x10_eta_low_secondsB\x13\n" +
-	"\x11_eta_high_seconds\"\xe7\x02\n" +
+	"\x11_eta_high_secondsB\x10\n" +
+	"\x0e_loses_recordsB\x15\n" +
+	"\x13_seconds_until_loss\"\xe7\x02\n" +
 	"\x11PartitionForecast\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x1b\n" +
@@ -1070,13 +1105,14 @@ var file_lagquery_v1_catch_up_proto_depIdxs = []int32{
 	0,  // 12: lagquery.v1.EstimateCatchUpResponse.traffic:type_name -> lagquery.v1.TrafficModel
 	5,  // 13: lagquery.v1.EstimateCatchUpResponse.projection:type_name -> lagquery.v1.ProjectedLag
 	10, // 14: lagquery.v1.ProjectedLag.time:type_name -> google.protobuf.Timestamp
-	1,  // 15: lagquery.v1.PartitionForecast.outcome:type_name -> lagquery.v1.Outcome
-	10, // 16: lagquery.v1.LagPoint.time:type_name -> google.protobuf.Timestamp
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	5,  // 15: lagquery.v1.WhatIf.projection:type_name -> lagquery.v1.ProjectedLag
+	1,  // 16: lagquery.v1.PartitionForecast.outcome:type_name -> lagquery.v1.Outcome
+	10, // 17: lagquery.v1.LagPoint.time:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_lagquery_v1_catch_up_proto_init() }

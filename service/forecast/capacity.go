@@ -1,0 +1,72 @@
+package forecast
+
+import (
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+func (f *Forecast) whyCapacityUnknown() string {
+	switch {
+	case f.Standing == Frozen && len(f.Window.Latest.Members) == 0:
+		return "starting them is the cure, but a group that is not running does not show its capacity"
+	case f.Standing <= BetweenRuns:
+		return "a group that keeps up does not show its capacity"
+	case f.Standing == Frozen:
+		return "the group is stalled, which capacity does not mend"
+	case f.Ahead().Standing == Steady:
+		return "the group holds its distance, and if it delays records on purpose no number of consumers shortens that"
+	case len(f.Ahead().With(Unknown)) > 0 || !f.Produce().Known || !f.Consume().Known:
+		return "the rates could not all be measured"
+	default:
+		return ""
+	}
+}
+
+// HidesCapacity reports whether only an earlier backlog can show it: the group keeps up, or is not running.
+func (f *Forecast) HidesCapacity() bool {
+	return f.Standing == AtEnd || f.Standing == Frozen && len(f.Window.Latest.Members) == 0
+}
+
+// capacity is the whole group's. Members that keep up are taken to be like the others.
+func (f *Forecast) capacity(facts lag.Facts) lag.Maybe[float64] {
+	if f.whyCapacityUnknown() != "" {
+		return lag.Finite(facts.Capacity.Value.PerSecond, facts.Capacity.Known && f.HidesCapacity())
+	}
+	speeds := f.capacities()
+	return lag.Sum(f.Members, func(m *Member) lag.Maybe[float64] {
+		return lag.Some(speeds[m.Partitions[0].TopicPartition].perSecond * float64(max(1, f.consumersOn(m.Partitions))))
+	})
+}
+
+// capacities gives, for each partition, the speed of a consumer like its owner. Only a member with
+// a backlog shows its capacity; the others are taken to be like those.
+func (f *Forecast) capacities() map[lag.TopicPartition]rate {
+	each := func(m *Member) float64 { return m.Consume.Value / float64(max(1, f.consumersOn(m.Partitions))) }
+	var speeds []float64
+	var measured rate
+	for _, m := range lag.Filter(f.Members, func(m *Member) bool { return m.Standing != AtEnd }) {
+		speeds = append(speeds, each(m))
+		for _, t := range m.trends {
+			measured.doubt, measured.longestStep = max(measured.doubt, t.out.Value.unevenness()), max(measured.longestStep, t.out.Value.longestStep)
+		}
+	}
+	capacities := map[lag.TopicPartition]rate{}
+	for _, m := range f.Members {
+		speed := each(m)
+		if m.Standing == AtEnd {
+			speed = max(speed, lag.Median(speeds))
+		}
+		for _, p := range m.Partitions {
+			capacities[p.TopicPartition] = rate{perSecond: speed, doubt: speed * measured.doubt, longestStep: measured.longestStep}
+		}
+	}
+	return capacities
+}
+
+func (f *Forecast) consumersOn(partitions []*Partition) int {
+	return len(f.Window.Latest.Readers(AsRead(partitions)))
+}
+
+// AsRead gives what was read of the partitions.
+func AsRead(partitions []*Partition) []*lag.Partition {
+	return lag.Map(partitions, func(p *Partition) *lag.Partition { return p.Partition })
+}
