@@ -73,8 +73,12 @@ func measureBurdens(ctx context.Context) error {
 			over = append(over, b.name)
 		}
 	}
-	if len(over) > 0 {
-		return fmt.Errorf("over a limit: %s", strings.Join(over, "; "))
+	return overALimit(over)
+}
+
+func overALimit(rows []string) error {
+	if len(rows) > 0 {
+		return fmt.Errorf("over a limit: %s", strings.Join(rows, "; "))
 	}
 	return nil
 }

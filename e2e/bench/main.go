@@ -23,7 +23,7 @@ import (
 
 var (
 	peerBrokers = flag.String("peer", "", "serve kadm.Lag for these `brokers`; the benchmark starts itself this way")
-	parts       = flag.String("parts", "delay,nodelay,real,burden", "which tables to measure")
+	parts       = flag.String("parts", "delay,nodelay,real,burden,history", "which tables to measure")
 	only        = flag.String("only", "", "run only the rows whose name holds this `text`")
 	measured    = flag.String("binary", "", "a lagquery `binary` to measure, in place of a fresh build")
 	slice       = flag.Duration("slice", time.Second, "how long each contender runs before the other's turn")
@@ -66,8 +66,10 @@ func compare(ctx context.Context) error {
 			err = onReal(ctx)
 		case "burden":
 			err = measureBurdens(ctx)
+		case "history":
+			err = measureHistory(ctx)
 		default:
-			err = fmt.Errorf("-parts: %q is not delay, nodelay, real or burden", part)
+			err = fmt.Errorf("-parts: %q is not delay, nodelay, real, burden or history", part)
 		}
 		if err != nil {
 			return err
