@@ -185,7 +185,9 @@ func (l *lab) points(answers []*lagv1.GetLagHistoryResponse) string {
 	poorest := slices.MinFunc(answers, func(a, b *lagv1.GetLagHistoryResponse) int { return known(a) - known(b) })
 	words := fmt.Sprintf("%d of %d", known(poorest), len(poorest.Points))
 	for _, w := range poorest.Warnings {
-		words += "; " + w.Code
+		if words += "; " + w.Code; w.Code != lag.WarnFewerPoints {
+			words += ": " + w.Message
+		}
 	}
 	return l.flagged(words, slices.ContainsFunc(answers, func(h *lagv1.GetLagHistoryResponse) bool {
 		return known(h) < max(1, len(h.Points)) || len(h.Points) < askedPoints && !saysFewer(h)

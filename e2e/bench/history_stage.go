@@ -15,6 +15,8 @@ const (
 	pastGroup, pastTopic     = "orders-service", "orders"
 	outageAgo, outageLength  = 3 * time.Hour, 40 * time.Minute
 	busyPartitions, busyPace = 100, 5 * time.Second
+	// batchRecords is what a producer's batch of 16 KiB holds, at 160 bytes a record.
+	batchRecords = 100
 )
 
 // stagedPast is a steady group that stopped for a while, and then drained. Its partitions are all alike.
@@ -36,6 +38,7 @@ func (r historyRow) stage(ctx context.Context, cluster *testkafka.Cluster) (stag
 			return 2 * r.recordsASecond
 		},
 	}}
+	p.arrivals.BatchRecords = batchRecords
 	s, err := stage.New(cluster.Brokers)
 	if err != nil {
 		return p, err

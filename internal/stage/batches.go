@@ -27,10 +27,11 @@ type dated struct {
 
 // appender writes batches built by hand to one partition, many times faster than a producer would.
 type appender struct {
-	topic      kmsg.ProduceRequestTopic
-	partition  int32
-	leader     *kgo.Broker
-	compressor kgo.Compressor // nil for none
+	topic        kmsg.ProduceRequestTopic
+	partition    int32
+	leader       *kgo.Broker
+	compressor   kgo.Compressor // nil for none
+	batchRecords int32          // 0 for as many as fit
 }
 
 // appenders returns one for each partition of a topic. They do not follow a leader that moves.
@@ -56,7 +57,7 @@ func (s *Stage) appenders(ctx context.Context, topic string) ([]appender, error)
 func (a appender) append(ctx context.Context, records iter.Seq[dated]) error {
 	b := batchBuilder{compressor: a.compressor}
 	for record := range records {
-		if b.add(record); len(b.Records) >= batchBytes {
+		if b.add(record); len(b.Records) >= batchBytes || b.NumRecords == a.batchRecords {
 			if err := a.send(ctx, b.finish()); err != nil {
 				return err
 			}

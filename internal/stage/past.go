@@ -28,6 +28,8 @@ type Arrivals struct {
 	Key func(n int) []byte
 	// Compressor is nil for batches that are not compressed.
 	Compressor kgo.Compressor
+	// BatchRecords is the most in one batch, or 0 to fill each. A look-up by time decodes a batch, and a full one holds 1,500.
+	BatchRecords int32
 }
 
 // Arrive spreads records between two times, at a rate. Partitions with the same traffic can share the result.
@@ -76,7 +78,7 @@ func (s *Stage) Backfill(ctx context.Context, topic string, arrivals ...Arrivals
 		return fmt.Errorf("backfill %d partitions of %q, which has %d", len(arrivals), topic, len(partitions))
 	}
 	for partition, a := range arrivals {
-		partitions[partition].compressor = a.Compressor
+		partitions[partition].compressor, partitions[partition].batchRecords = a.Compressor, a.BatchRecords
 		if err := partitions[partition].append(ctx, a.records); err != nil {
 			return err
 		}
