@@ -37,7 +37,7 @@ var historyRows = []historyRow{
 	{name: "100 partitions, commits every 5 s", partitions: 100, recordsASecond: 1, commitEvery: 5 * time.Second, timed: true},
 	{name: "100 partitions, commits every 30 s", partitions: 100, recordsASecond: 1, commitEvery: 30 * time.Second, timed: true},
 	{name: "1,000 partitions, commits every 30 s", partitions: 1000, recordsASecond: 0.2, commitEvery: 30 * time.Second},
-	{name: "12 partitions, on a commit log shared with 4 busy groups", partitions: 12, busyGroups: 4, recordsASecond: 1, commitEvery: 5 * time.Second},
+	{name: "12 partitions, commits every 30 s, on a commit log shared with 4 busy groups", partitions: 12, busyGroups: 4, recordsASecond: 1, commitEvery: 30 * time.Second},
 }
 
 const (
