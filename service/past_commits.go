@@ -36,18 +36,22 @@ type commitsReader struct {
 }
 
 // readCommits reads the whole of a grid's time if that fits the budget, and otherwise a little before each
-// of fewer points. Asked again, it reads only what is new.
-func (t target) readCommits(ctx context.Context, s *lag.Snapshot, grid history.Grid) commitsRead {
+// of fewer points. Asked again, it reads only what is new. It calls planned as soon as it knows the points.
+func (t target) readCommits(ctx context.Context, s *lag.Snapshot, grid history.Grid, planned func(history.Grid)) commitsRead {
 	key := fmt.Sprint(grid.Step, lag.Map(s.Existing(), idOf), s.Group)
 	r := &commitsReader{kafka: t.kafka, snapshot: s}
 	from := grid.Times()[0]
 	t.past.locked(func() { r.commitsRead, _ = t.past.logs.get(key) })
 	if r.stretches != nil && !from.Before(r.from) && !from.After(r.to) {
 		r.plan.Grid.From, r.plan.Grid.To, r.stretches = grid.From, grid.To, slices.Clone(r.stretches)
+		planned(r.plan.Grid)
 		r.readNew(ctx)
 	} else {
 		r.commitsRead = commitsRead{plan: history.Plan{Grid: grid}, from: from}
-		r.readAll(ctx)
+		sampled := r.readSample(ctx)
+		if planned(r.plan.Grid); sampled {
+			r.readRest(ctx)
+		}
 	}
 	size := len(key) / 32
 	for _, stretch := range r.stretches {
@@ -82,13 +86,17 @@ func (r *commitsReader) until() time.Time {
 	return time.Time{}
 }
 
-func (r *commitsReader) readAll(ctx context.Context) {
+func (r *commitsReader) readSample(ctx context.Context) bool {
 	if !r.read(ctx, lag.LogRange{From: r.from, To: r.until(), Offsets: sampleOffsets}) {
-		return
+		return false
 	}
-	sample := r.stretches[0]
-	r.plan, r.to = history.NewPlan(r.plan.Grid, sample, r.bytesLeft), sample.To
-	if r.from = r.plan.Grid.Times()[0]; sample.Unread > 0 {
+	r.plan = history.NewPlan(r.plan.Grid, r.stretches[0], r.bytesLeft)
+	r.from, r.to = r.plan.Grid.Times()[0], r.stretches[0].To
+	return true
+}
+
+func (r *commitsReader) readRest(ctx context.Context) {
+	if sample := r.stretches[0]; sample.Unread > 0 {
 		r.read(ctx, r.plan.Ranges(r.from, sample.From, r.bytesLeft)...)
 	}
 	if !r.plan.Look.Known {

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/lagquery/lagquery/service/internal/history"
@@ -30,11 +31,14 @@ func (t target) timeline(ctx context.Context, s *lag.Snapshot, grid history.Grid
 	}
 	coarsen(grid.Within(max(2, historyLookUps/max(1, len(s.Partitions)))), "each point takes a look-up on each of "+lag.Plural(len(s.Partitions), "partition"))
 	t.past.inTurn(ctx, func() {
-		read := t.readCommits(ctx, s, past.Grid)
-		past.Log, warnings = history.NewLog(read.stretches), read.warnings
-		coarsen(read.plan.Grid, "the commit log is too busy to be read for more")
 		var most lag.Maybe[int]
-		if past.Ends, most = t.readEnds(ctx, s, past.Grid.Times()); most.Or(0) > 3 {
+		var ends sync.WaitGroup
+		read := t.readCommits(ctx, s, past.Grid, func(planned history.Grid) {
+			coarsen(planned, "the commit log is too busy to be read for more")
+			ends.Go(func() { past.Ends, most = t.readEnds(ctx, s, past.Grid.Times()) })
+		})
+		past.Log, warnings = history.NewLog(read.stretches), read.warnings
+		if ends.Wait(); most.Or(0) > 3 {
 			coarsen(past.Grid.Within(most.Value-2), "look-ups in tiered storage are kept few")
 			past.Ends, _ = t.readEnds(ctx, s, past.Grid.Times())
 		}

@@ -32,13 +32,12 @@ type Reader struct {
 	cluster *cluster.Cluster
 	timeout time.Duration
 	tails   *tails
-	// offsetBytes is the size of an offset in each partition, by which fetches are sized.
-	offsetBytes memo.Memory[int32, float64]
+	sizes   memo.Memory[int32, sizes]
 }
 
 // NewReader takes the longest that a read may last which no caller is waiting for.
 func NewReader(life context.Context, c *cluster.Cluster, timeout time.Duration) *Reader {
-	return &Reader{life: life, cluster: c, timeout: timeout, tails: newTails(), offsetBytes: memo.New[int32, float64](rememberedSizes)}
+	return &Reader{life: life, cluster: c, timeout: timeout, tails: newTails(), sizes: memo.New[int32, sizes](rememberedSizes)}
 }
 
 // Read reads a group's recent commits and rebalances from its partition of __consumer_offsets.

@@ -21,9 +21,10 @@ type stretchReader struct {
 	// The range is the offsets from first up to end. An open transaction can make stop come sooner.
 	first, next, stop, end int64
 	// broken is set while no record has been read since something was missing.
-	broken  bool
-	newest  time.Time
-	stretch lag.Stretch
+	broken       bool
+	newest       time.Time
+	largestBatch int64
+	stretch      lag.Stretch
 }
 
 func newStretchReader(s *lag.Snapshot, r lag.LogRange, step time.Duration, from, to int64, log lag.Bounds) *stretchReader {
@@ -60,7 +61,7 @@ func (r *stretchReader) take(answer cluster.Fetched, decompressed *recordbatch.B
 
 func (r *stretchReader) takeBatch(batch *recordbatch.Batch, decompressed *recordbatch.Budget) error {
 	r.stretch.Offsets, r.stretch.Bytes = r.stretch.Offsets+batch.Count(), r.stretch.Bytes+batch.Size()
-	if batch.Live() {
+	if r.largestBatch = max(r.largestBatch, batch.Size()); batch.Live() {
 		for record, err := range batch.Records(decompressed) {
 			if err != nil {
 				return err
