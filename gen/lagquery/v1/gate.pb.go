@@ -81,7 +81,8 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //
 // By default a partition qualifies when nothing is pending between its commit and the end of its
 // log as it was when the call arrived, or 10 s ago if that is later. The group is caught up when
-// all its partitions qualify. Giving max_pending or max_time_lag replaces that rule.
+// all its partitions qualify. Three other rules replace that one, and exclude each other: the
+// limits (max_pending and max_time_lag), records, and fixed_end.
 type CheckCaughtUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
@@ -102,15 +103,21 @@ type CheckCaughtUpRequest struct {
 	MaxTimeLag *durationpb.Duration `protobuf:"bytes,7,opt,name=max_time_lag,json=maxTimeLag,proto3" json:"max_time_lag,omitempty"`
 	// The fewest members that must own a partition.
 	MinMembers int32 `protobuf:"varint,8,opt,name=min_members,json=minMembers,proto3" json:"min_members,omitempty"`
-	// Offsets to forgive on each partition, under the default rule.
+	// Offsets to forgive on each partition, under the default rule or fixed_end.
 	PartitionSlack int64 `protobuf:"varint,9,opt,name=partition_slack,json=partitionSlack,proto3" json:"partition_slack,omitempty"`
 	// Pass although records were deleted before they were read.
 	AllowExpired bool `protobuf:"varint,10,opt,name=allow_expired,json=allowExpired,proto3" json:"allow_expired,omitempty"`
-	// Under the default rule, pass although some partitions hold records and have no commit, as
-	// long as another has one.
+	// Under the default rule or fixed_end, pass although some partitions hold records and have no
+	// commit, as long as another has one.
 	AllowUncommitted bool `protobuf:"varint,11,opt,name=allow_uncommitted,json=allowUncommitted,proto3" json:"allow_uncommitted,omitempty"`
 	// Over HTTP, answer a no with status 200, for tools that judge the body.
-	Soft          bool `protobuf:"varint,12,opt,name=soft,proto3" json:"soft,omitempty"`
+	Soft bool `protobuf:"varint,12,opt,name=soft,proto3" json:"soft,omitempty"`
+	// Up to 1,000 records, each TOPIC/PARTITION@OFFSET as its producer was told: orders/3@1042. The
+	// answer is yes once the group has committed past each. Only their partitions count.
+	Records []string `protobuf:"bytes,13,rep,name=records,proto3" json:"records,omitempty"`
+	// The answer is yes once all that was written before the call arrived is committed, however
+	// long that took.
+	FixedEnd      bool `protobuf:"varint,14,opt,name=fixed_end,json=fixedEnd,proto3" json:"fixed_end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -225,6 +232,20 @@ func (x *CheckCaughtUpRequest) GetAllowUncommitted() bool {
 func (x *CheckCaughtUpRequest) GetSoft() bool {
 	if x != nil {
 		return x.Soft
+	}
+	return false
+}
+
+func (x *CheckCaughtUpRequest) GetRecords() []string {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *CheckCaughtUpRequest) GetFixedEnd() bool {
+	if x != nil {
+		return x.FixedEnd
 	}
 	return false
 }
@@ -369,11 +390,300 @@ func (x *CheckCaughtUpResponse) GetTopics() []string {
 	return nil
 }
 
+// Asks whether several groups are all caught up, or whether a pipeline has drained.
+//
+// Give either groups or topic. The other fields are those of CheckCaughtUpRequest, and hold for
+// each group.
+type CheckGroupsCaughtUpRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be empty when one cluster is configured, or one is the default.
+	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Up to 100 names or globs, in which * stands for any text, with commas between. Write a comma
+	// within a name as \, and a * as \*. One that matches no group is a no.
+	Groups []string `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
+	// All the groups that have commits on this topic, are assigned it or subscribe to it, whether
+	// they have members or not. Each is judged on this topic alone.
+	Topic string `protobuf:"bytes,3,opt,name=topic,proto3" json:"topic,omitempty"`
+	// The entries of groups are the stages of a pipeline, first to last. A stage's end is fixed once
+	// the stage before has passed, so a yes means that all that entered the first before the call
+	// has left the last. The groups that one glob matches are one stage.
+	InOrder bool `protobuf:"varint,4,opt,name=in_order,json=inOrder,proto3" json:"in_order,omitempty"`
+	// Only these topics. Each group is judged on those of them that it reads, and must read one.
+	// Each topic must be read by one of the groups.
+	Topics []string `protobuf:"bytes,5,rep,name=topics,proto3" json:"topics,omitempty"`
+	// Topics to leave out.
+	ExcludeTopics []string `protobuf:"bytes,6,rep,name=exclude_topics,json=excludeTopics,proto3" json:"exclude_topics,omitempty"`
+	// How long to wait for a yes, in all: 8s by default, 15m at most. 0s looks once.
+	Wait *durationpb.Duration `protobuf:"bytes,7,opt,name=wait,proto3" json:"wait,omitempty"`
+	// The most records that may be pending in each group. It cannot go with in_order.
+	MaxPending *int64 `protobuf:"varint,8,opt,name=max_pending,json=maxPending,proto3,oneof" json:"max_pending,omitempty"`
+	// The oldest that an unread record may be. It cannot go with in_order.
+	MaxTimeLag *durationpb.Duration `protobuf:"bytes,9,opt,name=max_time_lag,json=maxTimeLag,proto3" json:"max_time_lag,omitempty"`
+	// The fewest members that must own a partition, in each group.
+	MinMembers int32 `protobuf:"varint,10,opt,name=min_members,json=minMembers,proto3" json:"min_members,omitempty"`
+	// Offsets to forgive on each partition.
+	PartitionSlack int64 `protobuf:"varint,11,opt,name=partition_slack,json=partitionSlack,proto3" json:"partition_slack,omitempty"`
+	// Pass although records were deleted before they were read.
+	AllowExpired bool `protobuf:"varint,12,opt,name=allow_expired,json=allowExpired,proto3" json:"allow_expired,omitempty"`
+	// Pass although some partitions hold records and have no commit, as long as the group has one
+	// on another.
+	AllowUncommitted bool `protobuf:"varint,13,opt,name=allow_uncommitted,json=allowUncommitted,proto3" json:"allow_uncommitted,omitempty"`
+	// Over HTTP, answer a no with status 200, for tools that judge the body.
+	Soft bool `protobuf:"varint,14,opt,name=soft,proto3" json:"soft,omitempty"`
+	// Each group must commit all that was written before the call arrived. in_order implies it.
+	FixedEnd      bool `protobuf:"varint,15,opt,name=fixed_end,json=fixedEnd,proto3" json:"fixed_end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckGroupsCaughtUpRequest) Reset() {
+	*x = CheckGroupsCaughtUpRequest{}
+	mi := &file_lagquery_v1_gate_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckGroupsCaughtUpRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckGroupsCaughtUpRequest) ProtoMessage() {}
+
+func (x *CheckGroupsCaughtUpRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lagquery_v1_gate_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckGroupsCaughtUpRequest.ProtoReflect.Descriptor instead.
+func (*CheckGroupsCaughtUpRequest) Descriptor() ([]byte, []int) {
+	return file_lagquery_v1_gate_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetInOrder() bool {
+	if x != nil {
+		return x.InOrder
+	}
+	return false
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetTopics() []string {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetExcludeTopics() []string {
+	if x != nil {
+		return x.ExcludeTopics
+	}
+	return nil
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetWait() *durationpb.Duration {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetMaxPending() int64 {
+	if x != nil && x.MaxPending != nil {
+		return *x.MaxPending
+	}
+	return 0
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetMaxTimeLag() *durationpb.Duration {
+	if x != nil {
+		return x.MaxTimeLag
+	}
+	return nil
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetMinMembers() int32 {
+	if x != nil {
+		return x.MinMembers
+	}
+	return 0
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetPartitionSlack() int64 {
+	if x != nil {
+		return x.PartitionSlack
+	}
+	return 0
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetAllowExpired() bool {
+	if x != nil {
+		return x.AllowExpired
+	}
+	return false
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetAllowUncommitted() bool {
+	if x != nil {
+		return x.AllowUncommitted
+	}
+	return false
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetSoft() bool {
+	if x != nil {
+		return x.Soft
+	}
+	return false
+}
+
+func (x *CheckGroupsCaughtUpRequest) GetFixedEnd() bool {
+	if x != nil {
+		return x.FixedEnd
+	}
+	return false
+}
+
+// Whether several groups are all caught up.
+type CheckGroupsCaughtUpResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// When the newest offsets in this answer were read.
+	ObservedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=observed_at,json=observedAt,proto3" json:"observed_at,omitempty"`
+	// The answer in one line, for people. Its wording may change.
+	Summary string `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	// Those about the choice of groups. Each group has its own too.
+	Warnings []*Warning `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// True only for VERDICT_CAUGHT_UP.
+	CaughtUp bool `protobuf:"varint,5,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
+	// UNKNOWN if any group's is, or if some groups could not be found. Otherwise BEHIND if any is.
+	Verdict Verdict `protobuf:"varint,6,opt,name=verdict,proto3,enum=lagquery.v1.Verdict" json:"verdict,omitempty"`
+	// In the order asked for, and by name within a glob or a topic. A stage that was not reached is
+	// not caught up.
+	Groups        []*CheckCaughtUpResponse `protobuf:"bytes,7,rep,name=groups,proto3" json:"groups,omitempty"`
+	WaitedSeconds float64                  `protobuf:"fixed64,8,opt,name=waited_seconds,json=waitedSeconds,proto3" json:"waited_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckGroupsCaughtUpResponse) Reset() {
+	*x = CheckGroupsCaughtUpResponse{}
+	mi := &file_lagquery_v1_gate_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckGroupsCaughtUpResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckGroupsCaughtUpResponse) ProtoMessage() {}
+
+func (x *CheckGroupsCaughtUpResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lagquery_v1_gate_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckGroupsCaughtUpResponse.ProtoReflect.Descriptor instead.
+func (*CheckGroupsCaughtUpResponse) Descriptor() ([]byte, []int) {
+	return file_lagquery_v1_gate_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CheckGroupsCaughtUpResponse) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *CheckGroupsCaughtUpResponse) GetObservedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ObservedAt
+	}
+	return nil
+}
+
+func (x *CheckGroupsCaughtUpResponse) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *CheckGroupsCaughtUpResponse) GetWarnings() []*Warning {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *CheckGroupsCaughtUpResponse) GetCaughtUp() bool {
+	if x != nil {
+		return x.CaughtUp
+	}
+	return false
+}
+
+func (x *CheckGroupsCaughtUpResponse) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *CheckGroupsCaughtUpResponse) GetGroups() []*CheckCaughtUpResponse {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *CheckGroupsCaughtUpResponse) GetWaitedSeconds() float64 {
+	if x != nil {
+		return x.WaitedSeconds
+	}
+	return 0
+}
+
 var File_lagquery_v1_gate_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_gate_proto_rawDesc = "" +
 	"\n" +
-	"\x16lagquery/v1/gate.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18lagquery/v1/common.proto\x1a\x15lagquery/v1/lag.proto\"\xd7\x03\n" +
+	"\x16lagquery/v1/gate.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18lagquery/v1/common.proto\x1a\x15lagquery/v1/lag.proto\"\x8e\x04\n" +
 	"\x14CheckCaughtUpRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +
@@ -390,7 +700,9 @@ const file_lagquery_v1_gate_proto_rawDesc = "" +
 	"\rallow_expired\x18\n" +
 	" \x01(\bR\fallowExpired\x12+\n" +
 	"\x11allow_uncommitted\x18\v \x01(\bR\x10allowUncommitted\x12\x12\n" +
-	"\x04soft\x18\f \x01(\bR\x04softB\x0e\n" +
+	"\x04soft\x18\f \x01(\bR\x04soft\x12\x18\n" +
+	"\arecords\x18\r \x03(\tR\arecords\x12\x1b\n" +
+	"\tfixed_end\x18\x0e \x01(\bR\bfixedEndB\x0e\n" +
 	"\f_max_pending\"\x85\x04\n" +
 	"\x15CheckCaughtUpResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
@@ -409,7 +721,38 @@ const file_lagquery_v1_gate_proto_rawDesc = "" +
 	"\bblocking\x18\v \x03(\v2\x19.lagquery.v1.PartitionLagR\bblocking\x12\x16\n" +
 	"\x06topics\x18\f \x03(\tR\x06topicsB\x10\n" +
 	"\x0e_total_pendingB\x0e\n" +
-	"\f_eta_seconds*b\n" +
+	"\f_eta_seconds\"\xad\x04\n" +
+	"\x1aCheckGroupsCaughtUpRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
+	"\x06groups\x18\x02 \x03(\tR\x06groups\x12\x14\n" +
+	"\x05topic\x18\x03 \x01(\tR\x05topic\x12\x19\n" +
+	"\bin_order\x18\x04 \x01(\bR\ainOrder\x12\x16\n" +
+	"\x06topics\x18\x05 \x03(\tR\x06topics\x12%\n" +
+	"\x0eexclude_topics\x18\x06 \x03(\tR\rexcludeTopics\x12-\n" +
+	"\x04wait\x18\a \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12$\n" +
+	"\vmax_pending\x18\b \x01(\x03H\x00R\n" +
+	"maxPending\x88\x01\x01\x12;\n" +
+	"\fmax_time_lag\x18\t \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"maxTimeLag\x12\x1f\n" +
+	"\vmin_members\x18\n" +
+	" \x01(\x05R\n" +
+	"minMembers\x12'\n" +
+	"\x0fpartition_slack\x18\v \x01(\x03R\x0epartitionSlack\x12#\n" +
+	"\rallow_expired\x18\f \x01(\bR\fallowExpired\x12+\n" +
+	"\x11allow_uncommitted\x18\r \x01(\bR\x10allowUncommitted\x12\x12\n" +
+	"\x04soft\x18\x0e \x01(\bR\x04soft\x12\x1b\n" +
+	"\tfixed_end\x18\x0f \x01(\bR\bfixedEndB\x0e\n" +
+	"\f_max_pending\"\xf0\x02\n" +
+	"\x1bCheckGroupsCaughtUpResponse\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12;\n" +
+	"\vobserved_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"observedAt\x12\x18\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\x120\n" +
+	"\bwarnings\x18\x04 \x03(\v2\x14.lagquery.v1.WarningR\bwarnings\x12\x1b\n" +
+	"\tcaught_up\x18\x05 \x01(\bR\bcaughtUp\x12.\n" +
+	"\averdict\x18\x06 \x01(\x0e2\x14.lagquery.v1.VerdictR\averdict\x12:\n" +
+	"\x06groups\x18\a \x03(\v2\".lagquery.v1.CheckCaughtUpResponseR\x06groups\x12%\n" +
+	"\x0ewaited_seconds\x18\b \x01(\x01R\rwaitedSeconds*b\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11VERDICT_CAUGHT_UP\x10\x01\x12\x12\n" +
@@ -429,28 +772,36 @@ func file_lagquery_v1_gate_proto_rawDescGZIP() []byte {
 }
 
 var file_lagquery_v1_gate_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_lagquery_v1_gate_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_lagquery_v1_gate_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_lagquery_v1_gate_proto_goTypes = []any{
-	(Verdict)(0),                  // 0: lagquery.v1.Verdict
-	(*CheckCaughtUpRequest)(nil),  // 1: lagquery.v1.CheckCaughtUpRequest
-	(*CheckCaughtUpResponse)(nil), // 2: lagquery.v1.CheckCaughtUpResponse
-	(*durationpb.Duration)(nil),   // 3: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*Warning)(nil),               // 5: lagquery.v1.Warning
-	(*PartitionLag)(nil),          // 6: lagquery.v1.PartitionLag
+	(Verdict)(0),                        // 0: lagquery.v1.Verdict
+	(*CheckCaughtUpRequest)(nil),        // 1: lagquery.v1.CheckCaughtUpRequest
+	(*CheckCaughtUpResponse)(nil),       // 2: lagquery.v1.CheckCaughtUpResponse
+	(*CheckGroupsCaughtUpRequest)(nil),  // 3: lagquery.v1.CheckGroupsCaughtUpRequest
+	(*CheckGroupsCaughtUpResponse)(nil), // 4: lagquery.v1.CheckGroupsCaughtUpResponse
+	(*durationpb.Duration)(nil),         // 5: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),       // 6: google.protobuf.Timestamp
+	(*Warning)(nil),                     // 7: lagquery.v1.Warning
+	(*PartitionLag)(nil),                // 8: lagquery.v1.PartitionLag
 }
 var file_lagquery_v1_gate_proto_depIdxs = []int32{
-	3, // 0: lagquery.v1.CheckCaughtUpRequest.wait:type_name -> google.protobuf.Duration
-	3, // 1: lagquery.v1.CheckCaughtUpRequest.max_time_lag:type_name -> google.protobuf.Duration
-	4, // 2: lagquery.v1.CheckCaughtUpResponse.observed_at:type_name -> google.protobuf.Timestamp
-	5, // 3: lagquery.v1.CheckCaughtUpResponse.warnings:type_name -> lagquery.v1.Warning
-	0, // 4: lagquery.v1.CheckCaughtUpResponse.verdict:type_name -> lagquery.v1.Verdict
-	6, // 5: lagquery.v1.CheckCaughtUpResponse.blocking:type_name -> lagquery.v1.PartitionLag
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5,  // 0: lagquery.v1.CheckCaughtUpRequest.wait:type_name -> google.protobuf.Duration
+	5,  // 1: lagquery.v1.CheckCaughtUpRequest.max_time_lag:type_name -> google.protobuf.Duration
+	6,  // 2: lagquery.v1.CheckCaughtUpResponse.observed_at:type_name -> google.protobuf.Timestamp
+	7,  // 3: lagquery.v1.CheckCaughtUpResponse.warnings:type_name -> lagquery.v1.Warning
+	0,  // 4: lagquery.v1.CheckCaughtUpResponse.verdict:type_name -> lagquery.v1.Verdict
+	8,  // 5: lagquery.v1.CheckCaughtUpResponse.blocking:type_name -> lagquery.v1.PartitionLag
+	5,  // 6: lagquery.v1.CheckGroupsCaughtUpRequest.wait:type_name -> google.protobuf.Duration
+	5,  // 7: lagquery.v1.CheckGroupsCaughtUpRequest.max_time_lag:type_name -> google.protobuf.Duration
+	6,  // 8: lagquery.v1.CheckGroupsCaughtUpResponse.observed_at:type_name -> google.protobuf.Timestamp
+	7,  // 9: lagquery.v1.CheckGroupsCaughtUpResponse.warnings:type_name -> lagquery.v1.Warning
+	0,  // 10: lagquery.v1.CheckGroupsCaughtUpResponse.verdict:type_name -> lagquery.v1.Verdict
+	2,  // 11: lagquery.v1.CheckGroupsCaughtUpResponse.groups:type_name -> lagquery.v1.CheckCaughtUpResponse
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_lagquery_v1_gate_proto_init() }
@@ -462,13 +813,14 @@ func file_lagquery_v1_gate_proto_init() {
 	file_lagquery_v1_lag_proto_init()
 	file_lagquery_v1_gate_proto_msgTypes[0].OneofWrappers = []any{}
 	file_lagquery_v1_gate_proto_msgTypes[1].OneofWrappers = []any{}
+	file_lagquery_v1_gate_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lagquery_v1_gate_proto_rawDesc), len(file_lagquery_v1_gate_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,14 +19,15 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	LagService_GetGroupLag_FullMethodName      = "/lagquery.v1.LagService/GetGroupLag"
-	LagService_CheckCaughtUp_FullMethodName    = "/lagquery.v1.LagService/CheckCaughtUp"
-	LagService_EstimateCatchUp_FullMethodName  = "/lagquery.v1.LagService/EstimateCatchUp"
-	LagService_ExplainStall_FullMethodName     = "/lagquery.v1.LagService/ExplainStall"
-	LagService_GetLagHistory_FullMethodName    = "/lagquery.v1.LagService/GetLagHistory"
-	LagService_ListGroups_FullMethodName       = "/lagquery.v1.LagService/ListGroups"
-	LagService_ListClusters_FullMethodName     = "/lagquery.v1.LagService/ListClusters"
-	LagService_CalculateCatchUp_FullMethodName = "/lagquery.v1.LagService/CalculateCatchUp"
+	LagService_GetGroupLag_FullMethodName         = "/lagquery.v1.LagService/GetGroupLag"
+	LagService_CheckCaughtUp_FullMethodName       = "/lagquery.v1.LagService/CheckCaughtUp"
+	LagService_CheckGroupsCaughtUp_FullMethodName = "/lagquery.v1.LagService/CheckGroupsCaughtUp"
+	LagService_EstimateCatchUp_FullMethodName     = "/lagquery.v1.LagService/EstimateCatchUp"
+	LagService_ExplainStall_FullMethodName        = "/lagquery.v1.LagService/ExplainStall"
+	LagService_GetLagHistory_FullMethodName       = "/lagquery.v1.LagService/GetLagHistory"
+	LagService_ListGroups_FullMethodName          = "/lagquery.v1.LagService/ListGroups"
+	LagService_ListClusters_FullMethodName        = "/lagquery.v1.LagService/ListClusters"
+	LagService_CalculateCatchUp_FullMethodName    = "/lagquery.v1.LagService/CalculateCatchUp"
 )
 
 // LagServiceClient is the client API for LagService service.
@@ -43,6 +44,8 @@ type LagServiceClient interface {
 	// Is it caught up? It waits a little for a yes, and never gives one when it cannot tell.
 	// Over HTTP, a no has status 412 unless soft is set.
 	CheckCaughtUp(ctx context.Context, in *CheckCaughtUpRequest, opts ...grpc.CallOption) (*CheckCaughtUpResponse, error)
+	// Are all these groups caught up, or has this pipeline drained? A no is as CheckCaughtUp's.
+	CheckGroupsCaughtUp(ctx context.Context, in *CheckGroupsCaughtUpRequest, opts ...grpc.CallOption) (*CheckGroupsCaughtUpResponse, error)
 	// When will it catch up?
 	EstimateCatchUp(ctx context.Context, in *EstimateCatchUpRequest, opts ...grpc.CallOption) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
@@ -79,6 +82,16 @@ func (c *lagServiceClient) CheckCaughtUp(ctx context.Context, in *CheckCaughtUpR
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CheckCaughtUpResponse)
 	err := c.cc.Invoke(ctx, LagService_CheckCaughtUp_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *lagServiceClient) CheckGroupsCaughtUp(ctx context.Context, in *CheckGroupsCaughtUpRequest, opts ...grpc.CallOption) (*CheckGroupsCaughtUpResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckGroupsCaughtUpResponse)
+	err := c.cc.Invoke(ctx, LagService_CheckGroupsCaughtUp_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -159,6 +172,8 @@ type LagServiceServer interface {
 	// Is it caught up? It waits a little for a yes, and never gives one when it cannot tell.
 	// Over HTTP, a no has status 412 unless soft is set.
 	CheckCaughtUp(context.Context, *CheckCaughtUpRequest) (*CheckCaughtUpResponse, error)
+	// Are all these groups caught up, or has this pipeline drained? A no is as CheckCaughtUp's.
+	CheckGroupsCaughtUp(context.Context, *CheckGroupsCaughtUpRequest) (*CheckGroupsCaughtUpResponse, error)
 	// When will it catch up?
 	EstimateCatchUp(context.Context, *EstimateCatchUpRequest) (*EstimateCatchUpResponse, error)
 	// Why is it stalled or falling behind?
@@ -186,6 +201,9 @@ func (UnimplementedLagServiceServer) GetGroupLag(context.Context, *GetGroupLagRe
 }
 func (UnimplementedLagServiceServer) CheckCaughtUp(context.Context, *CheckCaughtUpRequest) (*CheckCaughtUpResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckCaughtUp not implemented")
+}
+func (UnimplementedLagServiceServer) CheckGroupsCaughtUp(context.Context, *CheckGroupsCaughtUpRequest) (*CheckGroupsCaughtUpResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckGroupsCaughtUp not implemented")
 }
 func (UnimplementedLagServiceServer) EstimateCatchUp(context.Context, *EstimateCatchUpRequest) (*EstimateCatchUpResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EstimateCatchUp not implemented")
@@ -258,6 +276,24 @@ func _LagService_CheckCaughtUp_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(LagServiceServer).CheckCaughtUp(ctx, req.(*CheckCaughtUpRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _LagService_CheckGroupsCaughtUp_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckGroupsCaughtUpRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LagServiceServer).CheckGroupsCaughtUp(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LagService_CheckGroupsCaughtUp_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LagServiceServer).CheckGroupsCaughtUp(ctx, req.(*CheckGroupsCaughtUpRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -384,6 +420,10 @@ var LagService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CheckCaughtUp",
 			Handler:    _LagService_CheckCaughtUp_Handler,
+		},
+		{
+			MethodName: "CheckGroupsCaughtUp",
+			Handler:    _LagService_CheckGroupsCaughtUp_Handler,
 		},
 		{
 			MethodName: "EstimateCatchUp",

@@ -24,6 +24,8 @@ http:
       get: /v1/groups/{group}/gate
       additional_bindings:
         - get: /v1/gate
+    - selector: lagquery.v1.LagService.CheckGroupsCaughtUp
+      get: /v1/gates
     - selector: lagquery.v1.LagService.CalculateCatchUp
       get: /v1/calculator
     - selector: lagquery.v1.LagService.ListGroups
