@@ -50,6 +50,15 @@ test("a draining group has a projection, owners and a what-if", async (t) => {
   assert.match(page.url(), /consumers=5/);
 });
 
+test("an outage of hours ago is in the history, with its events", async (t) => {
+  const page = await open(t, { group: "shipment-notifier" });
+  const card = region(page, "History");
+  assert.match(await card.getByRole("img", { name: "Total lag" }).getAttribute("aria-label"), /^Total lag: between \d+ and 2,\d{3}$/);
+  assert.match(await card.getByRole("list", { name: "Events" }).innerText(), /Commits stopped[^]*Commits resumed/);
+  await card.getByRole("button", { name: "1h" }).click();
+  await card.getByRole("img", { name: /^Total lag: between \d+ and \d\d?$/ }).waitFor();
+});
+
 test("a share group's partition and lag belong to no one member", async (t) => {
   const page = await open(t, { group: "pdf-renderer" });
   assert.equal(await statOf(region(page, "Summary"), "Protocol"), "Share");

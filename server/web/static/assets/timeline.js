@@ -65,8 +65,8 @@ function drawLane(history, { x, now }, { name, figure, top, curve }) {
 /** @param {History} history @param {TimeScale} scale */
 export function lanes(history, scale) {
   const most = (/** @type {Figure[]} */ ...figures) => Math.max(0, ...known(history, ...figures));
-  // The two rates share a scale, so that a deficit shows.
-  const fastest = roundUp(most("produceRate", "consumeRate"));
+  // The two rates share a scale, so that a deficit shows. It is rounded in tenths, since a rate may be small.
+  const fastest = roundUp(most("produceRate", "consumeRate") * 10) / 10;
   const { curve, x, from, to, now } = scale;
   return [
     drawLane(history, scale, { name: "Total lag", figure: "lag", top: roundUp(Math.max(most("lag"), reachOf(curve).lag)), curve }),
