@@ -23,12 +23,17 @@ const (
 	freshMembers = 2*time.Minute + 10*time.Second
 )
 
-// Samples gives the last that Prometheus took before each multiple of step. With no topics, it gives those of all.
+// Samples gives the last that Prometheus took before each multiple of step, and of the commits also one just after.
+// With no topics, it gives those of all.
 func (c *Client) Samples(ctx context.Context, group string, topics []string, from, to time.Time, step time.Duration) (lag.Samples, error) {
 	ctx, cancel := patience(ctx)
 	defer cancel()
 	over := promv1.Range{Start: from, End: to, Step: step}
-	commits, err := c.read(ctx, c.selector(commitsMetric, group, topics), over)
+	around := []promv1.Range{over}
+	if step > usualScrape { // a sample a whole step later cannot tell whether commits had already resumed
+		around = append(around, promv1.Range{Start: from.Add(usualScrape), End: to.Add(usualScrape), Step: step})
+	}
+	commits, err := c.read(ctx, c.selector(commitsMetric, group, topics), around...)
 	if err != nil || len(commits) == 0 {
 		return lag.Samples{}, err
 	}
@@ -81,10 +86,17 @@ func (c *Client) selector(metric, group string, topics []string) string {
 const timesLabel model.LabelName = "lagquery_sample_times"
 
 // read asks for values and times in one query, so that no scrape can fall between them.
-func (c *Client) read(ctx context.Context, selector string, over promv1.Range) (map[subject][]sample, error) {
-	matrix, err := c.queryRange(ctx, fmt.Sprintf(`%s or label_replace(timestamp(%[1]s), %q, "yes", "", "")`, selector, timesLabel), over)
-	if err != nil {
-		return nil, err
+func (c *Client) read(ctx context.Context, selector string, ranges ...promv1.Range) (map[subject][]sample, error) {
+	query := fmt.Sprintf(`%s or label_replace(timestamp(%[1]s), %q, "yes", "", "")`, selector, timesLabel)
+	all := map[subject][]sample{}
+	for _, over := range ranges {
+		matrix, err := c.queryRange(ctx, query, over)
+		if err != nil {
+			return nil, err
+		}
+		for of, own := range paired(matrix) {
+			all[of] = append(all[of], own...)
+		}
 	}
-	return merged(paired(matrix))
+	return merged(all)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// replicaSpread is how far apart the scrapes of two live replicas may be: Prometheus's default interval.
-const replicaSpread = time.Minute
+// usualScrape is Prometheus's default interval. Most are shorter.
+const usualScrape = time.Minute
 
 // clusterLabels tell Kafka clusters apart. Prometheus renames ours if the target has a cluster of its own.
 var clusterLabels = []model.LabelName{"cluster", "exported_cluster"}
@@ -77,7 +77,7 @@ func merged(all map[subject][]sample) (map[subject][]sample, error) {
 func furthest(replicas []sample) sample {
 	byTime := func(a, b sample) int { return a.taken.Compare(b.taken) }
 	newest := slices.MaxFunc(replicas, byTime).taken
-	live := lag.Filter(replicas, func(s sample) bool { return newest.Sub(s.taken) < replicaSpread })
+	live := lag.Filter(replicas, func(s sample) bool { return newest.Sub(s.taken) < usualScrape })
 	return slices.MaxFunc(live, func(a, b sample) int { return cmp.Or(cmp.Compare(a.value, b.value), byTime(a, b)) })
 }
 
