@@ -29,7 +29,9 @@ type intended struct {
 	// status is that of every partition: OK if unset.
 	status lagv1.PartitionStatus
 	kip848 bool
-	// sampled is set for a group whose estimate does not rest on the commit log: a share group, or one with nothing to commit.
+	// shapedHours, if set, is when it catches up as the daily shape of its traffic goes.
+	shapedHours float64
+	// sampled is set for a group whose estimate need not rest on the commit log: a share group, or one with nothing to commit.
 	sampled bool
 }
 
@@ -93,8 +95,8 @@ var answers = map[string]intended{
 		cause: lagv1.Cause_CAUSE_SLOWER_SINCE_ROLLOUT,
 	},
 	"receipt-mailer": {
-		outcome: lagv1.Outcome_OUTCOME_NEVER, health: lagv1.Health_HEALTH_FALLING_BEHIND,
-		cause: lagv1.Cause_CAUSE_UNDER_CAPACITY,
+		outcome: lagv1.Outcome_OUTCOME_CATCHING_UP, health: lagv1.Health_HEALTH_FALLING_BEHIND,
+		cause: lagv1.Cause_CAUSE_DAILY_PEAK, shapedHours: 8.7, // where the scene's own curve brings the backlog to 0
 	},
 }
 
@@ -185,7 +187,11 @@ func (want intended) checkEstimate(t *testing.T, api *service.Service, group str
 	if got.GetOutcome() != want.outcome {
 		t.Errorf("want %v, got %v: %s, %v", want.outcome, got.GetOutcome(), got.GetSummary(), err)
 	}
-	if want.sampled == (got.GetBasis() == lagv1.Basis_BASIS_COMMIT_LOG) {
+	if hours := got.GetEtaSeconds() / 3600; want.shapedHours > 0 &&
+		(got.GetTraffic() != lagv1.TrafficModel_TRAFFIC_MODEL_DAILY_SHAPE || math.Abs(hours/want.shapedHours-1) > 0.15) {
+		t.Errorf("want %v hours by the daily shape, got %v by %v", want.shapedHours, hours, got.GetTraffic())
+	}
+	if !want.sampled && got.GetBasis() != lagv1.Basis_BASIS_COMMIT_LOG {
 		t.Errorf("basis: %v", got.GetBasis())
 	}
 }

@@ -12,14 +12,17 @@ import (
 	"github.com/lagquery/lagquery/internal/stage"
 )
 
-// reset stages the start of the scene after whatever the topic holds, and then deletes the
-// latter. Deleting last keeps the commits inside the log throughout.
+// reset stages the start of the scene in place of whatever the topic holds.
 func (p *player) reset(ctx context.Context) error {
 	if err := p.abortTransaction(ctx); err != nil {
 		return err
 	}
 	base, err := p.stage.Ends(ctx, p.topic)
 	if err != nil {
+		return err
+	}
+	// The old records go first: in one segment with backdated ones, they would mislead look-ups by time.
+	if err := p.moveTo(ctx, base, base); err != nil {
 		return err
 	}
 	now := time.Now()
@@ -35,15 +38,21 @@ func (p *player) reset(ctx context.Context) error {
 	}
 	p.began = now
 	p.pastCommits, p.firstCommits = p.commitsUntil(now, base, arrivals)
+	err = p.moveTo(ctx, p.firstCommits, advanced(base, p.expired))
+	p.staged = time.Now()
+	return err
+}
+
+// moveTo commits before it deletes, so that no record is lost but those that the scene means to lose.
+func (p *player) moveTo(ctx context.Context, commits, starts stage.Offsets) error {
 	commit := p.stage.Commit
 	if p.share {
 		commit = p.stage.ShareFrom
 	}
-	if err := commit(ctx, p.group, p.topic, p.firstCommits); err != nil {
+	if err := commit(ctx, p.group, p.topic, commits); err != nil {
 		return err
 	}
-	p.staged = time.Now()
-	return p.stage.DeleteRecords(ctx, p.topic, advanced(base, p.expired))
+	return p.stage.DeleteRecords(ctx, p.topic, starts)
 }
 
 func advanced(base stage.Offsets, by []int) stage.Offsets {

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -95,9 +96,26 @@ func TestTrimmingKeepsAsMuchPastAsTheSceneStartsWith(t *testing.T) {
 func TestARestartDropsTheOldBacklogAndStagesANewOne(t *testing.T) {
 	t.Parallel()
 	d := startForTest(t, stuckScene(1500*time.Millisecond), time.Hour)
-	commit := awaitStarts(t, d, func(starts map[int32]kadm.ListedOffset) bool { return starts[1].Offset >= 200 })
+	var commit int64
+	awaitStarts(t, d, func(starts map[int32]kadm.ListedOffset) bool {
+		commit = d.cluster.GroupInfo("g").Commits["t"][1].Offset
+		return starts[1].Offset >= 200 && commit%100 != 0 // a restart first commits the old end
+	})
 	if commit%100 != 40 {
 		t.Errorf("the stuck commit is %d, want 40 records into a fresh 100", commit)
+	}
+}
+
+func TestThePastOfARestartCanBeLookedUpByTime(t *testing.T) {
+	t.Parallel()
+	d := startForTest(t, []scene{{group: "other", topic: "other", written: []int{1}, read: []int{1}, oldest: time.Minute}}, time.Hour)
+	p := &player{scene: scene{group: "g", topic: "t", written: []int{6_000}, read: []int{0}, oldest: 10 * time.Minute}, stage: d.stage}
+	ctx := t.Context()
+	if err := errors.Join(d.stage.CreateTopic(ctx, "t", 1), d.stage.Append(ctx, stage.Batch{Topic: "t", Count: 7}), p.reset(ctx)); err != nil {
+		t.Fatal(err)
+	}
+	if found, err := d.stage.OffsetsAt(ctx, "t", p.began.Add(-time.Minute)); found[0] != 7+5_400 {
+		t.Errorf("a minute before the restart the log ended at %v, %v; want 5407", found, err)
 	}
 }
 
