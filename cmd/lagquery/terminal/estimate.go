@@ -105,6 +105,10 @@ func projectionInWords(answer *lagv1.EstimateCatchUpResponse) string {
 	if answer.GetTraffic() != lagv1.TrafficModel_TRAFFIC_MODEL_DAILY_SHAPE || len(projection) < 2 {
 		return ""
 	}
+	// The projection goes on to the end of the range, which would read as the catch-up time.
+	for len(projection) > 2 && projection[len(projection)-1].GetLag() == 0 && projection[len(projection)-2].GetLag() == 0 {
+		projection = projection[:len(projection)-1]
+	}
 	ahead := func(p *lagv1.ProjectedLag) string {
 		return " in " + lag.Span(p.GetTime().AsTime().Sub(answer.GetObservedAt().AsTime()).Seconds())
 	}

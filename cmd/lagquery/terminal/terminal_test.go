@@ -173,7 +173,7 @@ func TestAnEstimateNamesItsTrafficAndCapacityWhereTheyMatter(t *testing.T) {
 		constant + "eta_seconds: 7200":               "taken to stay at its present rate",
 		constant + "capacity: 300 consume_rate: 100": "300/s when it has a backlog",
 		shape + "eta_at_present_rate_seconds: 5400":  "taken to follow its daily shape; at the present rate the group would catch up in 1h 30m",
-		shape + "projection {lag: 400} projection {time {seconds: 3600} lag: 700} projection {time {seconds: 7200}}": "taken to follow its daily shape|400 ▅█▁ 0 in 2h, after a peak of 700 in 1h",
+		shape + "projection {lag: 400} projection {time {seconds: 3600} lag: 700} projection {time {seconds: 7200}} projection {time {seconds: 9000}}": "taken to follow its daily shape|400 ▅█▁ 0 in 2h, after a peak of 700 in 1h",
 	} {
 		var got []string
 		for _, match := range news.FindAllStringSubmatch(render(Screen{}, func(s Screen) { s.Estimate(parse(t, &lagv1.EstimateCatchUpResponse{}, fields)) }), -1) {
