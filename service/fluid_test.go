@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"sort"
 	"sync"
@@ -226,7 +225,7 @@ func (k *fluid) commits(s *lag.Snapshot, from, to time.Time) map[lag.TopicPartit
 	all := map[lag.TopicPartition][]lag.LoggedCommit{}
 	for _, p := range s.Existing() {
 		var own []lag.LoggedCommit
-		last := int64(math.MinInt64)
+		last := int64(k.streams[p.ID].position(from.Sub(fluidStart)))
 		for t := from.Sub(fluidStart).Truncate(fluidStep) + fluidStep; t <= to.Sub(fluidStart); t += fluidStep {
 			if offset := int64(k.streams[p.ID].position(t)); offset > last {
 				own, last = append(own, lag.LoggedCommit{Time: fluidStart.Add(t), Offset: lag.Some(offset)}), offset
