@@ -14,7 +14,7 @@ SEEDS ?= 3000
 FUZZ_TIME ?= 30s
 
 .PHONY: build test test-race test-kafka soak fuzz accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image
-.PHONY: lint-page test-page lint-clients accuracy-generated accuracy-live
+.PHONY: lint-page test-page lint-clients accuracy-generated accuracy-traffic accuracy-live
 .PHONY: dist check-chart check-deploy
 
 build:
@@ -44,11 +44,16 @@ fuzz:
 
 # Two benchmarks, outside CI. Both print their tables even if the first misses a limit, and never run at once.
 accuracy:
-	$(MAKE) -j1 --keep-going accuracy-generated accuracy-live
+	$(MAKE) -j1 --keep-going accuracy-generated accuracy-traffic accuracy-live
 
 # CI plays seeds 1 to 300. For example: make accuracy-generated FIRST_SEED=50001
 accuracy-generated:
 	go test ./service -count=1 -timeout 0 -run 'TestGenerated$$' -v -gen.first $(FIRST_SEED) -gen.count $(SEEDS)
+
+# CI plays 12 moments. For example: make accuracy-traffic TRACES='/data/*.csv'
+TRACES ?= service/testdata/traffic/*.csv
+accuracy-traffic:
+	go test ./service -count=1 -timeout 0 -run 'TestForecasts' -v -traffic.csv '$(abspath $(TRACES))' -traffic.moments 300 -traffic.seed 7
 
 # It needs Java, Maven, Node.js and Python with pip. For example:
 #   make accuracy-live ARGS='-seed 7 -part clients -run "kafkajs-.*" -dump /tmp/runs.jsonl'

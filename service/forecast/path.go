@@ -74,7 +74,7 @@ func (c path) bounds() (better, worse []shape.Queue) {
 		better, worse = c.past.Replays(c.expected, math.Hypot((c.out.doubt+c.out.lapse)/max(c.out.perSecond, math.SmallestNonzeroFloat32), drift))
 	}
 	if !c.shaped {
-		fast, slow, doubt := c.expected, c.expected, surplusDoubt(c.in, c.out)
+		fast, slow, doubt := c.expected, c.expected, surplusDoubt(c.backlog+c.in.perSecond*c.pause, c.in, c.out)
 		less := min(doubt, c.in.perSecond)
 		fast.Traffic, fast.Capacity = shape.Constant(c.in.perSecond-less), fast.Capacity+doubt-less
 		slow.Traffic = shape.Constant(c.in.perSecond + doubt)

@@ -62,6 +62,8 @@ const (
 	calmTime    = 8 * time.Second // since a rebalance, to see whether another follows
 
 	// Looking hours ahead. The thresholds of the traffic's shape are in its own package.
+	trafficHolds  = 10 * time.Minute // for this long, traffic strays by no more than drift
+	hourlyDrift   = 0.4              // share by which real traffic may stray in the hour after that
 	leastDistance = 5 * time.Minute  // a group that holds a shorter one is not looked at again in the light of past days
 	longestDelay  = 45 * time.Minute // that is taken for deliberate, unless a daily peak would have left the same backlog
 	likeBacklog   = 2                // times more or less than the usual backlog, that a daily peak still accounts for

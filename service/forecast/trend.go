@@ -102,7 +102,7 @@ func (p pool) backlog() float64 {
 
 func estimateOf(backlog float64, in, out rate) Estimate {
 	surplus := out.perSecond - in.perSecond
-	doubt := surplusDoubt(in, out)
+	doubt := surplusDoubt(backlog, in, out)
 	e := Estimate{
 		ETA: timeToDrain(backlog, surplus).Value, Low: timeToDrain(backlog, surplus+doubt).Value, High: timeToDrain(backlog, surplus-doubt),
 		Margin: margin(in.perSecond, out.perSecond), Basis: out.span(),
@@ -113,8 +113,12 @@ func estimateOf(backlog float64, in, out rate) Estimate {
 	return e
 }
 
-func surplusDoubt(in, out rate) float64 {
-	return math.Hypot(in.doubt+in.lapse, out.doubt+out.lapse) + drift*math.Hypot(in.perSecond, out.perSecond)
+// surplusDoubt grows with the time that the backlog takes, as traffic wanders. That alone never makes it "possibly never".
+func surplusDoubt(backlog float64, in, out rate) float64 {
+	surplus := out.perSecond - in.perSecond
+	doubt := math.Hypot(in.doubt+in.lapse, out.doubt+out.lapse) + drift*math.Hypot(in.perSecond, out.perSecond)
+	beyond := max(0, timeToDrain(backlog, surplus).Value-trafficHolds.Seconds()) / time.Hour.Seconds()
+	return doubt + min(hourlyDrift*in.perSecond*math.Sqrt(min(1, beyond)), max(0, surplus-doubt)/2)
 }
 
 // slowest is the estimate for two pools side by side.

@@ -24,6 +24,7 @@ const (
 	unseenDay     = 0.05      // share by which a day may lie outside all of a week's; more with fewer days
 
 	// What is unusual.
+	grownBy      = 1.4       // times the usual, over the last two days: more than weekdays exceed the week
 	surgeFactor  = 2.0       // times the usual rate
 	beyondOthers = 1.25      // and times the second busiest day's, as weekends differ
 	usualBursts  = 0.9       // quantile of all hours that stands for that day, where there is no shape

@@ -53,8 +53,8 @@ func (p *Past) Expected() Traffic {
 	return a
 }
 
-// replays play the week again from this hour on each of its known days, and yesterday for ever.
-// A surge may last, too.
+// replays play the week again from this hour on each of its known days. Traffic that has
+// grown may stay as it was yesterday, and a surge may last.
 func (p *Past) replays() (replays []Traffic) {
 	typical := p.typical()
 	today := p.today(&typical)
@@ -64,11 +64,14 @@ func (p *Past) replays() (replays []Traffic) {
 			replays = append(replays, today.leadInto(&w))
 		}
 	}
-	yesterday := p.replay(daysInWeek-1, &typical)
-	for i := hoursInDay; i < Hours; i++ {
-		yesterday[i] = yesterday[i-hoursInDay]
+	if min(p.level(&typical, hoursInDay), p.level(&typical, FewestDays*hoursInDay)) > grownBy {
+		yesterday := p.replay(daysInWeek-1, &typical)
+		for i := hoursInDay; i < Hours; i++ {
+			yesterday[i] = yesterday[i-hoursInDay]
+		}
+		replays = append(replays, today.leadInto(&yesterday))
 	}
-	if replays = append(replays, today.leadInto(&yesterday)); p.Surge().Known {
+	if p.Surge().Known {
 		replays = append(replays, Constant(p.Present))
 	}
 	return replays
