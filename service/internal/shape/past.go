@@ -3,6 +3,7 @@
 // Times are seconds from now, and rates are offsets per second.
 //
 //	past     the week's hourly rates, and whether its days resemble each other
+//	week     the median day and the usual week
 //	usual    how the present compares with the same hour on those days
 //	traffic  the arrivals to expect, and those of each past day played again
 //	queue    when a backlog is gone under those arrivals, and whether retention gets there first
