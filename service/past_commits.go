@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// sampleOffsets, about half a megabyte, show how busy the log is and how often the group commits.
-	sampleOffsets = 8000
+	// A sample shows how busy the log is and how often the group commits. A few offsets come first, to show what one costs.
+	fewOffsets, sampleOffsets, sampleBytes = 500, 8000, 1 << 20
 	// The time before a range is read a little first, and then this far if some partition has not shown its commit.
 	nearOffsets, farBytes = 2000, 2 << 20
 	// Each round halves a few of the gaps in which commits stopped or resumed.
@@ -87,8 +87,15 @@ func (r *commitsReader) until() time.Time {
 }
 
 func (r *commitsReader) readSample(ctx context.Context) bool {
-	if !r.read(ctx, lag.LogRange{From: r.from, To: r.until(), Offsets: sampleOffsets}) {
+	newest := lag.LogRange{From: r.from, To: r.until(), Offsets: fewOffsets}
+	if !r.read(ctx, newest) {
 		return false
+	}
+	// Large records would use up the budget.
+	few := r.stretches[0]
+	newest.Offsets = min(sampleOffsets, sampleBytes*few.Offsets/max(1, few.Bytes))
+	if few.Unread > 0 && newest.Offsets > fewOffsets && r.read(ctx, newest) {
+		r.stretches = r.stretches[1:]
 	}
 	r.plan = history.NewPlan(r.plan.Grid, r.stretches[0], r.bytesLeft)
 	r.from, r.to = r.plan.Grid.Times()[0], r.stretches[0].To

@@ -17,7 +17,7 @@ const probesAtOnce = 64
 func (t target) endsAt(ctx context.Context, s *lag.Snapshot, times []time.Time) map[lag.TopicPartition][]lag.Maybe[int64] {
 	known := map[lag.TopicPartition][]lag.Maybe[int64]{}
 	t.past.inTurn(ctx, func() {
-		ends, _ := t.readEnds(ctx, s, times)
+		ends, _ := t.readEnds(ctx, s, times, false)
 		for tp, own := range ends {
 			known[tp] = lag.Map(own, history.End.Known)
 		}
@@ -26,7 +26,7 @@ func (t target) endsAt(ctx context.Context, s *lag.Snapshot, times []time.Time) 
 }
 
 // readEnds also says how many times would do, if tiered storage could not be asked about so many.
-func (t target) readEnds(ctx context.Context, s *lag.Snapshot, times []time.Time) (map[lag.TopicPartition][]history.End, lag.Maybe[int]) {
+func (t target) readEnds(ctx context.Context, s *lag.Snapshot, times []time.Time, mayFetch bool) (map[lag.TopicPartition][]history.End, lag.Maybe[int]) {
 	r, fresh := t.newEndsReader(ctx, s)
 	// A time just past shows whether arriving records are stamped as they arrive. It is round, so that it is remembered.
 	lately := s.At.Add(-history.LateStamps).Truncate(history.LateStamps)
@@ -36,6 +36,9 @@ func (t target) readEnds(ctx context.Context, s *lag.Snapshot, times []time.Time
 		if later, err := t.kafka.Snapshot(ctx, t.query); err == nil {
 			r.lookUp(ctx, r.quiet(later, lately), []time.Time{lately})
 		}
+	}
+	if mayFetch && !r.mostProbes.Known {
+		r.judgeJumps(ctx, s, times)
 	}
 	ends := map[lag.TopicPartition][]history.End{}
 	t.past.locked(func() {
@@ -90,6 +93,33 @@ func (r *endsReader) only(s *lag.Snapshot, test func(*history.Ends, lag.Bounds) 
 
 func (r *endsReader) quiet(s *lag.Snapshot, since time.Time) *lag.Snapshot {
 	return r.only(s, func(log *history.Ends, _ lag.Bounds) bool { return log.Quiet(since) })
+}
+
+// judgeJumps reads one record of each log that jumped, to tell a burst from backdated records.
+func (r *endsReader) judgeJumps(ctx context.Context, s *lag.Snapshot, times []time.Time) {
+	jumps := map[lag.TopicPartition]history.Jump{}
+	at := s.Clone()
+	r.past.locked(func() {
+		for _, p := range lag.Filter(at.Existing(), r.reads) {
+			if jump := r.logs[idOf(p)].Jump(times, p.Log.Value); jump.Known {
+				// The oldest unread record of a group that stood there is the one wanted.
+				jumps[p.TopicPartition], p.Committed, p.Share = jump.Value, lag.Some(jump.Value.Offset), nil
+				p.Scan, p.Oldest = lag.Maybe[lag.Scan]{}, lag.Maybe[lag.Stamp]{}
+			}
+		}
+	})
+	if len(jumps) == 0 {
+		return
+	}
+	jumped := func(p *lag.Partition) bool { _, found := jumps[p.TopicPartition]; return found }
+	at = r.kafka.Inspect(ctx, at, lag.Need{Age: true, Only: jumped})
+	r.past.locked(func() {
+		for _, p := range lag.Filter(at.Existing(), jumped) {
+			if p.Oldest.Known || p.ReadDenied || p.Scan.Known {
+				r.logs[idOf(p)].Judge(jumps[p.TopicPartition], p.Oldest)
+			}
+		}
+	})
 }
 
 // lookUp goes from the newest time back, and stops when Kafka or the budget gives nothing.

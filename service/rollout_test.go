@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service"
@@ -75,4 +76,26 @@ func TestARolloutIsBlamedOnlyWhereEachMemberGotSlower(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheTimeBeforeAGroupBeganIsNoPartOfItsRateBeforeARollout(t *testing.T) {
+	simulate(t, 1, service.Config{}, func(r *run) {
+		r.commitLog = true
+		r.topic(each(4, 0)...)
+		r.pass(time.Hour)
+		r.change(func() {
+			for i := range r.logs {
+				r.logs[i].rate = 100
+			}
+			r.join(300, 5*second, 0, 1)
+			r.join(300, 5*second, 2, 3)
+			r.rebalanced()
+		})
+		r.pass(6 * minute)
+		r.rollOut(2, 100)
+		r.pass(8 * minute)
+		if answer := r.explain(); !strings.Contains(answer.Summary, "Each cleared 200/s before") {
+			r.Errorf("found %v: %s", causes(answer), answer.Summary)
+		}
+	})
 }

@@ -35,12 +35,12 @@ func (t target) timeline(ctx context.Context, s *lag.Snapshot, grid history.Grid
 		var ends sync.WaitGroup
 		read := t.readCommits(ctx, s, past.Grid, func(planned history.Grid) {
 			coarsen(planned, "the commit log is too busy to be read for more")
-			ends.Go(func() { past.Ends, most = t.readEnds(ctx, s, past.Grid.Times()) })
+			ends.Go(func() { past.Ends, most = t.readEnds(ctx, s, past.Grid.Times(), true) })
 		})
 		past.Log, warnings = history.NewLog(read.stretches), read.warnings
 		if ends.Wait(); most.Or(0) > 3 {
 			coarsen(past.Grid.Within(most.Value-2), "look-ups in tiered storage are kept few")
-			past.Ends, _ = t.readEnds(ctx, s, past.Grid.Times())
+			past.Ends, _ = t.readEnds(ctx, s, past.Grid.Times(), true)
 		}
 		// Only the records tell how old a backlog from before the range is, and a record from a marker.
 		past.Snapshot = t.kafka.Inspect(ctx, s, lag.Need{Age: true, Polling: true, Only: past.WantsRecord})

@@ -24,6 +24,8 @@ type End struct {
 	// Next is the timestamp of the record at Offset, in Unix milliseconds, or 0 if none was written yet.
 	Next  int64
 	Doubt Doubt
+	// mayHaveSkipped is set on a compacted topic, where records that arrived before Next may be gone.
+	mayHaveSkipped bool
 }
 
 // Known gives the offset if it is exact.
@@ -37,11 +39,15 @@ type Ends struct {
 	Compacts     bool
 	badlyStamped bool
 	marks        map[int64]End
+	// backdated says, of the ends that were judged, whether the records before them are.
+	backdated map[int64]bool
 }
 
 const (
 	// A record that follows a time this closely has had few removed before it.
 	soonAfter = 5 * time.Second
+	// A smaller jump is not worth a fetch.
+	leastJump = 100
 	// LateStamps is how far timestamps may trail arrivals, as with a producer that retries.
 	LateStamps = 30 * time.Second
 )
@@ -77,12 +83,45 @@ func (e *Ends) Add(a lag.Arrival, log lag.Bounds) {
 		mark.Doubt = Compacted
 	}
 	if a.Offset.Known {
-		mark.Next = a.Stamp.UnixMilli()
+		mark.Next, mark.mayHaveSkipped = a.Stamp.UnixMilli(), e.Compacts
 	}
 	if e.marks == nil {
 		e.marks = map[int64]End{}
 	}
 	e.marks[a.Probe.UnixMilli()] = mark
+}
+
+// Jump is a look-up that found far more than the one before it, and then a lull. It is what a burst looks like, and also
+// a time in which all records were backdated, since a look-up passes over those.
+type Jump struct {
+	// Offset is the last that the look-up passed over, and Since the time of the look-up before it.
+	Offset int64
+	Since  time.Time
+}
+
+// Jump gives the largest among some times, which are in order, whose records have not been looked at.
+func (e *Ends) Jump(times []time.Time, log lag.Bounds) (jump lag.Maybe[Jump]) {
+	var largest int64 = leastJump
+	for i := 1; i < len(times); i++ {
+		before, end := e.At(times[i-1], log), e.At(times[i], log)
+		lull := time.UnixMilli(end.Next).Sub(times[i])
+		if end.Next == 0 {
+			lull = log.At.Sub(times[i])
+		}
+		if _, seen := e.backdated[end.Offset]; !seen && before.Doubt == Exact && end.Doubt == Exact && lull > soonAfter && end.Offset-before.Offset > largest {
+			largest, jump = end.Offset-before.Offset, lag.Some(Jump{end.Offset - 1, times[i-1]})
+		}
+	}
+	return jump
+}
+
+// Judge takes in the timestamp of a jump's last record.
+func (e *Ends) Judge(j Jump, last lag.Maybe[lag.Stamp]) {
+	if e.backdated == nil {
+		e.backdated = map[int64]bool{}
+	}
+	// Behind a transaction's marker lies the next record, which proves nothing.
+	e.backdated[j.Offset+1] = last.Known && last.Value.Exact && j.Since.Sub(last.Value.Time) > lag.ClockSkew
 }
 
 // Dawn is before every timestamp that is believed. A log with nothing after it has none, or has them in seconds.
@@ -92,7 +131,7 @@ var Dawn = time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
 func (e *Ends) At(at time.Time, log lag.Bounds) End {
 	mark, found := e.marks[at.UnixMilli()]
 	switch {
-	case e.badlyStamped:
+	case e.badlyStamped, found && e.backdated[mark.Offset]:
 		return End{Doubt: BadlyStamped}
 	case found:
 		return mark

@@ -24,6 +24,8 @@ type span struct{ from, to time.Time }
 
 func (s span) holds(at time.Time) bool { return !at.Before(s.from) && !at.After(s.to) }
 
+func (s span) length() time.Duration { return s.to.Sub(s.from) }
+
 // NewLog takes stretches in any order.
 func NewLog(stretches []lag.Stretch) *Log {
 	l := &Log{commits: map[lag.TopicPartition][]lag.LoggedCommit{}}

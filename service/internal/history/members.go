@@ -26,6 +26,9 @@ func (l *Log) rosters(s *lag.Snapshot) []roster {
 		r := rosterReader{span: own}
 		if len(changes) > 0 && changes[0].Kind == lag.AllMembers {
 			r.startFromList(changes)
+			// Kafka logs a new group as empty, and nobody has left it.
+			first := changes[0]
+			r.rosters[0].changed = len(first.Members) > 0 || l.firstCommit(first.Time).Before(first.Time)
 		} else if reachesNow && own == now && s.MembersKnown {
 			r.from = slices.MaxFunc([]time.Time{r.from, l.firstRecord(now.to)}, time.Time.Compare)
 			r.startFrom(membersBefore(s, changes))
@@ -40,7 +43,12 @@ func (l *Log) rosters(s *lag.Snapshot) []roster {
 
 // firstRecord is when the log first shows the group. Before that it may not have existed, or been kept elsewhere.
 func (l *Log) firstRecord(latest time.Time) time.Time {
-	times := append(lag.Map(l.members, func(m lag.MemberChange) time.Time { return m.Time }), latest)
+	times := append(lag.Map(l.members, func(m lag.MemberChange) time.Time { return m.Time }), l.firstCommit(latest))
+	return slices.MinFunc(times, time.Time.Compare)
+}
+
+func (l *Log) firstCommit(latest time.Time) time.Time {
+	times := []time.Time{latest}
 	for _, commits := range l.commits {
 		if len(commits) > 0 {
 			times = append(times, commits[0].Time)
@@ -91,7 +99,6 @@ func (r *rosterReader) startFromList(changes []lag.MemberChange) {
 	first := changes[0]
 	r.from = first.Time
 	r.startFrom(first.Members)
-	r.rosters[0].changed = true
 	burst := episodes(changes, longestRestart, func(m lag.MemberChange) time.Time { return m.Time })[0]
 	last := burst[len(burst)-1].Members
 	stayed := lag.Filter(first.Members, func(id string) bool { return slices.Contains(last, id) })

@@ -42,12 +42,19 @@ func rollouts(rosters []roster) []span {
 		old, began := rosters[j], rosters[j].to
 		if old.first && old.changed && done.oldest.Sub(old.from) <= longestRestart {
 			began = old.from // the first record read is a change too, and the members before it were not logged
-		} else if old.count == 0 {
-			continue
+		} else if old.count == 0 || rosters[j+1].count > old.count && began.Sub(old.oldest) < min(leastLull, done.from.Sub(began)) {
+			continue // there was nobody to replace, or the group was still forming
 		}
 		// The rosters that follow have the same oldest member, and so do those of a mere change of size.
-		if n := len(found); (n == 0 || found[n-1].to.Before(began)) && (i-1 == j || !rosters[i-1].oldest.Equal(done.oldest) || rosters[i-1].count == 0) {
-			found = append(found, span{began, done.from})
+		if i-1 != j && rosters[i-1].oldest.Equal(done.oldest) && rosters[i-1].count > 0 {
+			continue
+		}
+		// Members that joined one after another seem to replace each other as they leave. The brisker account is the true one.
+		switch own, n := (span{began, done.from}), len(found); {
+		case n == 0 || found[n-1].to.Before(began):
+			found = append(found, own)
+		case 2*own.length() < found[n-1].length():
+			found[n-1] = own
 		}
 	}
 	return lag.Filter(found, func(r span) bool {
@@ -70,7 +77,13 @@ func (l *Log) LastRollout(s *lag.Snapshot) lag.RolloutFacts {
 		return lag.RolloutFacts{}
 	}
 	r := replaced[len(replaced)-1]
-	earlier := slices.MaxFunc([]time.Time{now.from, r.from.Add(-longestBefore)}, time.Time.Compare)
+	// A time without the group, or without members, says nothing of their pace.
+	earlier := slices.MaxFunc([]time.Time{now.from, r.from.Add(-longestBefore), l.firstCommit(r.from)}, time.Time.Compare)
+	for _, own := range rosters {
+		if own.count == 0 && own.to.Before(r.from) && own.to.After(earlier) {
+			earlier = own.to
+		}
+	}
 	before, after := l.paces(s, span{earlier, r.from}), l.paces(s, span{r.to, now.to})
 	if len(before) == 0 || len(after) == 0 {
 		return lag.RolloutFacts{Unknown: "too few commits were made before or since the last rollout to compare their rates"}

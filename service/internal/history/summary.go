@@ -52,17 +52,26 @@ func (t *Timeline) summary(events []Event) string {
 	start := riseStart(known[:top+1], lags[len(lags)/4])
 	grew := peak.Lag.Value - known[start].Lag.Value
 	between := fmt.Sprintf("between %s and %s since %s.%s", lag.Count(lags[0]), lag.Count(peak.Lag.Value), t.clock(known[0].Time), now)
+	calm := lags[0] == peak.Lag.Value || !peak.waiting || float64(peak.Lag.Value) <= t.ordinaryLag() || t.readPromptly(peak) ||
+		peak.Lag.Value < riseFactor*lags[len(lags)/4] && (top-start < len(known)/4 || grew < peak.Lag.Value/10)
 	switch {
+	case calm && slices.ContainsFunc(t.Points, func(p Point) bool { return !p.Lag.Known && p.Time.After(known[0].Time) }):
+		return "'s lag may have been higher where it is unknown. Elsewhere it was " + between
 	case lags[0] == peak.Lag.Value:
 		return fmt.Sprintf("'s lag was %s at every point since %s.%s", lag.Count(lags[0]), t.clock(known[0].Time), now)
-	case !peak.waiting, float64(peak.Lag.Value) <= t.ordinaryLag(), peak.Lag.Value < riseFactor*lags[len(lags)/4] && (top-start < len(known)/4 || grew < peak.Lag.Value/10):
+	case calm:
 		return "'s lag stayed " + between
 	case humps(known, peak.Lag.Value) >= habit && !slices.ContainsFunc(events, func(e Event) bool { return e.Kind == lagv1.EventKind_EVENT_KIND_COMMITS_STOPPED }):
 		return "'s lag rose and fell again and again, " + between
 	}
 	peaked := fmt.Sprintf("peaked at %s at %s", lag.Count(peak.Lag.Value), t.clock(peak.Time))
-	if peak.Time.Equal(t.Snapshot.At) {
+	switch {
+	case peak.Time.Equal(t.Snapshot.At):
 		peaked, now = "is at its peak of "+lag.Count(peak.Lag.Value)+" now", unknown
+	case top == 0:
+		peaked = "is not known to have been higher since"
+	case slices.ContainsFunc(t.Points, func(p Point) bool { return !p.Lag.Known && p.Time.Sub(peak.Time).Abs() <= t.Grid.Step }):
+		peaked = fmt.Sprintf("was %s at %s, next to a time in which it may have been higher", lag.Count(peak.Lag.Value), t.clock(peak.Time))
 	}
 	if start == top || start == 0 && top > 0 && known[1].Lag.Value > known[0].Lag.Value && known[0].waiting {
 		return fmt.Sprintf("'s lag was already %s at %s, and %s.%s", lag.Count(known[0].Lag.Value), t.clock(known[0].Time), peaked, now)
@@ -109,8 +118,17 @@ func humps(points []Point, peak int64) (count int) {
 	return count
 }
 
-// ordinaryLag is what arrives within one of the default rounds of commits, which points may all miss.
+// ordinaryWait is two of the default rounds of commits.
+const ordinaryWait = 10 * time.Second
+
+// readPromptly reports whether no record waited for long, as when a healthy group meets a burst. Points further apart could miss the wait.
+func (t *Timeline) readPromptly(peak Point) bool {
+	return t.Grid.Step <= ordinaryWait && peak.TimeLag.Known && !slices.ContainsFunc(t.Points, func(p Point) bool {
+		return p.TimeLag.Or(0) > ordinaryWait.Seconds() || !p.TimeLag.Known && p.Time.After(peak.Time)
+	})
+}
+
+// ordinaryLag is what arrives within an ordinary wait, which points may all miss.
 func (t *Timeline) ordinaryLag() float64 {
-	const round = 5 * time.Second
-	return 2 * round.Seconds() * lag.Median(lag.Map(t.Points, func(p Point) float64 { return p.Produce.Value }))
+	return ordinaryWait.Seconds() * lag.Median(lag.Map(t.Points, func(p Point) float64 { return p.Produce.Value }))
 }

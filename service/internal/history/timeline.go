@@ -111,7 +111,7 @@ func scrapedAt(samples []lag.LoggedCommit, present lag.LoggedCommit, at time.Tim
 	return lag.Some(last.Offset.Value + int64(pace*at.Sub(last.Time).Seconds()))
 }
 
-// settle decides what a commit that was not seen exactly is worth.
+// settle decides what a commit or an end that was not seen exactly is worth.
 func (t *Timeline) settle(times []time.Time) {
 	var peak, arrived float64
 	for i := range times {
@@ -131,17 +131,20 @@ func (t *Timeline) settle(times []time.Time) {
 		if !slices.ContainsFunc(t.tracks, func(k track) bool { return k.commits[i].known && k.ends[i].Doubt == Exact }) {
 			continue
 		}
-		var open int64
+		var open, skipped int64
 		for _, k := range t.tracks {
 			c := &k.commits[i]
 			if !c.known && i > k.replaced {
 				*c = k.unseen(i, room)
 			}
-			open += c.high - c.low
+			open, skipped = open+c.high-c.low, skipped+k.skipped(times, i)
 		}
 		for _, k := range t.tracks {
 			if c := &k.commits[i]; open > room && c.low < c.high {
 				*c = position{}
+			}
+			if skipped > room && k.skipped(times, i) > 0 {
+				k.ends[i].Doubt = Compacted
 			}
 		}
 	}

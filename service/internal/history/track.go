@@ -45,6 +45,17 @@ func (k track) skew(i int, step time.Duration) int64 {
 	return lag.MostMarkers + int64(float64(around)*min(1, lag.ClockSkew.Seconds()/step.Seconds()))
 }
 
+// skipped is how many removed records a look-up is likely to have passed over, beyond what chance would explain.
+func (k track) skipped(times []time.Time, i int) int64 {
+	const byChance = 3
+	first, end := k.ends[0], k.ends[i]
+	if !end.mayHaveSkipped || end.Doubt != Exact || first.Doubt > Compacted {
+		return 0
+	}
+	rate := float64(k.Log.Value.End-first.Offset) / k.Log.Value.At.Sub(times[0]).Seconds()
+	return max(0, int64(rate*time.UnixMilli(end.Next).Sub(times[i]).Seconds())-byChance)
+}
+
 // unseen places a partition that has no commit to show, beside others that have. Many clients log
 // none while nothing arrives, so one that was nearly idle throughout and is read now was read then.
 func (k track) unseen(i int, room int64) position {
