@@ -60,6 +60,9 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"a delay on uneven traffic":                            {300001},
 		"a sticky partitioner dwells on a draining partition":  {300929, 301266},
 		"a job without members resumes a partition at a time":  {300668},
+		"a first batch takes longer than stall_after":          {402370},
+		"full batches of one size are taken for a count":       {400695},
+		"a mirror shows one loop's turns as slow workers":      {300865},
 	} {
 		for _, seed := range seeds {
 			synctest.Test(t, func(t *testing.T) {
@@ -67,6 +70,33 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 					if _, confirmed := h.alarm(); confirmed {
 						t.Errorf("%s (seed %d, %s): %s", name, seed, h.source, h.said())
 					}
+				}
+			})
+		}
+	}
+}
+
+func TestAWorkerIsNotTakenToBeAsSlowAsAQuieterOne(t *testing.T) {
+	for _, seed := range []uint64{301868, 302418, 401292, 401810} {
+		synctest.Test(t, func(t *testing.T) {
+			for _, h := range playSeed(t, seed) {
+				if raised, _ := h.alarm(); raised {
+					t.Errorf("seed %d, %s: %s", seed, h.source, h.said())
+				}
+			}
+		})
+	}
+}
+
+func TestADeficitWithinTheDoubtOfTheRatesShowsInTheCommitLog(t *testing.T) {
+	for name, seeds := range map[string][]uint64{
+		"the backlog piles up":                  {400570, 400571, 402721},
+		"commits still land near the log's end": {400589, 401065, 401646},
+	} {
+		for _, seed := range seeds {
+			synctest.Test(t, func(t *testing.T) {
+				if h := playSeed(t, seed)[0]; h.firstCause() != h.scene.causes[0] {
+					t.Errorf("%s (seed %d, %s): %s", name, seed, h.source, h.said())
 				}
 			})
 		}

@@ -44,5 +44,6 @@ func (g group) allFrozen(stalled, among []*partition) bool {
 			inUse += len(partitions)
 		}
 	}
-	return len(stalled) > 0 && 2*len(idle) > inUse && !g.movedSince(stalled, among)
+	// One owner's quiet partitions may have had nothing to read, so two that wait are enough there.
+	return len(stalled) > 0 && (2*len(idle) > inUse || len(idle) > 1 && len(owners(among)) == 1) && !g.movedSince(stalled, among)
 }

@@ -58,7 +58,8 @@ func rates(partitions []*partition) (produce, consume lag.Maybe[float64]) {
 
 func ratesInWords(partitions []*partition) string {
 	produce, consume := rates(partitions)
-	if !produce.Known || !consume.Known {
+	// Rates of different stretches can hide a small deficit that the backlog shows.
+	if !produce.Known || !consume.Known || consume.Value >= produce.Value && slices.ContainsFunc(partitions, isLosing) {
 		return "lag grows from commit to commit"
 	}
 	return lag.PerSecond(produce.Value) + " in, " + lag.PerSecond(consume.Value) + " out"

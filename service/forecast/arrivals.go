@@ -171,9 +171,6 @@ func (t timeline) distance(c lag.Commit, apart int64) time.Duration {
 	}
 	_, first := t.arrival(c.Offset)
 	_, beyond := t.arrival(c.Offset + apart)
-	if !t.dated(c.Offset+apart) || beyond < t.track.Ends[0].By && t.stamped.Known && c.Offset == t.Resume().Value {
-		beyond = min(beyond, first.Add(lag.Seconds(timeToDrain(float64(apart), t.in.rate.Value.perSecond).Value)))
-	}
 	return max(0, c.After.Sub(max(first, beyond)))
 }
 

@@ -170,7 +170,9 @@ func (f *Forecast) awaitsDates() bool {
 func (f *Forecast) WantsMoreHistory() bool {
 	w := f.Window
 	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0) ||
-		slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.position.backlog && p.Standing != AtEnd && !p.trend.clear }))
+		slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
+			return p.position.backlog && (p.Standing != AtEnd || p.trend.slipping) && !p.trend.clear
+		}))
 }
 
 // Estimate is the slowest pool's time. It is known when the group is caught up or catching up.
@@ -245,10 +247,7 @@ func (f *Forecast) Bottleneck() *Partition {
 		return nil
 	}
 	deficit := func(p *Partition) float64 {
-		if f.Standing != Growing {
-			return 0
-		}
-		return p.Produce.Value - p.Consume.Value
+		return lag.Finite(p.Produce.Value-p.Consume.Value, f.Standing == Growing).Or(0)
 	}
 	return slices.MaxFunc(deciding, func(a, b *Partition) int {
 		return cmp.Or(cmp.Compare(a.trend.estimate.ETA, b.trend.estimate.ETA), cmp.Compare(deficit(a), deficit(b)),

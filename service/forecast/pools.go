@@ -15,9 +15,8 @@ type pool struct {
 	in, out    lag.Maybe[rate]
 	// pace is how many milliseconds of the traffic it gets through in a second: 1,000 if it holds its distance.
 	pace lag.Maybe[rate]
-	// passing is set while its backlog is no older than others that it has cleared, and slid once it is
-	// older than stall_after, having begun at the end under the same owner.
-	passing, slid bool
+	// passing is set while its backlog is no older than others that it has cleared, and piling if that has kept growing.
+	passing, piling bool
 }
 
 // poolsOf splits one owner's partitions by how they move. A loop's take turns, so each is uneven while
@@ -46,9 +45,9 @@ func poolsOf(m *Member, clientID string, s setting) (pools, alternative []pool) 
 		return w.out.Value.span() < fewestSteps*w.out.Value.longestStep && math.Abs(1-w.out.Value.perSecond/workers[0].out.Value.perSecond) > mostDoubt
 	})
 	switch hint := usesWorkers(clientID); {
-	case len(backlogged) == 1, m.ID == "" && (sideBySide || !slices.ContainsFunc(backlogged, isQueued)):
+	case len(backlogged) == 1:
 		return workers, nil
-	case hint.Or(sideBySide && !unequal):
+	case hint.Or(sideBySide && !unequal), m.ID == "" && (sideBySide || !slices.ContainsFunc(backlogged, isQueued)):
 		return workers, []pool{loop}
 	case sideBySide:
 		return []pool{loop}, workers
@@ -65,11 +64,11 @@ func usesWorkers(clientID string) lag.Maybe[bool] {
 	return lag.Maybe[bool]{Value: clientID == "sarama", Known: loop || clientID == "sarama"}
 }
 
-// workersOf takes a worker that waits for fetches, as sarama's do, to be as fast as the one that it waits for.
+// workersOf takes a worker that waits for fetches, as sarama's do, to be at least as fast as the one that it waits for.
 func workersOf(backlogged []*Partition, slowest pool, s setting) (workers []pool) {
 	for _, p := range backlogged {
 		own := poolOf([]*Partition{p}, s)
-		if p != slowest.partitions[0] && slowest.out.Known && (p.position.queued || !evenOver(p, slowest.out.Value)) {
+		if slowest.out.Value.perSecond > own.out.Value.perSecond && (p.position.queued || !evenOver(p, slowest.out.Value)) {
 			own.out, own.pace = slowest.out, lag.Maybe[rate]{}
 		}
 		workers = append(workers, own)
@@ -109,12 +108,13 @@ func poolOf(partitions []*Partition, s setting) pool {
 	}
 	since := max(saturated, s.owned)
 	since = max(since, lastOutage(commitPoints(partitions, since, offsets)))
-	measured.slid = since == saturated && now.Sub(since) >= s.options.StallAfter && now.Sub(since) < rateHistory
 	out := presentRate(commitPoints(partitions, since, offsets))
 	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
 		return measured // or a thing of the past
 	}
 	measured.out = out
+	// Older arrivals are known only roughly, so the last minutes are also tried alone.
+	measured.piling = pilesUp(partitions, max(since, now.Add(-rateHistory))) || pilesUp(partitions, max(since, now.Add(-longestWindow)))
 	guessed := slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Resume().Value < p.past.track.Ends[0].Offset })
 	if traffic := lag.Sum(partitions, func(p *Partition) lag.Maybe[float64] { return p.Produce }); traffic.Or(0) > 0 && !guessed {
 		measured.pace = presentRate(commitPoints(partitions, max(since, out.Value.from.Add(-lateSlack)), func(p *Partition, from, to int64) float64 {
@@ -124,6 +124,37 @@ func poolOf(partitions []*Partition, s setting) pool {
 		}))
 	}
 	return measured
+}
+
+// pilesUp reports whether commits have left more behind in each third of the time. That shows a deficit
+// that is within the doubt of the rates.
+func pilesUp(partitions []*Partition, since lag.Time) bool {
+	for _, p := range partitions {
+		since = max(since, p.past.track.Since, p.past.track.Ends[0].By)
+	}
+	var first, second, last, traffic float64
+	span := max(1, partitions[0].past.now.Sub(since))
+	for _, p := range partitions {
+		var left, count [3]float64
+		for _, c := range lag.Later(p.past.track.Commits, since) {
+			third := min(2, 3*c.Time().Sub(since)/span)
+			left[third], count[third] = left[third]+max(0, p.past.track.Ends.At(c.Time())-float64(c.Offset)), count[third]+1
+		}
+		if traffic += p.Produce.Value; !slices.Contains(count[:], 0) {
+			first, second, last = first+left[0]/count[0], second+left[1]/count[1], last+left[2]/count[2]
+		}
+	}
+	rise := last - first
+	return span >= slowestClock && rise > max(leastRise*first, leastChange*traffic*span.Seconds()) && min(second-first, last-second) > wander*rise
+}
+
+// cameInABurst reports whether the records that wait on some partitions arrived much faster than any do now.
+func cameInABurst(partitions []*Partition) bool {
+	var then, now float64
+	for _, p := range partitions {
+		then, now = then+p.BacklogRate(), now+p.Produce.Value
+	}
+	return IsBurst(then, now)
 }
 
 // lastOutage is just before the commit that ended it. Without members, only a long gap shows one.

@@ -229,6 +229,8 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case waited >= stallAfter:
 		if stalled = late(waited, r.habit); owner.mayBeRetries(p) {
 			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
+		} else if stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver && mayBeOneBatch(p, r, w) {
+			stall.Confirmed, stall.unless = false, ", unless its consumer is at work on one long batch"
 		} else if proven < stallAfter && s.owned == 0 && !w.passedOver {
 			stall.unless = ", unless its consumers have just started or commit seldom"
 		}
@@ -255,11 +257,17 @@ func outOfRhythm(p *Partition, r rhythm, w wait) bool {
 		return waited >= plainStall && late(waited, usual)
 	}
 	last := t.lastCommit()
-	// A delay shows as a wait once traffic has a gap, and a burst can make one long batch.
+	// A delay shows as a wait once traffic has a gap.
 	_, handled := t.arrival(last.Value.Offset - 1)
-	inHand := t.track.Ends.At(w.proven.Add(usual+lateSlack)) - float64(p.Resume().Value)
-	return last.Known && waited >= soonestStall && late(waited, max(usual, last.Value.Time().Sub(handled))) &&
-		inHand <= burstFactor*(float64(r.step)+t.in.rate.Value.perSecond*(usual+lateSlack).Seconds())+smallBurst
+	return last.Known && waited >= soonestStall && late(waited, max(usual, last.Value.Time().Sub(handled))) && !mayBeOneBatch(p, r, w)
+}
+
+// mayBeOneBatch holds where a wait began with far more records to fetch than a commit usually covers. A consumer that
+// commits after each batch is then silent for longer than it has ever been.
+func mayBeOneBatch(p *Partition, r rhythm, w wait) bool {
+	t, usual := p.past, r.longest.Value+lateSlack
+	inHand := t.track.Ends.At(w.proven.Add(usual)) - float64(p.Resume().Value)
+	return inHand > burstFactor*(float64(r.step)+t.in.rate.Value.perSecond*usual.Seconds())+smallBurst
 }
 
 // ordinary reports whether the usual traffic explains all that waits, with no burst on top.

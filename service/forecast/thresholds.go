@@ -17,13 +17,13 @@ const (
 	pointBudget   = 8192                  // a large pool's older points lie further apart, by a share that is its partitions over this
 	batching      = 11 * time.Second      // a steady producer's batches are no further apart
 
-	// Comparing two rates. The first four are multiples of their doubt, the others shares of the traffic.
+	// Comparing two rates. The first three are multiples of their doubt, the others shares of the traffic.
 	sureSurplus    = 1.2
 	sureDeficit    = 1.5  // an accusation needs more than a promise
 	plainDeficit   = 2.5  // and more again on a glimpse of uneven traffic, where one partition in many is always unlucky
-	slightDeficit  = 0.5  // but less where it has been sliding from the end for all of stall_after
 	leastChange    = 0.01 // a smaller difference is none
 	notableSurplus = 0.03 // a larger one is not called none, however doubtful
+	leastRise      = 0.2  // share by which a backlog must have grown, for that alone to show a deficit
 	mostDoubt      = 0.15 // with more, equal rates mean nothing
 	drift          = 0.04 // how far each rate may yet stray from a perfect measurement
 
@@ -41,6 +41,7 @@ const (
 	habitShare     = 0.25             // of all waiting, that waits of a length must make up to be a habit
 	plainStall     = 10 * time.Second // the least wait that is a stall when the owner is gone, or busy with other records
 	soonestStall   = 30 * time.Second // the least otherwise: garbage collection and one slow record take less
+	longestBatch   = 2 * time.Minute  // that a consumer may take over one fetch of a backlog, however short stall_after is
 	turnsToOverrun = 4                // in one round of a poll loop, commits can show a partition two turns
 	comparedPeers  = 8                // partitions; in a fair loop any few tell
 	lastWords      = 2 * time.Second  // a member's final commit may be noticed this long after it left

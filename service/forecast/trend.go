@@ -20,7 +20,8 @@ type trend struct {
 	plain    bool
 	estimate Estimate
 	// settled means that watching for longer would add little, and clear that more history would too.
-	settled, clear bool
+	// slipping means that its commits are the slower, if only by chance.
+	settled, clear, slipping bool
 }
 
 // Estimate is a catch-up time and its range, in seconds.
@@ -55,12 +56,13 @@ func trendOf(p pool) trend {
 	lone := out.span() == out.longestStep && out.span() > nearEnd // one pause can make one long step
 	if in.unevenness() > stepJitter && (near || in.span() < longLook) || p.passing || lone {
 		sure = plainDeficit
-	} else if p.slid && min(in.span(), out.span()) >= slowestClock && (!p.pace.Known || -gaining > slightDeficit) {
-		sure = slightDeficit
 	}
 	changed := in.from.Sub(backlogged[0].past.track.Ends[0].By) > longLook
 	spurt := changed && in.span() < min(out.span()/2, nearEnd) && -gaining < plainDeficit || in.span() < longLook && gaining > sureDeficit
-	losing := !spurt && (!p.passing || !near) && (-ahead > sure || pace.span() >= longLook && !lone && ahead < 0 && -gaining > sure)
+	piling := p.piling && !p.passing && (ahead < 0 || in.span() < longLook && ahead < sureSurplus)
+	ageing := !spurt && pace.span() >= longLook && !lone && ahead < 0 && -gaining > sure
+	// A backlog that came in a burst ages as it is read, whatever the capacity.
+	losing := (!p.passing || !near) && (!spurt && -ahead > sure || (piling || ageing) && !cameInABurst(p.partitions))
 	t.plain = -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
 	switch {
 	case t.follows && !near:
@@ -78,7 +80,7 @@ func trendOf(p pool) trend {
 		t.reason = "the rates varied by more than they differed"
 	}
 	long := out.span() >= longLook && (in.span() >= longLook || in.perSecond == 0 && in.span() > batching)
-	t.clear = ahead > clearLead && min(in.span(), out.span()) >= nearEnd
+	t.clear, t.slipping = ahead > clearLead && min(in.span(), out.span()) >= nearEnd, ahead < 0
 	marginal := t.standing == Growing && (lone || max(-ahead, -gaining) < plainDeficit)
 	t.settled = t.standing != Unknown && !marginal && in.lapse <= mostDoubt*in.perSecond && (long || t.clear) && backlogged[0].past.now.Sub(out.to) <= out.longestStep+lateSlack
 	return t
@@ -145,6 +147,7 @@ func trendsOf(pools, alternative []pool) (trends []trend) {
 			t.estimate.High = lag.Maybe[float64]{}
 			return []trend{t}
 		}
+		t.plain = t.plain && (len(alternative) == 0 || other.standing == Growing)
 		if len(alternative) > 0 && other.standing == Draining {
 			t.estimate.Low, t.estimate.High = min(t.estimate.Low, other.estimate.Low), t.estimate.slowest(other.estimate).High
 		}

@@ -24,8 +24,12 @@ func turnsOf(owned []*Partition) turns {
 	})
 	t.moving = t.moving[:min(len(t.moving), comparedPeers)]
 	for _, p := range t.moving {
+		unit := p.rhythm.unit
+		if p.rhythm.waits < fewestSteps {
+			unit = 0 // a few equal steps may be full batches
+		}
 		for _, c := range slices.Backward(p.past.track.Commits) {
-			if c.Time() <= t.busyUntil || p.past.distance(c, p.rhythm.unit+strayOffsets) > leastBacklog {
+			if c.Time() <= t.busyUntil || p.past.distance(c, unit+strayOffsets) > leastBacklog {
 				t.busyUntil = max(t.busyUntil, c.Time())
 				break
 			}

@@ -53,6 +53,9 @@ func (f *Forecast) deficitInWords() string {
 	if len(f.With(Growing)) > len(f.Partitions)/2 && produce.Known && consume.Known && consume.Value < produce.Value {
 		return fmt.Sprintf("%s arrive and %s are consumed, with the most trouble on %s", lag.PerSecond(produce.Value), lag.PerSecond(consume.Value), p)
 	}
+	if p.Consume.Value >= p.Produce.Value { // its pool falls behind, whatever this one's share of it has been
+		return "lag grows from commit to commit on " + lag.List(f.With(Growing))
+	}
 	return fmt.Sprintf("%s receives %s and clears %s", p, lag.PerSecond(p.Produce.Value), lag.PerSecond(p.Consume.Value))
 }
 
