@@ -16,13 +16,14 @@ import (
 const errorDomain = "lagquery"
 
 const (
-	invalidArgument lag.Reason = "INVALID_ARGUMENT"
-	clusterNotFound lag.Reason = "CLUSTER_NOT_FOUND"
-	outOfScope      lag.Reason = "OUT_OF_SCOPE"
-	adminRequired   lag.Reason = "ADMIN_REQUIRED"
-	resetDisabled   lag.Reason = "RESET_DISABLED"
-	groupActive     lag.Reason = "GROUP_ACTIVE"
-	tooManyWatched  lag.Reason = "TOO_MANY_WATCHED_GROUPS"
+	invalidArgument  lag.Reason = "INVALID_ARGUMENT"
+	clusterNotFound  lag.Reason = "CLUSTER_NOT_FOUND"
+	outOfScope       lag.Reason = "OUT_OF_SCOPE"
+	adminRequired    lag.Reason = "ADMIN_REQUIRED"
+	resetDisabled    lag.Reason = "RESET_DISABLED"
+	groupActive      lag.Reason = "GROUP_ACTIVE"
+	consumersUnknown lag.Reason = "CONSUMERS_UNKNOWN"
+	tooManyWatched   lag.Reason = "TOO_MANY_WATCHED_GROUPS"
 )
 
 var codeOf = map[lag.Reason]codes.Code{
@@ -32,6 +33,7 @@ var codeOf = map[lag.Reason]codes.Code{
 	adminRequired:             codes.PermissionDenied,
 	resetDisabled:             codes.FailedPrecondition,
 	groupActive:               codes.FailedPrecondition,
+	consumersUnknown:          codes.FailedPrecondition,
 	tooManyWatched:            codes.ResourceExhausted,
 	lag.BudgetSpent:           codes.ResourceExhausted,
 	lag.GroupNotFound:         codes.NotFound,

@@ -17,6 +17,7 @@ const (
 	// These keep each memory of the past to about 10 MB.
 	rememberedEnds, rememberedCommits = 150_000, 150_000
 	endsLifetime, commitsLifetime     = time.Hour, 10 * time.Minute
+	speedLifetime, searchLifetime     = 30 * 24 * time.Hour, time.Hour
 )
 
 // past remembers what was read of one cluster's past, which does not change.
@@ -27,6 +28,9 @@ type past struct {
 	ends     *weighed[logID, *history.Ends]
 	logs     *weighed[string, commitsRead]
 	rollouts *weighed[string, lag.RolloutFacts]
+	// speeds are those of one consumer, and speedSearches the groups whose past was lately searched for that.
+	speeds        *weighed[string, float64]
+	speedSearches *weighed[string, struct{}]
 }
 
 // logID tells a recreated topic from the one before it.
@@ -37,11 +41,19 @@ type logID struct {
 
 func newPast() *past {
 	return &past{
-		turns:    make(chan struct{}, pastReadsAtOnce),
-		ends:     newWeighed[logID, *history.Ends](rememberedEnds, endsLifetime),
-		logs:     newWeighed[string, commitsRead](rememberedCommits, commitsLifetime),
-		rollouts: newWeighed[string, lag.RolloutFacts](rememberedCommits/10, rolloutLifetime),
+		turns:         make(chan struct{}, pastReadsAtOnce),
+		ends:          newWeighed[logID, *history.Ends](rememberedEnds, endsLifetime),
+		logs:          newWeighed[string, commitsRead](rememberedCommits, commitsLifetime),
+		rollouts:      newWeighed[string, lag.RolloutFacts](rememberedCommits/10, rolloutLifetime),
+		speeds:        newWeighed[string, float64](rememberedCommits/10, speedLifetime),
+		speedSearches: newWeighed[string, struct{}](rememberedCommits/10, searchLifetime),
 	}
+}
+
+// keepSpeed needs the lock.
+func (p *past) keepSpeed(key string, speed float64) {
+	p.speeds.entries.Remove(key)
+	p.speeds.keep(key, speed, 1)
 }
 
 // inTurn does not run read if the caller has gone by then.

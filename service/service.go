@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -63,11 +64,12 @@ type Service struct {
 	lagv1.UnimplementedLagServiceServer
 	lagv1.UnimplementedOffsetServiceServer
 
-	clusters []*cluster
-	fallback *cluster
-	alerts   []Alert
-	draining context.Context
-	drain    context.CancelFunc
+	clusters   []*cluster
+	fallback   *cluster
+	alerts     []Alert
+	draining   context.Context
+	drain      context.CancelFunc
+	background sync.WaitGroup
 }
 
 type cluster struct {
@@ -115,6 +117,7 @@ func (s *Service) Drain() { s.drain() }
 // Close stops all sampling.
 func (s *Service) Close() {
 	s.drain()
+	s.background.Wait()
 	for _, c := range s.clusters {
 		c.observer.Close()
 	}

@@ -15,7 +15,7 @@ const historyLookUps = 16_000
 
 // Prometheus is one that has been scraping the commits of a cluster's groups.
 type Prometheus interface {
-	// Samples gives the last that it took before each multiple of step, from one time to another.
+	// Samples gives those that it took just before and after each multiple of step, from one time to another.
 	Samples(ctx context.Context, group string, topics []string, from, to time.Time, step time.Duration) (lag.Samples, error)
 }
 

@@ -35,16 +35,21 @@ func watchOptions(request watchRequest) (forecast.Options, error) {
 	return forecast.Options{Window: window, StallAfter: stallAfter, Floor: request.GetStallAfter() != nil}, cmp.Or(windowErr, stallErr)
 }
 
-// watch follows a group until more watching would add little, or the caller's time is up.
 func (s *Service) watch(ctx context.Context, request watchRequest) (target, *forecast.Forecast, error) {
 	t, targetErr := s.target(ctx, request)
 	options, optionsErr := watchOptions(request)
 	if err := cmp.Or(targetErr, optionsErr); err != nil {
 		return t, nil, err
 	}
+	f, err := s.follow(ctx, t, options)
+	return t, f, err
+}
+
+// follow watches a group until more watching would add little, or the caller's time is up.
+func (s *Service) follow(ctx context.Context, t target, options forecast.Options) (*forecast.Forecast, error) {
 	watch, err := t.observer.Watch(ctx, t.query)
 	if err != nil {
-		return t, nil, err
+		return nil, err
 	}
 	defer watch.Close()
 	patience, cancel := s.patience(ctx, options.Window)
@@ -53,7 +58,7 @@ func (s *Service) watch(ctx context.Context, request watchRequest) (target, *for
 	// The first sample is awaited even when the window is 0s.
 	window, err := watch.Next(ctx)
 	if err != nil {
-		return t, nil, t.explain(ctx, err)
+		return nil, t.explain(ctx, err)
 	}
 	view := view{target: t, options: options}
 	f := view.forecast(ctx, window, true)
@@ -78,7 +83,7 @@ func (s *Service) watch(ctx context.Context, request watchRequest) (target, *for
 			f.Settled = false
 		}
 	}
-	return t, f, cmp.Or(ctx.Err(), err)
+	return f, cmp.Or(ctx.Err(), err)
 }
 
 // view adds the records at the commits to a shared window, for one caller.

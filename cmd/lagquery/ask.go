@@ -64,6 +64,19 @@ func newHistoryCommand() *cobra.Command {
 	})
 }
 
+func newSizeCommand() *cobra.Command {
+	request := &lagv1.RecommendConsumersRequest{}
+	cmd := newQuestion(&cobra.Command{
+		Use:     "size GROUP",
+		Short:   "Say how many consumers a group should run",
+		Example: "  lagquery size image-resizer\n  lagquery size payments-service --consumer-rate 500",
+	}, request, &request.Group, func(ctx context.Context, c client, out output) error {
+		return askOnce(ctx, 0, c.RecommendConsumers, request, out, terminal.Screen.Size)
+	})
+	cmd.Flag("target").Usage = "clear a backlog in this `duration` (default 10m)"
+	return cmd
+}
+
 // newQuestion completes a command about one group: it fills the request, connects, and calls ask.
 func newQuestion(cmd *cobra.Command, request proto.Message, group *string, ask func(context.Context, client, output) error) *cobra.Command {
 	addFieldFlags(cmd.Flags(), request, fieldUsage)

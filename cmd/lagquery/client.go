@@ -28,6 +28,7 @@ type client interface {
 	EstimateCatchUp(context.Context, *lagv1.EstimateCatchUpRequest) (*lagv1.EstimateCatchUpResponse, error)
 	ExplainStall(context.Context, *lagv1.ExplainStallRequest) (*lagv1.ExplainStallResponse, error)
 	GetLagHistory(context.Context, *lagv1.GetLagHistoryRequest) (*lagv1.GetLagHistoryResponse, error)
+	RecommendConsumers(context.Context, *lagv1.RecommendConsumersRequest) (*lagv1.RecommendConsumersResponse, error)
 	CheckCaughtUp(context.Context, *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error)
 	ListGroups(context.Context, *lagv1.ListGroupsRequest) (*lagv1.ListGroupsResponse, error)
 	ResetOffsets(context.Context, *lagv1.ResetOffsetsRequest) (*lagv1.ResetOffsetsResponse, error)
@@ -162,6 +163,10 @@ func (r remote) ExplainStall(ctx context.Context, req *lagv1.ExplainStallRequest
 
 func (r remote) GetLagHistory(ctx context.Context, req *lagv1.GetLagHistoryRequest) (*lagv1.GetLagHistoryResponse, error) {
 	return r.api.GetLagHistory(ctx, req)
+}
+
+func (r remote) RecommendConsumers(ctx context.Context, req *lagv1.RecommendConsumersRequest) (*lagv1.RecommendConsumersResponse, error) {
+	return r.api.RecommendConsumers(ctx, req)
 }
 
 func (r remote) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {

@@ -64,7 +64,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newLagCommand(), newETACommand(), newExplainCommand(), newHistoryCommand(), newWaitCommand(), newGroupsCommand(), newResetCommand(),
+		newLagCommand(), newETACommand(), newExplainCommand(), newHistoryCommand(), newSizeCommand(), newWaitCommand(), newGroupsCommand(), newResetCommand(),
 		newServeCommand(), newCheckCommand(), newDemoCommand(), newVersionCommand(),
 	)
 	return root

@@ -37,21 +37,34 @@ func (f *Forecast) capacity(facts lag.Facts) lag.Maybe[float64] {
 	})
 }
 
+// ConsumerRate is how fast one consumer is, where a backlog shows that now.
+func (f *Forecast) ConsumerRate() lag.Maybe[float64] {
+	busy := lag.Filter(f.Members, func(m *Member) bool { return m.ID != "" && (m.Standing == Draining || m.Standing == Growing) })
+	if f.whyCapacityUnknown() != "" || len(busy) == 0 {
+		return lag.Maybe[float64]{}
+	}
+	speed := lag.Median(lag.Map(busy, f.speedOf))
+	return lag.Finite(speed, speed > 0)
+}
+
+func (f *Forecast) speedOf(m *Member) float64 {
+	return m.Consume.Value / float64(max(1, f.consumersOn(m.Partitions)))
+}
+
 // capacities gives, for each partition, the speed of a consumer like its owner. Only a member with
 // a backlog shows its capacity; the others are taken to be like those.
 func (f *Forecast) capacities() map[lag.TopicPartition]rate {
-	each := func(m *Member) float64 { return m.Consume.Value / float64(max(1, f.consumersOn(m.Partitions))) }
 	var speeds []float64
 	var measured rate
 	for _, m := range lag.Filter(f.Members, func(m *Member) bool { return m.Standing != AtEnd }) {
-		speeds = append(speeds, each(m))
+		speeds = append(speeds, f.speedOf(m))
 		for _, t := range m.trends {
 			measured.doubt, measured.longestStep = max(measured.doubt, t.out.Value.unevenness()), max(measured.longestStep, t.out.Value.longestStep)
 		}
 	}
 	capacities := map[lag.TopicPartition]rate{}
 	for _, m := range f.Members {
-		speed := each(m)
+		speed := f.speedOf(m)
 		if m.Standing == AtEnd {
 			speed = max(speed, lag.Median(speeds))
 		}

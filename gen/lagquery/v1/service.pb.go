@@ -24,7 +24,7 @@ var File_lagquery_v1_service_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19lagquery/v1/service.proto\x12\vlagquery.v1\x1a\x1clagquery/v1/calculator.proto\x1a\x1alagquery/v1/catch_up.proto\x1a\x16lagquery/v1/gate.proto\x1a\x19lagquery/v1/history.proto\x1a\x15lagquery/v1/lag.proto\x1a\x17lagquery/v1/lists.proto\x1a\x17lagquery/v1/stall.proto2\xa5\x06\n" +
+	"\x19lagquery/v1/service.proto\x12\vlagquery.v1\x1a\x1clagquery/v1/calculator.proto\x1a\x1alagquery/v1/catch_up.proto\x1a\x16lagquery/v1/gate.proto\x1a\x19lagquery/v1/history.proto\x1a\x15lagquery/v1/lag.proto\x1a\x17lagquery/v1/lists.proto\x1a\x18lagquery/v1/sizing.proto\x1a\x17lagquery/v1/stall.proto2\x8c\a\n" +
 	"\n" +
 	"LagService\x12E\n" +
 	"\vGetGroupLag\x12\x1f.lagquery.v1.GetGroupLagRequest\x1a\x15.lagquery.v1.GroupLag\x12V\n" +
@@ -32,7 +32,8 @@ const file_lagquery_v1_service_proto_rawDesc = "" +
 	"\x13CheckGroupsCaughtUp\x12'.lagquery.v1.CheckGroupsCaughtUpRequest\x1a(.lagquery.v1.CheckGroupsCaughtUpResponse\x12\\\n" +
 	"\x0fEstimateCatchUp\x12#.lagquery.v1.EstimateCatchUpRequest\x1a$.lagquery.v1.EstimateCatchUpResponse\x12S\n" +
 	"\fExplainStall\x12 .lagquery.v1.ExplainStallRequest\x1a!.lagquery.v1.ExplainStallResponse\x12V\n" +
-	"\rGetLagHistory\x12!.lagquery.v1.GetLagHistoryRequest\x1a\".lagquery.v1.GetLagHistoryResponse\x12M\n" +
+	"\rGetLagHistory\x12!.lagquery.v1.GetLagHistoryRequest\x1a\".lagquery.v1.GetLagHistoryResponse\x12e\n" +
+	"\x12RecommendConsumers\x12&.lagquery.v1.RecommendConsumersRequest\x1a'.lagquery.v1.RecommendConsumersResponse\x12M\n" +
 	"\n" +
 	"ListGroups\x12\x1e.lagquery.v1.ListGroupsRequest\x1a\x1f.lagquery.v1.ListGroupsResponse\x12S\n" +
 	"\fListClusters\x12 .lagquery.v1.ListClustersRequest\x1a!.lagquery.v1.ListClustersResponse\x12_\n" +
@@ -45,18 +46,20 @@ var file_lagquery_v1_service_proto_goTypes = []any{
 	(*EstimateCatchUpRequest)(nil),      // 3: lagquery.v1.EstimateCatchUpRequest
 	(*ExplainStallRequest)(nil),         // 4: lagquery.v1.ExplainStallRequest
 	(*GetLagHistoryRequest)(nil),        // 5: lagquery.v1.GetLagHistoryRequest
-	(*ListGroupsRequest)(nil),           // 6: lagquery.v1.ListGroupsRequest
-	(*ListClustersRequest)(nil),         // 7: lagquery.v1.ListClustersRequest
-	(*CalculateCatchUpRequest)(nil),     // 8: lagquery.v1.CalculateCatchUpRequest
-	(*GroupLag)(nil),                    // 9: lagquery.v1.GroupLag
-	(*CheckCaughtUpResponse)(nil),       // 10: lagquery.v1.CheckCaughtUpResponse
-	(*CheckGroupsCaughtUpResponse)(nil), // 11: lagquery.v1.CheckGroupsCaughtUpResponse
-	(*EstimateCatchUpResponse)(nil),     // 12: lagquery.v1.EstimateCatchUpResponse
-	(*ExplainStallResponse)(nil),        // 13: lagquery.v1.ExplainStallResponse
-	(*GetLagHistoryResponse)(nil),       // 14: lagquery.v1.GetLagHistoryResponse
-	(*ListGroupsResponse)(nil),          // 15: lagquery.v1.ListGroupsResponse
-	(*ListClustersResponse)(nil),        // 16: lagquery.v1.ListClustersResponse
-	(*CalculateCatchUpResponse)(nil),    // 17: lagquery.v1.CalculateCatchUpResponse
+	(*RecommendConsumersRequest)(nil),   // 6: lagquery.v1.RecommendConsumersRequest
+	(*ListGroupsRequest)(nil),           // 7: lagquery.v1.ListGroupsRequest
+	(*ListClustersRequest)(nil),         // 8: lagquery.v1.ListClustersRequest
+	(*CalculateCatchUpRequest)(nil),     // 9: lagquery.v1.CalculateCatchUpRequest
+	(*GroupLag)(nil),                    // 10: lagquery.v1.GroupLag
+	(*CheckCaughtUpResponse)(nil),       // 11: lagquery.v1.CheckCaughtUpResponse
+	(*CheckGroupsCaughtUpResponse)(nil), // 12: lagquery.v1.CheckGroupsCaughtUpResponse
+	(*EstimateCatchUpResponse)(nil),     // 13: lagquery.v1.EstimateCatchUpResponse
+	(*ExplainStallResponse)(nil),        // 14: lagquery.v1.ExplainStallResponse
+	(*GetLagHistoryResponse)(nil),       // 15: lagquery.v1.GetLagHistoryResponse
+	(*RecommendConsumersResponse)(nil),  // 16: lagquery.v1.RecommendConsumersResponse
+	(*ListGroupsResponse)(nil),          // 17: lagquery.v1.ListGroupsResponse
+	(*ListClustersResponse)(nil),        // 18: lagquery.v1.ListClustersResponse
+	(*CalculateCatchUpResponse)(nil),    // 19: lagquery.v1.CalculateCatchUpResponse
 }
 var file_lagquery_v1_service_proto_depIdxs = []int32{
 	0,  // 0: lagquery.v1.LagService.GetGroupLag:input_type -> lagquery.v1.GetGroupLagRequest
@@ -65,20 +68,22 @@ var file_lagquery_v1_service_proto_depIdxs = []int32{
 	3,  // 3: lagquery.v1.LagService.EstimateCatchUp:input_type -> lagquery.v1.EstimateCatchUpRequest
 	4,  // 4: lagquery.v1.LagService.ExplainStall:input_type -> lagquery.v1.ExplainStallRequest
 	5,  // 5: lagquery.v1.LagService.GetLagHistory:input_type -> lagquery.v1.GetLagHistoryRequest
-	6,  // 6: lagquery.v1.LagService.ListGroups:input_type -> lagquery.v1.ListGroupsRequest
-	7,  // 7: lagquery.v1.LagService.ListClusters:input_type -> lagquery.v1.ListClustersRequest
-	8,  // 8: lagquery.v1.LagService.CalculateCatchUp:input_type -> lagquery.v1.CalculateCatchUpRequest
-	9,  // 9: lagquery.v1.LagService.GetGroupLag:output_type -> lagquery.v1.GroupLag
-	10, // 10: lagquery.v1.LagService.CheckCaughtUp:output_type -> lagquery.v1.CheckCaughtUpResponse
-	11, // 11: lagquery.v1.LagService.CheckGroupsCaughtUp:output_type -> lagquery.v1.CheckGroupsCaughtUpResponse
-	12, // 12: lagquery.v1.LagService.EstimateCatchUp:output_type -> lagquery.v1.EstimateCatchUpResponse
-	13, // 13: lagquery.v1.LagService.ExplainStall:output_type -> lagquery.v1.ExplainStallResponse
-	14, // 14: lagquery.v1.LagService.GetLagHistory:output_type -> lagquery.v1.GetLagHistoryResponse
-	15, // 15: lagquery.v1.LagService.ListGroups:output_type -> lagquery.v1.ListGroupsResponse
-	16, // 16: lagquery.v1.LagService.ListClusters:output_type -> lagquery.v1.ListClustersResponse
-	17, // 17: lagquery.v1.LagService.CalculateCatchUp:output_type -> lagquery.v1.CalculateCatchUpResponse
-	9,  // [9:18] is the sub-list for method output_type
-	0,  // [0:9] is the sub-list for method input_type
+	6,  // 6: lagquery.v1.LagService.RecommendConsumers:input_type -> lagquery.v1.RecommendConsumersRequest
+	7,  // 7: lagquery.v1.LagService.ListGroups:input_type -> lagquery.v1.ListGroupsRequest
+	8,  // 8: lagquery.v1.LagService.ListClusters:input_type -> lagquery.v1.ListClustersRequest
+	9,  // 9: lagquery.v1.LagService.CalculateCatchUp:input_type -> lagquery.v1.CalculateCatchUpRequest
+	10, // 10: lagquery.v1.LagService.GetGroupLag:output_type -> lagquery.v1.GroupLag
+	11, // 11: lagquery.v1.LagService.CheckCaughtUp:output_type -> lagquery.v1.CheckCaughtUpResponse
+	12, // 12: lagquery.v1.LagService.CheckGroupsCaughtUp:output_type -> lagquery.v1.CheckGroupsCaughtUpResponse
+	13, // 13: lagquery.v1.LagService.EstimateCatchUp:output_type -> lagquery.v1.EstimateCatchUpResponse
+	14, // 14: lagquery.v1.LagService.ExplainStall:output_type -> lagquery.v1.ExplainStallResponse
+	15, // 15: lagquery.v1.LagService.GetLagHistory:output_type -> lagquery.v1.GetLagHistoryResponse
+	16, // 16: lagquery.v1.LagService.RecommendConsumers:output_type -> lagquery.v1.RecommendConsumersResponse
+	17, // 17: lagquery.v1.LagService.ListGroups:output_type -> lagquery.v1.ListGroupsResponse
+	18, // 18: lagquery.v1.LagService.ListClusters:output_type -> lagquery.v1.ListClustersResponse
+	19, // 19: lagquery.v1.LagService.CalculateCatchUp:output_type -> lagquery.v1.CalculateCatchUpResponse
+	10, // [10:20] is the sub-list for method output_type
+	0,  // [0:10] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -95,6 +100,7 @@ func file_lagquery_v1_service_proto_init() {
 	file_lagquery_v1_history_proto_init()
 	file_lagquery_v1_lag_proto_init()
 	file_lagquery_v1_lists_proto_init()
+	file_lagquery_v1_sizing_proto_init()
 	file_lagquery_v1_stall_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -25,6 +25,7 @@ const (
 	LagService_EstimateCatchUp_FullMethodName     = "/lagquery.v1.LagService/EstimateCatchUp"
 	LagService_ExplainStall_FullMethodName        = "/lagquery.v1.LagService/ExplainStall"
 	LagService_GetLagHistory_FullMethodName       = "/lagquery.v1.LagService/GetLagHistory"
+	LagService_RecommendConsumers_FullMethodName  = "/lagquery.v1.LagService/RecommendConsumers"
 	LagService_ListGroups_FullMethodName          = "/lagquery.v1.LagService/ListGroups"
 	LagService_ListClusters_FullMethodName        = "/lagquery.v1.LagService/ListClusters"
 	LagService_CalculateCatchUp_FullMethodName    = "/lagquery.v1.LagService/CalculateCatchUp"
@@ -52,6 +53,8 @@ type LagServiceClient interface {
 	ExplainStall(ctx context.Context, in *ExplainStallRequest, opts ...grpc.CallOption) (*ExplainStallResponse, error)
 	// How has its lag moved over the last hours or days?
 	GetLagHistory(ctx context.Context, in *GetLagHistoryRequest, opts ...grpc.CallOption) (*GetLagHistoryResponse, error)
+	// How many consumers should it run? It answers within 2 s, so an autoscaler can ask.
+	RecommendConsumers(ctx context.Context, in *RecommendConsumersRequest, opts ...grpc.CallOption) (*RecommendConsumersResponse, error)
 	// How far behind are many groups?
 	ListGroups(ctx context.Context, in *ListGroupsRequest, opts ...grpc.CallOption) (*ListGroupsResponse, error)
 	// Which clusters are there, and can they be reached?
@@ -128,6 +131,16 @@ func (c *lagServiceClient) GetLagHistory(ctx context.Context, in *GetLagHistoryR
 	return out, nil
 }
 
+func (c *lagServiceClient) RecommendConsumers(ctx context.Context, in *RecommendConsumersRequest, opts ...grpc.CallOption) (*RecommendConsumersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecommendConsumersResponse)
+	err := c.cc.Invoke(ctx, LagService_RecommendConsumers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *lagServiceClient) ListGroups(ctx context.Context, in *ListGroupsRequest, opts ...grpc.CallOption) (*ListGroupsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListGroupsResponse)
@@ -180,6 +193,8 @@ type LagServiceServer interface {
 	ExplainStall(context.Context, *ExplainStallRequest) (*ExplainStallResponse, error)
 	// How has its lag moved over the last hours or days?
 	GetLagHistory(context.Context, *GetLagHistoryRequest) (*GetLagHistoryResponse, error)
+	// How many consumers should it run? It answers within 2 s, so an autoscaler can ask.
+	RecommendConsumers(context.Context, *RecommendConsumersRequest) (*RecommendConsumersResponse, error)
 	// How far behind are many groups?
 	ListGroups(context.Context, *ListGroupsRequest) (*ListGroupsResponse, error)
 	// Which clusters are there, and can they be reached?
@@ -213,6 +228,9 @@ func (UnimplementedLagServiceServer) ExplainStall(context.Context, *ExplainStall
 }
 func (UnimplementedLagServiceServer) GetLagHistory(context.Context, *GetLagHistoryRequest) (*GetLagHistoryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetLagHistory not implemented")
+}
+func (UnimplementedLagServiceServer) RecommendConsumers(context.Context, *RecommendConsumersRequest) (*RecommendConsumersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RecommendConsumers not implemented")
 }
 func (UnimplementedLagServiceServer) ListGroups(context.Context, *ListGroupsRequest) (*ListGroupsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListGroups not implemented")
@@ -352,6 +370,24 @@ func _LagService_GetLagHistory_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LagService_RecommendConsumers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecommendConsumersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LagServiceServer).RecommendConsumers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LagService_RecommendConsumers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LagServiceServer).RecommendConsumers(ctx, req.(*RecommendConsumersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _LagService_ListGroups_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListGroupsRequest)
 	if err := dec(in); err != nil {
@@ -436,6 +472,10 @@ var LagService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetLagHistory",
 			Handler:    _LagService_GetLagHistory_Handler,
+		},
+		{
+			MethodName: "RecommendConsumers",
+			Handler:    _LagService_RecommendConsumers_Handler,
 		},
 		{
 			MethodName: "ListGroups",

@@ -26,6 +26,10 @@ http:
         - get: /v1/gate
     - selector: lagquery.v1.LagService.CheckGroupsCaughtUp
       get: /v1/gates
+    - selector: lagquery.v1.LagService.RecommendConsumers
+      get: /v1/groups/{group}/consumers
+      additional_bindings:
+        - get: /v1/consumers
     - selector: lagquery.v1.LagService.CalculateCatchUp
       get: /v1/calculator
     - selector: lagquery.v1.LagService.ListGroups
