@@ -104,7 +104,11 @@ func (r *commitsReader) readSample(ctx context.Context) bool {
 
 func (r *commitsReader) readRest(ctx context.Context) {
 	if sample := r.stretches[0]; sample.Unread > 0 {
-		r.read(ctx, r.plan.Ranges(r.from, sample.From, r.bytesLeft)...)
+		ranges := r.plan.Ranges(r.from, sample.From, r.bytesLeft)
+		if r.plan.Look.Known { // a point just inside the sample needs the commits before it too
+			ranges = append(ranges, lag.LogRange{From: r.from, To: sample.From, Offsets: r.plan.Look.Value})
+		}
+		r.read(ctx, ranges...)
 	}
 	if !r.plan.Look.Known {
 		r.readAround(ctx)

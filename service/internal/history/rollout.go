@@ -110,9 +110,10 @@ func (l *Log) paces(s *lag.Snapshot, in span) (rates []float64) {
 		return nil
 	}
 	parts := min(mostParts, lag.Median(counts)/leastCommits)
-	for i := range time.Duration(parts) {
+	for i := range parts {
 		length := in.to.Sub(in.from) / time.Duration(parts)
-		part, total := span{in.from.Add(i * length), in.from.Add((i + 1) * length)}, 0.0
+		from := in.from.Add(time.Duration(i) * length)
+		part, total := span{from, from.Add(length)}, 0.0
 		for _, p := range s.Existing() {
 			if own := within(p, part); len(own) > 1 && own[0].Offset.Known {
 				first, last := own[0], own[len(own)-1]
