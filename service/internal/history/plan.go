@@ -14,8 +14,8 @@ const (
 	roundsInLook, leastLook = 2, 256
 	// unseenRound is taken for the round of a group that the sample did not show: Kafka Streams' default.
 	unseenRound = 30 * time.Second
-	// Looks leave a third of the budget, to find where commits stopped.
-	looksShare  = 2.0 / 3
+	// Looks leave half of the budget, to find where commits stopped and resumed.
+	looksShare  = 0.5
 	leastPoints = 6
 )
 
