@@ -2,52 +2,50 @@ package server
 
 import (
 	"context"
-	"reflect"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/lagquery/lagquery/internal/authz"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// direct is the gRPC connection of the gateway and the adapters. It runs a call through the same
-// interceptors as the port, but on the caller's goroutine and without encoding it.
-//
-// A call is made as the caller in its context: the one that admitHTTP found, or one that an
-// adapter sets with authz.With. A token in its outgoing metadata comes before either.
+// direct is the gRPC connection of the HTTP API and the adapters. It runs a call through the same
+// interceptor as the port, but without encoding it. callerInProcess says whose call it is.
 type direct struct {
-	methods   map[string]directMethod
-	intercept grpc.UnaryServerInterceptor
+	in      interceptor
+	methods map[string]directMethod
 }
 
+// directMethod has one of the two handlers.
 type directMethod struct {
 	service any
-	handle  grpc.MethodHandler
+	unary   grpc.MethodHandler
+	stream  grpc.StreamHandler
 }
 
 func newDirect(g *guard) *direct {
-	return &direct{methods: map[string]directMethod{}, intercept: interceptCalls(entrance{g, g.callerInProcess})}
+	return &direct{in: interceptor{g, g.callerInProcess}, methods: map[string]directMethod{}}
 }
 
 // RegisterService makes direct a grpc.ServiceRegistrar.
 func (d *direct) RegisterService(description *grpc.ServiceDesc, service any) {
+	prefix := "/" + description.ServiceName + "/"
 	for _, method := range description.Methods {
-		d.methods["/"+description.ServiceName+"/"+method.MethodName] = directMethod{service, method.Handler}
+		d.methods[prefix+method.MethodName] = directMethod{service: service, unary: method.Handler}
+	}
+	for _, method := range description.Streams {
+		d.methods[prefix+method.StreamName] = directMethod{service: service, stream: method.Handler}
 	}
 }
 
+// Invoke runs on the caller's goroutine.
 func (d *direct) Invoke(ctx context.Context, name string, request, reply any, _ ...grpc.CallOption) error {
-	method, found := d.methods[name]
-	if !found {
+	method := d.methods[name]
+	if method.unary == nil {
 		return status.Errorf(codes.NotFound, "there is no call %s", name)
 	}
-	if err := applyParameters(ctx, request.(proto.Message)); err != nil {
-		return err
-	}
-	answer, err := method.handle(method.service, ctx, func(into any) error { share(into, request); return nil }, d.intercept)
+	answer, err := method.unary(method.service, ctx, func(into any) error { share(into, request); return nil }, d.in.unary)
 	if err != nil {
 		return status.Convert(err).Err() // as it would have come over the wire
 	}
@@ -55,17 +53,31 @@ func (d *direct) Invoke(ctx context.Context, name string, request, reply any, _ 
 	return nil
 }
 
-func (*direct) NewStream(_ context.Context, _ *grpc.StreamDesc, name string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
-	return nil, status.Errorf(codes.NotFound, "there is no streaming call %s", name)
+// NewStream is for calls with one request and many answers. The call begins when the request is sent.
+func (d *direct) NewStream(ctx context.Context, _ *grpc.StreamDesc, name string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
+	return d.open(ctx, name)
 }
 
-// share gives a new message the fields of another of its type, without copying what they hold.
-func share(to, from any) { reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem()) }
-
-func (g *guard) callerInProcess(ctx context.Context) (authz.Caller, error) {
-	given, _ := metadata.FromOutgoingContext(ctx)
-	if caller, found := authz.Lookup(ctx); found && len(given[authorizationKey]) == 0 {
-		return caller, nil
+func (d *direct) open(ctx context.Context, name string) (*directStream, error) {
+	method := d.methods[name]
+	if method.stream == nil {
+		return nil, status.Errorf(codes.NotFound, "there is no streaming call %s", name)
 	}
-	return g.callers.Identify(authz.Credentials{Authorization: given[authorizationKey]})
+	return newDirectStream(ctx, func(stream grpc.ServerStream) error {
+		return d.in.stream(method.service, stream, &grpc.StreamServerInfo{FullMethod: name, IsServerStream: true}, method.stream)
+	}), nil
+}
+
+// share gives a new message the fields of another of its kind, without copying what they hold.
+// Copying the struct would race with a port that is encoding the same answer.
+func share(to, from any) {
+	target, source := to.(proto.Message).ProtoReflect(), from.(proto.Message).ProtoReflect()
+	if target.Type() != source.Type() { // one is a dynamic message, whose lists are of another kind
+		proto.Merge(target.Interface(), source.Interface())
+		return
+	}
+	source.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		target.Set(field, value)
+		return true
+	})
 }

@@ -5,71 +5,52 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/health"
-	"google.golang.org/protobuf/proto"
-
-	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
 // gateway is the whole HTTP surface. It has no http.ServeMux in front, which would redirect
 // the paths of groups with names such as "..".
 type gateway struct {
-	mux    *runtime.ServeMux
-	routes []string
-	guard  *guard
-	log    *slog.Logger
+	mux   *runtime.ServeMux
+	conn  *direct
+	guard *guard
+	// access is by method and path. A route that is not in it needs credentials, as do the API's.
+	access map[string]access
+	// listed are the routes that a 404 names.
+	listed []string
 }
 
-func newGateway(client grpc.ClientConnInterface, checks *health.Server, guard *guard) (*gateway, error) {
-	g := &gateway{guard: guard, log: guard.log}
+func newGateway(conn *direct, guard *guard) (*gateway, error) {
+	g := &gateway{conn: conn, guard: guard, access: map[string]access{}}
 	g.mux = runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonFormat),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithDisablePathLengthFallback(),
-		runtime.WithMiddlewares(g.screenResets, holdParameters),
-		runtime.WithIncomingHeaderMatcher(noHeader),
-		runtime.WithOutgoingHeaderMatcher(noHeader),
-		runtime.WithForwardResponseOption(limitWriteTime),
-		runtime.WithForwardResponseOption(setGateStatus),
-		runtime.WithWriteContentLength(), // a chunked answer takes an extra write
-		runtime.WithErrorHandler(g.writeError),
+		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+			g.writeError(w, r, err)
+		}),
 		runtime.WithRoutingErrorHandler(g.writeNoRoute),
 	)
-	api := lagv1.NewLagServiceClient(client)
-	if err := errors.Join(g.addAPI(client), g.addPlainRoutes(checks), g.addPage(), g.addFlaggerHook(api)); err != nil {
-		return nil, err
-	}
-	return g, nil
+	return g, g.addAPI()
 }
-
-// limitWriteTime keeps a caller that stops reading from holding its answer for as long as a gate may wait.
-func limitWriteTime(_ context.Context, w http.ResponseWriter, _ proto.Message) error {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(answerTimeout)) // the server's own still holds if this fails
-	return nil
-}
-
-func noHeader(string) (string, bool) { return "", false }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r, err := g.guard.admitHTTP(r)
+	r, err := g.guard.admitHTTP(r, g.access[r.Method+" "+r.URL.EscapedPath()])
 	if err == nil {
 		err = bufferBody(w, r)
 	}
 	if err != nil {
-		g.writeError(r.Context(), g.mux, jsonFormat, w, r, err)
+		g.writeError(w, r, err)
 		return
 	}
 	g.mux.ServeHTTP(w, r)
 }
 
-// bufferBody reads the body first, because generated handlers ignore errors in one they discard.
+// bufferBody reads the body first, so that every route refuses a large one alike.
 func bufferBody(w http.ResponseWriter, r *http.Request) error {
 	if r.Body == http.NoBody {
 		return nil
@@ -88,18 +69,18 @@ func bufferBody(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (g *gateway) writeError(ctx context.Context, mux *runtime.ServeMux, format runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+func (g *gateway) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	g.noteError(w, r, err)
 	if refused, ok := errors.AsType[*failure](err); ok && refused.httpStatus != 0 {
 		err = &runtime.HTTPStatusError{HTTPStatus: refused.httpStatus, Err: err}
 	}
-	runtime.DefaultHTTPErrorHandler(ctx, mux, format, challenger{w}, r, err)
+	runtime.DefaultHTTPErrorHandler(r.Context(), g.mux, jsonFormat, challenger{w}, r, err)
 }
 
 // noteError sets an error's headers, and logs a refusal that never reached the gRPC server's log.
 func (g *gateway) noteError(w http.ResponseWriter, r *http.Request, err error) {
 	if refused, ok := errors.AsType[*failure](err); ok {
-		g.log.InfoContext(r.Context(), "refused request", "path", quote(r.URL.Path), "reason", refused.reason, "field", refused.field, "peer", r.RemoteAddr)
+		g.guard.log.InfoContext(r.Context(), "refused request", "path", quote(r.URL.Path), "reason", refused.reason, "field", refused.field, "peer", r.RemoteAddr)
 	}
 	setRetryAfter(w, err)
 }

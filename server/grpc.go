@@ -1,15 +1,9 @@
 package server
 
 import (
-	"context"
-	"fmt"
-	"log/slog"
-	"runtime/debug"
 	"time"
 
-	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -26,40 +20,17 @@ var pingPolicy = keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWit
 // retired, with time for the longest call to end. That also spreads callers over new replicas.
 var connectionLife = keepalive.ServerParameters{MaxConnectionAge: 10 * time.Minute, MaxConnectionAgeGrace: writeTimeout}
 
-func newGRPCServer(checks *health.Server, in entrance, options ...grpc.ServerOption) *grpc.Server {
-	onPanic := recovery.WithRecoveryHandlerContext(reportPanic(in.log))
+func newGRPCServer(checks *health.Server, in interceptor, options ...grpc.ServerOption) *grpc.Server {
 	s := grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveEnforcementPolicy(pingPolicy),
 		grpc.KeepaliveParams(connectionLife),
-		grpc.UnaryInterceptor(interceptCalls(in)),
-		grpc.ChainStreamInterceptor(in.stream, recovery.StreamServerInterceptor(onPanic)),
+		grpc.UnaryInterceptor(in.unary),
+		grpc.StreamInterceptor(in.stream),
 	)...)
 	healthpb.RegisterHealthServer(s, checks)
 	checks.SetServingStatus(lagv1.LagService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
 	reflection.Register(s)
 	return s
-}
-
-// reportPanic keeps the panic's text in the log, since it may hold what a caller should not see.
-func reportPanic(log *slog.Logger) recovery.RecoveryHandlerFuncContext {
-	return func(ctx context.Context, cause any) error {
-		log.ErrorContext(ctx, "panic in a call", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
-		return &failure{code: codes.Internal, reason: "INTERNAL", message: "internal error: the server's log has the cause"}
-	}
-}
-
-// interceptCalls is what every call passes, however it came in.
-func interceptCalls(in entrance) grpc.UnaryServerInterceptor {
-	recovering := recovery.UnaryServerInterceptor(recovery.WithRecoveryHandlerContext(reportPanic(in.log)))
-	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
-		defer cancel()
-		err = in.call(ctx, info.FullMethod, func(ctx context.Context) error {
-			reply, err = recovering(ctx, req, info, handler)
-			return err
-		})
-		return reply, err
-	}
 }

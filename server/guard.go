@@ -1,31 +1,15 @@
 package server
 
 import (
-	"errors"
 	"log/slog"
 	"net/http"
 
 	"google.golang.org/grpc/codes"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/server/metrics"
 )
-
-// open lists the RPCs and routes that need no caller. Whatever is in neither list needs one.
-var open = map[string]bool{
-	healthpb.Health_Check_FullMethodName: true,
-	healthpb.Health_List_FullMethodName:  true,
-	healthpb.Health_Watch_FullMethodName: true,
-
-	"GET /healthz": true, "HEAD /healthz": true,
-	"GET /readyz": true, "HEAD /readyz": true,
-}
-
-// credentialsInBody lists the adapters whose senders cannot set an Authorization header. A request
-// without credentials reaches them with no caller, and their calls are refused unless they add one.
-var credentialsInBody = map[string]bool{"POST /hooks/flagger": true}
 
 // guard decides who is calling and whether they are within their limits, for every way in.
 type guard struct {
@@ -33,10 +17,10 @@ type guard struct {
 	budgets      budgets
 	loopbackOnly bool
 	origins      *http.CrossOriginProtection
-	pageRoutes   map[string]bool // open too
-	signedRoute  string          // checks a signature itself, which no web page can make
 	metrics      *metrics.Metrics
 	log          *slog.Logger
+	// stopping is closed when shutdown begins.
+	stopping chan struct{}
 }
 
 func newGuard(cfg Config) (*guard, error) {
@@ -48,44 +32,33 @@ func newGuard(cfg Config) (*guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cfg.Metrics == nil {
-		cfg.Metrics = metrics.New()
-	}
-	return &guard{callers: callers, budgets: budgets{limits: cfg.Limits}, loopbackOnly: cfg.loopbackOnly(), origins: origins, metrics: cfg.Metrics, log: cfg.Logger}, nil
-}
-
-func unauthenticated(err error) error {
-	if err == nil {
-		return nil
-	}
-	reason := "BAD_CREDENTIALS"
-	if errors.Is(err, authz.ErrNoCredentials) {
-		reason = "NO_CREDENTIALS"
-	}
-	return &failure{code: codes.Unauthenticated, reason: reason, message: err.Error()}
+	return &guard{
+		callers: callers, budgets: budgets{limits: cfg.Limits}, loopbackOnly: cfg.loopbackOnly(), origins: origins,
+		metrics: cfg.Metrics, log: cfg.Logger, stopping: make(chan struct{}),
+	}, nil
 }
 
 // admitHTTP returns the request with its caller in the context. It runs before routing, and before the body is read.
-func (g *guard) admitHTTP(r *http.Request) (*http.Request, error) {
-	route := r.Method + " " + r.URL.EscapedPath()
-	if route == g.signedRoute {
+func (g *guard) admitHTTP(r *http.Request, rule access) (*http.Request, error) {
+	if rule == signed {
 		return r, nil
 	}
 	if err := g.checkHost(r.Host); err != nil {
 		return r, g.refusedHTTP(err)
 	}
-	if open[route] || g.pageRoutes[route] {
+	if rule == open {
 		return r, nil
 	}
-	caller, err := g.callers.Identify(authz.Credentials{Authorization: r.Header.Values(authorizationKey), TLS: r.TLS})
-	if credentialsInBody[route] && (errors.Is(err, authz.ErrNoCredentials) || errors.Is(err, authz.ErrUnknownCertificate)) {
+	given := authz.Credentials{Authorization: r.Header.Values(authorizationKey), TLS: r.TLS}
+	who, err := g.authenticate(given)
+	if err != nil && rule == tokenInBody && len(given.Authorization) == 0 {
 		return r, nil
 	}
 	if err != nil {
-		return r, g.refusedHTTP(unauthenticated(err))
+		return r, g.refusedHTTP(err)
 	}
-	r.Header.Del(authorizationKey) // the caller goes on, and the secret stops here
-	return r.WithContext(authz.With(r.Context(), caller)), nil
+	r.Header.Del(authorizationKey) // no adapter sees the secret
+	return r.WithContext(who.into(r.Context())), nil
 }
 
 // checkHost stops DNS rebinding, by which any web page could read a server that trusts loopback.

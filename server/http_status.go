@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"math"
 	"net/http"
 	"strconv"
@@ -11,25 +10,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-
-	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
-// setGateStatus turns a gate's no into a 412, so that curl --fail is a gate.
-func setGateStatus(ctx context.Context, w http.ResponseWriter, response proto.Message) error {
-	if gate, ok := response.(*lagv1.CheckCaughtUpResponse); ok && !gate.GetCaughtUp() && !askedSoftly(ctx) {
-		w.WriteHeader(http.StatusPreconditionFailed)
+// httpStatusOf turns a gate's no into a 412, so that curl --fail is a gate. A gate is a call that can be asked softly.
+func httpStatusOf(request, answer proto.Message) int {
+	asked, isGate := request.(interface{ GetSoft() bool })
+	verdict, hasVerdict := answer.(interface{ GetCaughtUp() bool })
+	if isGate && hasVerdict && !verdict.GetCaughtUp() && !asked.GetSoft() {
+		return http.StatusPreconditionFailed
 	}
-	return nil
-}
-
-func askedSoftly(ctx context.Context) bool {
-	held, ok := ctx.Value(parametersKey{}).(*parameters)
-	if !ok {
-		return false
-	}
-	request, _ := held.request.(*lagv1.CheckCaughtUpRequest)
-	return request.GetSoft()
+	return http.StatusOK
 }
 
 // setRetryAfter follows the error's RetryInfo, and asks for a second if it has none.

@@ -1,9 +1,7 @@
 package server
 
 import (
-	"context"
 	"errors"
-	"net/http"
 	"net/url"
 	"strings"
 	"unicode/utf8"
@@ -15,53 +13,20 @@ import (
 	"github.com/lagquery/lagquery/internal/timespan"
 )
 
-// The gateway's own query parser drops unknown parameters, loses error details, and can be
-// replaced only for the whole process. So holdParameters hides the query from it, and
-// applyParameters reads the query at the first point where the request's type is known.
-
-type parametersKey struct{}
-
 // parameters are what a URL says about a call.
 type parameters struct {
 	path     map[string]string
 	rawQuery string
-	// request is the call as it was sent, for those who shape its answer.
-	request proto.Message
 }
 
-func holdParameters(next runtime.HandlerFunc) runtime.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
-		held := &parameters{path: path, rawQuery: r.URL.RawQuery}
-		r = r.WithContext(context.WithValue(r.Context(), parametersKey{}, held))
-		r.URL = new(*r.URL)
-		r.URL.RawQuery = ""
-		next(w, r, path)
-	}
-}
-
-// releaseParameters undoes holdParameters, for an adapter that builds its own calls.
-func releaseParameters(adapter http.Handler) runtime.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request, _ map[string]string) {
-		if held, ok := r.Context().Value(parametersKey{}).(*parameters); ok {
-			r.URL.RawQuery, held.rawQuery = held.rawQuery, ""
-		}
-		adapter.ServeHTTP(w, r)
-	}
-}
-
-func applyParameters(ctx context.Context, req proto.Message) error {
-	held, ok := ctx.Value(parametersKey{}).(*parameters)
-	if !ok {
-		return nil
-	}
-	held.request = req
-	return held.fill(req)
-}
-
-func (p *parameters) fill(req proto.Message) error {
+// fill refuses whatever it cannot use, by name.
+func (p parameters) fill(req proto.Message) error {
 	for name, value := range p.path {
 		if !utf8.ValidString(value) {
 			return badParameter(name, "is not valid UTF-8")
+		}
+		if err := runtime.PopulateFieldFromPath(req, name, value); err != nil {
+			return badParameter(name, "in the path cannot be %s", quote(value))
 		}
 	}
 	seen := map[protoreflect.Name]bool{}
@@ -86,7 +51,7 @@ func fillFromMap(req proto.Message, values map[string]string) error {
 	for name, value := range values {
 		query.Set(name, value)
 	}
-	return (&parameters{rawQuery: query.Encode()}).fill(req)
+	return parameters{rawQuery: query.Encode()}.fill(req)
 }
 
 // decodePair stands in for url.ParseQuery, whose errors do not say which parameter is at fault.
@@ -104,7 +69,7 @@ func decodePair(pair string) (name, value string, err error) {
 	return name, value, nil
 }
 
-func (p *parameters) set(req proto.Message, name, value string, seen map[protoreflect.Name]bool) error {
+func (p parameters) set(req proto.Message, name, value string, seen map[protoreflect.Name]bool) error {
 	fields := req.ProtoReflect().Descriptor().Fields()
 	field := fieldNamed(fields, name)
 	if field == nil {

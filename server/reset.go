@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -30,20 +28,8 @@ func trustOrigins(origins []string) (*http.CrossOriginProtection, error) {
 	return protection, nil
 }
 
-// screenResets refuses a reset that is forged or ambiguous. It is the only POST about a group.
-func (g *gateway) screenResets(next runtime.HandlerFunc) runtime.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
-		if group, named := path["group"]; named && r.Method == http.MethodPost {
-			if err := g.checkReset(r, group); err != nil {
-				g.writeError(r.Context(), g.mux, jsonFormat, w, r, g.guard.refusedHTTP(err))
-				return
-			}
-		}
-		next(w, r, path)
-	}
-}
-
-func (g *gateway) checkReset(r *http.Request, group string) error {
+// readReset refuses a reset that is forged or ambiguous. It is the only request with a body.
+func (g *gateway) readReset(r *http.Request, group string, request *lagv1.ResetOffsetsRequest) error {
 	// A browser sends its client certificate with any page's POST.
 	if g.guard.origins.Check(r) != nil {
 		return &failure{
@@ -55,7 +41,7 @@ func (g *gateway) checkReset(r *http.Request, group string) error {
 		name, _, _ := strings.Cut(r.URL.RawQuery, "=")
 		return badParameter(name, "is in the query, which a reset may not have: put it in the JSON body")
 	}
-	request, err := peekAtReset(r)
+	err := decodeReset(r.Body, request)
 	if _, worded := errors.AsType[*failure](err); worded {
 		return err
 	}
@@ -71,18 +57,15 @@ func (g *gateway) checkReset(r *http.Request, group string) error {
 	return nil
 }
 
-// peekAtReset leaves the body for the generated handler, which overwrites its group with the path's.
-func peekAtReset(r *http.Request) (*lagv1.ResetOffsetsRequest, error) {
-	body, err := io.ReadAll(r.Body)
+func decodeReset(from io.Reader, request *lagv1.ResetOffsetsRequest) error {
+	body, err := io.ReadAll(from)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	request := &lagv1.ResetOffsetsRequest{}
 	if err := protojson.Unmarshal(body, request); err != nil {
-		return nil, err
+		return err
 	}
-	return request, refuseNullPartition(body)
+	return refuseNullPartition(body)
 }
 
 // refuseNullPartition tells null, as from a script's unset variable, from the 0 that generated clients leave out.

@@ -1,5 +1,5 @@
 // Package server serves the API over gRPC and, on a second port, as JSON over HTTP.
-// The HTTP gateway and the adapters are gRPC clients, so every call passes the same interceptors.
+// The HTTP gateway and the adapters are gRPC clients, so every call and stream passes one interceptor.
 package server
 
 import (
@@ -81,8 +81,9 @@ type Server struct {
 	http         *http.Server
 	httpListener net.Listener
 
-	client *direct
-	slack  *slack.Adapter
+	client   *direct
+	guard    *guard
+	adapters []adapter
 }
 
 // Listen binds both addresses. Connections wait until Serve is called.
@@ -103,6 +104,9 @@ func Listen(cfg Config, api lagv1.LagServiceServer) (*Server, error) {
 func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListener net.Listener) (*Server, error) {
 	cfg.Logger = LogRequestIDs(cmp.Or(cfg.Logger, slog.Default()))
 	cfg.ShutdownGrace = cmp.Or(cfg.ShutdownGrace, defaultShutdownGrace)
+	if cfg.Metrics == nil {
+		cfg.Metrics = metrics.New()
+	}
 	s := &Server{
 		cfg:          cfg,
 		health:       health.NewServer(),
@@ -117,27 +121,39 @@ func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListene
 	if err != nil {
 		return nil, err
 	}
-	s.client = newDirect(guard)
-	s.grpc = newGRPCServer(s.health, entrance{guard, guard.callerOnPort}, grpcOptions...)
+	s.guard, s.client = guard, newDirect(guard)
+	s.grpc = newGRPCServer(s.health, interceptor{guard, guard.callerOnPort}, grpcOptions...)
 	for _, registrar := range []grpc.ServiceRegistrar{s.grpc, s.client} {
 		lagv1.RegisterLagServiceServer(registrar, api)
 		if cfg.Offsets != nil {
 			lagv1.RegisterOffsetServiceServer(registrar, cfg.Offsets)
 		}
 	}
-	guard.metrics.Add(metrics.Lag(cfg.ExportedLag, lagv1.NewLagServiceClient(s.client)))
-	if s.slack, err = slack.New(cfg.Slack, lagv1.NewLagServiceClient(s.client), cfg.Logger); err != nil {
-		return nil, fmt.Errorf("slack: %w", err)
-	}
-	handler, err := newGateway(s.client, s.health, guard)
-	if err == nil && cfg.Slack.SigningSecret.IsSet() {
-		err = handler.addSlackHook(s.slack)
-	}
+	handler, err := newGateway(s.client, guard)
 	if err != nil {
 		return nil, fmt.Errorf("building the gateway: %w", err)
 	}
+	if err := s.addAdapters(handler); err != nil {
+		return nil, err
+	}
 	s.http = newHTTPServer(withCommonHeaders(withCORS(cfg.CORSOrigins, handler)), cfg.Logger)
 	return s, nil
+}
+
+func (s *Server) addAdapters(to *gateway) error {
+	for _, build := range adapters {
+		a, err := build(wiring{Config: s.cfg, conn: s.client, health: s.health, gateway: to})
+		if err != nil {
+			return err
+		}
+		for i := range a.routes {
+			if err := to.add(&a.routes[i]); err != nil {
+				return fmt.Errorf("adding %s: %w", a.routes[i].path, err)
+			}
+		}
+		s.adapters = append(s.adapters, a)
+	}
+	return nil
 }
 
 // encrypt puts TLS, if it is set, on the HTTP listener, and returns the options that put it on gRPC.
@@ -181,7 +197,11 @@ func (s *Server) Serve(ctx context.Context) error {
 	stopped := make(chan error, 2)
 	go func() { stopped <- s.grpc.Serve(s.grpcListener) }()
 	go func() { stopped <- s.http.Serve(s.httpListener) }()
-	s.slack.Start()
+	for _, a := range s.adapters {
+		if a.start != nil {
+			a.start()
+		}
+	}
 	defer s.shutDown(context.WithoutCancel(ctx))
 
 	select {
@@ -196,6 +216,7 @@ func (s *Server) shutDown(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.ShutdownGrace)
 	defer cancel()
 	s.health.Shutdown()
+	close(s.guard.stopping)
 	s.cfg.Logger.Info("shutting down")
 
 	finished := make(chan struct{})
@@ -216,9 +237,13 @@ func (s *Server) finishCalls(ctx context.Context) {
 	if s.cfg.Drain != nil {
 		s.cfg.Drain()
 	}
-	var followUps sync.WaitGroup
-	defer followUps.Wait()
-	followUps.Go(func() { s.slack.Shutdown(ctx) }) // apart, so that a silent Slack keeps no port open
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	for _, a := range s.adapters {
+		if a.stop != nil {
+			stopping.Go(func() { a.stop(ctx) }) // apart, so that a silent Slack keeps no port open
+		}
+	}
 
 	_ = s.http.Shutdown(ctx) // a timeout is handled by the caller
 	s.grpc.GracefulStop()

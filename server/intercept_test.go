@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/server/metrics"
 )
 
 func TestAnHTTPCallIsLoggedWithItsPeer(t *testing.T) {
@@ -20,18 +21,18 @@ func TestAnHTTPCallIsLoggedWithItsPeer(t *testing.T) {
 	}
 }
 
-// BenchmarkEntrance is what a token, the limits, the request id and the metrics add to a call.
-func BenchmarkEntrance(b *testing.B) {
-	g, err := newGuard(Config{Auth: twoTokens, Limits: Limits{Rate: 1e9}, Logger: slog.New(slog.DiscardHandler)})
+// BenchmarkInterceptor is what a token, the limits, the request id and the metrics add to a call.
+func BenchmarkInterceptor(b *testing.B) {
+	g, err := newGuard(Config{Auth: twoTokens, Limits: Limits{Rate: 1e9}, Metrics: metrics.New(), Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		b.Fatal(err)
 	}
-	port := entrance{g, g.callerOnPort}
+	port := interceptor{g, g.callerOnPort}
 	ctx := metadata.NewIncomingContext(b.Context(), metadata.Pairs(authorizationKey, "Bearer "+secret))
 	ctx = grpc.NewContextWithServerTransportStream(ctx, discardHeaders{})
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := port.call(ctx, lagv1.LagService_GetGroupLag_FullMethodName, func(context.Context) error { return nil }); err != nil {
+		if err := port.call(ctx, lagv1.LagService_GetGroupLag_FullMethodName, func(context.Context, identity) error { return nil }); err != nil {
 			b.Fatal(err)
 		}
 	}

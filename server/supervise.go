@@ -1,0 +1,61 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	"github.com/lagquery/lagquery/internal/authz"
+)
+
+var errShuttingDown = &failure{code: codes.Unavailable, reason: "SHUTTING_DOWN", message: "the server is shutting down"}
+
+// supervise runs a stream until the server stops, or the credentials that opened it no longer would.
+func (g *guard) supervise(ctx context.Context, who identity, stream grpc.ServerStream, handle func(grpc.ServerStream) error) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	confirm := func() {
+		if err := g.confirm(who); err != nil {
+			end(err)
+		}
+	}
+	go func() {
+		for ticks := time.Tick(authz.RereadInterval); ; {
+			select {
+			case <-ticks:
+				confirm()
+			case <-g.stopping:
+				end(errShuttingDown)
+				return
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	if direct, ok := stream.(*directServerStream); ok {
+		direct.ctx = ctx // so that a send to a reader who has stopped ends too
+	}
+	err := handle(supervisedStream{stream, ctx, confirm})
+	if reason, ours := context.Cause(ctx).(*failure); ours { //nolint:errorlint // set above, and never wrapped
+		return reason
+	}
+	return err
+}
+
+// supervisedStream sends nothing that a new call with the same credentials would be refused.
+type supervisedStream struct {
+	grpc.ServerStream
+	ctx     context.Context
+	confirm func()
+}
+
+func (s supervisedStream) Context() context.Context { return s.ctx }
+
+func (s supervisedStream) SendMsg(answer any) error {
+	if s.confirm(); s.ctx.Err() != nil {
+		return statusOf(s.ctx)
+	}
+	return s.ServerStream.SendMsg(answer)
+}
