@@ -9,7 +9,8 @@ lint:
     - COMMENT_RPC
     - COMMENT_SERVICE
   except:
-    # GetGroupLag returns the resource itself, GroupLag.
+    # GetGroupLag and WatchGroupLag return the resource itself, GroupLag.
+    - RPC_REQUEST_RESPONSE_UNIQUE
     - RPC_RESPONSE_STANDARD_NAME
 breaking:
   use:

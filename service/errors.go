@@ -24,6 +24,7 @@ const (
 	groupActive      lag.Reason = "GROUP_ACTIVE"
 	consumersUnknown lag.Reason = "CONSUMERS_UNKNOWN"
 	tooManyWatched   lag.Reason = "TOO_MANY_WATCHED_GROUPS"
+	shuttingDown     lag.Reason = "SHUTTING_DOWN"
 )
 
 var codeOf = map[lag.Reason]codes.Code{
@@ -34,6 +35,7 @@ var codeOf = map[lag.Reason]codes.Code{
 	resetDisabled:             codes.FailedPrecondition,
 	groupActive:               codes.FailedPrecondition,
 	consumersUnknown:          codes.FailedPrecondition,
+	shuttingDown:              codes.Unavailable,
 	tooManyWatched:            codes.ResourceExhausted,
 	lag.BudgetSpent:           codes.ResourceExhausted,
 	lag.GroupNotFound:         codes.NotFound,

@@ -20,9 +20,13 @@ func (s *Service) GetGroupLag(ctx context.Context, request *lagv1.GetGroupLagReq
 	if err != nil {
 		return nil, toStatus(t.explain(ctx, err))
 	}
-	answer := lag.Report(snapshot, int(request.GetLimit()))
+	return s.groupLag(t, snapshot, request.GetLimit()), nil
+}
+
+func (s *Service) groupLag(t target, snapshot *lag.Snapshot, limit int32) *lagv1.GroupLag {
+	answer := lag.Report(snapshot, int(limit))
 	s.describe(answer, t.cluster, snapshot, len(t.query.Topics)+len(t.query.Exclude) > 0)
-	return answer, nil
+	return answer
 }
 
 func (t target) read(ctx context.Context, inspect bool, maxAge time.Duration) (*lag.Snapshot, error) {

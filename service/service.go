@@ -81,6 +81,7 @@ type cluster struct {
 	recent     *recent
 	past       *past
 	gates      *gateReadings
+	feeds      lagFeeds
 	turns      *turns
 	surveys    *lru.Cache[string, recentSurvey]
 }
@@ -111,7 +112,7 @@ func New(config Config) (*Service, error) {
 	return s, nil
 }
 
-// Drain makes calls that are watching or waiting answer now, with what they have.
+// Drain makes calls that are watching or waiting answer now, with what they have, and ends streams.
 func (s *Service) Drain() { s.drain() }
 
 // Close stops all sampling.

@@ -316,6 +316,117 @@ func (x *GetGroupLagRequest) GetMaxAge() *durationpb.Duration {
 	return nil
 }
 
+// Asks for a group's lag now, and again at each interval.
+type WatchGroupLagRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be empty when one cluster is configured, or one is the default.
+	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The consumer group: any name that Kafka accepts, up to 1,024 bytes.
+	Group string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	// Exactly these topics, commits or not. When empty: every topic that the group has commits on,
+	// is assigned or subscribes to.
+	Topics []string `protobuf:"bytes,3,rep,name=topics,proto3" json:"topics,omitempty"`
+	// Topics to leave out.
+	ExcludeTopics []string `protobuf:"bytes,4,rep,name=exclude_topics,json=excludeTopics,proto3" json:"exclude_topics,omitempty"`
+	// Read no records: quicker, but pending is an upper bound and time lag is absent.
+	OffsetsOnly bool `protobuf:"varint,5,opt,name=offsets_only,json=offsetsOnly,proto3" json:"offsets_only,omitempty"`
+	// List only this many partitions, unknown and worst first. Totals still cover all. 0 lists all.
+	Limit int32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Accept a first answer that was read for another watcher this long ago. The default is the
+	// interval, or 2s if that is less. Later answers are sent as they are read.
+	MaxAge *durationpb.Duration `protobuf:"bytes,7,opt,name=max_age,json=maxAge,proto3" json:"max_age,omitempty"`
+	// The time between answers: 2s by default, at least 250ms, and at most 24h.
+	Interval      *durationpb.Duration `protobuf:"bytes,8,opt,name=interval,proto3" json:"interval,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchGroupLagRequest) Reset() {
+	*x = WatchGroupLagRequest{}
+	mi := &file_lagquery_v1_lag_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchGroupLagRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchGroupLagRequest) ProtoMessage() {}
+
+func (x *WatchGroupLagRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lagquery_v1_lag_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchGroupLagRequest.ProtoReflect.Descriptor instead.
+func (*WatchGroupLagRequest) Descriptor() ([]byte, []int) {
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *WatchGroupLagRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *WatchGroupLagRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *WatchGroupLagRequest) GetTopics() []string {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+func (x *WatchGroupLagRequest) GetExcludeTopics() []string {
+	if x != nil {
+		return x.ExcludeTopics
+	}
+	return nil
+}
+
+func (x *WatchGroupLagRequest) GetOffsetsOnly() bool {
+	if x != nil {
+		return x.OffsetsOnly
+	}
+	return false
+}
+
+func (x *WatchGroupLagRequest) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *WatchGroupLagRequest) GetMaxAge() *durationpb.Duration {
+	if x != nil {
+		return x.MaxAge
+	}
+	return nil
+}
+
+func (x *WatchGroupLagRequest) GetInterval() *durationpb.Duration {
+	if x != nil {
+		return x.Interval
+	}
+	return nil
+}
+
 // How far behind a group is.
 type GroupLag struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -357,7 +468,7 @@ type GroupLag struct {
 
 func (x *GroupLag) Reset() {
 	*x = GroupLag{}
-	mi := &file_lagquery_v1_lag_proto_msgTypes[1]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -369,7 +480,7 @@ func (x *GroupLag) String() string {
 func (*GroupLag) ProtoMessage() {}
 
 func (x *GroupLag) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_lag_proto_msgTypes[1]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -382,7 +493,7 @@ func (x *GroupLag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupLag.ProtoReflect.Descriptor instead.
 func (*GroupLag) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{1}
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *GroupLag) GetCluster() string {
@@ -540,7 +651,7 @@ type Alert struct {
 
 func (x *Alert) Reset() {
 	*x = Alert{}
-	mi := &file_lagquery_v1_lag_proto_msgTypes[2]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +663,7 @@ func (x *Alert) String() string {
 func (*Alert) ProtoMessage() {}
 
 func (x *Alert) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_lag_proto_msgTypes[2]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +676,7 @@ func (x *Alert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alert.ProtoReflect.Descriptor instead.
 func (*Alert) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{2}
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Alert) GetTopic() string {
@@ -610,7 +721,7 @@ type TopicLag struct {
 
 func (x *TopicLag) Reset() {
 	*x = TopicLag{}
-	mi := &file_lagquery_v1_lag_proto_msgTypes[3]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +733,7 @@ func (x *TopicLag) String() string {
 func (*TopicLag) ProtoMessage() {}
 
 func (x *TopicLag) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_lag_proto_msgTypes[3]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +746,7 @@ func (x *TopicLag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicLag.ProtoReflect.Descriptor instead.
 func (*TopicLag) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{3}
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TopicLag) GetTopic() string {
@@ -682,7 +793,7 @@ type MemberLag struct {
 
 func (x *MemberLag) Reset() {
 	*x = MemberLag{}
-	mi := &file_lagquery_v1_lag_proto_msgTypes[4]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +805,7 @@ func (x *MemberLag) String() string {
 func (*MemberLag) ProtoMessage() {}
 
 func (x *MemberLag) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_lag_proto_msgTypes[4]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +818,7 @@ func (x *MemberLag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberLag.ProtoReflect.Descriptor instead.
 func (*MemberLag) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{4}
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *MemberLag) GetMemberId() string {
@@ -793,7 +904,7 @@ type PartitionLag struct {
 
 func (x *PartitionLag) Reset() {
 	*x = PartitionLag{}
-	mi := &file_lagquery_v1_lag_proto_msgTypes[5]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +916,7 @@ func (x *PartitionLag) String() string {
 func (*PartitionLag) ProtoMessage() {}
 
 func (x *PartitionLag) ProtoReflect() protoreflect.Message {
-	mi := &file_lagquery_v1_lag_proto_msgTypes[5]
+	mi := &file_lagquery_v1_lag_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +929,7 @@ func (x *PartitionLag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionLag.ProtoReflect.Descriptor instead.
 func (*PartitionLag) Descriptor() ([]byte, []int) {
-	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{5}
+	return file_lagquery_v1_lag_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PartitionLag) GetTopic() string {
@@ -952,7 +1063,16 @@ const file_lagquery_v1_lag_proto_rawDesc = "" +
 	"\x0eexclude_topics\x18\x04 \x03(\tR\rexcludeTopics\x12!\n" +
 	"\foffsets_only\x18\x05 \x01(\bR\voffsetsOnly\x12\x14\n" +
 	"\x05limit\x18\x06 \x01(\x05R\x05limit\x122\n" +
-	"\amax_age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\"\xb2\a\n" +
+	"\amax_age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\"\xa9\x02\n" +
+	"\x14WatchGroupLagRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +
+	"\x06topics\x18\x03 \x03(\tR\x06topics\x12%\n" +
+	"\x0eexclude_topics\x18\x04 \x03(\tR\rexcludeTopics\x12!\n" +
+	"\foffsets_only\x18\x05 \x01(\bR\voffsetsOnly\x12\x14\n" +
+	"\x05limit\x18\x06 \x01(\x05R\x05limit\x122\n" +
+	"\amax_age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\x125\n" +
+	"\binterval\x18\b \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xb2\a\n" +
 	"\bGroupLag\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12;\n" +
@@ -1089,37 +1209,40 @@ func file_lagquery_v1_lag_proto_rawDescGZIP() []byte {
 }
 
 var file_lagquery_v1_lag_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_lagquery_v1_lag_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_lagquery_v1_lag_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_lagquery_v1_lag_proto_goTypes = []any{
 	(GroupState)(0),               // 0: lagquery.v1.GroupState
 	(GroupProtocol)(0),            // 1: lagquery.v1.GroupProtocol
 	(PartitionStatus)(0),          // 2: lagquery.v1.PartitionStatus
 	(*GetGroupLagRequest)(nil),    // 3: lagquery.v1.GetGroupLagRequest
-	(*GroupLag)(nil),              // 4: lagquery.v1.GroupLag
-	(*Alert)(nil),                 // 5: lagquery.v1.Alert
-	(*TopicLag)(nil),              // 6: lagquery.v1.TopicLag
-	(*MemberLag)(nil),             // 7: lagquery.v1.MemberLag
-	(*PartitionLag)(nil),          // 8: lagquery.v1.PartitionLag
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Warning)(nil),               // 11: lagquery.v1.Warning
+	(*WatchGroupLagRequest)(nil),  // 4: lagquery.v1.WatchGroupLagRequest
+	(*GroupLag)(nil),              // 5: lagquery.v1.GroupLag
+	(*Alert)(nil),                 // 6: lagquery.v1.Alert
+	(*TopicLag)(nil),              // 7: lagquery.v1.TopicLag
+	(*MemberLag)(nil),             // 8: lagquery.v1.MemberLag
+	(*PartitionLag)(nil),          // 9: lagquery.v1.PartitionLag
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Warning)(nil),               // 12: lagquery.v1.Warning
 }
 var file_lagquery_v1_lag_proto_depIdxs = []int32{
-	9,  // 0: lagquery.v1.GetGroupLagRequest.max_age:type_name -> google.protobuf.Duration
-	10, // 1: lagquery.v1.GroupLag.observed_at:type_name -> google.protobuf.Timestamp
-	11, // 2: lagquery.v1.GroupLag.warnings:type_name -> lagquery.v1.Warning
-	0,  // 3: lagquery.v1.GroupLag.state:type_name -> lagquery.v1.GroupState
-	1,  // 4: lagquery.v1.GroupLag.protocol:type_name -> lagquery.v1.GroupProtocol
-	6,  // 5: lagquery.v1.GroupLag.topics:type_name -> lagquery.v1.TopicLag
-	7,  // 6: lagquery.v1.GroupLag.members:type_name -> lagquery.v1.MemberLag
-	8,  // 7: lagquery.v1.GroupLag.partitions:type_name -> lagquery.v1.PartitionLag
-	5,  // 8: lagquery.v1.GroupLag.alerts:type_name -> lagquery.v1.Alert
-	2,  // 9: lagquery.v1.PartitionLag.status:type_name -> lagquery.v1.PartitionStatus
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 0: lagquery.v1.GetGroupLagRequest.max_age:type_name -> google.protobuf.Duration
+	10, // 1: lagquery.v1.WatchGroupLagRequest.max_age:type_name -> google.protobuf.Duration
+	10, // 2: lagquery.v1.WatchGroupLagRequest.interval:type_name -> google.protobuf.Duration
+	11, // 3: lagquery.v1.GroupLag.observed_at:type_name -> google.protobuf.Timestamp
+	12, // 4: lagquery.v1.GroupLag.warnings:type_name -> lagquery.v1.Warning
+	0,  // 5: lagquery.v1.GroupLag.state:type_name -> lagquery.v1.GroupState
+	1,  // 6: lagquery.v1.GroupLag.protocol:type_name -> lagquery.v1.GroupProtocol
+	7,  // 7: lagquery.v1.GroupLag.topics:type_name -> lagquery.v1.TopicLag
+	8,  // 8: lagquery.v1.GroupLag.members:type_name -> lagquery.v1.MemberLag
+	9,  // 9: lagquery.v1.GroupLag.partitions:type_name -> lagquery.v1.PartitionLag
+	6,  // 10: lagquery.v1.GroupLag.alerts:type_name -> lagquery.v1.Alert
+	2,  // 11: lagquery.v1.PartitionLag.status:type_name -> lagquery.v1.PartitionStatus
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_lagquery_v1_lag_proto_init() }
@@ -1128,18 +1251,18 @@ func file_lagquery_v1_lag_proto_init() {
 		return
 	}
 	file_lagquery_v1_common_proto_init()
-	file_lagquery_v1_lag_proto_msgTypes[1].OneofWrappers = []any{}
 	file_lagquery_v1_lag_proto_msgTypes[2].OneofWrappers = []any{}
 	file_lagquery_v1_lag_proto_msgTypes[3].OneofWrappers = []any{}
 	file_lagquery_v1_lag_proto_msgTypes[4].OneofWrappers = []any{}
 	file_lagquery_v1_lag_proto_msgTypes[5].OneofWrappers = []any{}
+	file_lagquery_v1_lag_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lagquery_v1_lag_proto_rawDesc), len(file_lagquery_v1_lag_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

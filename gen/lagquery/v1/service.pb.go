@@ -24,10 +24,11 @@ var File_lagquery_v1_service_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19lagquery/v1/service.proto\x12\vlagquery.v1\x1a\x1clagquery/v1/calculator.proto\x1a\x1alagquery/v1/catch_up.proto\x1a\x16lagquery/v1/gate.proto\x1a\x19lagquery/v1/history.proto\x1a\x15lagquery/v1/lag.proto\x1a\x17lagquery/v1/lists.proto\x1a\x18lagquery/v1/sizing.proto\x1a\x17lagquery/v1/stall.proto2\x8c\a\n" +
+	"\x19lagquery/v1/service.proto\x12\vlagquery.v1\x1a\x1clagquery/v1/calculator.proto\x1a\x1alagquery/v1/catch_up.proto\x1a\x16lagquery/v1/gate.proto\x1a\x19lagquery/v1/history.proto\x1a\x15lagquery/v1/lag.proto\x1a\x17lagquery/v1/lists.proto\x1a\x18lagquery/v1/sizing.proto\x1a\x17lagquery/v1/stall.proto2\xd9\a\n" +
 	"\n" +
 	"LagService\x12E\n" +
-	"\vGetGroupLag\x12\x1f.lagquery.v1.GetGroupLagRequest\x1a\x15.lagquery.v1.GroupLag\x12V\n" +
+	"\vGetGroupLag\x12\x1f.lagquery.v1.GetGroupLagRequest\x1a\x15.lagquery.v1.GroupLag\x12K\n" +
+	"\rWatchGroupLag\x12!.lagquery.v1.WatchGroupLagRequest\x1a\x15.lagquery.v1.GroupLag0\x01\x12V\n" +
 	"\rCheckCaughtUp\x12!.lagquery.v1.CheckCaughtUpRequest\x1a\".lagquery.v1.CheckCaughtUpResponse\x12h\n" +
 	"\x13CheckGroupsCaughtUp\x12'.lagquery.v1.CheckGroupsCaughtUpRequest\x1a(.lagquery.v1.CheckGroupsCaughtUpResponse\x12\\\n" +
 	"\x0fEstimateCatchUp\x12#.lagquery.v1.EstimateCatchUpRequest\x1a$.lagquery.v1.EstimateCatchUpResponse\x12S\n" +
@@ -41,49 +42,52 @@ const file_lagquery_v1_service_proto_rawDesc = "" +
 
 var file_lagquery_v1_service_proto_goTypes = []any{
 	(*GetGroupLagRequest)(nil),          // 0: lagquery.v1.GetGroupLagRequest
-	(*CheckCaughtUpRequest)(nil),        // 1: lagquery.v1.CheckCaughtUpRequest
-	(*CheckGroupsCaughtUpRequest)(nil),  // 2: lagquery.v1.CheckGroupsCaughtUpRequest
-	(*EstimateCatchUpRequest)(nil),      // 3: lagquery.v1.EstimateCatchUpRequest
-	(*ExplainStallRequest)(nil),         // 4: lagquery.v1.ExplainStallRequest
-	(*GetLagHistoryRequest)(nil),        // 5: lagquery.v1.GetLagHistoryRequest
-	(*RecommendConsumersRequest)(nil),   // 6: lagquery.v1.RecommendConsumersRequest
-	(*ListGroupsRequest)(nil),           // 7: lagquery.v1.ListGroupsRequest
-	(*ListClustersRequest)(nil),         // 8: lagquery.v1.ListClustersRequest
-	(*CalculateCatchUpRequest)(nil),     // 9: lagquery.v1.CalculateCatchUpRequest
-	(*GroupLag)(nil),                    // 10: lagquery.v1.GroupLag
-	(*CheckCaughtUpResponse)(nil),       // 11: lagquery.v1.CheckCaughtUpResponse
-	(*CheckGroupsCaughtUpResponse)(nil), // 12: lagquery.v1.CheckGroupsCaughtUpResponse
-	(*EstimateCatchUpResponse)(nil),     // 13: lagquery.v1.EstimateCatchUpResponse
-	(*ExplainStallResponse)(nil),        // 14: lagquery.v1.ExplainStallResponse
-	(*GetLagHistoryResponse)(nil),       // 15: lagquery.v1.GetLagHistoryResponse
-	(*RecommendConsumersResponse)(nil),  // 16: lagquery.v1.RecommendConsumersResponse
-	(*ListGroupsResponse)(nil),          // 17: lagquery.v1.ListGroupsResponse
-	(*ListClustersResponse)(nil),        // 18: lagquery.v1.ListClustersResponse
-	(*CalculateCatchUpResponse)(nil),    // 19: lagquery.v1.CalculateCatchUpResponse
+	(*WatchGroupLagRequest)(nil),        // 1: lagquery.v1.WatchGroupLagRequest
+	(*CheckCaughtUpRequest)(nil),        // 2: lagquery.v1.CheckCaughtUpRequest
+	(*CheckGroupsCaughtUpRequest)(nil),  // 3: lagquery.v1.CheckGroupsCaughtUpRequest
+	(*EstimateCatchUpRequest)(nil),      // 4: lagquery.v1.EstimateCatchUpRequest
+	(*ExplainStallRequest)(nil),         // 5: lagquery.v1.ExplainStallRequest
+	(*GetLagHistoryRequest)(nil),        // 6: lagquery.v1.GetLagHistoryRequest
+	(*RecommendConsumersRequest)(nil),   // 7: lagquery.v1.RecommendConsumersRequest
+	(*ListGroupsRequest)(nil),           // 8: lagquery.v1.ListGroupsRequest
+	(*ListClustersRequest)(nil),         // 9: lagquery.v1.ListClustersRequest
+	(*CalculateCatchUpRequest)(nil),     // 10: lagquery.v1.CalculateCatchUpRequest
+	(*GroupLag)(nil),                    // 11: lagquery.v1.GroupLag
+	(*CheckCaughtUpResponse)(nil),       // 12: lagquery.v1.CheckCaughtUpResponse
+	(*CheckGroupsCaughtUpResponse)(nil), // 13: lagquery.v1.CheckGroupsCaughtUpResponse
+	(*EstimateCatchUpResponse)(nil),     // 14: lagquery.v1.EstimateCatchUpResponse
+	(*ExplainStallResponse)(nil),        // 15: lagquery.v1.ExplainStallResponse
+	(*GetLagHistoryResponse)(nil),       // 16: lagquery.v1.GetLagHistoryResponse
+	(*RecommendConsumersResponse)(nil),  // 17: lagquery.v1.RecommendConsumersResponse
+	(*ListGroupsResponse)(nil),          // 18: lagquery.v1.ListGroupsResponse
+	(*ListClustersResponse)(nil),        // 19: lagquery.v1.ListClustersResponse
+	(*CalculateCatchUpResponse)(nil),    // 20: lagquery.v1.CalculateCatchUpResponse
 }
 var file_lagquery_v1_service_proto_depIdxs = []int32{
 	0,  // 0: lagquery.v1.LagService.GetGroupLag:input_type -> lagquery.v1.GetGroupLagRequest
-	1,  // 1: lagquery.v1.LagService.CheckCaughtUp:input_type -> lagquery.v1.CheckCaughtUpRequest
-	2,  // 2: lagquery.v1.LagService.CheckGroupsCaughtUp:input_type -> lagquery.v1.CheckGroupsCaughtUpRequest
-	3,  // 3: lagquery.v1.LagService.EstimateCatchUp:input_type -> lagquery.v1.EstimateCatchUpRequest
-	4,  // 4: lagquery.v1.LagService.ExplainStall:input_type -> lagquery.v1.ExplainStallRequest
-	5,  // 5: lagquery.v1.LagService.GetLagHistory:input_type -> lagquery.v1.GetLagHistoryRequest
-	6,  // 6: lagquery.v1.LagService.RecommendConsumers:input_type -> lagquery.v1.RecommendConsumersRequest
-	7,  // 7: lagquery.v1.LagService.ListGroups:input_type -> lagquery.v1.ListGroupsRequest
-	8,  // 8: lagquery.v1.LagService.ListClusters:input_type -> lagquery.v1.ListClustersRequest
-	9,  // 9: lagquery.v1.LagService.CalculateCatchUp:input_type -> lagquery.v1.CalculateCatchUpRequest
-	10, // 10: lagquery.v1.LagService.GetGroupLag:output_type -> lagquery.v1.GroupLag
-	11, // 11: lagquery.v1.LagService.CheckCaughtUp:output_type -> lagquery.v1.CheckCaughtUpResponse
-	12, // 12: lagquery.v1.LagService.CheckGroupsCaughtUp:output_type -> lagquery.v1.CheckGroupsCaughtUpResponse
-	13, // 13: lagquery.v1.LagService.EstimateCatchUp:output_type -> lagquery.v1.EstimateCatchUpResponse
-	14, // 14: lagquery.v1.LagService.ExplainStall:output_type -> lagquery.v1.ExplainStallResponse
-	15, // 15: lagquery.v1.LagService.GetLagHistory:output_type -> lagquery.v1.GetLagHistoryResponse
-	16, // 16: lagquery.v1.LagService.RecommendConsumers:output_type -> lagquery.v1.RecommendConsumersResponse
-	17, // 17: lagquery.v1.LagService.ListGroups:output_type -> lagquery.v1.ListGroupsResponse
-	18, // 18: lagquery.v1.LagService.ListClusters:output_type -> lagquery.v1.ListClustersResponse
-	19, // 19: lagquery.v1.LagService.CalculateCatchUp:output_type -> lagquery.v1.CalculateCatchUpResponse
-	10, // [10:20] is the sub-list for method output_type
-	0,  // [0:10] is the sub-list for method input_type
+	1,  // 1: lagquery.v1.LagService.WatchGroupLag:input_type -> lagquery.v1.WatchGroupLagRequest
+	2,  // 2: lagquery.v1.LagService.CheckCaughtUp:input_type -> lagquery.v1.CheckCaughtUpRequest
+	3,  // 3: lagquery.v1.LagService.CheckGroupsCaughtUp:input_type -> lagquery.v1.CheckGroupsCaughtUpRequest
+	4,  // 4: lagquery.v1.LagService.EstimateCatchUp:input_type -> lagquery.v1.EstimateCatchUpRequest
+	5,  // 5: lagquery.v1.LagService.ExplainStall:input_type -> lagquery.v1.ExplainStallRequest
+	6,  // 6: lagquery.v1.LagService.GetLagHistory:input_type -> lagquery.v1.GetLagHistoryRequest
+	7,  // 7: lagquery.v1.LagService.RecommendConsumers:input_type -> lagquery.v1.RecommendConsumersRequest
+	8,  // 8: lagquery.v1.LagService.ListGroups:input_type -> lagquery.v1.ListGroupsRequest
+	9,  // 9: lagquery.v1.LagService.ListClusters:input_type -> lagquery.v1.ListClustersRequest
+	10, // 10: lagquery.v1.LagService.CalculateCatchUp:input_type -> lagquery.v1.CalculateCatchUpRequest
+	11, // 11: lagquery.v1.LagService.GetGroupLag:output_type -> lagquery.v1.GroupLag
+	11, // 12: lagquery.v1.LagService.WatchGroupLag:output_type -> lagquery.v1.GroupLag
+	12, // 13: lagquery.v1.LagService.CheckCaughtUp:output_type -> lagquery.v1.CheckCaughtUpResponse
+	13, // 14: lagquery.v1.LagService.CheckGroupsCaughtUp:output_type -> lagquery.v1.CheckGroupsCaughtUpResponse
+	14, // 15: lagquery.v1.LagService.EstimateCatchUp:output_type -> lagquery.v1.EstimateCatchUpResponse
+	15, // 16: lagquery.v1.LagService.ExplainStall:output_type -> lagquery.v1.ExplainStallResponse
+	16, // 17: lagquery.v1.LagService.GetLagHistory:output_type -> lagquery.v1.GetLagHistoryResponse
+	17, // 18: lagquery.v1.LagService.RecommendConsumers:output_type -> lagquery.v1.RecommendConsumersResponse
+	18, // 19: lagquery.v1.LagService.ListGroups:output_type -> lagquery.v1.ListGroupsResponse
+	19, // 20: lagquery.v1.LagService.ListClusters:output_type -> lagquery.v1.ListClustersResponse
+	20, // 21: lagquery.v1.LagService.CalculateCatchUp:output_type -> lagquery.v1.CalculateCatchUpResponse
+	11, // [11:22] is the sub-list for method output_type
+	0,  // [0:11] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

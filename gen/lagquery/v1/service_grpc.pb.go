@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	LagService_GetGroupLag_FullMethodName         = "/lagquery.v1.LagService/GetGroupLag"
+	LagService_WatchGroupLag_FullMethodName       = "/lagquery.v1.LagService/WatchGroupLag"
 	LagService_CheckCaughtUp_FullMethodName       = "/lagquery.v1.LagService/CheckCaughtUp"
 	LagService_CheckGroupsCaughtUp_FullMethodName = "/lagquery.v1.LagService/CheckGroupsCaughtUp"
 	LagService_EstimateCatchUp_FullMethodName     = "/lagquery.v1.LagService/EstimateCatchUp"
@@ -42,6 +43,10 @@ const (
 type LagServiceClient interface {
 	// How far behind is this group?
 	GetGroupLag(ctx context.Context, in *GetGroupLagRequest, opts ...grpc.CallOption) (*GroupLag, error)
+	// How far behind is it now, and at each interval? A slow reader skips answers. While Kafka is
+	// away the answers are incomplete. Shutdown ends the stream with UNAVAILABLE: call again.
+	// Over HTTP each answer is a line of JSON, or a server-sent event for Accept: text/event-stream.
+	WatchGroupLag(ctx context.Context, in *WatchGroupLagRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GroupLag], error)
 	// Is it caught up? It waits a little for a yes, and never gives one when it cannot tell.
 	// Over HTTP, a no has status 412 unless soft is set.
 	CheckCaughtUp(ctx context.Context, in *CheckCaughtUpRequest, opts ...grpc.CallOption) (*CheckCaughtUpResponse, error)
@@ -80,6 +85,25 @@ func (c *lagServiceClient) GetGroupLag(ctx context.Context, in *GetGroupLagReque
 	}
 	return out, nil
 }
+
+func (c *lagServiceClient) WatchGroupLag(ctx context.Context, in *WatchGroupLagRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GroupLag], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &LagService_ServiceDesc.Streams[0], LagService_WatchGroupLag_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchGroupLagRequest, GroupLag]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type LagService_WatchGroupLagClient = grpc.ServerStreamingClient[GroupLag]
 
 func (c *lagServiceClient) CheckCaughtUp(ctx context.Context, in *CheckCaughtUpRequest, opts ...grpc.CallOption) (*CheckCaughtUpResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -182,6 +206,10 @@ func (c *lagServiceClient) CalculateCatchUp(ctx context.Context, in *CalculateCa
 type LagServiceServer interface {
 	// How far behind is this group?
 	GetGroupLag(context.Context, *GetGroupLagRequest) (*GroupLag, error)
+	// How far behind is it now, and at each interval? A slow reader skips answers. While Kafka is
+	// away the answers are incomplete. Shutdown ends the stream with UNAVAILABLE: call again.
+	// Over HTTP each answer is a line of JSON, or a server-sent event for Accept: text/event-stream.
+	WatchGroupLag(*WatchGroupLagRequest, grpc.ServerStreamingServer[GroupLag]) error
 	// Is it caught up? It waits a little for a yes, and never gives one when it cannot tell.
 	// Over HTTP, a no has status 412 unless soft is set.
 	CheckCaughtUp(context.Context, *CheckCaughtUpRequest) (*CheckCaughtUpResponse, error)
@@ -213,6 +241,9 @@ type UnimplementedLagServiceServer struct{}
 
 func (UnimplementedLagServiceServer) GetGroupLag(context.Context, *GetGroupLagRequest) (*GroupLag, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetGroupLag not implemented")
+}
+func (UnimplementedLagServiceServer) WatchGroupLag(*WatchGroupLagRequest, grpc.ServerStreamingServer[GroupLag]) error {
+	return status.Error(codes.Unimplemented, "method WatchGroupLag not implemented")
 }
 func (UnimplementedLagServiceServer) CheckCaughtUp(context.Context, *CheckCaughtUpRequest) (*CheckCaughtUpResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckCaughtUp not implemented")
@@ -279,6 +310,17 @@ func _LagService_GetGroupLag_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _LagService_WatchGroupLag_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchGroupLagRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(LagServiceServer).WatchGroupLag(m, &grpc.GenericServerStream[WatchGroupLagRequest, GroupLag]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type LagService_WatchGroupLagServer = grpc.ServerStreamingServer[GroupLag]
 
 func _LagService_CheckCaughtUp_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CheckCaughtUpRequest)
@@ -490,6 +532,12 @@ var LagService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _LagService_CalculateCatchUp_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "WatchGroupLag",
+			Handler:       _LagService_WatchGroupLag_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "lagquery/v1/service.proto",
 }

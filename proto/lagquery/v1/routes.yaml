@@ -8,6 +8,10 @@ http:
       get: /v1/groups/{group}/lag
       additional_bindings:
         - get: /v1/lag
+    - selector: lagquery.v1.LagService.WatchGroupLag
+      get: /v1/groups/{group}/watch
+      additional_bindings:
+        - get: /v1/watch
     - selector: lagquery.v1.LagService.EstimateCatchUp
       get: /v1/groups/{group}/catch-up
       additional_bindings:
