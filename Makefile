@@ -14,7 +14,7 @@ SEEDS ?= 3000
 FUZZ_TIME ?= 30s
 
 .PHONY: build test test-race test-kafka soak fuzz accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image
-.PHONY: lint-page test-page lint-clients accuracy-generated accuracy-traffic accuracy-live
+.PHONY: lint-page test-page lint-clients accuracy-generated accuracy-traffic accuracy-scaling accuracy-live
 .PHONY: dist check-chart check-deploy
 
 build:
@@ -44,7 +44,7 @@ fuzz:
 
 # Two benchmarks, outside CI. Both print their tables even if the first misses a limit, and never run at once.
 accuracy:
-	$(MAKE) -j1 --keep-going accuracy-generated accuracy-traffic accuracy-live
+	$(MAKE) -j1 --keep-going accuracy-generated accuracy-traffic accuracy-scaling accuracy-live
 
 # CI plays seeds 1 to 300. For example: make accuracy-generated FIRST_SEED=50001
 accuracy-generated:
@@ -54,6 +54,10 @@ accuracy-generated:
 TRACES ?= service/testdata/traffic/*.csv
 accuracy-traffic:
 	go test ./service -count=1 -timeout 0 -run 'TestForecasts' -v -traffic.csv '$(abspath $(TRACES))' -traffic.moments 300 -traffic.seed 7
+
+# CI plays 6 hours of the same traces.
+accuracy-scaling:
+	go test ./service -count=1 -timeout 0 -run 'TestScalingAgainst' -v -traffic.csv '$(abspath $(TRACES))' -scaling.hours 168
 
 # It needs Java, Maven, Node.js and Python with pip. For example:
 #   make accuracy-live ARGS='-seed 7 -part clients -run "kafkajs-.*" -dump /tmp/runs.jsonl'
