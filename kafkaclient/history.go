@@ -24,6 +24,9 @@ func (c *Client) History(ctx context.Context, s *lag.Snapshot, query lag.History
 		h.Log, h.Warnings = c.commitLog.Glance(ctx, allowance, s, query.Since)
 		return h
 	}
+	if query.Long {
+		c.budget.AwaitLookUps(ctx, len(s.Partitions)*len(query.Probes))
+	}
 	ctx, cancel := c.bounded(ctx)
 	defer cancel()
 	parallel.Do(

@@ -58,7 +58,7 @@ func (r *run) expectDiagnosis(health lagv1.Health, cause lagv1.Cause) *lagv1.Exp
 
 func TestPeakHourIsCaughtUpThatEvening(t *testing.T) {
 	const now = today + 15*hour + 20*minute
-	k := spread(3, flowAt(daily), today, always(130))
+	k := spread(3, flowAt(daily), today-2*day, always(130))
 	k.ask(t, now, func(r *run) {
 		answer := r.expectCatchUp(k, now, 0.03)
 		if r.Log(answer.Summary); answer.EtaAtPresentRateSeconds != nil || answer.Bottleneck.GetOutcome() != catchingUp || len(answer.Warnings) > 0 {

@@ -16,10 +16,16 @@ func (s *Service) ExplainStall(ctx context.Context, request *lagv1.ExplainStallR
 		return nil, toStatus(err)
 	}
 	facts := t.kafka.Facts(ctx, diagnose.Wanted(f))
+	f = s.withWeek(ctx, t, f, f.FarAhead())
+	patience, cancel := s.patience(ctx, pastWait)
+	defer cancel()
 	if diagnose.SuspectsRollout(f) {
-		facts.Rollout = t.lastRollout(ctx, f.Window.Latest)
+		facts.Rollout = t.lastRollout(patience, f.Window.Latest)
 	}
-	answer := diagnose.Explain(s.withWeek(ctx, t, f, f.FarAhead()), facts)
+	if len(f.Passing()) > 0 {
+		facts.PaceYesterday = t.paceYesterday(patience, f.Window.Latest)
+	}
+	answer := diagnose.Explain(f, facts)
 	answer.Cluster = t.name
 	return answer, nil
 }

@@ -22,12 +22,14 @@ const (
 
 // past remembers what was read of one cluster's past, which does not change.
 type past struct {
-	turns chan struct{}
+	// Each kind of read has turns of its own, so that no crowd of histories changes a diagnosis.
+	timelines, diagnoses chan struct{}
 
 	mu       sync.Mutex
 	ends     *weighed[logID, *history.Ends]
 	logs     *weighed[string, commitsRead]
 	rollouts *weighed[string, lag.RolloutFacts]
+	paces    *weighed[string, lag.Maybe[float64]]
 	// speeds are those of one consumer, and speedSearches the groups whose past was lately searched for that.
 	speeds        *weighed[string, float64]
 	speedSearches *weighed[string, struct{}]
@@ -41,7 +43,9 @@ type logID struct {
 
 func newPast() *past {
 	return &past{
-		turns:         make(chan struct{}, pastReadsAtOnce),
+		timelines:     make(chan struct{}, pastReadsAtOnce),
+		diagnoses:     make(chan struct{}, pastReadsAtOnce),
+		paces:         newWeighed[string, lag.Maybe[float64]](rememberedCommits/10, rolloutLifetime),
 		ends:          newWeighed[logID, *history.Ends](rememberedEnds, endsLifetime),
 		logs:          newWeighed[string, commitsRead](rememberedCommits, commitsLifetime),
 		rollouts:      newWeighed[string, lag.RolloutFacts](rememberedCommits/10, rolloutLifetime),
@@ -57,10 +61,10 @@ func (p *past) keepSpeed(key string, speed float64) {
 }
 
 // inTurn does not run read if the caller has gone by then.
-func (p *past) inTurn(ctx context.Context, read func()) {
+func inTurn(ctx context.Context, turns chan struct{}, read func()) {
 	select {
-	case p.turns <- struct{}{}:
-		defer func() { <-p.turns }()
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
 		read()
 	case <-ctx.Done():
 	}

@@ -42,7 +42,7 @@ func (t target) readCommits(ctx context.Context, s *lag.Snapshot, grid history.G
 	r := &commitsReader{kafka: t.kafka, snapshot: s}
 	from := grid.Times()[0]
 	t.past.locked(func() { r.commitsRead, _ = t.past.logs.get(key) })
-	if r.stretches != nil && !from.Before(r.from) && !from.After(r.to) {
+	if r.stretches != nil && !from.Before(r.from) && !from.After(r.to) && !r.tooCoarseFor(grid) {
 		r.plan.Grid.From, r.plan.Grid.To, r.stretches = grid.From, grid.To, slices.Clone(r.stretches)
 		planned(r.plan.Grid)
 		r.readNew(ctx)
@@ -66,6 +66,11 @@ func (t target) readCommits(ctx context.Context, s *lag.Snapshot, grid history.G
 		t.past.locked(func() { t.past.logs.keep(key, r.commitsRead, size) })
 	}
 	return r.commitsRead
+}
+
+// tooCoarseFor reports whether a range is so much shorter than the one read that it may get more points.
+func (r commitsRead) tooCoarseFor(grid history.Grid) bool {
+	return r.plan.Grid.Step > grid.Step && 5*grid.To.Sub(grid.From) < 4*r.to.Sub(r.from)
 }
 
 // read does nothing once a read has failed.
@@ -148,8 +153,13 @@ func (r *commitsReader) lastSeen(ctx context.Context) []lag.LogRange {
 	return nil
 }
 
+// readNew keeps a whole reading joined to the present, from which commits that have not moved are followed back.
 func (r *commitsReader) readNew(ctx context.Context) {
-	if r.plan.Grid.To.After(r.to) && r.read(ctx, r.plan.Ranges(r.to, r.until(), farBytes*4)...) {
+	until, joined := r.until(), !r.plan.Look.Known && time.Since(r.to) < commitsLifetime
+	if joined {
+		until = time.Time{}
+	}
+	if (joined || r.plan.Grid.To.After(r.to)) && r.read(ctx, r.plan.Ranges(r.to, until, farBytes*4)...) {
 		r.to = slices.MaxFunc(r.stretches, func(a, b lag.Stretch) int { return a.To.Compare(b.To) }).To
 	}
 }

@@ -16,12 +16,10 @@ const probesAtOnce = 64
 // bad timestamps or the budget hide is unknown.
 func (t target) endsAt(ctx context.Context, s *lag.Snapshot, times []time.Time) map[lag.TopicPartition][]lag.Maybe[int64] {
 	known := map[lag.TopicPartition][]lag.Maybe[int64]{}
-	t.past.inTurn(ctx, func() {
-		ends, _ := t.readEnds(ctx, s, times, false)
-		for tp, own := range ends {
-			known[tp] = lag.Map(own, history.End.Known)
-		}
-	})
+	ends, _ := t.readEnds(ctx, s, times, false)
+	for tp, own := range ends {
+		known[tp] = lag.Map(own, history.End.Known)
+	}
 	return known
 }
 
@@ -65,7 +63,7 @@ func (t target) newEndsReader(ctx context.Context, s *lag.Snapshot) (r *endsRead
 	var unseen []*lag.Partition
 	t.past.locked(func() {
 		for _, p := range lag.Filter(s.Existing(), func(p *lag.Partition) bool { return p.Log.Known }) {
-			if r.logs[idOf(p)], _ = t.past.ends.get(idOf(p)); r.logs[idOf(p)] == nil {
+			if r.logs[idOf(p)], _ = t.past.ends.get(idOf(p)); r.logs[idOf(p)] == nil || !r.logs[idOf(p)].Compacts.Known {
 				unseen = append(unseen, p)
 			}
 		}
@@ -74,10 +72,16 @@ func (t target) newEndsReader(ctx context.Context, s *lag.Snapshot) (r *endsRead
 		return r, false
 	}
 	facts := t.kafka.Facts(ctx, lag.FactsQuery{Retention: slices.Compact(lag.Map(unseen, func(p *lag.Partition) string { return p.Topic }))})
-	for _, p := range unseen {
-		r.logs[idOf(p)] = &history.Ends{Compacts: facts.Compacted[p.Topic]}
-	}
-	return r, true
+	t.past.locked(func() {
+		for _, p := range unseen {
+			compacts, known := facts.Compacted[p.Topic]
+			if r.logs[idOf(p)] == nil || compacts { // what was looked up before that was known may be wrong
+				r.logs[idOf(p)], fresh = &history.Ends{}, true
+			}
+			r.logs[idOf(p)].Compacts = lag.Maybe[bool]{Value: compacts, Known: known}
+		}
+	})
+	return r, fresh
 }
 
 func (r *endsReader) reads(p *lag.Partition) bool { return p.Log.Known && r.logs[idOf(p)] != nil }
@@ -122,19 +126,27 @@ func (r *endsReader) judgeJumps(ctx context.Context, s *lag.Snapshot, times []ti
 	})
 }
 
-// lookUp goes from the newest time back, and stops when Kafka or the budget gives nothing.
+// lookUp asks apart about the logs that lack a few times and those that lack many, so that one does not have all asked again.
 func (r *endsReader) lookUp(ctx context.Context, s *lag.Snapshot, times []time.Time) {
-	lacking := map[time.Time]bool{}
-	s = r.only(s, func(log *history.Ends, bounds lag.Bounds) bool {
-		own := lag.Filter(times, func(at time.Time) bool { return log.Lacks(at, bounds) })
-		for _, at := range own {
-			lacking[at] = true
-		}
-		return len(own) > 0
-	})
-	times = lag.Filter(times, func(at time.Time) bool { return lacking[at] })
-	slices.SortFunc(times, time.Time.Compare)
-	for _, probes := range slices.Backward(slices.Collect(slices.Chunk(slices.CompactFunc(times, time.Time.Equal), probesAtOnce))) {
+	const few = 4
+	for _, many := range []bool{false, true} {
+		var lacking []time.Time
+		own := r.only(s, func(log *history.Ends, bounds lag.Bounds) bool {
+			missing := lag.Filter(times, func(at time.Time) bool { return log.Lacks(at, bounds) })
+			if len(missing) == 0 || len(missing) > few != many {
+				return false
+			}
+			lacking = append(lacking, missing...)
+			return true
+		})
+		slices.SortFunc(lacking, time.Time.Compare)
+		r.ask(ctx, own, slices.CompactFunc(lacking, time.Time.Equal))
+	}
+}
+
+// ask goes from the newest time back, and stops when Kafka or the budget gives nothing.
+func (r *endsReader) ask(ctx context.Context, s *lag.Snapshot, times []time.Time) {
+	for _, probes := range slices.Backward(slices.Collect(slices.Chunk(times, probesAtOnce))) {
 		h := r.kafka.History(ctx, s, lag.HistoryQuery{Probes: probes, Long: true})
 		r.past.locked(func() {
 			for _, p := range s.Existing() {

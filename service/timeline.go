@@ -30,7 +30,7 @@ func (t target) timeline(ctx context.Context, s *lag.Snapshot, grid history.Grid
 		}
 	}
 	coarsen(grid.Within(max(2, historyLookUps/max(1, len(s.Partitions)))), "each point takes a look-up on each of "+lag.Plural(len(s.Partitions), "partition"))
-	t.past.inTurn(ctx, func() {
+	inTurn(ctx, t.past.timelines, func() {
 		var most lag.Maybe[int]
 		var ends sync.WaitGroup
 		read := t.readCommits(ctx, s, past.Grid, func(planned history.Grid) {
@@ -46,7 +46,8 @@ func (t target) timeline(ctx context.Context, s *lag.Snapshot, grid history.Grid
 		past.Snapshot = t.kafka.Inspect(ctx, s, lag.Need{Age: true, Polling: true, Only: past.WantsRecord})
 	})
 	timeline := past.Timeline()
-	if t.prometheus != nil && slices.ContainsFunc(timeline.Points, func(p history.Point) bool { return !p.Lag.Known && p.Produce.Known }) {
+	// A share group's start offset gives only an upper bound of its lag.
+	if t.prometheus != nil && !s.Shares() && slices.ContainsFunc(timeline.Points, func(p history.Point) bool { return !p.Lag.Known && p.Produce.Known }) {
 		var failed []lag.Warning
 		past.Prometheus, failed = t.scraped(ctx, s, past.Grid)
 		timeline, warnings = past.Timeline(), append(warnings, failed...)
@@ -69,41 +70,4 @@ func (t target) scraped(ctx context.Context, s *lag.Snapshot, grid history.Grid)
 			"Prometheus has no kafka_consumergroup_current_offset for the group in this time: check that it is scraped, and the labels in the cluster's settings")}
 	}
 	return samples, nil
-}
-
-const (
-	// capacityHistory reaches yesterday's incident.
-	capacityHistory, capacityPoints = 48 * time.Hour, 288
-	// A rollout is looked for in so much of the commit log, and then not again for a while.
-	rolloutOffsets, rolloutLifetime = 60_000, 30 * time.Second
-)
-
-// pastCapacity is how fast the present members cleared their last backlog.
-func (t target) pastCapacity(ctx context.Context, s *lag.Snapshot) lag.Maybe[lag.PastCapacity] {
-	// The rest of the call wants look-ups too.
-	points := min(capacityPoints, historyLookUps/2/max(1, len(s.Partitions)))
-	timeline, _ := t.timeline(ctx, s, history.NewGrid(s.At.Add(-capacityHistory), s.At, points, points+1))
-	capacity, closer := timeline.Capacity()
-	if closer.Known {
-		timeline, _ = t.timeline(ctx, s, closer.Value)
-		capacity, _ = timeline.Capacity()
-	}
-	return capacity
-}
-
-// lastRollout compares a group's pace before and since its members were last replaced.
-func (t target) lastRollout(ctx context.Context, s *lag.Snapshot) (facts lag.RolloutFacts) {
-	facts.Unknown = "there was no time to read the commit log"
-	t.past.inTurn(ctx, func() {
-		var found bool
-		if t.past.locked(func() { facts, found = t.past.rollouts.get(t.query.Key()) }); found {
-			return
-		}
-		newest := lag.LogRange{Offsets: rolloutOffsets}
-		facts = history.NewLog(t.kafka.History(ctx, s, lag.HistoryQuery{Ranges: []lag.LogRange{newest}, Step: time.Second}).Stretches).LastRollout(s)
-		if ctx.Err() == nil {
-			t.past.locked(func() { t.past.rollouts.keep(t.query.Key(), facts, 1) })
-		}
-	})
-	return facts
 }

@@ -20,6 +20,11 @@ var dailyPeak = rule{
 		if len(peaking) == 0 {
 			return g.nothingInPastDays()
 		}
+		// Past days are replayed at today's speed, so they cannot show that the speed itself has dropped.
+		yesterday := g.facts.PaceYesterday
+		if yesterday.Known && g.Consume().Or(yesterday.Value) <= slowerShare*yesterday.Value {
+			return ruledOut()
+		}
 		var last forecast.Passing
 		for _, p := range peaking {
 			if passing[p].ETA >= last.ETA {
@@ -28,7 +33,7 @@ var dailyPeak = rule{
 		}
 		produce, consume := rates(peaking)
 		return found(finding{
-			severity: info, partitions: peaking, confirmed: g.Settled && last.Usual && last.Behind == last.Days,
+			severity: info, partitions: peaking, confirmed: g.Settled && yesterday.Known && last.Usual && last.Behind == last.Days,
 			summary: fmt.Sprintf("This is the daily peak: %s. At this speed it would have been behind at this hour on %d of the last %s. It should clear by itself %s.",
 				ratesInWords(peaking), last.Behind, lag.Plural(last.Days, "day"), g.When(last.ETA)),
 			advice: "Nothing needs doing if that delay is acceptable. If it is not, add capacity ahead of the peak.",

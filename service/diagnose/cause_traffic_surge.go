@@ -28,7 +28,7 @@ var trafficSurge = rule{
 			}
 		}
 		produce, consume := rates(surging)
-		if len(surging) == 0 || !produce.Known || !consume.Known || consume.Value < min(usual, mean) {
+		if len(surging) == 0 || !produce.Known || !consume.Known || consume.Value < mean {
 			return g.nothingInPastDays()
 		}
 		burdened := owners(surging)

@@ -24,7 +24,9 @@ type Facts struct {
 	// Capacity is from the last time that the present members had a backlog.
 	Capacity Maybe[PastCapacity]
 	Rollout  RolloutFacts
-	Warnings []Warning
+	// PaceYesterday is the whole group's offsets per second at this time a day ago.
+	PaceYesterday Maybe[float64]
+	Warnings      []Warning
 }
 
 // PastCapacity is how fast a group cleared a backlog that it had.

@@ -132,6 +132,18 @@ func (c *Cluster) LookUp(share Share, count int) error {
 	return nil
 }
 
+// AwaitLookUps returns once so many would leave a quarter of what was saved up, or when ctx ends. Long histories
+// wait so, and leave the rest to calls that are in a hurry.
+func (c *Cluster) AwaitLookUps(ctx context.Context, count int) {
+	burst := float64(c.lookUps.Burst())
+	if short := min(burst, float64(count)+burst/4) - c.lookUps.Tokens(); short > 0 {
+		select {
+		case <-time.After(time.Duration(short / float64(c.lookUps.Limit()) * float64(time.Second))):
+		case <-ctx.Done():
+		}
+	}
+}
+
 // Refuse counts one of this package's errors, and returns it.
 func (c *Cluster) Refuse(err error) error {
 	switch {

@@ -12,7 +12,7 @@ const (
 	backlogAge = 90 * time.Second
 	// busyShare of the traffic must have a backlog, or idle members would hide some of the capacity.
 	busyShare = 0.8
-	// A consumer that delays records on purpose clears just what arrives.
+	// A consumer that delays records on purpose clears just what arrives, and one that drains clears more.
 	leastImbalance = 0.05
 )
 
@@ -54,7 +54,8 @@ func (t *Timeline) Capacity() (capacity lag.Maybe[lag.PastCapacity], closer lag.
 		if !busy || i == 0 || !t.busy(times, i-1) || t.Points[i-1].Consume.Or(0) == 0 || p.Consume.Or(0) == 0 || members > 0 && p.Members.Or(members) != members {
 			continue
 		}
-		if gap := p.Consume.Value - p.Produce.Value; max(gap, -gap) > leastImbalance*p.Consume.Value {
+		// The slow spell that made a backlog says nothing of the speed that cleared it.
+		if p.Consume.Value-p.Produce.Value > leastImbalance*p.Consume.Value {
 			if rates = append(rates, p.Consume.Value); len(rates) == 1 {
 				capacity.Value = lag.PastCapacity{Members: p.Members, Until: p.Time}
 			}

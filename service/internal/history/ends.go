@@ -36,7 +36,7 @@ func (e End) Known() lag.Maybe[int64] {
 // Ends is what look-ups have shown of one partition's log.
 type Ends struct {
 	// Compacts is set for a compacted topic, where a look-up skips what was removed.
-	Compacts     bool
+	Compacts     lag.Maybe[bool]
 	badlyStamped bool
 	marks        map[int64]End
 	// backdated says, of the ends that were judged, whether the records before them are.
@@ -79,11 +79,11 @@ func (e *Ends) Add(a lag.Arrival, log lag.Bounds) {
 		mark.Doubt = BadlyStamped
 	case mark.Offset <= log.Start && log.Start > 0:
 		mark.Doubt = Deleted
-	case e.Compacts && a.Stamp.Sub(a.Probe) > soonAfter:
+	case e.Compacts.Value && a.Stamp.Sub(a.Probe) > soonAfter:
 		mark.Doubt = Compacted
 	}
 	if a.Offset.Known {
-		mark.Next, mark.mayHaveSkipped = a.Stamp.UnixMilli(), e.Compacts
+		mark.Next, mark.mayHaveSkipped = a.Stamp.UnixMilli(), e.Compacts.Value
 	}
 	if e.marks == nil {
 		e.marks = map[int64]End{}

@@ -27,7 +27,7 @@ func NewGrid(from, to time.Time, about, most int) Grid {
 func (g Grid) Within(points int) Grid {
 	own := g.Step
 	for _, step := range steps {
-		if step%own == 0 {
+		if step%own == 0 && step <= g.To.Sub(g.From) { // a longer step may have no multiple in the range
 			if g.Step = step; g.To.Sub(g.From) < time.Duration(points)*step {
 				break
 			}

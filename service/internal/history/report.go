@@ -85,7 +85,7 @@ func (t *Timeline) whyCommitsUnknown() string {
 	}
 	switch {
 	case t.Snapshot.Shares():
-		return "a share group's progress is not in the commit log" + prometheus
+		return "a share group's progress is not in the commit log"
 	case len(t.Log.stretches) == 0:
 		return "the commit log could not be read" + prometheus
 	case t.Log.compacted:

@@ -57,9 +57,24 @@ func rollouts(rosters []roster) []span {
 			found[n-1] = own
 		}
 	}
-	return lag.Filter(found, func(r span) bool {
-		return len(lag.Filter(found, func(other span) bool { return other.from.Sub(r.from).Abs() <= restartLoop*longestRestart })) < restartLoop
-	})
+	var apart []span
+	for i, r := range found {
+		neighbours := found[max(0, i-restartLoop):min(len(found), i+restartLoop)]
+		if len(lag.Filter(neighbours, func(other span) bool { return other.from.Sub(r.from).Abs() <= restartLoop*longestRestart })) < restartLoop {
+			apart = append(apart, r)
+		}
+	}
+	return apart
+}
+
+// Pace is the group's usual rate in the newest unbroken part of what was read.
+func (l *Log) Pace(s *lag.Snapshot) lag.Maybe[float64] {
+	if n := len(l.unbroken); n > 0 {
+		if rates := l.paces(s, l.unbroken[n-1]); len(rates) > 0 {
+			return lag.Some(lag.Median(rates))
+		}
+	}
+	return lag.Maybe[float64]{}
 }
 
 // LastRollout compares the group's pace on either side of the last time that all its members were replaced.
