@@ -14,7 +14,7 @@ SEEDS ?= 3000
 FUZZ_TIME ?= 30s
 
 .PHONY: build test test-race test-kafka soak fuzz accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image
-.PHONY: lint-page test-page lint-clients accuracy-generated accuracy-traffic accuracy-scaling accuracy-live
+.PHONY: lint-page test-page lint-clients accuracy-generated accuracy-traffic accuracy-scaling accuracy-live accuracy-gates
 .PHONY: dist check-chart check-deploy
 
 build:
@@ -42,9 +42,9 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) "$$(dirname "$$file")"; \
 	done
 
-# Two benchmarks, outside CI. Both print their tables even if the first misses a limit, and never run at once.
+# Benchmarks, outside CI. Each prints its tables even if another misses a limit, and they never run at once.
 accuracy:
-	$(MAKE) -j1 --keep-going accuracy-generated accuracy-traffic accuracy-scaling accuracy-live
+	$(MAKE) -j1 --keep-going accuracy-generated accuracy-traffic accuracy-scaling accuracy-live accuracy-gates
 
 # CI plays seeds 1 to 300. For example: make accuracy-generated FIRST_SEED=50001
 accuracy-generated:
@@ -63,6 +63,10 @@ accuracy-scaling:
 #   make accuracy-live ARGS='-seed 7 -part clients -run "kafkajs-.*" -dump /tmp/runs.jsonl'
 accuracy-live:
 	go run ./e2e/accuracy $(ARGS)
+
+# It needs Java and Maven. For example: make accuracy-gates ARGS='-seed 7 -barriers 200'
+accuracy-gates:
+	go run ./e2e/gates $(ARGS)
 
 # A benchmark, outside CI. For example: make bench ARGS='-parts delay -only "200 callers"'
 bench:

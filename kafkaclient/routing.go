@@ -22,15 +22,26 @@ type route struct {
 // routeTo looks a coordinator up again once it is in doubt: a silent broker cannot say that the
 // group has left it.
 func (c *Client) routeTo(ctx context.Context, group string) (route, error) {
-	r, known := c.routes.Get(group)
-	if !known {
-		r, known = c.awaited.Recall(group)
-	}
-	if known && !r.coordinator.Pool.Doubted() {
+	if r, known := c.knownRoute(group); known {
 		return r, nil
 	}
 	id, coordinator, err := c.cluster.Coordinator(ctx, group)
 	return route{coordinatorID: id, coordinator: coordinator}, err
+}
+
+func (c *Client) knownRoute(group string) (route, bool) {
+	r, known := c.routes.Get(group)
+	if !known {
+		r, known = c.awaited.Recall(group)
+	}
+	return r, known && !r.coordinator.Pool.Doubted()
+}
+
+// learnRoute saves looking up a group that a broker has just listed.
+func (c *Client) learnRoute(g listedGroup) {
+	if _, known := c.knownRoute(g.name); !known {
+		c.routes.Add(g.name, route{coordinatorID: g.coordinatorID, coordinator: g.coordinator, protocol: g.protocol()})
+	}
 }
 
 func (c *Client) forgetRoute(group string) {

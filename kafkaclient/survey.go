@@ -17,6 +17,9 @@ import (
 // Survey reads many groups with one request of each kind to each broker. A group that cannot be
 // read is in the answer, with the reason.
 func (c *Client) Survey(ctx context.Context, query lag.SurveyQuery) (lag.Survey, error) {
+	if len(query.Exactly) > 0 {
+		return lag.Survey{Readings: c.snapshots(ctx, query.Exactly)}, ctx.Err()
+	}
 	limited, cancel := c.bounded(ctx)
 	defer cancel()
 	// A broker that is silent here must leave time to read the groups of the others.
@@ -27,6 +30,9 @@ func (c *Client) Survey(ctx context.Context, query lag.SurveyQuery) (lag.Survey,
 	var survey lag.Survey
 	for _, err := range silent {
 		survey.Warnings = append(survey.Warnings, lag.Warnf(lag.WarnGroupsMissing, "some groups may be missing: %s", wire.InWords(err)))
+	}
+	if query.NamesOnly {
+		return c.findGroups(limited, listed, query, survey), ctx.Err()
 	}
 	readings := lag.Filter(c.readWanted(limited, listed, query), func(r *reading) bool { return query.Keeps(r.snapshot, r.own) })
 	slices.SortFunc(readings, func(a, b *reading) int { return cmp.Compare(a.query.Group, b.query.Group) })

@@ -41,6 +41,13 @@ func TestFlaggerPassesOnlyOnAYes(t *testing.T) {
 	h.callHook(`"group":"a\nb\u001b\u202ec"`).wantLine(t, 412, "It is a b  c.")
 }
 
+func TestFlaggerAsksAboutSeveralGroups(t *testing.T) {
+	h := startAPI(t, Config{}, fakeGate{})
+	h.callHook(`"groups":"a,b","in_order":"true"`).wantLine(t, http.StatusOK, "It is a,b.")
+	h.callHook(`"topic":"orders","soft":"true"`).wantLine(t, http.StatusPreconditionFailed, "It is orders.")
+	h.callHook(`"groups":"a","group":"b"`).wantLine(t, http.StatusBadRequest, `"group" is unknown`)
+}
+
 func TestFlaggersMetadataBecomesTheCall(t *testing.T) {
 	want := &lagv1.CheckCaughtUpRequest{Group: "a&b=c +%", Topics: []string{"x,y"}, MaxPending: new(int64(0)), Wait: durationpb.New(70 * time.Second)}
 	h := startAPI(t, Config{}, fakeGate{check: func(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {

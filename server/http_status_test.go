@@ -28,6 +28,11 @@ func (f fakeGate) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpReq
 	return f.check(ctx, req)
 }
 
+// CheckGroupsCaughtUp passes only a pipeline.
+func (fakeGate) CheckGroupsCaughtUp(_ context.Context, req *lagv1.CheckGroupsCaughtUpRequest) (*lagv1.CheckGroupsCaughtUpResponse, error) {
+	return &lagv1.CheckGroupsCaughtUpResponse{CaughtUp: req.GetInOrder(), Summary: "It is " + strings.Join(req.GetGroups(), " ") + req.GetTopic() + "."}, nil
+}
+
 // verdictByName gives the verdict that the group is named after.
 func verdictByName(_ context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
 	verdict := lagv1.Verdict(lagv1.Verdict_value["VERDICT_"+req.GetGroup()])

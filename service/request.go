@@ -33,7 +33,6 @@ type target struct {
 	query  lag.Query
 }
 
-// target is the one place where a caller's scope is held against a group.
 func (s *Service) target(ctx context.Context, request groupRequest) (t target, err error) {
 	switch group := request.GetGroup(); {
 	case group == "":
@@ -42,23 +41,37 @@ func (s *Service) target(ctx context.Context, request groupRequest) (t target, e
 		return t, invalid("group", "has %d bytes, and may have %d", len(group), maxGroupBytes)
 	case !utf8.ValidString(group):
 		return t, invalid("group", "is not valid UTF-8")
-	default:
-		t.query.Group = group
 	}
-	if t.query.Topics, err = topicList("topics", request.GetTopics()); err != nil {
+	if t.query, err = topicScope(request.GetTopics(), request.GetExcludeTopics()); err != nil {
 		return t, err
 	}
-	if t.query.Exclude, err = topicList("exclude_topics", request.GetExcludeTopics()); err != nil {
+	t.caller, t.query.Group = authz.From(ctx), request.GetGroup()
+	if err = mayAskAbout(t.caller, t.query.Group); err != nil {
 		return t, err
-	}
-	if len(t.query.Topics) > 0 && len(t.query.Scope(nil)) == 0 {
-		return t, invalid("exclude_topics", "leaves out every one of topics")
-	}
-	if t.caller = authz.From(ctx); !t.caller.SeesGroup(t.query.Group) {
-		return t, lag.Errorf(outOfScope, "caller %q may not ask about group %q", t.caller.Name, t.query.Group)
 	}
 	t.cluster, err = s.cluster(t.caller, request.GetCluster())
 	return t, err
+}
+
+// mayAskAbout is the one place where a caller's scope is held against a group that it names.
+func mayAskAbout(caller authz.Caller, group string) error {
+	if !caller.SeesGroup(group) {
+		return lag.Errorf(outOfScope, "caller %q may not ask about group %q", caller.Name, group)
+	}
+	return nil
+}
+
+func topicScope(topics, exclude []string) (query lag.Query, err error) {
+	if query.Topics, err = topicList("topics", topics); err != nil {
+		return query, err
+	}
+	if query.Exclude, err = topicList("exclude_topics", exclude); err != nil {
+		return query, err
+	}
+	if len(query.Topics) > 0 && len(query.Scope(nil)) == 0 {
+		return query, invalid("exclude_topics", "leaves out every one of topics")
+	}
+	return query, nil
 }
 
 // topicList splits at commas, which is how a query string gives a list, and no topic name holds one.

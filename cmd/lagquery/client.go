@@ -30,6 +30,7 @@ type client interface {
 	GetLagHistory(context.Context, *lagv1.GetLagHistoryRequest) (*lagv1.GetLagHistoryResponse, error)
 	RecommendConsumers(context.Context, *lagv1.RecommendConsumersRequest) (*lagv1.RecommendConsumersResponse, error)
 	CheckCaughtUp(context.Context, *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error)
+	CheckGroupsCaughtUp(context.Context, *lagv1.CheckGroupsCaughtUpRequest) (*lagv1.CheckGroupsCaughtUpResponse, error)
 	ListGroups(context.Context, *lagv1.ListGroupsRequest) (*lagv1.ListGroupsResponse, error)
 	ResetOffsets(context.Context, *lagv1.ResetOffsetsRequest) (*lagv1.ResetOffsetsResponse, error)
 }
@@ -171,6 +172,10 @@ func (r remote) RecommendConsumers(ctx context.Context, req *lagv1.RecommendCons
 
 func (r remote) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
 	return r.api.CheckCaughtUp(ctx, req)
+}
+
+func (r remote) CheckGroupsCaughtUp(ctx context.Context, req *lagv1.CheckGroupsCaughtUpRequest) (*lagv1.CheckGroupsCaughtUpResponse, error) {
+	return r.api.CheckGroupsCaughtUp(ctx, req)
 }
 
 func (r remote) ListGroups(ctx context.Context, req *lagv1.ListGroupsRequest) (*lagv1.ListGroupsResponse, error) {

@@ -38,8 +38,10 @@ var fieldUsage = map[protoreflect.Name]string{
 	"partitions":        "only these partitions, as `topic/partition,...`",
 	"max_pending":       "pass with at most this `number` of records pending, in place of the default rule",
 	"max_time_lag":      "pass with no unread record older than this `duration`, in place of the default rule",
+	"records":           "pass once the group has committed past each of these records, as `topic/partition@offset,...`",
+	"fixed_end":         "pass once all that was written before now is committed, however long that takes",
 	"min_members":       "smallest `number` of members that must own a partition",
-	"partition_slack":   "`number` of offsets to forgive on each partition, under the default rule",
+	"partition_slack":   "`number` of offsets to forgive on each partition, under the default rule or --fixed-end",
 	"allow_expired":     "pass although records were deleted before they were read",
 	"allow_uncommitted": "pass although some partitions hold records and have no commit",
 }

@@ -6,15 +6,14 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
-	"github.com/lagquery/lagquery/service/lag"
 )
 
 const (
@@ -28,39 +27,75 @@ const (
 	estimateTime  = 10 * time.Second
 )
 
+// gate is the question that wait asks: about one group, or about several.
+type gate interface {
+	ask(ctx context.Context, wait time.Duration) (gateAnswer, error)
+	// lostRecords reports whether records were deleted unread. Another call would know nothing of that, and pass.
+	lostRecords(gateAnswer) bool
+	// progress is only for show: nothing that it learns reaches the verdict.
+	progress(ctx context.Context) []terminal.Standing
+}
+
+// gateAnswer is the response of either call.
+type gateAnswer interface {
+	proto.Message
+	GetCaughtUp() bool
+	GetVerdict() lagv1.Verdict
+	GetSummary() string
+}
+
 func newWaitCommand() *cobra.Command {
-	request := &lagv1.CheckCaughtUpRequest{}
+	one, several := &lagv1.CheckCaughtUpRequest{}, &lagv1.CheckGroupsCaughtUpRequest{}
 	cmd := &cobra.Command{
-		Use:   "wait GROUP",
-		Short: "Wait until a group is caught up",
-		Long: "Wait until a group is caught up.\n\n" +
-			"Exits 0 when it is, 1 when it is still behind, 2 on bad usage or credentials,\nand 3 when it cannot tell.",
-		Example: "  lagquery wait payments-service --topics payments --timeout 10m",
+		Use:   "wait GROUP...",
+		Short: "Wait until groups are caught up",
+		Long: "Wait until a group is caught up, or several are. A * in a name stands for any text.\n\n" +
+			"Exits 0 when they are, 1 when one is still behind, 2 on bad usage or credentials,\nand 3 when it cannot tell.",
+		Example: "  lagquery wait payments-service --topics payments --timeout 10m\n" +
+			"  lagquery wait payments-service --records payments/0@1042\n" +
+			"  lagquery wait 'billing-*' search-indexer\n" +
+			"  lagquery wait --in-order enricher indexer",
+		Args: func(cmd *cobra.Command, groups []string) error {
+			if len(groups) == 0 && several.GetTopic() == "" {
+				return fmt.Errorf("give one consumer group or more, or --topic: see %s --help", cmd.CommandPath())
+			}
+			if i := slices.IndexFunc(groups, func(group string) bool { return !utf8.ValidString(group) }); i >= 0 {
+				return fmt.Errorf("the group %q is not valid UTF-8", groups[i])
+			}
+			return nil
+		},
 	}
 	timeout := 10 * time.Minute
 	cmd.Flags().Var((*spanFlag)(&timeout), "timeout", "how long to wait; 0s looks once")
-	return newQuestion(cmd, request, &request.Group, func(ctx context.Context, c client, out output) error {
+	addFieldFlags(cmd.Flags(), several, severalUsage)
+	addFieldFlags(cmd.Flags(), one, fieldUsage)
+	return asClient(cmd, func(ctx context.Context, c client, out output) error {
 		if timeout < 0 {
 			return fmt.Errorf("--timeout must not be negative, and is %s", timeout)
 		}
-		return wait(ctx, c, request, timeout, out)
+		several.Groups = cmd.Flags().Args()
+		g, err := chooseGate(c, one, several)
+		if err != nil {
+			return err
+		}
+		return wait(ctx, g, timeout, out)
 	})
 }
 
-func wait(ctx context.Context, c client, request *lagv1.CheckCaughtUpRequest, timeout time.Duration, out output) error {
-	w := waiter{client: c, request: request, deadline: time.Now().Add(timeout)}
+func wait(ctx context.Context, g gate, timeout time.Duration, out output) error {
+	w := waiter{gate: g, deadline: time.Now().Add(timeout)}
 	w.progress = terminal.Detect(out.stderr).Progress(w.deadline)
 	stopProgress := w.showProgress(ctx)
 	answer, err := w.holdGate(ctx)
 	stopProgress()
 
-	if ctx.Err() != nil && !answer.GetCaughtUp() {
+	if ctx.Err() != nil && (err != nil || !answer.GetCaughtUp()) {
 		return exit{exitCannotTell, "interrupted before the group was caught up"}
 	}
 	if err != nil {
 		return callFailed(err, exitCannotTell)
 	}
-	if err := out.write(answer, func(s terminal.Screen) { s.Gate(answer) }); err != nil {
+	if err := out.write(answer, func(s terminal.Screen) { showGate(s, answer) }); err != nil {
 		return exit{exitCannotTell, err.Error()}
 	}
 	switch {
@@ -74,19 +109,18 @@ func wait(ctx context.Context, c client, request *lagv1.CheckCaughtUpRequest, ti
 }
 
 type waiter struct {
-	client   client
-	request  *lagv1.CheckCaughtUpRequest
+	gate     gate
 	deadline time.Time
 	progress *terminal.Progress
 }
 
 // holdGate makes its calls as long as it can. The default rule remembers commits only within a
 // call, so polling would never pass a group whose members commit rarely and out of step.
-func (w waiter) holdGate(ctx context.Context) (*lagv1.CheckCaughtUpResponse, error) {
+func (w waiter) holdGate(ctx context.Context) (gateAnswer, error) {
 	for {
 		answer, err := w.callGate(ctx)
 		left := time.Until(w.deadline)
-		if answer.GetCaughtUp() || isMistake(err) || w.lostRecords(answer) || left <= 0 || ctx.Err() != nil {
+		if err == nil && (answer.GetCaughtUp() || w.gate.lostRecords(answer)) || isMistake(err) || left <= 0 || ctx.Err() != nil {
 			return answer, err
 		}
 		if err != nil {
@@ -98,22 +132,13 @@ func (w waiter) holdGate(ctx context.Context) (*lagv1.CheckCaughtUpResponse, err
 	}
 }
 
-// lostRecords reports whether a topic was deleted unread. Another call would know nothing of that, and pass.
-func (w waiter) lostRecords(answer *lagv1.CheckCaughtUpResponse) bool {
-	return !w.request.GetAllowExpired() &&
-		slices.ContainsFunc(answer.GetWarnings(), func(warning *lagv1.Warning) bool { return warning.GetCode() == lag.WarnTopicDeleted })
-}
-
-func (w waiter) callGate(ctx context.Context) (*lagv1.CheckCaughtUpResponse, error) {
+func (w waiter) callGate(ctx context.Context) (gateAnswer, error) {
 	patience := min(max(time.Until(w.deadline), 0), longestGateCall)
 	ctx, cancel := context.WithTimeout(ctx, patience+gateAnswerTime)
 	defer cancel()
-	request := proto.CloneOf(w.request)
-	request.Wait = durationpb.New(patience)
-	return w.client.CheckCaughtUp(ctx, request)
+	return w.gate.ask(ctx, patience)
 }
 
-// showProgress is only for show: nothing that it learns reaches the verdict.
 func (w waiter) showProgress(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -125,8 +150,10 @@ func (w waiter) showProgress(ctx context.Context) (stop func()) {
 	running.Go(func() {
 		// A gate that passes at once should not leave the group being watched.
 		for delay := time.Second / 2; pause(ctx, delay); delay = estimateEvery {
-			if estimate := w.estimate(ctx); ctx.Err() == nil {
-				w.progress.Update(estimate)
+			asking, cancel := context.WithTimeout(ctx, estimateTime)
+			standings := w.gate.progress(asking)
+			if cancel(); ctx.Err() == nil {
+				w.progress.Update(standings)
 			}
 		}
 	})
@@ -135,21 +162,6 @@ func (w waiter) showProgress(ctx context.Context) (stop func()) {
 		running.Wait()
 		w.progress.Close()
 	}
-}
-
-// estimate needs no window, since the service goes on watching a group between questions.
-func (w waiter) estimate(ctx context.Context) *lagv1.EstimateCatchUpResponse {
-	ctx, cancel := context.WithTimeout(ctx, estimateTime)
-	defer cancel()
-	estimate, err := w.client.EstimateCatchUp(ctx, &lagv1.EstimateCatchUpRequest{
-		Cluster: w.request.GetCluster(), Group: w.request.GetGroup(),
-		Topics: w.request.GetTopics(), ExcludeTopics: w.request.GetExcludeTopics(),
-		Window: durationpb.New(0),
-	})
-	if err != nil {
-		return nil
-	}
-	return estimate
 }
 
 // pause reports false if the context ended first.

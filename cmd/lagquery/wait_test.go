@@ -66,7 +66,7 @@ func (g *scriptedGate) EstimateCatchUp(context.Context, *lagv1.EstimateCatchUpRe
 
 func (g *scriptedGate) wait(ctx context.Context, timeout time.Duration) (code int, stdout, stderr string) {
 	var out, progress strings.Builder
-	if err := wait(ctx, g, &lagv1.CheckCaughtUpRequest{}, timeout, output{tableOutput, &out, &progress}); err != nil {
+	if err := wait(ctx, oneGate{g, &lagv1.CheckCaughtUpRequest{}}, timeout, output{tableOutput, &out, &progress}); err != nil {
 		code = exitCode(err)
 	}
 	return code, out.String(), progress.String()
@@ -85,6 +85,7 @@ func TestWaitHoldsLongCallsAndExitsByTheLast(t *testing.T) {
 		"one look":              {0, []gateReply{behind}, 1, []time.Duration{0}},
 		"longer than a call":    {40 * m, []gateReply{behind}, 1, []time.Duration{15 * m, 15 * m, 10*m - 2*s}},
 		"topic deleted unread":  {40 * m, []gateReply{{verdict: behind.verdict, warning: "TOPIC_DELETED"}, caughtUp}, 1, []time.Duration{15 * m}},
+		"record deleted unread": {40 * m, []gateReply{{verdict: behind.verdict, warning: "RECORDS_DELETED"}, caughtUp}, 1, []time.Duration{15 * m}},
 		"cannot tell":           {m, []gateReply{unsure}, 3, []time.Duration{m}},
 		"restart":               {m, []gateReply{draining, down, caughtUp}, 0, []time.Duration{m, 59 * s, 58 * s}},
 		"busy":                  {m, []gateReply{refusal(codes.ResourceExhausted, ""), behind}, 1, []time.Duration{m, 59 * s}},
@@ -112,6 +113,25 @@ func TestWaitWritesPlainProgressToStderr(t *testing.T) {
 		const state = " left] 12 pending, keeping up; waiting for the gate\n"
 		if stdout != "BEHIND\n" || stderr != "[20s"+state+"[8s"+state {
 			t.Errorf("stdout %q, stderr %q", stdout, stderr)
+		}
+	})
+}
+
+// CheckGroupsCaughtUp has one group that is done, and another whose records were deleted.
+func (*scriptedGate) CheckGroupsCaughtUp(ctx context.Context, req *lagv1.CheckGroupsCaughtUpRequest) (*lagv1.CheckGroupsCaughtUpResponse, error) {
+	pause(ctx, min(req.GetWait().AsDuration(), 5*time.Second))
+	return &lagv1.CheckGroupsCaughtUpResponse{Verdict: behind.verdict, Groups: []*lagv1.CheckCaughtUpResponse{
+		{Group: "done", TotalPending: new(int64(0))},
+		{Group: "indexer", TotalPending: new(int64(327)), Warnings: []*lagv1.Warning{{Code: "RECORDS_DELETED"}}},
+	}}, nil
+}
+
+func TestWaitShowsEachGroupsProgressAndDoesNotAskAgainAfterALoss(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out, progress strings.Builder
+		err := wait(t.Context(), groupsGate{&scriptedGate{}, &lagv1.CheckGroupsCaughtUpRequest{}}, 30*time.Second, output{tableOutput, &out, &progress})
+		if exitCode(err) != exitBehind || progress.String() != "[30s left] done     0 pending\n[30s left] indexer  327 pending\n" {
+			t.Errorf("%v, after %q", err, progress.String())
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -47,7 +48,16 @@ func (h Hook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h Hook) ask(r *http.Request) (*lagv1.CheckCaughtUpResponse, error) {
+// verdict is the answer of either gate.
+type verdict interface {
+	GetCaughtUp() bool
+	GetSummary() string
+}
+
+// severalGroups are the keys that only CheckGroupsCaughtUp takes.
+var severalGroups = []string{"groups", "topic", "in_order", "inOrder"}
+
+func (h Hook) ask(r *http.Request) (verdict, error) {
 	values, err := readMetadata(r)
 	if err != nil {
 		return nil, err
@@ -57,6 +67,13 @@ func (h Hook) ask(r *http.Request) (*lagv1.CheckCaughtUpResponse, error) {
 		return nil, err
 	}
 	delete(values, tokenKey)
+	if slices.ContainsFunc(severalGroups, func(key string) bool { _, given := values[key]; return given }) {
+		request := &lagv1.CheckGroupsCaughtUpRequest{}
+		if err := h.Fill(request, values); err != nil {
+			return nil, err
+		}
+		return h.Client.CheckGroupsCaughtUp(ctx, request)
+	}
 	request := &lagv1.CheckCaughtUpRequest{}
 	if err := h.Fill(request, values); err != nil {
 		return nil, err
@@ -78,7 +95,7 @@ func readMetadata(r *http.Request) (map[string]string, error) {
 		return nil, status.Error(codes.InvalidArgument, "the body must be a JSON object whose metadata has only strings for values: quote numbers and booleans")
 	}
 	if len(payload.Metadata) == 0 {
-		return nil, status.Error(codes.InvalidArgument, "the webhook has no metadata: it needs group, at least")
+		return nil, status.Error(codes.InvalidArgument, "the webhook has no metadata: it needs group, groups or topic, at least")
 	}
 	return payload.Metadata, nil
 }

@@ -9,9 +9,14 @@ import (
 
 // Terms are what a gate's caller asks for.
 type Terms struct {
-	// Either limit replaces the default rule.
+	// The limits, Records and FixedEnd each replace the default rule, and exclude each other.
 	MaxPending Maybe[int64]
 	MaxTimeLag Maybe[time.Duration]
+	// Records are sorted.
+	Records  []Record
+	FixedEnd bool
+	// Downstream keeps a FixedEnd open until FixEnds. The gate watches meanwhile, so that it sees what is lost.
+	Downstream bool
 
 	MinMembers                     int
 	Slack                          int64
@@ -47,11 +52,18 @@ type Gate struct {
 	progress map[string][]progress
 	// replaced counts the records that were unread when a partition's topic was recreated.
 	replaced map[TopicPartition]int64
+	ends     fixing
+	awaited  []awaited
 }
 
 // NewGate returns a Gate that has seen nothing.
 func NewGate(query Query, terms Terms) *Gate {
-	return &Gate{terms: terms, query: query, progress: map[string][]progress{}, replaced: map[TopicPartition]int64{}}
+	g := &Gate{terms: terms, query: query, progress: map[string][]progress{}, replaced: map[TopicPartition]int64{}}
+	g.awaited = Map(terms.Records, func(r Record) awaited { return awaited{Record: r} })
+	if terms.Downstream {
+		g.ends = endsOpen
+	}
+	return g
 }
 
 // Query is what to read next. It keeps every topic seen so far, so that a member which leaves
@@ -67,12 +79,34 @@ func (g *Gate) See(s *Snapshot, ends *Ends) Need {
 	for _, t := range s.Unlisted {
 		g.keepTopic(t.Topic)
 	}
+	if g.ends == endsDue {
+		g.ends = endsFixed
+	}
 	for i := range s.Partitions {
-		if p := &s.Partitions[i]; !p.deleted() {
-			g.follow(s, p).see(p, i, g.looks)
+		if p := &s.Partitions[i]; !p.deleted() && g.Judges(p) {
+			g.seePartition(g.follow(s, p), p, i)
 		}
 	}
-	if !g.terms.limited() {
+	return g.need(s)
+}
+
+func (g *Gate) seePartition(pr *progress, p *Partition, index int) {
+	before := *pr
+	pr.see(p, index, g.looks)
+	if g.terms.FixedEnd {
+		g.keepEnd(pr, &before, p)
+	} else if len(g.awaited) > 0 {
+		g.seeRecords(&before, p)
+	}
+}
+
+func (g *Gate) need(s *Snapshot) Need {
+	switch {
+	case len(g.awaited) > 0:
+		return g.recordsNeed()
+	case g.terms.FixedEnd:
+		return g.fixedNeed()
+	case !g.terms.limited():
 		return Need{Polling: true, Brief: true, Only: func(p *Partition) bool { return g.of(p).worthReading(p, g.terms) }}
 	}
 	need := Need{Age: g.terms.MaxTimeLag.Known, Polling: true, Brief: true}
@@ -99,7 +133,9 @@ type Ruling struct {
 	Warnings []Warning
 	// Topics are those that were judged, in order.
 	Topics []string
-	// Lost is set when records went with their topic, so that no wait can end in a yes.
+	// Pending is that of the partitions that were judged.
+	Pending Maybe[int64]
+	// Lost is set when records were deleted unread, so that no wait can end in a yes.
 	Lost bool
 
 	obstacles []obstacle
@@ -120,21 +156,31 @@ const (
 // Judge rules on a snapshot that See has seen, and may do so again. Contested are those of its
 // partitions whose commits are Conflicting.
 func (g *Gate) Judge(s *Snapshot, contested ...*Partition) Ruling {
-	existing := s.Existing()
+	existing := slices.DeleteFunc(s.Existing(), func(p *Partition) bool { return !g.Judges(p) })
 	for _, p := range existing {
 		g.of(p).noteUnread(p, g.clock(s.At))
 	}
+	if len(g.awaited) > 0 {
+		return g.judgeRecords(s, existing, contested)
+	}
 	losses, lossWarnings := g.losses(s)
-	obstacles := slices.Concat(conflictObstacles(contested), losses,
-		g.scopeObstacles(s, existing), g.statusObstacles(existing), g.memberObstacles(s, existing))
-	if g.terms.limited() {
+	dropped, dropWarnings := g.dropped(existing)
+	obstacles := slices.Concat(conflictObstacles(contested), losses, dropped,
+		g.scopeObstacles(s, existing), g.statusObstacles(existing), g.expiryObstacles(existing), g.memberObstacles(s, existing))
+	switch {
+	case g.terms.limited():
 		obstacles = append(obstacles, g.limitObstacles(s, existing)...)
-	} else {
+	case g.terms.FixedEnd:
+		obstacles = append(obstacles, g.fixedObstacles(s, existing)...)
+	default:
 		obstacles = append(obstacles, g.defaultObstacles(s, existing)...)
 	}
 	ruling := rule(obstacles, topicsOf(s, existing))
-	ruling.Warnings, ruling.Lost = lossWarnings, len(losses) > 0
-	if unread := Filter(existing, func(p *Partition) bool { return !p.Committed.Known && p.Pending().Or(0) > 0 }); len(unread) > 0 && len(obstacles) == 0 && !g.terms.limited() {
+	ruling.Warnings, ruling.Lost, ruling.Pending = append(lossWarnings, dropWarnings...), len(losses)+len(dropped) > 0, s.Total((*Partition).Pending)
+	if len(obstacles) == 0 && g.terms.FixedEnd {
+		ruling.Reason += ", up to its fixed end"
+	}
+	if unread := Filter(existing, g.leftOut); len(unread) > 0 && len(obstacles) == 0 && !g.terms.limited() {
 		ruling.Reason += ", leaving out " + List(unread) + " as allow_uncommitted asks"
 	}
 	if g.terms.limited() && (g.terms.Slack > 0 && !slices.ContainsFunc(existing, g.terms.forgivesExpiry) || g.terms.AllowUncommitted) {
@@ -146,6 +192,11 @@ func (g *Gate) Judge(s *Snapshot, contested ...*Partition) Ruling {
 			"during the call, the commit on %s jumped over offsets that had expired unread", List(skipped)))
 	}
 	return ruling
+}
+
+// leftOut reports whether only allow_uncommitted can pass a partition.
+func (g *Gate) leftOut(p *Partition) bool {
+	return !p.Committed.Known && p.Pending().Or(0) > 0 && (!g.terms.FixedEnd || g.of(p).toGo(p) > 0)
 }
 
 func topicsOf(s *Snapshot, existing []*Partition) []string {

@@ -24,7 +24,7 @@ type progress struct {
 	firstLook int32
 	// topicID is the zero handle until a broker has given one.
 	topicID unique.Handle[[16]byte]
-	// end is the last end seen, and target the oldest within targetAge. Both need a firstLook.
+	// end is the last end seen, and target the oldest within targetAge, or the fixed end. Both need a firstLook.
 	end, target int64
 	// unread is the first offset that may hold an unread record, as of the last look that showed the log.
 	unread int64
@@ -47,6 +47,8 @@ type progress struct {
 	expired, skipped bool
 	// gone is set once the partition was seen to be deleted.
 	gone bool
+	// fixed is set once target stands, and dropped once records before it were deleted unread.
+	fixed, dropped bool
 }
 
 // see takes in the partition at an index of the latest look's snapshot.
@@ -95,8 +97,11 @@ func (pr *progress) worthReading(p *Partition, terms Terms) bool {
 		return true // it is judged on all that it holds, at every look
 	}
 	short := pr.short(p)
-	resting := pr.stood > restLooks || !terms.Patient && !pr.moved
-	return short > terms.slackOn(p) && !pr.qualified && (short <= MostMarkers || resting)
+	return short > terms.slackOn(p) && !pr.qualified && (short <= MostMarkers || pr.resting(terms))
+}
+
+func (pr *progress) resting(terms Terms) bool {
+	return pr.stood > restLooks || !terms.Patient && !pr.moved
 }
 
 func (pr *progress) qualifies(p *Partition, slack int64, now moment) bool {
@@ -127,6 +132,11 @@ func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	if len(short) > 0 {
 		obstacles = append(obstacles, obstacle{behind, g.shortInWords(short, g.clock(s.At)), short})
 	}
+	return append(obstacles, g.uncommittedObstacles(s, existing, uncommitted)...)
+}
+
+func (g *Gate) uncommittedObstacles(s *Snapshot, existing, uncommitted []*Partition) []obstacle {
+	var obstacles []obstacle
 	anyCommit := slices.ContainsFunc(existing, func(p *Partition) bool { return p.Committed.Known })
 	// A share consumer that hangs on its first record also leaves no start offset.
 	inUse := slices.ContainsFunc(uncommitted, func(p *Partition) bool {
@@ -147,8 +157,13 @@ func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 
 func (g *Gate) shortInWords(short []*Partition, now moment) string {
 	words := fmt.Sprintf("%s pending on %s", Plural(Sum(short, (*Partition).Pending).Value, "record"), listOf(Worst(short, named), len(short)))
-	if held := Filter(short, func(p *Partition) bool { return p.Blocked().Value > 0 && p.FirstUnread() >= p.Log.Value.Stable }); len(held) > 0 {
-		words += fmt.Sprintf(", where an open transaction holds back %s", List(held))
+	return words + heldBack(short) + mayBeMarkers(short, ", or forgive them with partition_slack") + g.suitingParameter(short, now)
+}
+
+func heldBack(short []*Partition) string {
+	held := Filter(short, func(p *Partition) bool { return p.Blocked().Value > 0 && p.FirstUnread() >= p.Log.Value.Stable })
+	if len(held) == 0 {
+		return ""
 	}
-	return words + mayBeMarkers(short, ", or forgive them with partition_slack") + g.suitingParameter(short, now)
+	return ", where an open transaction holds back " + List(held)
 }

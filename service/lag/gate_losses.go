@@ -108,6 +108,10 @@ func (g *Gate) losses(s *Snapshot) ([]obstacle, []Warning) {
 		}
 	}
 	maps.DeleteFunc(lost, func(_ TopicPartition, records int64) bool { return records == 0 })
+	if len(lost) == 0 && g.terms.Downstream && len(g.replaced) > 0 { // what the stage before wrote since the last look was never seen
+		return g.loss(WarnTopicDeleted, "during the call, the topic of "+List(slices.SortedFunc(maps.Keys(g.replaced), TopicPartition.Compare))+
+			" was recreated, and may have held records from the stage before", nil)
+	}
 	if len(lost) == 0 {
 		return nil, nil
 	}
@@ -117,9 +121,14 @@ func (g *Gate) losses(s *Snapshot) ([]obstacle, []Warning) {
 	}
 	words := fmt.Sprintf("during the call, a topic was deleted or recreated with up to %s unread on %s",
 		Plural(total, "record"), List(slices.SortedFunc(maps.Keys(lost), TopicPartition.Compare)))
-	warnings := []Warning{{WarnTopicDeleted, words}}
+	return g.loss(WarnTopicDeleted, words, nil)
+}
+
+// loss is always a warning, and an obstacle unless the caller allows it.
+func (g *Gate) loss(code, words string, partitions []*Partition) ([]obstacle, []Warning) {
+	warnings := []Warning{{code, words}}
 	if g.terms.AllowExpired {
 		return nil, warnings
 	}
-	return []obstacle{{verdict: behind, words: words + " (allow_expired would pass that)"}}, warnings
+	return []obstacle{{behind, words + " (allow_expired would pass that)", partitions}}, warnings
 }

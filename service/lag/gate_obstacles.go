@@ -41,23 +41,30 @@ func (g *Gate) statusObstacles(existing []*Partition) []obstacle {
 		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
 			"the commit on %s lay beyond the end of the log, which has since grown past it, so the records before it were never read", List(overtaken)), overtaken})
 	}
-	if doubtful := Filter(existing, (*Partition).mayHaveExpired); len(doubtful) > 0 && !g.terms.AllowExpired {
+	return obstacles
+}
+
+func (g *Gate) expiryObstacles(existing []*Partition) []obstacle {
+	if g.terms.AllowExpired {
+		return nil
+	}
+	var obstacles []obstacle
+	if doubtful := Filter(existing, (*Partition).mayHaveExpired); len(doubtful) > 0 {
 		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
 			"retention has passed the start offset of %s, and may have deleted records that were not done (allow_expired would pass that)", List(doubtful)), doubtful})
 	}
-	return append(obstacles, g.expiryObstacles(byStatus[lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED])...)
-}
-
-func (g *Gate) expiryObstacles(expired []*Partition) []obstacle {
-	if expired = slices.DeleteFunc(expired, g.terms.forgivesExpiry); len(expired) == 0 || g.terms.AllowExpired {
-		return nil
+	expired := Filter(existing, func(p *Partition) bool {
+		return p.Status() == lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED && !g.terms.forgivesExpiry(p)
+	})
+	if len(expired) == 0 {
+		return obstacles
 	}
 	remedy := "allow_expired would pass that"
 	if len(Filter(expired, (*Partition).OnlyMarkerMayHaveExpired)) == len(expired) {
 		remedy = "one offset on a partition may be only a transaction marker: partition_slack=1 would pass that, as would allow_expired"
 	}
-	return []obstacle{{behind, fmt.Sprintf("%s expired unread on %s (%s)",
-		Plural(Sum(expired, (*Partition).Expired).Value, "offset"), List(expired), remedy), expired}}
+	return append(obstacles, obstacle{behind, fmt.Sprintf("%s expired unread on %s (%s)",
+		Plural(Sum(expired, (*Partition).Expired).Value, "offset"), List(expired), remedy), expired})
 }
 
 func conflictObstacles(contested []*Partition) []obstacle {

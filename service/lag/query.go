@@ -13,12 +13,14 @@ type Query struct {
 	// Also are in scope beside the group's own topics, and need not exist.
 	Also    []string
 	Exclude []string
+	// Within, when given, leaves out the group's other topics, but for those that it writes to itself.
+	Within []string
 }
 
 // Key is the same for the same question, given sorted topics.
 func (q Query) Key() string {
 	// No topic name holds a comma or a space.
-	return strings.Join(q.Topics, ",") + " " + strings.Join(q.Exclude, ",") + " " + q.Group
+	return strings.Join(q.Topics, ",") + " " + strings.Join(q.Exclude, ",") + " " + strings.Join(q.Within, ",") + " " + q.Group
 }
 
 // Scope returns the sorted topics to read, given those that the group itself touches.
@@ -30,7 +32,8 @@ func (q Query) Scope(own []string) []string {
 	slices.Sort(topics)
 	// A classic member may subscribe to any string, and such a name can spoil a whole request.
 	return slices.DeleteFunc(slices.Compact(topics), func(topic string) bool {
-		return !ValidTopic(topic) || slices.Contains(q.Exclude, topic)
+		outside := len(q.Within) > 0 && !slices.Contains(q.Within, topic) && !isHop(q.Group, topic)
+		return !ValidTopic(topic) || slices.Contains(q.Exclude, topic) || outside
 	})
 }
 

@@ -16,11 +16,31 @@ type SurveyQuery struct {
 	Topic           string
 	IncludeInactive bool
 	Limit           int
+	// NamesOnly fills Found in place of Groups, and reads no more than it takes to choose them.
+	NamesOnly bool
+	// Exactly, when given, replaces all of the above, and fills Readings.
+	Exactly []Query
+}
+
+// Found is a group that a SurveyQuery keeps.
+type Found struct {
+	Group string
+	// Doubt says why it is not known whether the group touches the Topic.
+	Doubt string
+}
+
+// Reading is what a snapshot of one group gives.
+type Reading struct {
+	Snapshot *Snapshot
+	Err      error
 }
 
 // Survey answers a SurveyQuery.
 type Survey struct {
 	Groups []*Snapshot
+	Found  []Found
+	// Readings run parallel to Exactly.
+	Readings []Reading
 	// More is set when the limit left some out.
 	More     bool
 	Warnings []Warning

@@ -20,6 +20,8 @@ const (
 	WarnACLMissing         = "KAFKA_ACL_MISSING"
 	WarnRecordsNotRead     = "RECORDS_NOT_READ"
 	WarnRecordsSkipped     = "RECORDS_SKIPPED"
+	WarnRecordsDeleted     = "RECORDS_DELETED"
+	WarnScopeLimited       = "SCOPE_LIMITED"
 	WarnBadTimestamps      = "BAD_TIMESTAMPS"
 	WarnParameterIgnored   = "PARAMETER_IGNORED"
 	WarnGroupUnreadable    = "GROUP_UNREADABLE"

@@ -142,8 +142,8 @@ func (s Screen) members(members []*lagv1.MemberLag, shared bool) {
 
 // Gate shows a gate's answer, and the partitions in its way.
 func (s Screen) Gate(answer *lagv1.CheckCaughtUpResponse) {
-	tone := map[lagv1.Verdict]style{lagv1.Verdict_VERDICT_CAUGHT_UP: green, lagv1.Verdict_VERDICT_BEHIND: red}[answer.GetVerdict()]
-	s.headline(enumWords(answer.GetVerdict(), "VERDICT_"), cmp.Or(tone, yellow), answer.GetSummary())
+	verdict := verdictWords(answer.GetVerdict())
+	s.headline(verdict.text, verdict.style, answer.GetSummary())
 	s.table(partitionColumns, partitionRows(answer.GetBlocking()))
 	s.partitionNotes(answer.GetBlocking())
 	var facts []fact

@@ -106,6 +106,7 @@ func TestNoTextCanControlTheTerminal(t *testing.T) {
 		"diagnosis": func(s Screen) { s.Diagnosis(withEveryText(&lagv1.ExplainStallResponse{}, text)) },
 		"history":   func(s Screen) { s.History(withEveryText(&lagv1.GetLagHistoryResponse{}, text)) },
 		"gate":      func(s Screen) { s.Gate(withEveryText(&lagv1.CheckCaughtUpResponse{}, text)) },
+		"gates":     func(s Screen) { s.Gates(withEveryText(&lagv1.CheckGroupsCaughtUpResponse{}, text)) },
 		"progress":  func(s Screen) { s.Progress(time.Time{}).Note(text) },
 	} {
 		uncoloured, coloured := render(Screen{Columns: 80}, show), render(Screen{Columns: 80, Colour: true}, show)
@@ -125,12 +126,27 @@ func TestProgressRedrawsOneLineOnATerminal(t *testing.T) {
 		got := render(Screen{Columns: 41}, func(s Screen) {
 			p := s.Progress(time.Now().Add(time.Minute))
 			for _, pending := range []int64{1000, 500} {
-				p.Update(&lagv1.EstimateCatchUpResponse{TotalPending: &pending, Outcome: lagv1.Outcome_OUTCOME_STALLED, ObservedSeconds: float64(1000 - pending)})
+				p.Update([]Standing{{Pending: &pending, Estimate: &lagv1.EstimateCatchUpResponse{Outcome: lagv1.Outcome_OUTCOME_STALLED, ObservedSeconds: float64(1000 - pending)}}})
 				time.Sleep(time.Second)
 			}
 			p.Close()
 		})
 		want := []string{"", "[1m left] ░░░░░░░░░░ 1,000 pending, no e", "[59s left] █████░░░░░ 500 pending, looks", ""}
+		if diff := cmp.Diff(want, strings.Split(got, eraseLine)); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
+
+func TestProgressRedrawsALineForEachGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := render(Screen{Columns: 80}, func(s Screen) {
+			p := s.Progress(time.Now().Add(time.Minute))
+			p.Update([]Standing{{Group: "a\x1b", Pending: new(int64(10))}, {Group: "b"}})
+			p.Update([]Standing{{Group: "a\x1b", Pending: new(int64(5))}})
+			p.Close()
+		})
+		want := []string{"", "[1m left] a\\x1b  ░░░░░░░░░░ 10 pending\n[1m left] b      unknown pending", lineUp, "[1m left] a\\x1b  █████░░░░░ 5 pending", ""}
 		if diff := cmp.Diff(want, strings.Split(got, eraseLine)); diff != "" {
 			t.Error(diff)
 		}

@@ -398,18 +398,18 @@ type CheckGroupsCaughtUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
 	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// Up to 100 names or globs, in which * stands for any text, with commas between. Write a comma
-	// within a name as \, and a * as \*. One that matches no group is a no.
+	// Up to 100 names or globs, in which * stands for any text. One that matches no group is a no.
+	// A lone entry is split at commas.
 	Groups []string `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
 	// All the groups that have commits on this topic, are assigned it or subscribe to it, whether
-	// they have members or not. Each is judged on this topic alone.
+	// they have members or not. Each is judged on this topic and any in topics.
 	Topic string `protobuf:"bytes,3,opt,name=topic,proto3" json:"topic,omitempty"`
 	// The entries of groups are the stages of a pipeline, first to last. A stage's end is fixed once
 	// the stage before has passed, so a yes means that all that entered the first before the call
-	// has left the last. The groups that one glob matches are one stage.
+	// has left the last. They must be names, as a glob has no order.
 	InOrder bool `protobuf:"varint,4,opt,name=in_order,json=inOrder,proto3" json:"in_order,omitempty"`
-	// Only these topics. Each group is judged on those of them that it reads, and must read one.
-	// Each topic must be read by one of the groups.
+	// Exactly these topics, for each group. With in_order, each stage is judged on those of them
+	// that it reads, and each must be read by a stage.
 	Topics []string `protobuf:"bytes,5,rep,name=topics,proto3" json:"topics,omitempty"`
 	// Topics to leave out.
 	ExcludeTopics []string `protobuf:"bytes,6,rep,name=exclude_topics,json=excludeTopics,proto3" json:"exclude_topics,omitempty"`

@@ -15,3 +15,11 @@ openapiOptions:
             schema:
               jsonSchema:
                 ref: .lagquery.v1.CheckCaughtUpResponse
+    - method: lagquery.v1.LagService.CheckGroupsCaughtUp
+      option:
+        responses:
+          "412":
+            description: A group is behind, or they cannot all be shown to be caught up. With soft=true this body has status 200.
+            schema:
+              jsonSchema:
+                ref: .lagquery.v1.CheckGroupsCaughtUpResponse
