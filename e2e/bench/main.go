@@ -23,7 +23,7 @@ import (
 
 var (
 	peerBrokers = flag.String("peer", "", "serve kadm.Lag for these `brokers`; the benchmark starts itself this way")
-	parts       = flag.String("parts", "delay,nodelay,real,burden,history", "which tables to measure")
+	parts       = flag.String("parts", "delay,nodelay,real,burden,history,gates", "which tables to measure")
 	only        = flag.String("only", "", "run only the rows whose name holds this `text`")
 	measured    = flag.String("binary", "", "a lagquery `binary` to measure, in place of a fresh build")
 	slice       = flag.Duration("slice", time.Second, "how long each contender runs before the other's turn")
@@ -68,8 +68,10 @@ func compare(ctx context.Context) error {
 			err = measureBurdens(ctx)
 		case "history":
 			err = measureHistory(ctx)
+		case "gates":
+			err = measureGates(ctx)
 		default:
-			err = fmt.Errorf("-parts: %q is not delay, nodelay, real, burden or history", part)
+			err = fmt.Errorf("-parts: %q is not delay, nodelay, real, burden, history or gates", part)
 		}
 		if err != nil {
 			return err
