@@ -14,6 +14,7 @@ import (
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/gen/openapi"
 	"github.com/lagquery/lagquery/server/flagger"
+	"github.com/lagquery/lagquery/server/internal/assistant"
 	"github.com/lagquery/lagquery/server/metrics"
 	"github.com/lagquery/lagquery/server/slack"
 	"github.com/lagquery/lagquery/server/web"
@@ -26,6 +27,7 @@ var adapters = []func(wiring) (adapter, error){
 	metricsAdapter,
 	flaggerAdapter,
 	slackAdapter,
+	mcpAdapter,
 	pageAdapter,
 }
 
@@ -90,6 +92,18 @@ func slackAdapter(with wiring) (adapter, error) {
 		a.routes = []route{{methods: post, path: slack.Path, access: signed, handler: commands}}
 	}
 	return a, nil
+}
+
+// mcpAdapter takes GET too, which a client tries in order to be told that there is no stream.
+func mcpAdapter(with wiring) (adapter, error) {
+	if !with.MCP {
+		return adapter{}, nil
+	}
+	tools, err := assistant.New(assistant.API{Conn: with.conn, Set: SetField, JSON: JSON})
+	if err != nil {
+		return adapter{}, fmt.Errorf("mcp: %w", err)
+	}
+	return adapter{routes: []route{{methods: []string{http.MethodPost, http.MethodGet}, path: "/mcp", handler: with.gateway.guard.origins.Handler(tools)}}}, nil
 }
 
 // pageAdapter serves its files to anyone: a browser cannot send a token until the page has asked for one.

@@ -56,6 +56,8 @@ type Config struct {
 	Offsets lagv1.OffsetServiceServer
 	// Slack is off without a secret.
 	Slack slack.Config
+	// MCP serves the read calls as tools, at /mcp.
+	MCP bool
 	// Metrics is a fresh set if nil.
 	Metrics *metrics.Metrics
 	// ExportedLag says whose lag /metrics shows.

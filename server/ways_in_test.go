@@ -76,8 +76,8 @@ func startGuarded(t *testing.T) guarded {
 	t.Cleanup(api.Close)
 	scoped := authz.Caller{Name: "scoped", Role: authz.Admin, Clusters: []string{ours}, Groups: []string{ours}}
 	return guarded{startAPI(t, Config{
-		Auth:    authz.Config{Tokens: []authz.Token{{Caller: scoped, Secret: "scoped"}, {Caller: operator, Secret: "all"}}},
-		Offsets: api, ExportedLag: metrics.LagConfig{Groups: []string{"*"}},
+		Auth: authz.Config{Tokens: []authz.Token{{Caller: scoped, Secret: "scoped"}, {Caller: operator, Secret: "all"}}},
+		MCP:  true, Offsets: api, ExportedLag: metrics.LagConfig{Groups: []string{"*"}},
 		Slack: slack.Config{SigningSecret: slack.Secret{Value: "scoped"}, Clusters: scoped.Clusters, Groups: scoped.Groups},
 	}, api), reads}
 }

@@ -20,6 +20,7 @@ type settings struct {
 	HTTPAddr         string
 	GRPCAddr         string
 	Anonymous        bool
+	MCP              bool
 	LogLevel         slog.Level
 	KafkaTimeout     time.Duration
 	KafkaClientID    string
@@ -59,6 +60,10 @@ var options = []option{
 	{
 		key: "anonymous", isSwitch: true, usage: "let callers without credentials read everything, from any address",
 		parse: into(parseSwitch, func(s *settings) *bool { return &s.Anonymous }),
+	},
+	{
+		key: "mcp", isSwitch: true, usage: "serve the read calls as tools for assistants, at /mcp",
+		parse: into(parseSwitch, func(s *settings) *bool { return &s.MCP }),
 	},
 	{
 		key: "log_level", fallback: "info", usage: "lowest `level` to log: debug, info, warn or error",

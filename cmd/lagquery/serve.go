@@ -56,7 +56,7 @@ func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*se
 	srv, err := server.Listen(server.Config{
 		HTTPAddr: s.HTTPAddr, GRPCAddr: s.GRPCAddr,
 		TLS: s.Access.TLS, Auth: s.Access.Auth, Anonymous: s.Anonymous, Limits: s.Access.Limits, CORSOrigins: s.Access.CORSOrigins,
-		Offsets: api, Metrics: s.Metrics, ExportedLag: s.Monitoring.exported(), Slack: s.Access.Slack, Drain: api.Drain, Logger: log,
+		Offsets: api, Metrics: s.Metrics, ExportedLag: s.Monitoring.exported(), Slack: s.Access.Slack, MCP: s.MCP, Drain: api.Drain, Logger: log,
 	}, api)
 	if err != nil {
 		return explainListenError(err)

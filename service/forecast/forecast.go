@@ -126,7 +126,8 @@ func (m *Member) SharesCapacity() bool { return len(m.trends) == 1 && len(m.tren
 func (f *Forecast) settled(readable []*Partition) bool {
 	w := f.Window
 	n := len(w.Rebalances)
-	if f.WantsMoreHistory() || w.Watched() == 0 && w.Latest.Faulty() || n > 0 && (w.Now().Sub(w.Rebalances[n-1].To) <= calmTime || f.Observed() < LoopShowsIn) {
+	endless := n > endlessRebalances*(len(w.Latest.Members)+1)
+	if f.WantsMoreHistory() || w.Watched() == 0 && w.Latest.Faulty() || n > 0 && !endless && (w.Now().Sub(w.Rebalances[n-1].To) <= calmTime || f.Observed() < LoopShowsIn) {
 		return false
 	}
 	if f.StallConfirmed() && (f.Abandoned || f.Observed() >= longLook && !f.awaitsDates()) {

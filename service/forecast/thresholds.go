@@ -55,9 +55,10 @@ const (
 	unevenFactor   = 2                       // times its pool's doubt, that a partition shows when it takes turns
 
 	// Watching for longer adds little after these.
-	briefLook = 3 * time.Second  // of a quiet log, or of commits at its end
-	longLook  = 20 * time.Second // of any rate
-	clearLead = 12               // times the doubt by which two rates differ
+	briefLook         = 3 * time.Second  // of a quiet log, or of commits at its end
+	longLook          = 20 * time.Second // of any rate
+	clearLead         = 12               // times the doubt by which two rates differ
+	endlessRebalances = 10               // for each member, far more than any deploy takes
 	// LoopShowsIn is how much history it takes to rule out a loop of rebalances.
 	LoopShowsIn = 30 * time.Second
 	calmTime    = 8 * time.Second // since a rebalance, to see whether another follows

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -54,6 +55,13 @@ func New(api API) (http.Handler, error) {
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A request counts once against its caller's limits, and only old versions of the protocol have batches.
+		body, err := io.ReadAll(r.Body)
+		if err != nil || bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+			http.Error(w, "send one JSON-RPC message in each request", http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, r.Context())))
 	}), nil
 }
