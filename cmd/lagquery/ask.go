@@ -20,17 +20,6 @@ import (
 // answerTime is how long a call may take beyond the window that it asked for.
 const answerTime = time.Minute
 
-func newLagCommand() *cobra.Command {
-	request := &lagv1.GetGroupLagRequest{}
-	return newQuestion(&cobra.Command{
-		Use:     "lag GROUP",
-		Short:   "Show how far behind a group is",
-		Example: "  lagquery lag orders-service\n  lagquery lag orders-service --brokers localhost:9092 -o json",
-	}, request, &request.Group, func(ctx context.Context, c client, out output) error {
-		return askOnce(ctx, 0, c.GetGroupLag, request, out, func(s terminal.Screen, answer *lagv1.GroupLag) { s.Lag(request, answer) })
-	})
-}
-
 func newETACommand() *cobra.Command {
 	request := &lagv1.EstimateCatchUpRequest{}
 	return newQuestion(&cobra.Command{

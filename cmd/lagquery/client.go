@@ -25,6 +25,7 @@ const (
 // client is what the commands ask: a server, or the service in this process.
 type client interface {
 	GetGroupLag(context.Context, *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error)
+	WatchGroupLag(*lagv1.WatchGroupLagRequest, lagv1.LagService_WatchGroupLagServer) error
 	EstimateCatchUp(context.Context, *lagv1.EstimateCatchUpRequest) (*lagv1.EstimateCatchUpResponse, error)
 	ExplainStall(context.Context, *lagv1.ExplainStallRequest) (*lagv1.ExplainStallResponse, error)
 	GetLagHistory(context.Context, *lagv1.GetLagHistoryRequest) (*lagv1.GetLagHistoryResponse, error)
@@ -144,10 +145,14 @@ type remote struct {
 }
 
 func (r remote) intercept(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	if r.token != "" {
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+r.token)
+	return explainUnreachable(invoke(r.authorize(ctx), method, req, reply, conn, opts...), r.address)
+}
+
+func (r remote) authorize(ctx context.Context) context.Context {
+	if r.token == "" {
+		return ctx
 	}
-	return explainUnreachable(invoke(ctx, method, req, reply, conn, opts...), r.address)
+	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+r.token)
 }
 
 func (r remote) GetGroupLag(ctx context.Context, req *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error) {

@@ -37,9 +37,9 @@ const (
 // Screen is a place to write to.
 type Screen struct {
 	Out io.Writer
-	// Columns is the terminal's width, or 0 if Out is not a terminal.
-	Columns int
-	Colour  bool
+	// Columns and Rows are the terminal's size, or 0 if Out is not a terminal.
+	Columns, Rows int
+	Colour        bool
 }
 
 // Detect finds out what out can show.
@@ -48,11 +48,11 @@ func Detect(out io.Writer) Screen {
 	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
 		return Screen{Out: out}
 	}
-	columns, _, err := term.GetSize(int(file.Fd()))
+	columns, rows, err := term.GetSize(int(file.Fd()))
 	if err != nil || columns <= 0 {
 		columns = 80
 	}
-	return Screen{Out: out, Columns: columns, Colour: os.Getenv("NO_COLOR") == ""}
+	return Screen{Out: out, Columns: columns, Rows: rows, Colour: os.Getenv("NO_COLOR") == ""}
 }
 
 // Harmless spells out whatever a terminal would obey or hide, such as \x1b or \u202e.
