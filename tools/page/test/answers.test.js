@@ -123,7 +123,7 @@ describe("names", () => {
     };
     const routes = groupRoutes({ groups: groupList([lag]), lag, stall: diagnosis({ findings: [finding] }) });
     const page = await open(t, {}, { routes });
-    const asked = page.waitForRequest(/v1\/lag/);
+    const asked = page.waitForRequest(/v1\/watch/);
     await page.getByRole("link", { name, exact: true }).click();
 
     assert.equal(new URL((await asked).url()).searchParams.get("group"), name);

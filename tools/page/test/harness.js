@@ -35,6 +35,8 @@ function startServer(command) {
   return { child, origin };
 }
 
+export const streamOf = (...lines) => ({ contentType: "application/json", body: lines.map((line) => `${JSON.stringify(line)}\n`).join("") });
+
 /** Runs lagquery and a browser for one file of tests, and returns the function that opens a page. */
 export function usePages(command = ["demo"]) {
   let server, origin, browser, contexts;
@@ -53,7 +55,7 @@ export function usePages(command = ["demo"]) {
     await browser?.close();
   });
 
-  /** Each of routes stands in for a route of the API: a body, or a function of the query and Playwright's route. */
+  /** Each of routes stands in for a route of the API: a body, or a function of the query and Playwright's route. lag is a stream of one answer. */
   return async function open(t, link, { routes = {}, clock = "real" } = {}) {
     const page = await contexts[clock].newPage();
     const faults = [];
@@ -65,9 +67,9 @@ export function usePages(command = ["demo"]) {
       assert.deepEqual(faults, []);
     });
     for (const [name, answer] of Object.entries(routes)) {
-      await page.route((url) => url.pathname === `/v1/${name}`, async (route) => {
+      await page.route((url) => url.pathname === `/v1/${name === "lag" ? "watch" : name}`, async (route) => {
         const json = typeof answer === "function" ? await answer(new URL(route.request().url()).searchParams, route) : answer;
-        if (json) await route.fulfill({ json });
+        if (json) await route.fulfill(name === "lag" ? streamOf({ result: json }) : { json });
       });
     }
     await page.goto(`${origin}/#${new URLSearchParams(link)}`);

@@ -3,7 +3,7 @@
 import { query } from "./link.js";
 import { askForToken, token } from "./token.js";
 
-/** @import { GroupList, Routes } from "./types.js" */
+/** @import { GroupLag, GroupList, Routes } from "./types.js" */
 
 // Well over the 12 s for which the server watches a group.
 const TIMEOUT_SECONDS = 45;
@@ -18,15 +18,23 @@ export class ApiError extends Error {
   }
 }
 
-/** @param {string} url @param {AbortSignal} signal */
-async function send(url, signal) {
-  const timeout = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
+/** @param {AbortSignal} timeout */
+const unreachable = (timeout) => new ApiError(timeout.aborted ? `The server gave no answer in ${TIMEOUT_SECONDS}s.` : "The server cannot be reached.");
+
+/** @param {string} url @param {AbortSignal} signal @param {AbortSignal} timeout */
+async function send(url, signal, timeout) {
   const headers = token() ? { Authorization: `Bearer ${token()}` } : undefined;
   try {
     return await fetch(url, { headers, signal: AbortSignal.any([signal, timeout]) });
   } catch {
-    throw new ApiError(timeout.aborted ? `The server gave no answer in ${TIMEOUT_SECONDS}s.` : "The server cannot be reached.");
+    throw unreachable(timeout);
   }
+}
+
+/** @param {Response} response @param {{message?: string} | undefined} body */
+function refusal(response, body) {
+  if (response.status === 401) askForToken();
+  return new ApiError(body?.message || `The reply, with status ${response.status}, is not one of the API's.`, response);
 }
 
 /**
@@ -35,12 +43,46 @@ async function send(url, signal) {
  * @returns {Promise<Routes[Route]>}
  */
 export async function get(route, parameters, signal) {
-  const response = await send(`v1/${route}?${query(parameters)}`, signal);
+  const response = await send(`v1/${route}?${query(parameters)}`, signal, AbortSignal.timeout(TIMEOUT_SECONDS * 1000));
   const body = await response.json().catch(() => undefined);
   signal.throwIfAborted();
   if (response.ok && body) return body;
-  if (response.status === 401) askForToken();
-  throw new ApiError(body?.message || `The reply, with status ${response.status}, is not one of the API's.`, response);
+  throw refusal(response, body);
+}
+
+/**
+ * Gives a group's lag as the server sends it, and hangs up when its reader stops. EventSource could not send a token.
+ * @param {Record<string, string>} parameters @param {AbortSignal} signal
+ * @returns {AsyncGenerator<GroupLag>}
+ */
+export async function* watchLag(parameters, signal) {
+  const hangUp = new AbortController();
+  const allowSilence = () => setTimeout(() => hangUp.abort(), TIMEOUT_SECONDS * 1000);
+  let silence = allowSilence();
+  try {
+    const response = await send(`v1/watch?${query(parameters)}`, signal, hangUp.signal);
+    if (!response.ok || !response.body || !response.headers.get("Content-Type")?.includes("json")) {
+      throw refusal(response, await response.json().catch(() => undefined));
+    }
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let unfinished = ""; ;) {
+      const { done, value } = await reader.read().catch(() => Promise.reject(unreachable(hangUp.signal)));
+      signal.throwIfAborted();
+      if (done) return;
+      clearTimeout(silence);
+      silence = allowSilence();
+      const lines = (unfinished + value).split("\n");
+      unfinished = lines.pop() ?? "";
+      for (const line of lines) {
+        const { result, error } = JSON.parse(line);
+        if (!result) throw new ApiError(error?.message || "The stream is not one of the API's.");
+        yield result;
+      }
+    }
+  } finally {
+    clearTimeout(silence);
+    hangUp.abort();
+  }
 }
 
 /** Reads every page of the list. @param {Record<string, string>} parameters @param {AbortSignal} signal */

@@ -9,7 +9,7 @@ const REFRESH_SECONDS = 5;
 /**
  * @template T
  * @typedef {object} Source
- * @property {(signal: AbortSignal) => Promise<T>} load
+ * @property {(signal: AbortSignal) => Promise<T> | AsyncIterable<T>} load
  * @property {(answer: T) => void} show
  * @property {HTMLElement[]} regions What show fills. They are marked while it is stale.
  * @property {boolean} [watches] The server may watch the group before it answers.

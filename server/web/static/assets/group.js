@@ -1,6 +1,6 @@
 // One group. Lag, its history, the forecast and the findings are separate calls, so the slow ones hold nothing up.
 
-import { get } from "./api.js";
+import { watchLag } from "./api.js";
 import { fill, h } from "./dom.js";
 import { Feed } from "./feed.js";
 import { findingsCard } from "./findings.js";
@@ -27,7 +27,7 @@ export function groupView(signal) {
   function follow() {
     feed.follow({
       regions: [state, overview, partitions.element, members.element],
-      load: (run) => get("lag", { ...subject, limit: String(partitionLimit()), max_age: "1s" }, run),
+      load: (run) => watchLag({ ...subject, limit: String(partitionLimit()) }, run),
       show(lag) {
         fill(state, badge(lag.state));
         fill(overview, ...summary(lag, isCutShort(lag)));

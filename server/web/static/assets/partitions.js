@@ -79,12 +79,15 @@ export function partitionsCard(reload) {
   const loadAll = toggle("all", "Load all", reload);
   loadAll.hidden = true;
   const cutShort = h("p", { class: "notice info", hidden: true }, `Only the worst ${WORST} partitions are loaded, and filtered. The totals cover all.`);
+  const unread = h("p", { class: "unknown", hidden: true }, "The partitions are unknown.");
   const controls = h("div", { class: "controls" }, loadAll, toggle("in_order", "Sort by name", redraw), searchBox("filter", "Filter by topic or owner", redraw));
   return {
-    element: card("Partitions", [controls], cutShort, table.element),
+    element: card("Partitions", [controls], cutShort, unread, table.element),
     /** @param {GroupLag} lag */
     show(lag) {
       rows = rowsOf(lag);
+      table.element.hidden = lag.warnings.some(({ code }) => code === "GROUP_UNREADABLE");
+      unread.hidden = !table.element.hidden;
       cutShort.hidden = !isCutShort(lag);
       loadAll.hidden = rows.length < WORST;
       draw();

@@ -1,4 +1,4 @@
-// Repeats a request while the page is visible. The pause starts when the answer ends, so none overlap.
+// Repeats a request, or reopens a stream, while the page is visible. The pause starts when the last one ends, so none overlap.
 
 import { ApiError } from "./api.js";
 
@@ -13,14 +13,18 @@ async function untilVisible() {
 
 /**
  * @template T
- * @param {{load: (signal: AbortSignal) => Promise<T>, show: (answer: T) => void, fail: (message: string) => void, everySeconds: () => number}} job
+ * @param {{load: (signal: AbortSignal) => Promise<T> | AsyncIterable<T>, show: (answer: T) => void, fail: (message: string) => void, everySeconds: () => number}} job
  * @param {AbortSignal} signal
  */
 export async function poll({ load, show, fail, everySeconds }, signal) {
   for (await untilVisible(); !signal.aborted; await untilVisible()) {
     let retryAfter = 0;
     try {
-      show(await load(signal));
+      const loading = load(signal);
+      for await (const answer of loading instanceof Promise ? [loading] : loading) {
+        show(answer);
+        if (document.hidden) break;
+      }
     } catch (error) {
       if (signal.aborted) return;
       fail(error instanceof Error ? error.message : String(error));
