@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path"
@@ -101,7 +102,7 @@ func (g *guard) record(ctx context.Context, method, caller string, took time.Dur
 	code, level := status.Code(err), slog.LevelDebug
 	g.metrics.CountCall(method, code)
 	g.metrics.TimeCall(method, took)
-	if code != codes.OK {
+	if code != codes.OK && !errors.Is(err, errShuttingDown) { // or every open stream would log a warning
 		level = slog.Level(logging.DefaultServerCodeToLevel(code))
 	}
 	if !g.log.Enabled(ctx, level) {
