@@ -28,7 +28,7 @@ type burden struct {
 	play                    func(context.Context, *lab) error
 }
 
-var burdens = slices.Concat(gateBurdens, scrapeBurdens)
+var burdens = slices.Concat(gateBurdens, watcherBurdens, scrapeBurdens)
 
 // lab is one row's share of the broker, and a service of its own.
 type lab struct {

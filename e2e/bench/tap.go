@@ -11,10 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// tap is the address that a broker advertises. It passes everything on, and counts the bytes of Fetch responses.
+// tap is the address that a broker advertises. It passes everything on, and counts requests and the bytes of Fetch responses.
 type tap struct {
 	net.Listener
-	fetched atomic.Int64
+	requests, fetched atomic.Int64
 }
 
 func (t *tap) serve(broker string) {
@@ -39,6 +39,7 @@ func (t *tap) relay(client net.Conn, address string) {
 	go func() {
 		defer broker.Close()
 		copyFrames(broker, client, 12, func(head []byte) {
+			t.requests.Add(1)
 			if int16(binary.BigEndian.Uint16(head[4:])) == kmsg.Fetch.Int16() {
 				fetches.Store(binary.BigEndian.Uint32(head[8:]), true)
 			}
