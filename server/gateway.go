@@ -20,7 +20,8 @@ type gateway struct {
 	// access is by method and path. A route that is not in it needs credentials, as do the API's.
 	access map[string]access
 	// listed are the routes that a 404 names.
-	listed []string
+	listed   []string
+	streamed sharedJSON
 }
 
 func newGateway(conn *direct, guard *guard) (*gateway, error) {

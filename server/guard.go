@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 
@@ -19,8 +20,9 @@ type guard struct {
 	origins      *http.CrossOriginProtection
 	metrics      *metrics.Metrics
 	log          *slog.Logger
-	// stopping is closed when shutdown begins.
-	stopping chan struct{}
+	// stopping ends when shutdown begins.
+	stopping context.Context
+	stop     context.CancelFunc
 }
 
 func newGuard(cfg Config) (*guard, error) {
@@ -32,9 +34,10 @@ func newGuard(cfg Config) (*guard, error) {
 	if err != nil {
 		return nil, err
 	}
+	stopping, stop := context.WithCancel(context.Background())
 	return &guard{
 		callers: callers, budgets: budgets{limits: cfg.Limits}, loopbackOnly: cfg.loopbackOnly(), origins: origins,
-		metrics: cfg.Metrics, log: cfg.Logger, stopping: make(chan struct{}),
+		metrics: cfg.Metrics, log: cfg.Logger, stopping: stopping, stop: stop,
 	}, nil
 }
 

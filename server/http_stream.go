@@ -52,7 +52,7 @@ func (g *gateway) serveStream(w http.ResponseWriter, r *http.Request, rpc string
 	}
 	stream.start(request)
 
-	out := streamWriter{w: w, framing: framingFor(r), ended: stream.ended}
+	out := streamWriter{w: w, framing: framingFor(r), ended: stream.ended, encoder: &g.streamed}
 	for err == nil {
 		select {
 		case answer := <-stream.answers:
@@ -77,13 +77,14 @@ func (g *gateway) serveStream(w http.ResponseWriter, r *http.Request, rpc string
 
 type streamWriter struct {
 	framing
-	w     http.ResponseWriter
-	ended context.Context
-	begun bool
+	w       http.ResponseWriter
+	ended   context.Context
+	encoder *sharedJSON
+	begun   bool
 }
 
 func (s *streamWriter) message(key string, message proto.Message) error {
-	text, err := JSON(message)
+	text, err := s.encoder.encode(message)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package server
 import (
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -19,6 +21,18 @@ var jsonFormat = jsonLine{&runtime.JSONPb{MarshalOptions: quickjson.Options}}
 
 // JSON returns an answer as the HTTP API writes it.
 func JSON(answer proto.Message) ([]byte, error) { return jsonFormat.Marshal(answer) }
+
+// sharedJSON encodes a message once for all the streams that are sent it at about the same time.
+type sharedJSON struct{ texts sync.Map }
+
+func (s *sharedJSON) encode(message proto.Message) ([]byte, error) {
+	const keptFor = 250 * time.Millisecond
+	text, known := s.texts.LoadOrStore(message, sync.OnceValues(func() ([]byte, error) { return JSON(message) }))
+	if !known {
+		time.AfterFunc(keptFor, func() { s.texts.Delete(message) })
+	}
+	return text.(func() ([]byte, error))()
+}
 
 // jsonLine suits terminals: each answer ends with a newline, and holds nothing that they obey.
 type jsonLine struct{ runtime.Marshaler }

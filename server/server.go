@@ -218,7 +218,7 @@ func (s *Server) shutDown(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.ShutdownGrace)
 	defer cancel()
 	s.health.Shutdown()
-	close(s.guard.stopping)
+	s.guard.stop()
 	s.cfg.Logger.Info("shutting down")
 
 	finished := make(chan struct{})

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc"
@@ -21,27 +22,29 @@ func (g *guard) supervise(ctx context.Context, who identity, stream grpc.ServerS
 			end(err)
 		}
 	}
-	go func() {
-		for ticks := time.Tick(authz.RereadInterval); ; {
-			select {
-			case <-ticks:
-				confirm()
-			case <-g.stopping:
-				end(errShuttingDown)
-				return
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
+	defer context.AfterFunc(g.stopping, func() { end(errShuttingDown) })()
+	repeat(ctx, authz.RereadInterval, confirm)
 	if direct, ok := stream.(*directServerStream); ok {
 		direct.ctx = ctx // so that a send to a reader who has stopped ends too
 	}
 	err := handle(supervisedStream{stream, ctx, confirm})
-	if reason, ours := context.Cause(ctx).(*failure); ours { //nolint:errorlint // set above, and never wrapped
+	if g.stopping.Err() != nil { // the service may have heard of it first
+		end(errShuttingDown)
+	}
+	if reason, ours := errors.AsType[*failure](context.Cause(ctx)); ours {
 		return reason
 	}
 	return err
+}
+
+// repeat keeps no goroutine between turns, as there may be thousands of streams.
+func repeat(ctx context.Context, period time.Duration, step func()) {
+	time.AfterFunc(period, func() {
+		if ctx.Err() == nil {
+			step()
+			repeat(ctx, period, step)
+		}
+	})
 }
 
 // supervisedStream sends nothing that a new call with the same credentials would be refused.
