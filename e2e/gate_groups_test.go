@@ -40,7 +40,7 @@ func TestNoBarrierOrPipelineGatePassesEarlyUnderConcurrentWriters(t *testing.T) 
 }
 
 func TestOneGateJudgesGroupsByNameGlobOrTopic(t *testing.T) {
-	s := newScenario(t, 2)
+	s := newUndisturbedScenario(t, 2)
 	s.write(10, 10)
 	var groups []string
 	for i := range 6 {
@@ -61,7 +61,7 @@ func TestOneGateJudgesGroupsByNameGlobOrTopic(t *testing.T) {
 	other := late.withNewTopic("other", 1)
 	other.write(5)
 	other.commit(stage.Offsets{0: 0})
-	// Other tests' groups may be rebalancing, and must each be seen not to read the topic.
+	// On a shared cluster other tests' groups may be rebalancing, and must each be seen not to read the topic.
 	wantEqual(t, "readers", s.wantGates("wait=80s&topic="+s.topic, http.StatusOK, lagv1.Verdict_VERDICT_CAUGHT_UP), groups)
 	s.wantGates(all+"&wait=0s", http.StatusPreconditionFailed, lagv1.Verdict_VERDICT_BEHIND, other.topic)
 }

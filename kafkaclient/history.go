@@ -17,12 +17,15 @@ import (
 func (c *Client) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
 	var h lag.History
 	allowance := c.budget.Allowance(ctx)
-	if s.Shares() { // its progress is kept in another topic
-		query.Since, query.Glance, query.Ranges = time.Time{}, false, nil
-	}
 	if query.Glance {
-		h.Log, h.Warnings = c.commitLog.Glance(ctx, allowance, s, query.Since)
+		logged := lag.Filter(append([]*lag.Snapshot{s}, query.Beside...), func(s *lag.Snapshot) bool { return !s.Shares() })
+		glances := c.commitLog.Glance(ctx, allowance, logged, query.Since)
+		h = glances[s]
+		h.Beside = glances
 		return h
+	}
+	if s.Shares() { // its progress is kept in another topic
+		query.Since, query.Ranges = time.Time{}, nil
 	}
 	if query.Long {
 		c.budget.AwaitLookUps(ctx, len(s.Partitions)*len(query.Probes))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -59,6 +60,25 @@ func TestGroupsThatAreReadTogetherCostEachCoordinatorOneRequestForCommits(t *tes
 	_, err := r.client.Survey(r.ctx, lag.SurveyQuery{Exactly: queries})
 	if r.must(err); fetches.Load() != 3 || lookUps.Load() != 0 {
 		t.Errorf("three brokers got %d OffsetFetch and %d FindCoordinator requests", fetches.Load(), lookUps.Load())
+	}
+}
+
+func TestGroupsThatAreGlancedAtTogetherEachGetTheirOwnCommits(t *testing.T) {
+	r := newRig(t, 1, 1)
+	queries := r.commitMany(8)
+	groups := lag.Map(queries, func(q lag.Query) string { return q.Group })
+	log, err := r.stage.CreateCommitLog(r.ctx, r.fake, stage.PartitionsApart(groups...), groups...)
+	r.must(err)
+	for i, group := range groups {
+		r.must(log.Write(r.ctx, stage.CommitEntry(time.Now(), group, stage.Position{Topic: testTopic, Offset: int64(i)})))
+	}
+	survey, err := r.client.Survey(r.ctx, lag.SurveyQuery{Exactly: queries})
+	r.must(err)
+	all := lag.Map(survey.Readings, func(r lag.Reading) *lag.Snapshot { return r.Snapshot })
+	first := r.client.History(r.ctx, all[0], lag.HistoryQuery{Since: time.Now().Add(-lag.ConflictSpan), Glance: true, Beside: all[1:]})
+	r.wantNewest(first.Log, 1, 0)
+	for i, s := range all[1:] {
+		r.wantNewest(first.Beside[s].Log, 1, int64(i+1))
 	}
 }
 

@@ -79,7 +79,13 @@ func (f *manyGroups) InspectAll(ctx context.Context, all []*lag.Snapshot, need l
 }
 
 func (f *manyGroups) History(ctx context.Context, s *lag.Snapshot, q lag.HistoryQuery) (h lag.History) {
-	f.change(func() { h = f.groups[s.Group].History(ctx, s, q) })
+	f.change(func() {
+		h = f.groups[s.Group].History(ctx, s, q)
+		h.Beside = map[*lag.Snapshot]lag.History{}
+		for _, other := range q.Beside {
+			h.Beside[other] = f.groups[other.Group].History(ctx, other, q)
+		}
+	})
 	return h
 }
 

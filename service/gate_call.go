@@ -72,11 +72,15 @@ func (c *gateCall) settled() bool {
 }
 
 func (c *gateCall) allowForConflicts(ctx context.Context) {
-	if c.err != nil || c.snapshot == nil || c.glanced {
-		return
+	if c.wantsGlance() {
+		c.allowFor(c.gates.conflicts(ctx, c.offsets))
 	}
+}
+
+func (c *gateCall) wantsGlance() bool { return c.err == nil && c.snapshot != nil && !c.glanced }
+
+func (c *gateCall) allowFor(seen glance) {
 	c.glanced = true
-	seen := c.gates.conflicts(ctx, c.offsets)
 	if c.contested = lag.Filter(c.snapshot.Existing(), func(p *lag.Partition) bool { return seen.contested[p.TopicPartition] && c.gate.Judges(p) }); len(c.contested) > 0 {
 		c.ruling = c.gate.Judge(c.snapshot, c.contested...)
 	}

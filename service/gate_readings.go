@@ -133,14 +133,33 @@ type glance struct {
 // conflicts finds the partitions whose commits keep jumping back. Any glance that began after the
 // snapshot will do. The commit log shows every commit, so what the process saw counts only where the log falls short.
 func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
-	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
-		defer cancel()
-	}
+	ctx, cancel := halfOfTheTimeLeft(ctx)
+	defer cancel()
 	terms := merge.Terms{Late: true, Deadline: time.Now().Add(glanceTime)}
 	found, err := g.glances.Do(ctx, s, terms, struct{}{}, func(ctx context.Context, _ []struct{}) glance {
-		history := g.kafka.History(ctx, s, lag.HistoryQuery{Since: s.At.Add(-lag.ConflictSpan), Glance: true})
+		return g.conflictsOfAll(ctx, []*lag.Snapshot{s})[0]
+	})
+	if err != nil {
+		return glance{contested: g.kafka.conflicts(s)}
+	}
+	return found
+}
+
+func halfOfTheTimeLeft(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithTimeout(ctx, time.Until(deadline)/2)
+	}
+	return ctx, func() {}
+}
+
+// conflictsOfAll reads the commit log once for one group or more.
+func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) []glance {
+	first := g.kafka.History(ctx, all[0], lag.HistoryQuery{Since: all[0].At.Add(-lag.ConflictSpan), Glance: true, Beside: all[1:]})
+	return lag.Map(all, func(s *lag.Snapshot) glance {
+		history := first
+		if s != all[0] {
+			history = first.Beside[s]
+		}
 		log, seen, contested := history.Log, g.kafka.conflicts(s), map[lag.TopicPartition]bool{}
 		for _, p := range s.Existing() {
 			commits := log.Value.Commits[p.TopicPartition]
@@ -151,8 +170,4 @@ func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
 		}
 		return glance{contested, history.Warnings}
 	})
-	if err != nil {
-		return glance{contested: g.kafka.conflicts(s)}
-	}
-	return found
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -93,11 +92,16 @@ func inspectTogether(ctx context.Context, kafka Kafka, readings []gateReading, n
 }
 
 func (calls gateCalls) allowForConflicts(ctx context.Context) {
-	var glances sync.WaitGroup
-	for _, c := range calls {
-		glances.Go(func() { c.allowForConflicts(ctx) })
+	if calls = lag.Filter(calls, (*gateCall).wantsGlance); len(calls) == 0 {
+		return
 	}
-	glances.Wait()
+	ctx, cancel := halfOfTheTimeLeft(ctx)
+	defer cancel()
+	ctx, stop := context.WithTimeout(ctx, glanceTime)
+	defer stop()
+	for i, seen := range calls[0].gates.conflictsOfAll(ctx, lag.Map(calls, func(c *gateCall) *lag.Snapshot { return c.offsets })) {
+		calls[i].allowFor(seen)
+	}
 }
 
 func (calls gateCalls) all(holds func(*gateCall) bool) bool {

@@ -12,6 +12,8 @@ type HistoryQuery struct {
 	// Glance asks only for commits, within a small budget that all callers share. It is for a Since
 	// of about a minute ago, and may be asked often.
 	Glance bool
+	// Beside are further groups to glance at, in the same requests.
+	Beside []*Snapshot
 	// Probes are the times to look up in each partition, in order.
 	Probes []time.Time
 	// Long marks probes that reach over hours. The caller bounds their number, so partitions need no limit.
@@ -24,6 +26,8 @@ type HistoryQuery struct {
 // History answers a HistoryQuery. What could not be read is left out.
 type History struct {
 	Log Maybe[CommitLog]
+	// Beside has the glances at the query's further groups.
+	Beside map[*Snapshot]History
 	// Arrivals has, for a partition, an answer to every probe.
 	Arrivals map[TopicPartition][]Arrival
 	// MostProbes is set when tiered storage would have served too many Long probes, and is how many it can.

@@ -47,13 +47,13 @@ func (n *Node) LookUp(ctx context.Context, allowance *budget.Allowance, tiers Ti
 	return answers
 }
 
-// LookUpForGlance has a budget and connections that no crowd of other look-ups can use up.
-func (n *Node) LookUpForGlance(ctx context.Context, probe Probe) Offset {
-	answers, err := n.sendWave(ctx, budget.Glances, []Probe{probe})
+// LookUpForGlance has a budget and connections that no crowd of other look-ups can use up. It takes one probe a partition.
+func (n *Node) LookUpForGlance(ctx context.Context, probes []Probe) map[Probe]Offset {
+	answers, err := n.sendWave(ctx, budget.Glances, probes)
 	if err != nil {
-		return Offset{Err: err}
+		return failAll(probes, err)
 	}
-	return answers[probe]
+	return answers
 }
 
 func (p Probe) identify() (lag.TopicPartition, int8) { return p.TopicPartition, 0 }

@@ -94,9 +94,7 @@ func (c *Reader) readCommitLog(ctx context.Context, allowance *budget.Allowance,
 	if err != nil {
 		return lag.CommitLog{}, err
 	}
-	from, bounds, err := rangeSince(ctx, coordinator, tp, since, func(ctx context.Context, probe cluster.Probe) cluster.Offset {
-		return coordinator.LookUp(ctx, allowance, nil, probe)[probe] // a compacted topic is never tiered
-	})
+	from, bounds, err := rangeSince(ctx, allowance, coordinator, tp, since)
 	if err != nil {
 		return lag.CommitLog{}, err
 	}
@@ -127,12 +125,11 @@ func (c *Reader) readCommitLog(ctx context.Context, allowance *budget.Allowance,
 }
 
 // rangeSince finds the first offset written at or after a time, which is the end if there is none.
-func rangeSince(
-	ctx context.Context, n *cluster.Node, tp lag.TopicPartition, since time.Time, lookUp func(context.Context, cluster.Probe) cluster.Offset,
-) (int64, lag.Bounds, error) {
+func rangeSince(ctx context.Context, allowance *budget.Allowance, n *cluster.Node, tp lag.TopicPartition, since time.Time) (int64, lag.Bounds, error) {
 	// The bounds come first, so that no match means that nothing was written before their end.
 	bounds, boundsErr := n.Bounds.AskOne(ctx, tp)
-	first := lookUp(ctx, cluster.Probe{TopicPartition: tp, Millis: max(0, since.UnixMilli())})
+	probe := cluster.Probe{TopicPartition: tp, Millis: max(0, since.UnixMilli())}
+	first := n.LookUp(ctx, allowance, nil, probe)[probe] // a compacted topic is never tiered
 	if first.Offset < 0 {
 		first.Offset = bounds.End
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -78,24 +79,52 @@ type refreshed struct {
 // tailKey is the partition of __consumer_offsets.
 type tailKey int32
 
-// Glance gives a group's latest commits. A log that is hidden or failing is no warning, as a gate can do without it.
-func (c *Reader) Glance(ctx context.Context, allowance *budget.Allowance, s *lag.Snapshot, since time.Time) (lag.Maybe[lag.CommitLog], []lag.Warning) {
-	coordinator := c.cluster.Leader(s.Coordinator)
-	if _, resting := c.tails.resting.Recall(s.Coordinator); resting || coordinator == nil || c.cluster.Refused(cluster.ReadACL(Topic)) {
-		return lag.Maybe[lag.CommitLog]{}, nil
+// Glance gives each group's latest commits, in Log. A log that is hidden or failing is no warning, as a gate can do without it.
+func (c *Reader) Glance(ctx context.Context, allowance *budget.Allowance, groups []*lag.Snapshot, since time.Time) map[*lag.Snapshot]lag.History {
+	var mu sync.Mutex
+	glances := make(map[*lag.Snapshot]lag.History, len(groups))
+	parallel.Each(lag.GroupBy(groups, func(s *lag.Snapshot) int32 { return s.Coordinator }), func(id int32, own []*lag.Snapshot) {
+		for i, t := range c.glanceAt(ctx, allowance, id, own) {
+			glance := lag.History{Warnings: overBudget(t.err)}
+			if t.err == nil {
+				glance.Log = lag.Some(t.logOf(own[i], since))
+			}
+			mu.Lock()
+			glances[own[i]] = glance
+			mu.Unlock()
+		}
+	})
+	return glances
+}
+
+// glanceAt returns the tail of each of one coordinator's groups, or none if it is not to be asked.
+func (c *Reader) glanceAt(ctx context.Context, allowance *budget.Allowance, id int32, groups []*lag.Snapshot) []refreshed {
+	coordinator := c.cluster.Leader(id)
+	if _, resting := c.tails.resting.Recall(id); resting || coordinator == nil || c.cluster.Refused(cluster.ReadACL(Topic)) {
+		return nil
 	}
 	if allowance.Reserve.Left() < c.cluster.Budget.Limits().PerCall/8 { // half of the reserve is for markers
-		return lag.Maybe[lag.CommitLog]{}, overBudget(c.cluster.Budget.Refuse(budget.ErrCall))
+		return slices.Repeat([]refreshed{{err: c.cluster.Budget.Refuse(budget.ErrCall)}}, len(groups))
 	}
 	began := time.Now()
-	t, err := c.tailOf(ctx, coordinator, s)
-	if err != nil {
-		if c.noteIfRefused(err); !budget.Spent(err) && (ctx.Err() == nil || time.Since(began) >= SlowGlance) {
-			c.tails.resting.Keep(s.Coordinator, struct{}{}, glanceRest)
-		}
-		return lag.Maybe[lag.CommitLog]{}, overBudget(err)
+	keys, answers, err := c.tailsOf(ctx, id, coordinator, groups)
+	for _, key := range wire.Distinct(keys) {
+		allowance.Reserve.Refund(-answers[key].cost)
 	}
-	allowance.Reserve.Refund(-t.cost)
+	tails := slices.Repeat([]refreshed{{err: err}}, len(groups))
+	for i := range tails {
+		if err == nil {
+			tails[i] = answers[keys[i]]
+		}
+		failure := tails[i].err
+		if c.noteIfRefused(failure); failure != nil && !budget.Spent(failure) && (ctx.Err() == nil || time.Since(began) >= SlowGlance) {
+			c.tails.resting.Keep(id, struct{}{}, glanceRest)
+		}
+	}
+	return tails
+}
+
+func (t tail) logOf(s *lag.Snapshot, since time.Time) lag.CommitLog {
 	cut := t.since.After(since)
 	if cut {
 		since = t.since
@@ -108,7 +137,7 @@ func (c *Reader) Glance(ctx context.Context, allowance *budget.Allowance, s *lag
 	}
 	log := reader.result(t.complete)
 	log.Cut = cut
-	return lag.Some(log), nil
+	return log
 }
 
 func (c *Reader) noteIfRefused(err error) {
@@ -117,23 +146,33 @@ func (c *Reader) noteIfRefused(err error) {
 	}
 }
 
-func (c *Reader) tailOf(ctx context.Context, coordinator *cluster.Node, s *lag.Snapshot) (tail, error) {
-	partitions, known := c.tails.partitions.Recall(s.Coordinator)
+// tailsOf returns keys that run parallel to the groups.
+func (c *Reader) tailsOf(ctx context.Context, id int32, coordinator *cluster.Node, groups []*lag.Snapshot) ([]tailKey, map[tailKey]refreshed, error) {
+	partitions, known := c.tails.partitions.Recall(id)
 	if !known {
 		info, err := coordinator.Topics.AskOne(ctx, Topic)
 		if err = cmp.Or(err, info.Err); err != nil {
-			return tail{}, err
+			return nil, nil, err
 		}
 		partitions = len(info.Leaders)
-		c.tails.partitions.Keep(s.Coordinator, partitions, time.Minute)
+		c.tails.partitions.Keep(id, partitions, time.Minute)
 	}
 	c.tails.lanes.ContainsOrAdd(coordinator, wire.NewLane(coordinator.Pool, c.tailsSender(coordinator)))
 	refreshes, found := c.tails.lanes.Get(coordinator)
 	if !found {
-		return tail{}, budget.ErrMemory
+		return nil, nil, budget.ErrMemory
 	}
-	answer, err := refreshes.AskOne(ctx, tailKey(partitionFor(s.Group, partitions)))
-	return answer.tail, cmp.Or(err, answer.err)
+	keys := lag.Map(groups, func(s *lag.Snapshot) tailKey { return tailKey(partitionFor(s.Group, partitions)) })
+	answers, err := refreshes.Ask(ctx, wire.Distinct(keys)...)
+	return keys, answers, err
+}
+
+// refresh is one tail on its way to being up to date.
+type refresh struct {
+	refreshed
+	lag.TopicPartition
+	held   *heldTail
+	bounds lag.Bounds
 }
 
 func (c *Reader) tailsSender(n *cluster.Node) func(context.Context, []tailKey) (map[tailKey]refreshed, error) {
@@ -141,59 +180,66 @@ func (c *Reader) tailsSender(n *cluster.Node) func(context.Context, []tailKey) (
 		// It outlasts callers who give up, so that the next find the first and longest read done.
 		ctx, cancel := context.WithTimeout(c.life, c.timeout)
 		defer cancel()
-		var mu sync.Mutex
-		answers := make(map[tailKey]refreshed, len(keys))
-		refreshes := make([]func(), len(keys))
-		for i, key := range keys {
-			refreshes[i] = func() {
-				t, err := c.refresh(ctx, n, int32(key))
-				c.noteIfRefused(err)
-				mu.Lock()
-				defer mu.Unlock()
-				answers[key] = refreshed{t, err}
+		var all []*refresh
+		for _, key := range slices.Sorted(slices.Values(keys)) { // in order, as two flights may overlap
+			held := &heldTail{}
+			if earlier, found, _ := c.tails.held.PeekOrAdd(int32(key), held); found {
+				held = earlier
+				c.tails.held.Get(int32(key)) // it is now the most recently used
 			}
+			held.refreshing.Lock()
+			defer held.refreshing.Unlock()
+			all = append(all, &refresh{refreshed: refreshed{tail: held.tail}, TopicPartition: lag.TopicPartition{Topic: Topic, ID: int32(key)}, held: held})
 		}
-		parallel.Do(refreshes...)
+		// Callers count back from their snapshots, which are a moment older than this.
+		now := time.Now()
+		since := now.Add(-lag.ConflictSpan - lag.ClockSkew)
+		findUnread(ctx, n, all, since)
+		parallel.Do(lag.Map(lag.Filter(all, func(r *refresh) bool { return r.err == nil }), func(r *refresh) func() {
+			return func() {
+				if r.tail, r.err = c.extend(ctx, n, r, since, now); r.err == nil {
+					r.held.tail = r.tail
+				}
+			}
+		})...)
+		answers := make(map[tailKey]refreshed, len(all))
+		for _, r := range all {
+			if c.noteIfRefused(r.err); r.err != nil {
+				r.tail = tail{}
+			}
+			answers[tailKey(r.ID)] = r.refreshed
+		}
 		return answers, nil
 	}
 }
 
-func (c *Reader) refresh(ctx context.Context, n *cluster.Node, partition int32) (tail, error) {
-	c.tails.held.ContainsOrAdd(partition, &heldTail{})
-	held, found := c.tails.held.Get(partition)
-	if !found {
-		return tail{}, budget.ErrMemory
+// findUnread finds what each tail has yet to read, in the requests that one would take. The bounds come
+// first, so that no match means that nothing was written before their end.
+func findUnread(ctx context.Context, n *cluster.Node, all []*refresh, since time.Time) {
+	bounds, err := n.Bounds.Ask(ctx, lag.Map(all, func(r *refresh) lag.TopicPartition { return r.TopicPartition })...)
+	afresh := lag.Filter(all, func(r *refresh) bool {
+		r.bounds, r.err = bounds[r.TopicPartition].Bounds, cmp.Or(err, bounds[r.TopicPartition].Err)
+		return r.err == nil && (!r.readAt.After(since) || r.next > r.bounds.End) // too old to go on from, or truncated
+	})
+	if len(afresh) == 0 {
+		return
 	}
-	held.refreshing.Lock()
-	defer held.refreshing.Unlock()
-	t, err := c.extend(ctx, n, lag.TopicPartition{Topic: Topic, ID: partition}, held.tail)
-	if err == nil {
-		held.tail = t
+	probe := func(r *refresh) cluster.Probe {
+		return cluster.Probe{TopicPartition: r.TopicPartition, Millis: since.UnixMilli()}
 	}
-	return t, err
+	firsts := n.LookUpForGlance(ctx, lag.Map(afresh, probe))
+	for _, r := range afresh {
+		first := firsts[probe(r)]
+		if r.tail, r.err = (tail{since: since, next: first.Offset}), first.Err; first.Offset < 0 {
+			r.next = r.bounds.End
+		}
+	}
 }
 
-func (c *Reader) extend(ctx context.Context, n *cluster.Node, tp lag.TopicPartition, t tail) (tail, error) {
-	// Callers count back from their snapshots, which are a moment older than this.
-	now := time.Now()
-	since := now.Add(-lag.ConflictSpan - lag.ClockSkew)
-	b := c.cluster.Budget
+func (c *Reader) extend(ctx context.Context, n *cluster.Node, r *refresh, since, now time.Time) (tail, error) {
+	t, tp, bounds, b := r.tail, r.TopicPartition, r.bounds, c.cluster.Budget
 	allowance := b.Allowance(ctx) // its own, as no one call waits for it
-	var bounds lag.Bounds
 	var cost int64
-	if t.readAt.After(since) {
-		answer, err := n.Bounds.AskOne(ctx, tp)
-		if bounds, err = answer.Bounds, cmp.Or(err, answer.Err); err != nil {
-			return t, err
-		}
-	}
-	if !t.readAt.After(since) || t.next > bounds.End { // too old to go on from, or truncated
-		var err error
-		t = tail{since: since}
-		if t.next, bounds, err = rangeSince(ctx, n, tp, since, n.LookUpForGlance); err != nil {
-			return t, err
-		}
-	}
 	if t.next < bounds.Stable {
 		backward := backwardReader{budget: b, fetch: n.Fetcher(budget.Glances), tp: tp, purse: allowance.Bytes, left: TailBytes}
 		read, err := backward.readNewest(ctx, t.next, bounds.Stable)
