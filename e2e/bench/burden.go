@@ -35,11 +35,12 @@ type lab struct {
 	*stage.Stage
 	tap *tap
 	// prefix keeps the row's topics and groups apart from the others'.
-	prefix  string
-	service *contender
-	url     string
-	notes   []string
-	over    bool
+	prefix   string
+	service  *contender
+	url      string
+	grpcAddr string
+	notes    []string
+	over     bool
 }
 
 func measureBurdens(ctx context.Context) error {
@@ -134,7 +135,7 @@ func (l *lab) serve(ctx context.Context, settings string) error {
 	}
 	var at addresses
 	l.service, at, err = start(ctx, *measured, "serve", "--config", file.Name(), "--brokers", l.tap.Addr().String(), "--http-addr", "127.0.0.1:0", "--grpc-addr", "127.0.0.1:0")
-	l.url = "http://" + at.HTTP
+	l.url, l.grpcAddr = "http://"+at.HTTP, at.GRPC
 	return err
 }
 

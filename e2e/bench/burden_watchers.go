@@ -6,14 +6,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/types/known/durationpb"
 
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/internal/stage"
 )
 
@@ -22,7 +24,7 @@ var watcherBurdens = []burden{
 }
 
 const (
-	watchInterval, watchTime = time.Second, 30 * time.Second
+	watchInterval, watchTime = time.Second, time.Minute
 	watchedPartitions        = 100
 )
 
@@ -70,12 +72,11 @@ func (l *lab) watchTogether(ctx context.Context, count int) (cost watchCost, err
 	before := l.tap.requests.Load()
 	path := fmt.Sprintf("/v1/watch?group=%s&interval=%s", l.group(0), watchInterval)
 	if count > 1 {
-		deaf, err := net.Dial("tcp", strings.TrimPrefix(l.url, "http://"))
+		deaf, err := l.neverRead(ctx)
 		if err != nil {
 			return cost, err
 		}
 		defer deaf.Close()
-		fmt.Fprintf(deaf, "GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", path)
 		count--
 	}
 	watching, stop := context.WithTimeout(ctx, watchTime)
@@ -98,6 +99,15 @@ func (l *lab) watchTogether(ctx context.Context, count int) (cost watchCost, err
 	}
 	cost.requests, cost.fewestAnswers = float64(l.tap.requests.Load()-before), slices.Min(answers)
 	return cost, nil
+}
+
+// neverRead watches over gRPC with the smallest window, which soon fills. A socket's buffers would hold a whole run.
+func (l *lab) neverRead(ctx context.Context) (*grpc.ClientConn, error) {
+	conn, err := grpc.NewClient(l.grpcAddr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithStaticStreamWindowSize(64<<10))
+	if err == nil {
+		_, err = lagv1.NewLagServiceClient(conn).WatchGroupLag(ctx, &lagv1.WatchGroupLagRequest{Group: l.group(0), Interval: durationpb.New(watchInterval)})
+	}
+	return conn, err
 }
 
 // countAnswers fails unless every answer is complete, and the stream lasts until ctx ends.
