@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -83,6 +84,11 @@ func (s *scenario) sendAs(token, method, path, body string) (statusCode int, tex
 	response, err := httpClient.Do(request)
 	must(s.t, err)
 	defer response.Body.Close()
+	if strings.HasSuffix(request.URL.Path, "/watch") { // it has no end
+		first, err := bufio.NewReader(response.Body).ReadString('\n')
+		must(s.t, err)
+		return response.StatusCode, first
+	}
 	answer, err := io.ReadAll(response.Body)
 	must(s.t, err)
 	return response.StatusCode, string(answer)
@@ -167,7 +173,9 @@ func (s *scenario) callRoute(route, token string) (statusCode int, text string) 
 		path += "?backlog=1&produce_rate=1&consume_rate=2"
 	case "/v1/groups":
 		path += "?include_inactive=true&names=" + s.group + "*&cluster=" + clusterAskedBy(token)
-	case "/v1/lag", "/v1/gate", "/v1/catch-up", "/v1/stall":
+	case "/v1/gates":
+		path += "?groups=" + s.group + "&cluster=" + clusterAskedBy(token)
+	case "/v1/lag", "/v1/watch", "/v1/gate", "/v1/catch-up", "/v1/stall", "/v1/history", "/v1/consumers":
 		path += "?group=" + s.group + "&cluster=" + clusterAskedBy(token)
 	default:
 		if strings.Contains(route, "{group}") {
@@ -199,7 +207,7 @@ func TestEveryRPCChecksItsCaller(t *testing.T) {
 // callRPC sends one request and reads one answer, which suits streams too.
 func (s *scenario) callRPC(name string, method protoreflect.MethodDescriptor, token string) (codes.Code, string) {
 	request, answer := dynamicpb.NewMessage(method.Input()), dynamicpb.NewMessage(method.Output())
-	fields := fmt.Appendf(nil, `{"group": %q, "names": ["%[1]s*"], "includeInactive": true,
+	fields := fmt.Appendf(nil, `{"group": %q, "groups": [%[1]q], "names": ["%[1]s*"], "includeInactive": true,
 		"backlog": 1, "produceRate": 1, "consumeRate": 2, "listServices": "", "cluster": %[2]q}`, s.group, clusterAskedBy(token))
 	if method.Name() == "ResetOffsets" {
 		fields = fmt.Appendf(nil, `{"cluster": %q, "group": %q, %s}`, clusterAskedBy(token), s.group, everythingToTheEnd)

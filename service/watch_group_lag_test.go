@@ -54,8 +54,8 @@ func TestAWatchAnswersAsGetGroupLagDoesAtOnceAndEachInterval(t *testing.T) {
 	once(t, func(r *run) {
 		r.topic(100, 300)
 		began, whole, worst := time.Now(), r.watchLag(&lagv1.WatchGroupLagRequest{}, 0), r.watchLag(&lagv1.WatchGroupLagRequest{Limit: 1}, 0)
-		for i := range time.Duration(4) {
-			if got, want := <-whole.answers, r.lagWithin(0); !proto.Equal(got, want) || time.Since(began) != i*2*second {
+		for i := range 4 {
+			if got, want := <-whole.answers, r.lagWithin(0); !proto.Equal(got, want) || time.Since(began) != time.Duration(2*i)*second {
 				r.Errorf("answer %d, after %v: got %v, want %v", i, time.Since(began), got, want)
 			}
 			if got := <-worst.answers; len(got.GetPartitions()) != 1 {
@@ -71,8 +71,8 @@ func TestWatchersCostWhatTheFastestDoesAndEachKeepsItsInterval(t *testing.T) {
 		watchers, joined := map[*lagStream]time.Duration{}, map[*lagStream]time.Time{}
 		fastest := r.watchLag(watchEvery(second), 100)
 		reads := r.snapshotsDuring(func() {
-			for i := range time.Duration(200) {
-				interval := second + i%10*730*time.Millisecond
+			for i := range 200 {
+				interval := second + time.Duration(i%10*730)*time.Millisecond
 				s := r.watchLag(watchEvery(interval), 100)
 				if watchers[s], joined[s] = interval, time.Now(); len(s.answers) != 1 {
 					r.Fatalf("watcher %d began with %d answers", i, len(s.answers))
