@@ -176,7 +176,7 @@ func (g *Gate) Judge(s *Snapshot, contested ...*Partition) Ruling {
 		obstacles = append(obstacles, g.defaultObstacles(s, existing)...)
 	}
 	ruling := rule(obstacles, topicsOf(s, existing))
-	ruling.Warnings, ruling.Lost, ruling.Pending = append(lossWarnings, dropWarnings...), len(losses)+len(dropped) > 0, s.Total((*Partition).Pending)
+	ruling.Warnings, ruling.Lost, ruling.Pending = slices.Concat(lossWarnings, dropWarnings), len(losses)+len(dropped) > 0, s.Total((*Partition).Pending)
 	if len(obstacles) == 0 && g.terms.FixedEnd {
 		ruling.Reason += ", up to its fixed end"
 	}
