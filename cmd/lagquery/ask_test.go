@@ -82,7 +82,7 @@ func TestEveryRequestFieldHasAFlag(t *testing.T) {
 	for cmd, request := range map[*cobra.Command]proto.Message{
 		newLagCommand(): &lagv1.GetGroupLagRequest{}, newETACommand(): &lagv1.EstimateCatchUpRequest{},
 		newExplainCommand(): &lagv1.ExplainStallRequest{}, newWaitCommand(): &lagv1.CheckCaughtUpRequest{},
-		newHistoryCommand(): &lagv1.GetLagHistoryRequest{},
+		newHistoryCommand(): &lagv1.GetLagHistoryRequest{}, newSizeCommand(): &lagv1.RecommendConsumersRequest{},
 	} {
 		fields := request.ProtoReflect().Descriptor().Fields()
 		for i := range fields.Len() {
@@ -192,7 +192,7 @@ func TestCommandsAskKafkaWithoutAServer(t *testing.T) {
 	wantExit(t, exitUsage, "TOPIC/PARTITION@OFFSET", "wait", "done", brokers, "--records=orders")
 	wantExit(t, exitUsage, "one group's name", "wait", "done", "late", brokers, "--records=orders/0@0")
 	wantExit(t, exitBehind, "1 of 2 groups: late", "wait", "done", "late", brokers, "--timeout=0s", "--fixed-end")
-	wantExit(t, 0, "All 2 groups", "wait", "--topic=orders", brokers, "--max-pending=1000")
+	wantExit(t, 0, "All 2 groups", "wait", "--topic=orders", brokers, "--max-pending=1200")
 	wantExit(t, exitBehind, "stage 2 of 2", "wait", "--in-order", "done", "late", brokers, "--timeout=0s")
 	wantExit(t, exitCannotTell, "no group matches no*", "wait", "no*", brokers, "--timeout=0s")
 	wantExit(t, exitUsage, "or --topic", "wait", brokers)
