@@ -141,6 +141,21 @@ func sumUp(groups []*lagv1.CheckCaughtUpResponse, doubts []string) *lagv1.CheckG
 	return answer
 }
 
+// waivers are the warnings that a yes was given over.
+var waivers = []string{lag.WarnTopicDeleted, lag.WarnRecordsDeleted, lag.WarnRecordsSkipped}
+
+// noteWaivers puts them in the summary too, which is all that some callers show.
+func noteWaivers(yes *lagv1.CheckGroupsCaughtUpResponse) {
+	for _, group := range yes.GetGroups() {
+		for _, w := range lag.Filter(group.GetWarnings(), func(w *lagv1.Warning) bool { return slices.Contains(waivers, w.GetCode()) }) {
+			words := lag.Name(group.GetGroup()) + ": " + w.GetMessage()
+			if yes.Warnings = append(yes.Warnings, &lagv1.Warning{Code: w.GetCode(), Message: words}); len(yes.Warnings) == 1 {
+				yes.Summary += " Records were lost, by " + sentence(words)
+			}
+		}
+	}
+}
+
 func namesOf(groups []*lagv1.CheckCaughtUpResponse) string {
 	return lag.List(lag.Map(groups, func(g *lagv1.CheckCaughtUpResponse) string { return lag.Name(g.GetGroup()) }))
 }

@@ -293,6 +293,44 @@ func TestAPipelineSeesWhatALaterStageLosesBeforeItsTurn(t *testing.T) {
 	}
 }
 
+func TestAPipelinesYesSaysWhatItWasGivenOver(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		input, middle := f.add("one", "input", 10), f.add("two", "middle", 0)
+		f.after(second, func() { middle.append(10, time.Now()); middle.start = middle.end })
+		f.after(2*second, func() { finish(middle); finish(input) })
+		request := inOrder("one", "two")
+		request.AllowExpired = true
+		if answer := f.expect(request, yes, "Records were lost, by two", "two has no members, and was judged only on middle"); len(answer.Warnings) == 0 {
+			f.Error("it has no warning")
+		}
+	})
+}
+
+func TestAllowUncommittedDoesNotPassWhatTheStageBeforeWrote(t *testing.T) {
+	for written, want := range map[int64]lagv1.Verdict{0: yes, 10: behind} {
+		amongGroups(t, func(f *manyGroups) {
+			input, middle := f.add("one", "input", 10), f.add("two", "middle", 5)
+			f.add("two", "other", 0)
+			middle.committed = lag.Maybe[int64]{}
+			f.groups["two"].join(0, time.Hour, 0, 1)
+			f.groups["two"].members[0].nextCommit = time.Now().Add(time.Hour)
+			f.after(second, func() { middle.append(written, time.Now()); finish(input) })
+			request := inOrder("one", "two")
+			request.AllowUncommitted = true
+			f.expect(request, want)
+		})
+	}
+}
+
+func TestAGroupThatAppearsDuringTheCallMayReadTheTopic(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		blue := f.add("blue", "orders", 10)
+		f.after(second, func() { f.add("green", "orders", 500); f.doubts = map[string]string{"green": "it rebalances"} })
+		f.after(2*second, func() { finish(blue) })
+		f.expect(&groupsRequest{Topic: "orders"}, undecided, "green may read topic orders")
+	})
+}
+
 func TestAStreamsStageAlsoWaitsForWhatItWroteToItsRepartitionTopic(t *testing.T) {
 	for _, topics := range [][]string{nil, {"input"}} {
 		amongGroups(t, func(f *manyGroups) {

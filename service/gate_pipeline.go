@@ -106,6 +106,14 @@ func (p *pipeline) answer(ctx context.Context) *lagv1.CheckGroupsCaughtUpRespons
 	switch {
 	case answer.CaughtUp:
 		answer.Summary = fmt.Sprintf("The pipeline has drained: all that entered %s before the call has left %s.", lag.Name(p.entries[0]), lag.Name(p.entries[len(p.entries)-1]))
+		for i, stage := range p.stages {
+			// Nothing shows a topic that a stage is meant to read, if it has neither a member nor a commit there.
+			if s := stage.snapshot; i > 0 && len(p.query.Within) == 0 && s.MembersKnown && len(s.Members) == 0 {
+				answer.Summary += fmt.Sprintf(" %s has no members, and was judged only on %s: name the pipeline's topics in topics to be sure.",
+					lag.Name(s.Group), lag.List(groups[i].GetTopics()))
+			}
+		}
+		noteWaivers(answer)
 	case p.current < len(p.stages):
 		answer.Summary = fmt.Sprintf("The pipeline is at stage %d of %d. %s", p.current+1, len(p.stages), groups[p.current].GetSummary())
 		for i := p.current + 1; i < len(p.stages); i++ {

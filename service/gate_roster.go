@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -17,13 +18,14 @@ import (
 const (
 	// maxGateGroups bounds what globs or a topic may bring into one gate.
 	maxGateGroups = 1000
-	// relistPeriod spaces the listings while one falls short, as they are dearer than looks.
-	relistPeriod = time.Second
+	// Listings are dearer than looks. While one falls short, they come a tenth of the time waited apart, within these bounds.
+	soonestRelist, latestRelist = time.Second, 15 * time.Second
 )
 
 // roster is the groups of a gate without an order. One that has joined stays, even if it is deleted or leaves the topic.
 type roster struct {
 	groupsRequest
+	began  time.Time
 	globs  []string
 	byName map[string]*gateCall
 	// calls are in the order of the answer.
@@ -34,6 +36,7 @@ type roster struct {
 	err      error
 	missing  []lag.Warning
 	unsure   map[string]string
+	listed   *sync.Map
 }
 
 // awaitAll says yes when all the groups pass at one look, and a listing made for that look finds no more.
@@ -42,7 +45,7 @@ func (s *Service) awaitAll(ctx context.Context, request groupsRequest) (*lagv1.C
 	ctx = ongoing.Begin(ctx, request.wait)
 	patience, cancel := s.patience(ctx, request.wait)
 	defer cancel()
-	r := &roster{groupsRequest: request, byName: map[string]*gateCall{}}
+	r := &roster{groupsRequest: request, began: time.Now(), byName: map[string]*gateCall{}}
 	r.globs = lag.Filter(r.entries, func(entry string) bool { return !glob.Literal(entry) })
 	r.admit(lag.Filter(r.entries, glob.Literal))
 	r.look(ctx, ctx, turn{deadline: deadline})
@@ -57,7 +60,7 @@ func (s *Service) awaitAll(ctx context.Context, request groupsRequest) (*lagv1.C
 }
 
 func (r *roster) look(ctx, patience context.Context, t turn) {
-	listed := len(r.doubts()) > 0 && time.Since(r.listedAt) >= relistPeriod
+	listed := len(r.doubts()) > 0 && time.Since(r.listedAt) >= min(max(time.Since(r.began)/10, soonestRelist), latestRelist)
 	if listed {
 		r.list(patience)
 	}
@@ -84,8 +87,10 @@ func (r *roster) list(ctx context.Context) {
 	if len(r.globs) == 0 && r.topic == "" {
 		return
 	}
+	listed := &sync.Map{}
 	survey, err := r.kafka.Survey(ctx, lag.SurveyQuery{
 		Wanted: func(group string) bool {
+			listed.Store(group, nil)
 			return r.caller.SeesGroup(group) && (r.topic != "" || glob.Any(r.globs, group))
 		},
 		Topic: r.topic, IncludeInactive: true, NamesOnly: true, Limit: maxGateGroups,
@@ -95,13 +100,15 @@ func (r *roster) list(ctx context.Context) {
 	}
 	wasWhole, wasUnsure := !r.listedAt.IsZero() && r.err == nil && len(r.missing) == 0, r.unsure
 	r.listedAt, r.err, r.missing, r.unsure = time.Now(), err, survey.Warnings, map[string]string{}
+	wasListed := cmp.Or(r.listed, &sync.Map{})
+	r.listed = listed
 	var names []string
 	for _, found := range survey.Found {
-		switch {
+		switch _, old := wasListed.Load(found.Group); {
 		case found.Doubt == "":
 			names = append(names, found.Group)
 		// Otherwise any rebalance anywhere in the cluster would hold up the yes.
-		case r.byName[found.Group] == nil && (!wasWhole || wasUnsure[found.Group] != ""):
+		case r.byName[found.Group] == nil && (!wasWhole || !old || wasUnsure[found.Group] != ""):
 			r.unsure[found.Group] = found.Doubt
 		}
 	}
@@ -153,12 +160,16 @@ func (r *roster) answer(ctx context.Context) *lagv1.CheckGroupsCaughtUpResponse 
 		answer.Summary = answer.Groups[0].GetSummary()
 	} else if answer.CaughtUp {
 		answer.Summary = "All " + lag.Plural(len(r.calls), "group") + " are caught up: " + namesOf(answer.Groups) + "."
+		noteWaivers(answer)
 	}
 	warnings := r.missing
 	// It depends on the request alone, so it does not show whether there is such a group.
 	if r.topic != "" && !r.caller.SeesGroup("*") || slices.ContainsFunc(r.globs, func(pattern string) bool { return !r.caller.SeesGroup(pattern) }) {
 		warnings = append(warnings, lag.Warnf(lag.WarnScopeLimited, "only the groups that caller %q may ask about were looked for", r.caller.Name))
+		if answer.CaughtUp {
+			answer.Summary += " Groups outside the caller's scope were not looked for."
+		}
 	}
-	answer.Warnings = lag.ReportWarnings(warnings)
+	answer.Warnings = append(answer.Warnings, lag.ReportWarnings(warnings)...)
 	return answer
 }

@@ -49,7 +49,7 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 		g.Hold = sizing.WouldNotHelp("it is rebalancing, and a change would start another rebalance")
 	case !snapshot.Total((*lag.Partition).Pending).Known:
 		g.Hold = sizing.Unknown("its partitions could not all be read")
-	case !plain || len(snapshot.Members) == 0 && slices.Max(g.Traffic) > 0:
+	case !plain || len(snapshot.Members) == 0 && (slices.Max(g.Traffic) > 0 || snapshot.Total((*lag.Partition).Pending).Value > 0):
 		if g, err = s.judged(ctx, t, g, sizingWatch-time.Since(began)); err != nil {
 			return nil, toStatus(err)
 		}
@@ -75,8 +75,8 @@ func sizingTerms(request *lagv1.RecommendConsumersRequest) (sizing.Terms, error)
 		Min: lag.Maybe[int32]{Value: request.GetMin(), Known: request.Min != nil}, Max: most,
 	}
 	switch rate := request.GetConsumerRate(); {
-	case !(terms.Utilization > 0 && terms.Utilization <= 1):
-		return terms, invalid("utilization", "must be a share above 0 and at most 1, such as 0.7, and is %v", terms.Utilization)
+	case !(terms.Utilization >= 0.01 && terms.Utilization <= 1):
+		return terms, invalid("utilization", "must be a share from 0.01 to 1, such as 0.7, and is %v", terms.Utilization)
 	case request.ConsumerRate != nil && !(rate > 0 && rate <= maxConsumeRate):
 		return terms, invalid("consumer_rate", "must be more than 0 and at most %g, and is %v", maxConsumeRate, rate)
 	case most.Known && terms.Min.Value > most.Value:
@@ -105,6 +105,8 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 			}
 		}
 	}
+	// Its records show which pending offsets are only markers.
+	g.Snapshot, g.Steady = g.WithRecordsFrom(f.Window.Latest), len(f.With(forecast.Steady)) > 0
 	if f.Produce().Known {
 		g.Traffic = traffic
 	}

@@ -81,11 +81,23 @@ func TestTheCountFollowsWhatWouldHelp(t *testing.T) {
 		"more than partitions":        {group(5, each(3, 5)...), &sizeRequest{}, "3 OVERSIZED"},
 		"backdated records": {then(group(6, each(6, 20)...), func(r *run) { r.logs[0].backdate = time.Hour }),
 			&sizeRequest{ConsumerRate: hundred}, "2 OVERSIZED"},
-		"none, and records wait": {group(0, each(6, 20)...), &sizeRequest{}, "1 BACKLOG"},
-		"none, at a known speed": {group(0, each(6, 20)...), &sizeRequest{ConsumerRate: hundred}, "2 BACKLOG"},
-		"none, and nothing":      {group(0, each(6, 0)...), &sizeRequest{}, "0 RIGHT_SIZED"},
-		"idle":                   {group(2, each(6, 0)...), &sizeRequest{ConsumerRate: hundred}, "1 OVERSIZED"},
-		"idle, and may stop":     {group(2, each(6, 0)...), &sizeRequest{Min: new(int32(0))}, "0 OVERSIZED"},
+		"a steady backlog": {func(r *run) {
+			r.topic(100, 100)
+			r.backlog(30_000, 5*minute)
+			r.deal(2, 100)
+		}, &sizeRequest{ConsumerRate: new(1000.0)}, "2 UNKNOWN"},
+		"none, and only a marker": {func(r *run) {
+			r.topic(0)
+			r.backlog(2, 2*time.Hour)
+			r.logs[0].markers = 1
+			r.logs[0].seek(1, r.now)
+		}, &sizeRequest{ConsumerRate: hundred}, "0 RIGHT_SIZED"},
+		"no earlier traffic to go by": {then(group(6, each(6, 20)...), func(r *run) { r.logs[0].start = r.logs[0].end - 100 }), &sizeRequest{ConsumerRate: hundred}, "6 UNKNOWN"},
+		"none, and records wait":      {group(0, each(6, 20)...), &sizeRequest{}, "1 BACKLOG"},
+		"none, at a known speed":      {group(0, each(6, 20)...), &sizeRequest{ConsumerRate: hundred}, "2 BACKLOG"},
+		"none, and nothing":           {group(0, each(6, 0)...), &sizeRequest{}, "0 RIGHT_SIZED"},
+		"idle":                        {group(2, each(6, 0)...), &sizeRequest{ConsumerRate: hundred}, "1 OVERSIZED"},
+		"idle, and may stop":          {group(2, each(6, 0)...), &sizeRequest{Min: new(int32(0))}, "0 OVERSIZED"},
 		"part of what it reads": {func(r *run) {
 			r.topic(each(3, 5)...)
 			r.addTopic("refunds", each(3, 60)...)

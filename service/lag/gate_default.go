@@ -49,6 +49,8 @@ type progress struct {
 	gone bool
 	// fixed is set once target stands, and dropped once records before it were deleted unread.
 	fixed, dropped bool
+	// grew is set once records have arrived since the gate's first look.
+	grew bool
 }
 
 // see takes in the partition at an index of the latest look's snapshot.
@@ -142,10 +144,13 @@ func (g *Gate) uncommittedObstacles(s *Snapshot, existing, uncommitted []*Partit
 	inUse := slices.ContainsFunc(uncommitted, func(p *Partition) bool {
 		return p.Share != nil && (g.of(p).end > g.of(p).target || s.At.Sub(g.began) < quietShare)
 	})
-	if len(uncommitted) > 0 && (!g.terms.AllowUncommitted || !anyCommit || inUse) {
+	fed := g.terms.Downstream && slices.ContainsFunc(uncommitted, func(p *Partition) bool { return g.of(p).grew })
+	if len(uncommitted) > 0 && (!g.terms.AllowUncommitted || !anyCommit || inUse || fed) {
 		remedy := "allow_uncommitted would pass that"
 		if !anyCommit {
 			remedy = "allow_uncommitted passes that only once another partition has a commit"
+		} else if fed {
+			remedy = "allow_uncommitted does not pass what the stage before may have written during the call"
 		} else if inUse {
 			remedy = "allow_uncommitted passes that for a share group only once the call has seen no record arrive there for " + Span(quietShare.Seconds())
 		}

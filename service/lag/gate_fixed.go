@@ -50,6 +50,7 @@ func (g *Gate) keepEnd(pr, before *progress, p *Partition) {
 	if pr.target, pr.fixed = p.Log.Value.End, g.ends == endsFixed; before.fixed {
 		pr.target = before.target
 	}
+	pr.grew = pr.grew || p.Log.Value.End > before.end && len(g.looks) > 1
 	truncated := before.shrank(p) && max(before.unread, p.Log.Value.End) < before.target
 	pr.dropped = pr.dropped || truncated || g.expiredBeforeEnd(pr, before, p)
 }

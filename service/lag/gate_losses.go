@@ -102,15 +102,16 @@ func (g *Gate) losses(s *Snapshot) ([]obstacle, []Warning) {
 		for i := range topic {
 			pr, tp := &topic[i], TopicPartition{name, topic[i].id}
 			if p := s.findNear(tp, first+i); p == nil || p.deleted() {
-				pr.gone = true
-				lost[tp] += g.owed(pr)
+				if pr.gone = true; pr.firstLook > 0 {
+					lost[tp] += g.owed(pr)
+				}
 			}
 		}
 	}
+	went := slices.SortedFunc(maps.Keys(lost), TopicPartition.Compare)
 	maps.DeleteFunc(lost, func(_ TopicPartition, records int64) bool { return records == 0 })
-	if len(lost) == 0 && g.terms.Downstream && len(g.replaced) > 0 { // what the stage before wrote since the last look was never seen
-		return g.loss(WarnTopicDeleted, "during the call, the topic of "+List(slices.SortedFunc(maps.Keys(g.replaced), TopicPartition.Compare))+
-			" was recreated, and may have held records from the stage before", nil)
+	if len(lost) == 0 && g.terms.Downstream && len(went) > 0 { // what the stage before wrote since the last look was never seen
+		return g.loss(WarnTopicDeleted, "during the call, the topic of "+List(went)+" was deleted or recreated, and may have held records from the stage before", nil)
 	}
 	if len(lost) == 0 {
 		return nil, nil

@@ -13,11 +13,15 @@ func (g *Gate) scopeObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	for _, t := range s.Unlisted {
 		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: fmt.Sprintf("topic %s cannot be listed: %s", t.Topic, t.Detail)})
 	}
+	remedy := " (naming its topics in topics would clear that)"
+	if len(g.query.Within) > 0 { // a pipeline's topics do not say which stage reads which
+		remedy = ""
+	}
 	switch named := len(g.query.Topics) > 0; {
 	case !named && !s.AssignmentsKnown:
-		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: s.whyAssignmentsUnknown() + " (naming its topics in topics would clear that)"})
+		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: s.whyAssignmentsUnknown() + remedy})
 	case !named && s.MatchingPatterns():
-		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: stillMatching + " (naming them in topics would clear that)"})
+		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: stillMatching + remedy})
 	case len(existing) == 0 && len(s.Unlisted) == 0:
 		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: emptyScope})
 	}

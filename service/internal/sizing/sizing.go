@@ -23,11 +23,13 @@ type Terms struct {
 // Group is what is known of one. Its slices run parallel to the snapshot's partitions.
 type Group struct {
 	*lag.Snapshot
-	// Traffic is nil where it is unknown. Earlier is that of each part of the last half hour.
+	// Earlier is the traffic in each part of the last half hour. Either is nil where it is unknown.
 	Traffic []float64
 	Earlier [][]float64
 	// Backlog is nil for a group that keeps up.
 	Backlog []float64
+	// Steady is set where a partition keeps a distance, which may be on purpose and so is no Backlog.
+	Steady bool
 	// Speed is one consumer's, and Ceiling what a quota allows them all.
 	Speed, Ceiling lag.Maybe[float64]
 	// Hold says why the count must stay as it is, and NoHelp why it must not rise.
@@ -118,10 +120,16 @@ func (g Group) unbounded(terms Terms) Advice {
 	}
 	// Shrinking waits until no backlog is left, and until the traffic has been low for a while.
 	demands := append(lag.Map(g.Earlier, func(rates []float64) []float64 { return scaled(rates, 1/terms.Utilization) }), arriving)
-	if n := g.fewest(demands...); n < current && g.Backlog == nil {
+	switch n := g.fewest(demands...); {
+	case n >= current || g.Backlog != nil:
+		return Advice{current, lagv1.SizingReason_SIZING_REASON_RIGHT_SIZED, rates}
+	case g.Steady:
+		return keep(Unknown("it holds its distance from the end, so it may be working as fast as it can"))
+	case g.Earlier == nil:
+		return keep(Unknown("fewer would do now, but the last half hour's traffic could not be looked up"))
+	default:
 		return Advice{n, lagv1.SizingReason_SIZING_REASON_OVERSIZED, rates}
 	}
-	return Advice{current, lagv1.SizingReason_SIZING_REASON_RIGHT_SIZED, rates}
 }
 
 // load is the share of its speed that the busiest of n consumers would need. Partitions are dealt whole, so

@@ -21,8 +21,8 @@ const (
 // Times are where to look up the ends of the logs, oldest first. They are round, so that a poller's next call needs few new ones.
 func Times(now time.Time) (times []time.Time) {
 	lately := now.Add(-newest).Truncate(newest)
-	for i := time.Duration(parts); i > 0; i-- {
-		times = append(times, lately.Add(-present).Truncate(part).Add(-(i-1)*part))
+	for i := parts - 1; i >= 0; i-- {
+		times = append(times, lately.Add(-present).Truncate(part).Add(-time.Duration(i)*part))
 	}
 	return append(times, lately.Add(-present), lately)
 }
@@ -50,7 +50,9 @@ func NewGroup(s *lag.Snapshot, ends map[lag.TopicPartition][]lag.Maybe[int64]) (
 		g.Earlier = append(g.Earlier, between(i, i+1))
 	}
 	g.Earlier = append(g.Earlier, between(parts-1, now), between(now-1, now))
-	g.Earlier = lag.Filter(g.Earlier, func(rates []float64) bool { return rates != nil })
+	if slices.ContainsFunc(g.Earlier, func(rates []float64) bool { return rates == nil }) {
+		g.Earlier = nil
+	}
 	g.Traffic = between(now-2, now)
 	before, since := between(now-2, now-1), between(now-1, now)
 	if before == nil || since == nil || max(sum(before), sum(since)) > steadyFactor*min(sum(before), sum(since))+1 {
