@@ -29,8 +29,9 @@ func (s *scenario) wantGates(query string, wantStatus int, verdict lagv1.Verdict
 	return groups
 }
 
+// It is not parallel, as its writers would disturb the tests that measure rates.
 func TestNoBarrierOrPipelineGatePassesEarlyUnderConcurrentWriters(t *testing.T) {
-	s := newScenario(t, 1)
+	s := scenarioOn(t, sharedCluster, sharedServer)
 	plan := trial.Plan{Name: s.group + "-trial", Seed: 1, Barriers: 30, InOrder: 10}
 	results, err := trial.Run(s.ctx(), s.cluster.Brokers, s.api, plan)
 	must(t, err)

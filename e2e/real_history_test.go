@@ -79,7 +79,7 @@ func (r lagRecord) compactCommitLog() {
 
 // It has a broker of its own, because other tests read the commit log.
 func TestHistoryIsTheLagThatWasRecordedThroughAnOutageAndACompaction(t *testing.T) {
-	t.Parallel()
+	// It is not parallel, as a broker that starts would disturb the tests that measure rates.
 	cluster, err := testkafka.StartReal(t.Context(), "offsets.topic.num.partitions=1", "log.cleaner.min.cleanable.ratio=0")
 	must(t, err)
 	t.Cleanup(cluster.Close)

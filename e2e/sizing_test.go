@@ -11,8 +11,10 @@ import (
 )
 
 // Two partitions bring 60 records a second and three 90, and 70% of a consumer is 75.
+// It is not parallel, since a starved consumer really is slower.
 func TestAGroupScaledByTheAnswersSettlesAtTheRightCount(t *testing.T) {
-	s := newScenario(t, 8)
+	s := scenarioOn(t, sharedCluster, sharedServer)
+	s.createTopic(8)
 	s.write(slices.Repeat([]int{300}, 8)...)
 	s.produce(slices.Repeat([]float64{30}, 8)...)
 	var members []func()

@@ -22,8 +22,8 @@ func fixedEnd(wait time.Duration) *lagv1.CheckCaughtUpRequest {
 	return &lagv1.CheckCaughtUpRequest{FixedEnd: true, Wait: durationpb.New(wait)}
 }
 
-// after makes a change between two looks of a gate that starts now.
-func (r *run) after(d time.Duration, alter func()) {
+// meanwhile makes a change between two looks of a gate that starts now.
+func (r *run) meanwhile(d time.Duration, alter func()) {
 	time.AfterFunc(d+betweenLooks, func() { r.change(alter) })
 }
 
@@ -39,8 +39,8 @@ func TestABarrierPassesAtTheCommitPastItsRecordWhateverTheRestOfTheGroupDoes(t *
 		r.topic(0, 0, 0)
 		r.backlog(1_000_000, minute)
 		r.logs[2].fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE
-		r.after(second, func() { r.logs[0].seek(41, r.now) })
-		r.after(2*second, func() { r.logs[0].seek(42, r.now) })
+		r.meanwhile(second, func() { r.logs[0].seek(41, r.now) })
+		r.meanwhile(2*second, func() { r.logs[0].seek(42, r.now) })
 		answer := r.expectVerdict(barrier("orders/0@7,orders/0@41"), yes, "has committed past orders/0@7 and orders/0@41")
 		if r.expectWaited(answer.WaitedSeconds, 2); answer.GetTotalPending() != 1_000_000-42 {
 			r.Errorf("%d are pending", answer.GetTotalPending())
@@ -57,7 +57,7 @@ func TestABarrierWaitsForAnOffsetThatIsNotWrittenYet(t *testing.T) {
 		r.expectVerdict(barrier("orders/0@0"), behind, "not written yet")
 		r.change(func() { r.logs[0].committed.Value = 5 })
 		r.expectVerdict(barrier("orders/0@0"), undecided, "beyond the log end")
-		r.after(second, func() { r.logs[0].append(10, r.now) })
+		r.meanwhile(second, func() { r.logs[0].append(10, r.now) })
 		r.expectVerdict(barrier("orders/0@0"), undecided, "never read")
 	})
 }
@@ -91,8 +91,8 @@ func TestRecordsThatAreDeletedUnreadStayANoThoughTheCommitJumpsOverThem(t *testi
 					once(t, func(r *run) {
 						r.topic(0)
 						r.backlog(100, minute)
-						r.after(second, func() { lose(r.logs[0]) })
-						r.after(2*second, func() { r.logs[0].append(100, r.now); r.logs[0].seek(r.logs[0].end, r.now) })
+						r.meanwhile(second, func() { lose(r.logs[0]) })
+						r.meanwhile(2*second, func() { r.logs[0].append(100, r.now); r.logs[0].seek(r.logs[0].end, r.now) })
 						want := behind
 						if request.AllowExpired = allowed; allowed {
 							want = yes
@@ -135,13 +135,13 @@ func TestAFixedEndIgnoresLaterRecordsAndTakesInAPartitionThatAppears(t *testing.
 		r.topic(0, 0)
 		r.logs[0].append(10, r.now)
 		r.logs[1].committed = lag.Maybe[int64]{}
-		r.after(second, func() {
+		r.meanwhile(second, func() {
 			r.logs[1].append(10, r.now)
 			r.addTopic("refunds", 0)
 			r.logs[2].append(10, r.now)
 			r.logs[0].seek(10, r.now)
 		})
-		r.after(3*second, func() { r.logs[2].seek(10, r.now) })
+		r.meanwhile(3*second, func() { r.logs[2].seek(10, r.now) })
 		r.expectWaited(r.expectVerdict(fixedEnd(8*second), yes, "up to its fixed end.").WaitedSeconds, 3)
 		r.expectVerdict(fixedEnd(0), behind, "no commit on orders/1")
 	})

@@ -148,7 +148,7 @@ func TestAGateForSeveralGroupsNamesTheOneThatIsBehind(t *testing.T) {
 		late := f.add("b", "orders", 50)
 		f.add("c", "orders", 0)
 		f.expectGroups(f.expect(groups("c", "*", "a"), behind, "1 of 3 groups: b.", "50 records"), "c=true a=true b=false")
-		f.after(second, func() { finish(late) })
+		f.meanwhile(second, func() { finish(late) })
 		f.expectWaited(f.expect(groups("a, b,c"), yes, "All 3 groups").WaitedSeconds, 1)
 	})
 }
@@ -158,7 +158,7 @@ func TestANameOrGlobThatMatchesNothingIsANoUntilItDoes(t *testing.T) {
 		amongGroups(t, func(f *manyGroups) {
 			f.add("a", "orders", 0)
 			f.expect(groups("a", entry), undecided, words)
-			f.after(2*second, func() { f.add("new", "orders", 0) })
+			f.meanwhile(2*second, func() { f.add("new", "orders", 0) })
 			f.expectGroups(f.expect(groups("a", entry), yes), "a=true new=true")
 		})
 	}
@@ -168,9 +168,9 @@ func TestAGroupThatMatchesOnlyLaterMustPassTooAndOneThatIsDeletedStays(t *testin
 	for _, request := range []*groupsRequest{groups("*"), {Topic: "orders"}} {
 		amongGroups(t, func(f *manyGroups) {
 			first := f.add("a", "orders", 10)
-			f.after(second, func() { finish(first); f.add("b", "orders", 10) })
+			f.meanwhile(second, func() { finish(first); f.add("b", "orders", 10) })
 			f.expectGroups(f.expect(request, behind), "a=true b=false")
-			f.after(second, func() { delete(f.groups, "b") })
+			f.meanwhile(second, func() { delete(f.groups, "b") })
 			f.expect(request, undecided, `"b" does not exist`)
 		})
 	}
@@ -179,7 +179,7 @@ func TestAGroupThatMatchesOnlyLaterMustPassTooAndOneThatIsDeletedStays(t *testin
 func TestAGlobDoesNotPassWhileABrokerHasNotListedItsGroups(t *testing.T) {
 	amongGroups(t, func(f *manyGroups) {
 		only := f.add("a", "orders", 10)
-		f.after(second, func() {
+		f.meanwhile(second, func() {
 			finish(only)
 			f.unlisted = []lag.Warning{{Code: "GROUPS_MISSING", Message: "broker 2 is silent"}}
 		})
@@ -187,7 +187,7 @@ func TestAGlobDoesNotPassWhileABrokerHasNotListedItsGroups(t *testing.T) {
 			f.Errorf("its warnings are %v", answer.Warnings)
 		}
 		f.expect(groups("a"), yes)
-		f.after(second, func() { f.unlisted = nil })
+		f.meanwhile(second, func() { f.unlisted = nil })
 		f.expect(groups("*"), yes)
 	})
 }
@@ -200,7 +200,7 @@ func TestATopicsReadersAreJudgedOnItAloneOnceNoOtherGroupMayBeOne(t *testing.T) 
 		f.add("c", "refunds", 10)
 		f.doubts = map[string]string{"b": "it rebalances"}
 		f.expect(&groupsRequest{Topic: "orders"}, undecided, "b may read topic orders: it rebalances")
-		f.after(second, func() { f.doubts = map[string]string{"c": "it rebalances"} })
+		f.meanwhile(second, func() { f.doubts = map[string]string{"c": "it rebalances"} })
 		f.expectGroups(f.expect(&groupsRequest{Topic: "orders"}, yes), "a=true")
 		f.doubts = nil
 		f.expect(&groupsRequest{Topic: "audit"}, undecided, "no group reads topic audit")
@@ -248,10 +248,10 @@ func TestAStagesEndIsFixedOnlyOnceTheStageBeforeHasPassed(t *testing.T) {
 	for request, waited := range map[*groupsRequest]float64{inOrder("one", "two"): 5, {Groups: []string{"one", "two"}, FixedEnd: true}: 2} {
 		amongGroups(t, func(f *manyGroups) {
 			input, middle := f.add("one", "input", 327), f.add("two", "middle", 0)
-			f.after(2*second, func() { middle.append(327, time.Now()); finish(input); input.append(50, time.Now()) })
-			f.after(3*second, func() { middle.append(50, time.Now()) })
-			f.after(4*second, func() { middle.seek(326, time.Now()) })
-			f.after(5*second, func() { middle.seek(327, time.Now()) })
+			f.meanwhile(2*second, func() { middle.append(327, time.Now()); finish(input); input.append(50, time.Now()) })
+			f.meanwhile(3*second, func() { middle.append(50, time.Now()) })
+			f.meanwhile(4*second, func() { middle.seek(326, time.Now()) })
+			f.meanwhile(5*second, func() { middle.seek(327, time.Now()) })
 			f.expectWaited(f.expect(request, yes).WaitedSeconds, waited)
 		})
 	}
@@ -284,9 +284,9 @@ func TestAPipelineSeesWhatALaterStageLosesBeforeItsTurn(t *testing.T) {
 			amongGroups(t, func(f *manyGroups) {
 				input, middle := f.add("one", "input", 10), f.add("two", "middle", 10)
 				finish(middle)
-				f.after(second, func() { lose(middle) })
-				f.after(2*second, func() { finish(middle) })
-				f.after(3*second, func() { finish(input) })
+				f.meanwhile(second, func() { lose(middle) })
+				f.meanwhile(2*second, func() { finish(middle) })
+				f.meanwhile(3*second, func() { finish(input) })
 				f.expect(inOrder("one", "two"), behind, "middle/0", "allow_expired")
 			})
 		})
@@ -296,8 +296,8 @@ func TestAPipelineSeesWhatALaterStageLosesBeforeItsTurn(t *testing.T) {
 func TestAPipelinesYesSaysWhatItWasGivenOver(t *testing.T) {
 	amongGroups(t, func(f *manyGroups) {
 		input, middle := f.add("one", "input", 10), f.add("two", "middle", 0)
-		f.after(second, func() { middle.append(10, time.Now()); middle.start = middle.end })
-		f.after(2*second, func() { finish(middle); finish(input) })
+		f.meanwhile(second, func() { middle.append(10, time.Now()); middle.start = middle.end })
+		f.meanwhile(2*second, func() { finish(middle); finish(input) })
 		request := inOrder("one", "two")
 		request.AllowExpired = true
 		if answer := f.expect(request, yes, "Records were lost, by two", "two has no members, and was judged only on middle"); len(answer.Warnings) == 0 {
@@ -314,7 +314,7 @@ func TestAllowUncommittedDoesNotPassWhatTheStageBeforeWrote(t *testing.T) {
 			middle.committed = lag.Maybe[int64]{}
 			f.groups["two"].join(0, time.Hour, 0, 1)
 			f.groups["two"].members[0].nextCommit = time.Now().Add(time.Hour)
-			f.after(second, func() { middle.append(written, time.Now()); finish(input) })
+			f.meanwhile(second, func() { middle.append(written, time.Now()); finish(input) })
 			request := inOrder("one", "two")
 			request.AllowUncommitted = true
 			f.expect(request, want)
@@ -325,8 +325,8 @@ func TestAllowUncommittedDoesNotPassWhatTheStageBeforeWrote(t *testing.T) {
 func TestAGroupThatAppearsDuringTheCallMayReadTheTopic(t *testing.T) {
 	amongGroups(t, func(f *manyGroups) {
 		blue := f.add("blue", "orders", 10)
-		f.after(second, func() { f.add("green", "orders", 500); f.doubts = map[string]string{"green": "it rebalances"} })
-		f.after(2*second, func() { finish(blue) })
+		f.meanwhile(second, func() { f.add("green", "orders", 500); f.doubts = map[string]string{"green": "it rebalances"} })
+		f.meanwhile(2*second, func() { finish(blue) })
 		f.expect(&groupsRequest{Topic: "orders"}, undecided, "green may read topic orders")
 	})
 }
@@ -335,8 +335,8 @@ func TestAStreamsStageAlsoWaitsForWhatItWroteToItsRepartitionTopic(t *testing.T)
 	for _, topics := range [][]string{nil, {"input"}} {
 		amongGroups(t, func(f *manyGroups) {
 			input, own := f.add("app", "input", 10), f.add("app", "app-by-key-repartition", 0)
-			f.after(second, func() { own.append(10, time.Now()); finish(input) })
-			f.after(3*second, func() { finish(own) })
+			f.meanwhile(second, func() { own.append(10, time.Now()); finish(input) })
+			f.meanwhile(3*second, func() { finish(own) })
 			f.expectWaited(f.expect(&groupsRequest{Groups: []string{"app"}, InOrder: true, Topics: topics}, yes).WaitedSeconds, 3)
 		})
 	}
@@ -347,7 +347,7 @@ func TestAGateForSeveralGroupsAnswersAtShutdown(t *testing.T) {
 		amongGroups(t, func(f *manyGroups) {
 			f.add("a", "orders", 10)
 			f.add("b", "orders", 0)
-			f.after(second, f.api.Drain)
+			f.meanwhile(second, f.api.Drain)
 			f.expectWaited(f.expect(request, undecided, "shutting down").WaitedSeconds, 1)
 		})
 	}

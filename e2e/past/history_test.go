@@ -41,7 +41,7 @@ func TestAnOutageHoursAgoShowsWholeOnTheFirstCall(t *testing.T) {
 	}
 	began := r.ago(3 * hour).Truncate(3 * minute).UTC()
 	if !slices.ContainsFunc([]time.Time{began.Add(-3 * minute), began, began.Add(3 * minute)}, func(at time.Time) bool {
-		return strings.Contains(answer.Summary, at.Format("15:04 UTC")+", and peaked at 1")
+		return strings.Contains(answer.Summary, "began to grow at "+at.Format("15:04 UTC"))
 	}) {
 		t.Errorf("the summary does not have it begin at %v", began)
 	}
