@@ -22,6 +22,8 @@ const (
 	defaultTarget, defaultUtilization = 10 * time.Minute, 0.7
 	// An autoscaler waits for 3 s. These are from the call's arrival: for all of it, for look-ups, and for watching.
 	sizingTime, sizingLookUps, sizingWatch = 1800 * time.Millisecond, 600 * time.Millisecond, 1300 * time.Millisecond
+	// clearlyMore is beyond the noise in a member's rate.
+	clearlyMore = 1.1
 )
 
 // RecommendConsumers says how many consumers a group should run.
@@ -92,8 +94,7 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 		g.Hold = sizing.Unknown("it could not be watched just now")
 		return g, nil //nolint:nilerr // the present count is still an answer
 	}
-	if len(g.Members) == 0 && !f.Window.MembersSeen.Known && !f.Abandoned && !f.Job.Known &&
-		slices.ContainsFunc(f.Partitions, func(p *forecast.Partition) bool { return p.Committing() && p.CommittedWithin(defaultStallAfter) }) {
+	if len(g.Members) == 0 && !f.Window.MembersSeen.Known && !f.Abandoned && !f.Job.Known && workedLately(f.Window) {
 		return g, lag.Errorf(consumersUnknown, "group %q commits without having members, as Flink does, so its consumers cannot be counted", g.Group)
 	}
 	traffic, backlog := make([]float64, len(g.Partitions)), make([]float64, len(g.Partitions))
@@ -118,20 +119,50 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 	}
 	facts := t.kafka.Facts(ctx, lag.FactsQuery{Quotas: diagnose.Wanted(f).Quotas})
 	diagnosis := diagnose.Explain(f, facts)
-	if g.Ceiling = diagnose.Ceiling(f, facts).PerSecond; diagnosis.MoreConsumersHelp != nil && !diagnosis.GetMoreConsumersHelp() {
+	if g.Ceiling = diagnose.Ceiling(f, facts).PerSecond; diagnosis.MoreConsumersHelp != nil && !diagnosis.GetMoreConsumersHelp() && !shortBesideHot(f, diagnosis) {
 		g.NoHelp = strings.Replace(clause(diagnosis.GetScalingAdvice()), "help: ", "help, as ", 1)
 	}
 	switch first := diagnosis.GetFindings(); {
 	case f.Standing == forecast.Frozen, len(first) > 0 && slices.Contains(notCapacity, first[0].GetCause()) && first[0].GetSeverity() != lagv1.Severity_SEVERITY_INFO:
-		g.Hold = sizing.WouldNotHelp(clause("It" + strings.TrimPrefix(diagnosis.GetSummary(), lag.Name(g.Group))))
+		why := "It" + strings.TrimPrefix(diagnosis.GetSummary(), lag.Name(g.Group))
+		if f.Standing == forecast.Unknown {
+			why = first[0].GetSummary()
+		}
+		g.Hold = sizing.WouldNotHelp(clause(why))
 	case f.Standing == forecast.Unknown:
 		g.Hold = sizing.Unknown("too little has been seen of its commits yet")
 	default:
-		if g.Speed = f.ConsumerRate(); g.Speed.Known {
+		if speed := f.ConsumerRate(); speed.Known && !heldBack(f, speed.Value) {
+			g.Speed = speed
 			t.past.locked(func() { t.past.keepSpeed(t.query.Key(), g.Speed.Value) })
 		}
 	}
 	return g, nil
+}
+
+// workedLately leaves out a first commit and a rewind, with which a tool prepares a group that has yet to start.
+func workedLately(w lag.Window) bool {
+	return slices.ContainsFunc(w.Tracks, func(t lag.Track) bool {
+		n := len(t.Commits)
+		return n > 0 && !t.Commits[n-1].Jump && w.Now().Sub(t.Commits[n-1].By) < defaultStallAfter
+	})
+}
+
+// shortBesideHot reports whether a partition is hot, and some member would fall behind even without its busiest one.
+func shortBesideHot(f *forecast.Forecast, diagnosis *lagv1.ExplainStallResponse) bool {
+	return slices.ContainsFunc(diagnosis.GetFindings(), func(found *lagv1.Finding) bool { return found.GetCause() == lagv1.Cause_CAUSE_HOT_PARTITION }) &&
+		slices.ContainsFunc(f.Members, func(m *forecast.Member) bool {
+			busiest := slices.Max(lag.Map(m.Partitions, func(p *forecast.Partition) float64 { return p.Produce.Value }))
+			return m.Standing == forecast.Growing && m.Consume.Known && m.Produce.Value-busiest > m.Consume.Value
+		})
+}
+
+// heldBack reports whether most members keep up with clearly more than a speed. It is then not theirs: a member whose
+// partition has just stuck seems busy until that can be called a stall, while it reads only its other partitions.
+func heldBack(f *forecast.Forecast, speed float64) bool {
+	keepingUp := lag.Filter(f.Members, func(m *forecast.Member) bool { return m.Standing == forecast.AtEnd })
+	return 2*len(keepingUp) >= len(f.Members) && !f.Window.Latest.Shares() &&
+		clearlyMore*speed < lag.Median(lag.Map(keepingUp, func(m *forecast.Member) float64 { return m.Consume.Value }))
 }
 
 // notCapacity are the causes under which the rates say nothing of how fast a consumer is.

@@ -68,7 +68,8 @@ func (g Group) Advise(terms Terms) Advice {
 	}
 	if usable := g.usable(); usable.Known && a.Consumers > usable.Value {
 		only := "only " + lag.Count(usable.Value) + " can have work"
-		if a.Consumers, a.Why = usable.Value, a.Why+"; "+only; usable.Value < current && !g.Hold.Known && g.Backlog == nil {
+		otherwiseFine := g.Backlog == nil || a.Reason == lagv1.SizingReason_SIZING_REASON_RIGHT_SIZED
+		if a.Consumers, a.Why = usable.Value, a.Why+"; "+only; usable.Value < current && !g.Hold.Known && otherwiseFine {
 			a.Reason, a.Why = lagv1.SizingReason_SIZING_REASON_OVERSIZED, only
 		}
 	}
