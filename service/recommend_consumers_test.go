@@ -203,3 +203,22 @@ func TestBadSizingTermsAreRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestAMomentsSlownessAfterScalingDoesNotCallForMore(t *testing.T) {
+	simulate(t, 1, service.Config{}, func(r *run) {
+		r.commitLog = true
+		r.topic(each(12, 20)...)
+		r.deal(1, 100)
+		r.pass(time.Minute)
+		r.size(&sizeRequest{})
+		r.change(func() { r.deal(4, 70) })
+		r.pass(20 * second)
+		if answer := r.size(&sizeRequest{}); answer.Consumers != 4 {
+			r.Error(answer.Summary)
+		}
+		r.pass(20 * second)
+		if answer := r.size(&sizeRequest{}); answer.Consumers != 6 {
+			r.Errorf("a lasting slowness should count: %s", answer.Summary)
+		}
+	})
+}

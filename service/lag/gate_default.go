@@ -147,11 +147,12 @@ func (g *Gate) uncommittedObstacles(s *Snapshot, existing, uncommitted []*Partit
 	fed := g.terms.Downstream && slices.ContainsFunc(uncommitted, func(p *Partition) bool { return g.of(p).grew })
 	if len(uncommitted) > 0 && (!g.terms.AllowUncommitted || !anyCommit || inUse || fed) {
 		remedy := "allow_uncommitted would pass that"
-		if !anyCommit {
+		switch {
+		case !anyCommit:
 			remedy = "allow_uncommitted passes that only once another partition has a commit"
-		} else if fed {
+		case fed:
 			remedy = "allow_uncommitted does not pass what the stage before may have written during the call"
-		} else if inUse {
+		case inUse:
 			remedy = "allow_uncommitted passes that for a share group only once the call has seen no record arrive there for " + Span(quietShare.Seconds())
 		}
 		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf("there is no commit on %s, with %s retained (%s)%s",
