@@ -140,8 +140,11 @@ func (t *Timeline) settle(times []time.Time) {
 			open, skipped = open+c.high-c.low, skipped+k.skipped(times, i)
 		}
 		for _, k := range t.tracks {
-			if c := &k.commits[i]; open > room && c.low < c.high {
+			switch c := &k.commits[i]; {
+			case open > 2*room && c.low < c.high:
 				*c = position{}
+			case open > room: // the middle is within room of either end
+				c.low = (c.low + c.high) / 2
 			}
 			if skipped > room && k.skipped(times, i) > 0 {
 				k.ends[i].Doubt = Compacted
