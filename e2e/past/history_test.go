@@ -135,7 +135,7 @@ func TestABusyCommitLogGivesFewerPointsWithinTheBudget(t *testing.T) {
 			r.writeLog()
 			answer := r.sixHours()
 			r.wantTruth(answer, always)
-			if r.wantWarning(answer, "FEWER_POINTS", "too busy"); r.fetched.Load() > 16<<20 || len(answer.Points) < 12 {
+			if r.wantWarning(answer, "FEWER_POINTS", "too busy"); r.fetched.Load() > 16<<20 || answer.StepSeconds > (30*minute).Seconds() {
 				t.Errorf("%d points took %d bytes", len(answer.Points), r.fetched.Load())
 			}
 			if hung(0) {

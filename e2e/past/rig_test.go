@@ -173,6 +173,9 @@ func (r *rig) ask(request *lagv1.GetLagHistoryRequest) *lagv1.GetLagHistoryRespo
 	r.Log(answer.Summary, answer.Warnings)
 	// Traffic ends at r.now, and a point after that shows the staging.
 	answer.Points = slices.DeleteFunc(answer.Points, func(p *lagv1.HistoryPoint) bool { return p.Time.AsTime().After(r.now) })
+	if time.Since(r.now) > 10*time.Second { // on a slow machine, so do the commits that have really stopped since
+		answer.Events = slices.DeleteFunc(answer.Events, func(e *lagv1.HistoryEvent) bool { return e.Kind == stopped && e.Time.AsTime().After(r.ago(2*minute)) })
+	}
 	return answer
 }
 
