@@ -512,3 +512,18 @@ func TestAnOddFirstCommitDoesNotHideThatASinkCommitsByCount(t *testing.T) {
 		}
 	})
 }
+
+func TestALoggedCommitAtTheEndSparesAQuietGroupTheWait(t *testing.T) {
+	for seed := range uint64(8) {
+		simulate(t, seed, service.Config{}, func(r *run) {
+			r.commitLog = true
+			r.topic(0.5, 0.5)
+			r.joinEach(10, 20*second)
+			r.pass(10 * minute)
+			began := time.Now()
+			if answer := r.explain(); answer.Health != healthy || time.Since(began) > 4*second {
+				r.Errorf("after %s: %s", time.Since(began), answer.Summary)
+			}
+		})
+	}
+}

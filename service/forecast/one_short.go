@@ -59,9 +59,15 @@ func oneShort(partitions []*Partition) map[*Partition]bool {
 
 // mayRestOneShort holds where the log pauses often enough for the habit to show, and no commit has ruled it out.
 func mayRestOneShort(partitions []*Partition) bool {
-	return !slices.ContainsFunc(partitions, func(p *Partition) bool { return p.OneShort || shortByOf(p.past).reachedEnd }) &&
+	return !slices.ContainsFunc(partitions, func(p *Partition) bool { return p.OneShort || shortByOf(p.past).reachedEnd || leftNothing(p) }) &&
 		slices.ContainsFunc(partitions, func(p *Partition) bool {
 			from, to, _ := p.past.track.Ends.Level(p.Resume().Value+1, p.past.now)
 			return !p.Held && p.waiting() > 0 && (p.waiting() == 1 || to > from || p.past.in.pause >= inFlight)
 		})
+}
+
+// leftNothing holds where the first unread record was written after the last commit, so a logged commit will do.
+func leftNothing(p *Partition) bool {
+	last := p.past.lastCommit()
+	return last.Known && p.Oldest.Value.Exact && !p.past.track.Backdated && p.Oldest.Value.Time.After(last.Value.By.Wall())
 }
