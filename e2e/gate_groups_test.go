@@ -40,8 +40,10 @@ func TestNoBarrierOrPipelineGatePassesEarlyUnderConcurrentWriters(t *testing.T) 
 	}
 }
 
+// It is not parallel, because other tests hide their groups with ACLs, and any such group may read the topic.
 func TestOneGateJudgesGroupsByNameGlobOrTopic(t *testing.T) {
-	s := newUndisturbedScenario(t, 2)
+	s := scenarioOn(t, sharedCluster, sharedServer)
+	s.createTopic(2)
 	s.write(10, 10)
 	var groups []string
 	for i := range 6 {

@@ -141,10 +141,11 @@ func (t *Timeline) settle(times []time.Time) {
 		}
 		for _, k := range t.tracks {
 			switch c := &k.commits[i]; {
-			case open > 2*room && c.low < c.high:
-				*c = position{}
-			case open > room: // the middle is within room of either end
+			case open <= room:
+			case float64(open) <= 2*openShare*peak: // the middle is within that share of either end
 				c.low = (c.low + c.high) / 2
+			case c.low < c.high:
+				*c = position{}
 			}
 			if skipped > room && k.skipped(times, i) > 0 {
 				k.ends[i].Doubt = Compacted
