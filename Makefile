@@ -77,6 +77,8 @@ kafka:
 
 lint: lint-go lint-api
 
+# The cache is this checkout's own: under -trimpath another checkout's findings would match, with paths that no exclusion fits.
+lint-go: export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 lint-go:
 	set -e; golangci=$$(.ci/tool golangci-lint); for tags in '' realkafka,deploytools,soak; do \
 		go vet -tags "$$tags" ./...; \
