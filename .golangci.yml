@@ -132,7 +132,7 @@ linters:
             - {pkg: github.com/IBM/sarama, desc: only kafkaclient talks to Kafka}
         franz-go:
           list-mode: lax
-          files: ["${base-path}/cmd/**", "${base-path}/server/**", "${base-path}/service/**", "${base-path}/internal/authz/**", "!$test"]
+          files: ["${base-path}/cmd/**", "${base-path}/server/**", "${base-path}/service/**", "${base-path}/internal/authz/**", "${base-path}/internal/settings/**", "!$test"]
           deny:
             - {pkg: github.com/twmb/franz-go, desc: franz-go is for the demo and the tests}
             - {pkg: github.com/lagquery/lagquery/internal/stage, desc: staging is for the demo and the tests}
@@ -147,9 +147,16 @@ linters:
             - {pkg: github.com/twmb/franz-go, desc: "kafkaclient may decode with kmsg, but its client is sarama"}
         settings:
           list-mode: lax
-          files: ["!${base-path}/cmd/**"]
+          files: ["!${base-path}/cmd/**", "!${base-path}/internal/settings/**"]
           deny:
             - {pkg: github.com/spf13, desc: "each package takes a plain Config, which cmd fills"}
+            - {pkg: github.com/lagquery/lagquery/internal/settings, desc: "each package takes a plain Config, which cmd fills"}
+        commands:
+          list-mode: lax
+          files: ["${base-path}/cmd/**", "!$test"]
+          deny:
+            - {pkg: github.com/spf13/viper, desc: internal/settings reads the variables and the file}
+            - {pkg: go.yaml.in/yaml, desc: internal/settings reads the variables and the file}
 
   exclusions:
     presets:

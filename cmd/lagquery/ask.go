@@ -14,6 +14,7 @@ import (
 
 	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/settings"
 	"github.com/lagquery/lagquery/server"
 )
 
@@ -81,9 +82,9 @@ func asClient(cmd *cobra.Command, ask func(context.Context, client, output) erro
 	format := tableOutput
 	cmd.Flags().SortFlags = false
 	cmd.Flags().VarP(&format, "output", "o", "table, or json as the HTTP API writes it")
-	addClientFlags(cmd.Flags())
+	settings.AddDestinationFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := checkVariables(os.Environ()); err != nil {
+		if err := settings.CheckVariables(os.Environ()); err != nil {
 			return err
 		}
 		c, closeClient, err := connect(cmd.Flags())

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
+	"github.com/lagquery/lagquery/internal/settings"
 	"github.com/lagquery/lagquery/kafkaclient"
 	"github.com/lagquery/lagquery/service"
 	"github.com/lagquery/lagquery/service/lag"
@@ -31,46 +32,35 @@ func newCheckCommand() *cobra.Command {
 			"Exits with 0 if every cluster can be used, 1 if one cannot or a named group cannot be read, and 2 for bad settings.",
 		Example: "  lagquery check --config lagquery.yaml\n  lagquery check --kafka-properties client.properties orders-service",
 		RunE: func(cmd *cobra.Command, groups []string) error {
-			s, err := loadSettings(cmd.Flags())
+			s, err := settings.Load(cmd.Flags())
 			if err != nil {
 				return err
 			}
-			if err := s.checkForServing(); err != nil {
+			if err := s.CheckForServing(); err != nil {
 				return err
 			}
-			if s.Clusters, err = clustersToCheck(s.Clusters, only); err != nil {
-				return err
+			if only != "" {
+				if s.Clusters, err = s.OnlyCluster(only); err != nil {
+					return fmt.Errorf("--cluster: %w", err)
+				}
 			}
 			return checkClusters(cmd.Context(), s, groups, cmd.OutOrStdout())
 		},
 	}
 	cmd.Flags().StringVar(&only, "cluster", "", "check only the cluster with this `name`")
-	addClusterFlags(cmd.Flags())
-	addOptionFlags(cmd.Flags())
+	settings.AddClusterFlags(cmd.Flags())
+	settings.AddOptionFlags(cmd.Flags())
 	return cmd
 }
 
-func clustersToCheck(all []cluster, only string) ([]cluster, error) {
-	var names []string
-	for _, c := range all {
-		if names = append(names, c.Name); c.Name == only {
-			return []cluster{c}, nil
-		}
-	}
-	if only != "" {
-		return nil, fmt.Errorf("--cluster: unknown cluster %q: %s", only, suggest(only, names))
-	}
-	return all, nil
-}
-
-func checkClusters(ctx context.Context, s settings, groups []string, out io.Writer) error {
+func checkClusters(ctx context.Context, s settings.Settings, groups []string, out io.Writer) error {
 	var checkups []*checkup
 	for _, c := range s.Clusters {
-		prometheus, err := c.newPrometheus()
+		prometheus, err := c.NewPrometheus()
 		if err != nil {
 			return err
 		}
-		client, err := c.newClient(s)
+		client, err := newClient(c, s, nil, nil)
 		if err != nil {
 			return err
 		}
@@ -94,7 +84,7 @@ func checkClusters(ctx context.Context, s settings, groups []string, out io.Writ
 
 // checkup is the report on one cluster.
 type checkup struct {
-	cluster    cluster
+	cluster    settings.Cluster
 	kafka      *kafkaclient.Client
 	prometheus service.Prometheus
 	lines      []string

@@ -14,12 +14,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
-)
-
-const (
-	serverKey       = "server"
-	tokenFileKey    = "token_file"
-	defaultGRPCAddr = "127.0.0.1:50051"
+	"github.com/lagquery/lagquery/internal/settings"
 )
 
 // client is what the commands ask: a server, or the service in this process.
@@ -36,88 +31,22 @@ type client interface {
 	ResetOffsets(context.Context, *lagv1.ResetOffsetsRequest) (*lagv1.ResetOffsetsResponse, error)
 }
 
-func addClientFlags(flags *pflag.FlagSet) {
-	flags.String(serverKey, defaultGRPCAddr, "gRPC `host:port` of a lagquery server")
-	addCredentialFlags(flags)
-	flags.StringSlice(brokersKey, nil, "ask these Kafka brokers, as `host:port,...`, with no server")
-	flags.String(flagName(propertiesKey), "", "ask the cluster in this Kafka client properties `file`, with no server")
-	flags.String(configKey, "", "ask the clusters in this settings `file`, with no server")
-	for _, o := range options {
-		if o.aboutKafka {
-			o.usage = "with no server: " + o.usage
-			o.addFlag(flags)
-		}
-	}
-}
-
 func connect(flags *pflag.FlagSet) (c client, closeClient func(), err error) {
-	from, err := bindSources(flags)
+	to, err := settings.LoadDestination(flags)
 	if err != nil {
 		return nil, nil, err
 	}
-	direct, err := from.asksKafkaDirectly()
-	if err != nil {
-		return nil, nil, err
+	if to.Server != nil {
+		return dialServer(*to.Server)
 	}
-	if !direct {
-		return from.dialServer()
-	}
-	s, err := loadSettings(flags)
-	if err != nil {
-		return nil, nil, err
-	}
-	if from.replacesClusters() {
-		s.Clusters[0].AllowReset = true // it is the operator's own connection, which Kafka's ACLs govern
-	}
-	return newService(s)
+	return newService(to.Direct, nil)
 }
 
-// asksKafkaDirectly lets a flag for one way beat a variable for the other.
-func (from sources) asksKafkaDirectly() (bool, error) {
-	given, flagged := from.values.IsSet, from.flagged
-	if flagged(serverKey) || flagged(brokersKey) || flagged(propertiesKey) || flagged(configKey) {
-		given = flagged
-	}
-	for _, key := range []string{brokersKey, propertiesKey, configKey} {
-		switch {
-		case !given(key):
-		case given(serverKey):
-			return false, fmt.Errorf("%s and %s are both set: ask either a server or Kafka itself", from.origin(serverKey), from.origin(key))
-		default:
-			return true, from.refuseServerFlags(key)
-		}
-	}
-	for _, o := range options {
-		if from.flags.Changed(flagName(o.key)) {
-			return false, fmt.Errorf("%s needs --brokers or --config: a server has its own setting", from.origin(o.key))
-		}
-	}
-	return false, nil
-}
-
-func (from sources) refuseServerFlags(directKey string) error {
-	for _, key := range serverOnlyKeys {
-		if from.flags.Changed(flagName(key)) {
-			return fmt.Errorf("%s is for a server, and %s asks Kafka itself", from.origin(key), from.origin(directKey))
-		}
-	}
-	return nil
-}
-
-func (from sources) dialServer() (client, func(), error) {
-	address, err := parseAddress(from.values.GetString(serverKey))
+func dialServer(server settings.Server) (client, func(), error) {
+	r := remote{address: server.Address, token: server.Token}
+	conn, err := grpc.NewClient("dns:///"+server.Address, dialOptions(server.Transport, r.intercept)...)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %q is not an address: write the gRPC port's host:port, such as %s",
-			from.origin(serverKey), from.values.GetString(serverKey), defaultGRPCAddr)
-	}
-	transport, token, err := from.serverCredentials(address)
-	if err != nil {
-		return nil, nil, err
-	}
-	r := remote{address: address, token: token}
-	conn, err := grpc.NewClient("dns:///"+address, dialOptions(transport, r.intercept)...)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", from.origin(serverKey), err)
+		return nil, nil, fmt.Errorf("%s: %w", server.Origin, err)
 	}
 	r.api, r.offsets = lagv1.NewLagServiceClient(conn), lagv1.NewOffsetServiceClient(conn)
 	return r, func() { _ = conn.Close() }, nil

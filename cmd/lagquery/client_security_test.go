@@ -34,26 +34,3 @@ auth:
 	t.Setenv("LAGQUERY_TLS", "yes")
 	wantExit(t, exitUsage, "LAGQUERY_TLS: ", "lag", "g", at)
 }
-
-// Only the decision is tested: nothing is dialled.
-func TestATokenLeavesLoopbackInPlaintextOnlyWhenAllowed(t *testing.T) {
-	for _, tc := range []struct {
-		address, flag string
-		sent          bool
-	}{
-		{"localhost:1", "--tls=false", true},
-		{"[::1]:1", "--tls=false", true},
-		{"lagquery.example:1", "--tls=false", false},
-		{"192.0.2.1:1", "--tls=false", false},
-		{"lagquery.example:1", "--tls", true},
-		{"lagquery.example:1", "--allow-plaintext-token", true},
-	} {
-		flags := newLagCommand().Flags()
-		must(t, flags.Parse([]string{tc.flag, "--token-file", writeFile(t, "abc")}))
-		from, err := bindSources(flags)
-		must(t, err)
-		if _, token, err := from.serverCredentials(tc.address); (token == "abc") != tc.sent || (err == nil) != tc.sent {
-			t.Errorf("%s %s: got %q, %v", tc.address, tc.flag, token, err)
-		}
-	}
-}

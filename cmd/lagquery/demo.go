@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lagquery/lagquery/internal/demo"
+	"github.com/lagquery/lagquery/internal/settings"
 	"github.com/lagquery/lagquery/server"
 )
 
@@ -17,18 +18,18 @@ func newDemoCommand() *cobra.Command {
 		Short: "Serve an embedded Kafka cluster with live groups to ask about",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := loadSettings(cmd.Flags())
+			s, err := settings.Load(cmd.Flags())
 			if err != nil {
 				return err
 			}
 			return runDemo(cmd, s)
 		},
 	}
-	addOptionFlags(cmd.Flags())
+	settings.AddOptionFlags(cmd.Flags())
 	return cmd
 }
 
-func runDemo(cmd *cobra.Command, s settings) error {
+func runDemo(cmd *cobra.Command, s settings.Settings) error {
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	d, err := demo.Start(ctx)
@@ -43,7 +44,7 @@ func runDemo(cmd *cobra.Command, s settings) error {
 		stop()
 	}()
 
-	s.Clusters = []cluster{{Name: "demo", Brokers: d.Brokers(), origin: "the demo cluster"}}
+	s.Clusters = []settings.Cluster{{Name: "demo", Brokers: d.Brokers(), Origin: "the demo cluster"}}
 	s.Monitoring.Lag.Groups = []string{"*"}
 	err = serve(ctx, s, cmd.ErrOrStderr(), func(srv *server.Server) {
 		fmt.Fprint(cmd.OutOrStdout(), demo.Guide(srv.HTTPAddr()))

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,15 @@ import (
 )
 
 var freePorts = []string{"--http-addr=127.0.0.1:0", "--grpc-addr=127.0.0.1:0"}
+
+func writeFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "lagquery.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
 
 // silentAddress is a port of the test's own that never answers.
 func silentAddress(t *testing.T) string {

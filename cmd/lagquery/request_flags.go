@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -58,6 +59,8 @@ func addFieldFlags(flags *pflag.FlagSet, request proto.Message, usages map[proto
 		}
 	}
 }
+
+func flagName(field string) string { return strings.ReplaceAll(field, "_", "-") }
 
 // fieldFlag sets its field only when it is given, so --max-pending 0 differs from no limit.
 type fieldFlag struct {

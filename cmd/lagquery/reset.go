@@ -7,13 +7,13 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/internal/authz"
+	"github.com/lagquery/lagquery/internal/settings"
 )
 
 var resetUsage = map[protoreflect.Name]string{
@@ -35,28 +35,14 @@ func newResetCommand() *cobra.Command {
 		Args: oneGroup,
 		PreRunE: func(cmd *cobra.Command, args []string) error {
 			request.Group = args[0]
-			return errors.Join(to.fill(request), checkOneCluster(cmd.Flags()))
+			return errors.Join(to.fill(request), settings.CheckOneDestination(cmd.Flags()))
 		},
 	}
 	to.addFlags(cmd.Flags())
 	addFieldFlags(cmd.Flags(), request, resetUsage)
 	return asClient(cmd, func(ctx context.Context, c client, out output) error {
-		return reset(ctx, c, request, out, connectionArgs(cmd.Flags()))
+		return reset(ctx, c, request, out, settings.DestinationArgs(cmd.Flags()))
 	})
-}
-
-// checkOneCluster keeps a forgotten variable from turning a reset away from the file's clusters.
-func checkOneCluster(flags *pflag.FlagSet) error {
-	from, err := bindSources(flags)
-	if err != nil || !from.values.IsSet(configKey) || flags.Changed(serverKey) || flags.Changed(brokersKey) || flags.Changed(flagName(propertiesKey)) {
-		return err
-	}
-	for _, key := range []string{brokersKey, propertiesKey} {
-		if from.values.IsSet(key) {
-			return fmt.Errorf("%s and %s both say which cluster to reset: keep one", from.origin(configKey), from.origin(key))
-		}
-	}
-	return nil
 }
 
 func reset(ctx context.Context, c client, request *lagv1.ResetOffsetsRequest, out output, connection []string) error {

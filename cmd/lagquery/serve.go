@@ -11,6 +11,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
+	"github.com/lagquery/lagquery/internal/settings"
 	"github.com/lagquery/lagquery/server"
 	"github.com/lagquery/lagquery/server/metrics"
 	"github.com/lagquery/lagquery/service"
@@ -24,39 +25,39 @@ func newServeCommand() *cobra.Command {
 		Example: "  lagquery serve --brokers localhost:9092\n  lagquery serve --config lagquery.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := loadSettings(cmd.Flags())
+			s, err := settings.Load(cmd.Flags())
 			if err != nil {
 				return err
 			}
 			return serve(cmd.Context(), s, cmd.ErrOrStderr(), func(*server.Server) {})
 		},
 	}
-	addClusterFlags(cmd.Flags())
-	addOptionFlags(cmd.Flags())
+	settings.AddClusterFlags(cmd.Flags())
+	settings.AddOptionFlags(cmd.Flags())
 	return cmd
 }
 
 // serve runs until ctx ends. It calls listening once both addresses are bound.
-func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*server.Server)) error {
+func serve(ctx context.Context, s settings.Settings, stderr io.Writer, listening func(*server.Server)) error {
 	log := server.LogRequestIDs(newLogger(stderr, s.LogLevel))
 	slog.SetDefault(log)
-	if err := s.checkForServing(); err != nil {
+	if err := s.CheckForServing(); err != nil {
 		return err
 	}
 
 	limitMemory(log, memlimit.FromCgroup)
-	s.Metrics = metrics.New()
-	api, closeService, err := newService(s)
+	counters := metrics.New()
+	api, closeService, err := newService(s, counters)
 	if err != nil {
 		return err
 	}
 	defer closeService()
-	s.Metrics.Add(metrics.WatchedGroups(api.WatchedGroups))
+	counters.Add(metrics.WatchedGroups(api.WatchedGroups))
 
 	srv, err := server.Listen(server.Config{
 		HTTPAddr: s.HTTPAddr, GRPCAddr: s.GRPCAddr,
 		TLS: s.Access.TLS, Auth: s.Access.Auth, Anonymous: s.Anonymous, Limits: s.Access.Limits, CORSOrigins: s.Access.CORSOrigins,
-		Offsets: api, Metrics: s.Metrics, ExportedLag: s.Monitoring.exported(), Slack: s.Access.Slack, MCP: s.MCP, Drain: api.Drain, Logger: log,
+		Offsets: api, Metrics: counters, ExportedLag: s.Monitoring.Exported(), Slack: s.Access.Slack, MCP: s.MCP, Drain: api.Drain, Logger: log,
 	}, api)
 	if err != nil {
 		return explainListenError(err)
@@ -69,11 +70,11 @@ func serve(ctx context.Context, s settings, stderr io.Writer, listening func(*se
 	return nil
 }
 
-func newService(s settings) (api *service.Service, closeAll func(), err error) {
+func newService(s settings.Settings, counters *metrics.Metrics) (api *service.Service, closeAll func(), err error) {
 	if len(s.Clusters) == 0 {
-		return nil, nil, errNoCluster
+		return nil, nil, settings.ErrNoCluster
 	}
-	clusters, closeClients, err := newClients(s)
+	clusters, closeClients, err := newClients(s, counters)
 	if err != nil {
 		return nil, nil, err
 	}

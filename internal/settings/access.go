@@ -1,12 +1,10 @@
-package main
+package settings
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"net/url"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -17,8 +15,8 @@ import (
 	"github.com/lagquery/lagquery/server/slack"
 )
 
-// accessSettings say who may call the server, and how. Only the file has them.
-type accessSettings struct {
+// Access says who may call the server, and how. Only the file has it.
+type Access struct {
 	TLS         server.TLSFiles
 	Auth        authz.Config
 	Limits      server.Limits
@@ -29,7 +27,7 @@ type accessSettings struct {
 }
 
 // checkFiles is apart from parsing, so that asking Kafka with a server's settings needs none of its secrets.
-func (a accessSettings) checkFiles() error {
+func (a Access) checkFiles() error {
 	if a.TLS != (server.TLSFiles{}) {
 		if err := a.TLS.Check(); err != nil {
 			return fmt.Errorf("%s: %w", a.TLSOrigin, err)
@@ -95,55 +93,4 @@ func parseWebOrigin(text string) (string, error) {
 	}
 	defaultPort := map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]
 	return strings.TrimSuffix(origin, defaultPort), nil
-}
-
-func (f *settingsFile) placeOf(key string, node *yaml.Node) string {
-	return fmt.Sprintf("%s:%d: %s", f.path, node.Line, key)
-}
-
-func parsedInto[T any](field *T, parse func(string) (T, error)) func(string) error {
-	return func(text string) (err error) {
-		*field, err = parse(text)
-		return err
-	}
-}
-
-// pathInto reads a path, which is relative to the settings file.
-func (f *settingsFile) pathInto(path *string) func(string, *yaml.Node) error {
-	return f.scalar(func(text string) (err error) {
-		if strings.Contains(text, "-----BEGIN") { // an error about such a path would quote the key
-			return errors.New("it takes a path: save the PEM in a file")
-		}
-		if *path, err = parseName(text); err == nil && !filepath.IsAbs(text) {
-			*path = filepath.Join(filepath.Dir(f.path), text)
-		}
-		return err
-	})
-}
-
-// eachOf makes a reader for a list from the reader of one item.
-func (f *settingsFile) eachOf(read func(string, *yaml.Node) error) func(string, *yaml.Node) error {
-	return func(key string, list *yaml.Node) error {
-		if list.Kind != yaml.SequenceNode {
-			return f.errorAt(list, `%s must be a list: put it in [ ], or start each item with "- "`, key)
-		}
-		for _, item := range list.Content {
-			if err := read(key, unalias(item)); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-}
-
-func (f *settingsFile) listInto(texts *[]string, parse func(string) (string, error)) func(string, *yaml.Node) error {
-	read := f.eachOf(f.scalar(func(text string) error {
-		text, err := parse(text)
-		*texts = append(*texts, text)
-		return err
-	}))
-	return func(key string, list *yaml.Node) error {
-		*texts = nil
-		return read(key, list)
-	}
 }

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"errors"
@@ -27,14 +27,14 @@ func (f *settingsFile) readClusters(key string, list *yaml.Node) error {
 	return nil
 }
 
-func (f *settingsFile) readCluster(node *yaml.Node) (cluster, error) {
-	c := cluster{security: security.Config{}}
+func (f *settingsFile) readCluster(node *yaml.Node) (Cluster, error) {
+	c := Cluster{security: security.Config{}}
 	if err := f.readMapping(node, f.clusterReaders(&c)); err != nil {
 		return c, err
 	}
 	if c.propertiesFile == "" {
 		if err := c.checkPrefixes(c.security); err != nil {
-			return c, fmt.Errorf("%s: %w", c.origin, err)
+			return c, fmt.Errorf("%s: %w", c.Origin, err)
 		}
 		return c, nil
 	}
@@ -47,7 +47,7 @@ func (f *settingsFile) readCluster(node *yaml.Node) (cluster, error) {
 	return c, nil
 }
 
-func (f *settingsFile) clusterReaders(c *cluster) readers {
+func (f *settingsFile) clusterReaders(c *Cluster) readers {
 	return readers{
 		"name": f.scalar(func(text string) error {
 			c.Name = text
@@ -77,8 +77,8 @@ func (f *settingsFile) clusterReaders(c *cluster) readers {
 }
 
 // readBrokers takes a list, or one text with commas as in Kafka's bootstrap.servers.
-func (f *settingsFile) readBrokers(c *cluster, key string, value *yaml.Node) error {
-	c.origin = f.placeOf(key, value)
+func (f *settingsFile) readBrokers(c *Cluster, key string, value *yaml.Node) error {
+	c.Origin = f.placeOf(key, value)
 	items := []*yaml.Node{value}
 	if value.Kind == yaml.SequenceNode {
 		items = value.Content
@@ -94,7 +94,7 @@ func (f *settingsFile) readBrokers(c *cluster, key string, value *yaml.Node) err
 	return nil
 }
 
-func checkCluster(c cluster, earlier []cluster) error {
+func checkCluster(c Cluster, earlier []Cluster) error {
 	if c.Name == "" {
 		return errors.New("a cluster has no name: add name: NAME")
 	}

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"slices"
@@ -11,11 +11,11 @@ func TestUndoNamesTheClusterThatAVariableNamed(t *testing.T) {
 	t.Setenv("LAGQUERY_BROKERS", "127.0.0.1:1")
 	for want, given := range map[string][]string{"--brokers=127.0.0.1:1": nil, "--server=127.0.0.1:2": {"--server=127.0.0.1:2"}} {
 		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-		addClientFlags(flags)
+		AddDestinationFlags(flags)
 		if err := flags.Parse(given); err != nil {
 			t.Fatal(err)
 		}
-		if got := connectionArgs(flags); !slices.Equal(got, []string{want}) {
+		if got := DestinationArgs(flags); !slices.Equal(got, []string{want}) {
 			t.Errorf("with %v, got %v", given, got)
 		}
 	}

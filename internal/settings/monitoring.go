@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"errors"
@@ -19,16 +19,16 @@ const (
 	maxGroupBytes    = 1024
 )
 
-// monitoringSettings say whose lag is exported, and how much is too much. Only the file has them.
-type monitoringSettings struct {
+// Monitoring says whose lag is exported, and how much is too much. Only the file has it.
+type Monitoring struct {
 	Lag    metrics.LagConfig
 	Alerts []service.Alert
 	// AlertOrigins says where each alert was set, for errors.
 	AlertOrigins []string
 }
 
-// exported tells the exporter of the alerts too.
-func (m monitoringSettings) exported() metrics.LagConfig {
+// Exported is what the exporter needs, which is the alerts too.
+func (m Monitoring) Exported() metrics.LagConfig {
 	cfg := m.Lag
 	for _, a := range m.Alerts {
 		cfg.Alerts = append(cfg.Alerts, metrics.Alert{Cluster: a.Cluster, Group: a.Group, Limits: a.Report(a.Topic)})
@@ -38,7 +38,7 @@ func (m monitoringSettings) exported() metrics.LagConfig {
 
 // checkClusters refuses an alert that could never fire. Flags can replace the file's clusters,
 // so this is apart from parsing.
-func (m monitoringSettings) checkClusters(clusters []cluster) error {
+func (m Monitoring) checkClusters(clusters []Cluster) error {
 	for i, alert := range m.Alerts {
 		if alert.Cluster != "" && !anyClusterMatches(clusters, alert.Cluster) {
 			return fmt.Errorf("%s: no cluster matches %q: correct it, or remove the key to mean all", m.AlertOrigins[i], alert.Cluster)

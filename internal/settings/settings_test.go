@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"log/slog"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/spf13/pflag"
 )
 
 const fullFile = `clusters:
@@ -28,8 +29,8 @@ max_watched_groups: 010
 show_keys: true
 `
 
-var fullSettings = settings{
-	Clusters: []cluster{
+var fullSettings = Settings{
+	Clusters: []Cluster{
 		{Name: "0123", Brokers: []string{"a:9092", "b:9092"}, Default: true},
 		{Name: "Staging.EU", Brokers: []string{"c:9092", "d:9092"}},
 	},
@@ -46,21 +47,41 @@ func writeFile(t *testing.T, text string) string {
 	return path
 }
 
-func load(args ...string) (settings, error) {
-	flags := newServeCommand().Flags()
-	if err := flags.Parse(args); err != nil {
-		return settings{}, err
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
-	return loadSettings(flags)
 }
 
-func wantSettings(t *testing.T, want settings, args ...string) {
+func servingFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	AddClusterFlags(flags)
+	AddOptionFlags(flags)
+	return flags
+}
+
+func askingFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("wait", pflag.ContinueOnError)
+	AddDestinationFlags(flags)
+	return flags
+}
+
+func load(args ...string) (Settings, error) {
+	flags := servingFlags()
+	if err := flags.Parse(args); err != nil {
+		return Settings{}, err
+	}
+	return Load(flags)
+}
+
+func wantSettings(t *testing.T, want Settings, args ...string) {
 	t.Helper()
 	got, err := load(args...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(cluster{})); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Cluster{}), cmpopts.IgnoreFields(Cluster{}, "Origin")); diff != "" {
 		t.Errorf("settings (-want +got):\n%s", diff)
 	}
 }
@@ -73,7 +94,7 @@ func wantRefusal(t *testing.T, phrase string, args ...string) {
 }
 
 func TestDefaultsStayOnLoopback(t *testing.T) {
-	want := settings{HTTPAddr: "127.0.0.1:8080", GRPCAddr: "127.0.0.1:50051"}
+	want := Settings{HTTPAddr: "127.0.0.1:8080", GRPCAddr: "127.0.0.1:50051"}
 	wantSettings(t, want)
 	wantSettings(t, want, "--config", writeFile(t, "# nothing yet\n"))
 }
@@ -98,11 +119,11 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	t.Setenv("LAGQUERY_BROKERS", "e:1, f:1")
 	want := fullSettings
 	want.Linger, want.KafkaTimeout, want.Anonymous = 2*time.Minute, 6*time.Second, false
-	want.Clusters = []cluster{{Name: "default", Brokers: []string{"e:1", "f:1"}}}
+	want.Clusters = []Cluster{{Name: "default", Brokers: []string{"e:1", "f:1"}}}
 	wantSettings(t, want)
 
 	want.KafkaTimeout, want.Anonymous = 7*time.Second, true
-	want.Clusters = []cluster{{Name: "default", Brokers: []string{"g:1", "h:1", "i:1"}}}
+	want.Clusters = []Cluster{{Name: "default", Brokers: []string{"g:1", "h:1", "i:1"}}}
 	wantSettings(t, want, "--kafka-timeout=7s", "--anonymous", "--brokers=g:1,h:1", "--brokers=i:1")
 }
 
@@ -168,7 +189,7 @@ func TestVariablesOfKubernetesAndTheTestsAreIgnored(t *testing.T) {
 		"LAGQUERY_CLUSTERS=a":                     false,
 		"LAGQUERY_linger=1s":                      false,
 	} {
-		if err := checkVariables([]string{entry}); (err == nil) != allowed {
+		if err := CheckVariables([]string{entry}); (err == nil) != allowed {
 			t.Errorf("%s: got %v", entry, err)
 		}
 	}

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"os"
@@ -21,7 +21,7 @@ func TestTheMetricsPagesExampleIsReadAsWritten(t *testing.T) {
 	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1]
 	got, err := load("--config", writeFile(t, string(example)))
 	must(t, err)
-	want := monitoringSettings{
+	want := Monitoring{
 		Lag: metrics.LagConfig{Groups: []string{"*"}, MaxAge: 5 * time.Second},
 		Alerts: []service.Alert{
 			{Cluster: "prod", Group: "orders-service", Topic: "orders", Thresholds: lag.Thresholds{
@@ -52,7 +52,7 @@ func TestMistakesAboutMetricsAndAlertsStopStartUp(t *testing.T) {
 	} {
 		s, err := load("--config", writeFile(t, tc[0]))
 		if err == nil {
-			err = s.Monitoring.checkClusters([]cluster{{Name: "prod"}})
+			err = s.Monitoring.checkClusters([]Cluster{{Name: "prod"}})
 		}
 		if err == nil || !strings.Contains(err.Error(), tc[1]) {
 			t.Errorf("%.60s: got %v, want %q", tc[0], err, tc[1])
@@ -63,7 +63,7 @@ func TestMistakesAboutMetricsAndAlertsStopStartUp(t *testing.T) {
 func TestTheExporterIsToldOfEveryAlert(t *testing.T) {
 	s, err := load("--config", writeFile(t, "alerts: [{cluster: prod, group: g, topic: t, max_time_lag: 1m}]"))
 	must(t, err)
-	got := s.Monitoring.exported().Alerts
+	got := s.Monitoring.Exported().Alerts
 	if len(got) != 1 || got[0].Cluster != "prod" || got[0].Group != "g" || got[0].Limits.GetTopic() != "t" || got[0].Limits.GetMaxTimeLagSeconds() != 60 {
 		t.Errorf("got %v", got)
 	}

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"crypto/ed25519"
@@ -10,6 +10,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/lagquery/lagquery/kafkaclient"
+	"github.com/lagquery/lagquery/kafkaclient/security"
 )
 
 // besideCredentials saves settings in a folder that has every file that the recipes name.
@@ -46,7 +49,11 @@ func protectionOf(args ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	client, err := s.Clusters[0].newClient(s)
+	connector, err := security.New(s.Clusters[0].LoadSecurity)
+	if err != nil {
+		return "", err
+	}
+	client, err := kafkaclient.New(kafkaclient.Config{Brokers: s.Clusters[0].Brokers, Security: connector})
 	if err != nil {
 		return "", err
 	}

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"cmp"
@@ -10,12 +10,13 @@ import (
 	"github.com/lagquery/lagquery/server"
 )
 
-var errNoCluster = errors.New("no Kafka cluster is set: give --brokers HOST:PORT, --kafka-properties, or --config with a file that lists clusters")
+// ErrNoCluster says how to set one.
+var ErrNoCluster = errors.New("no Kafka cluster is set: give --brokers HOST:PORT, --kafka-properties, or --config with a file that lists clusters")
 
-// checkForServing is shared by serve and check, so that what passes the one starts the other.
-func (s settings) checkForServing() error {
+// CheckForServing is shared by serve and check, so that what passes the one starts the other.
+func (s Settings) CheckForServing() error {
 	if len(s.Clusters) == 0 {
-		return errNoCluster
+		return ErrNoCluster
 	}
 	return cmp.Or(
 		s.Access.checkFiles(), s.Access.checkClusters(s.Clusters), s.Monitoring.checkClusters(s.Clusters),
@@ -23,7 +24,7 @@ func (s settings) checkForServing() error {
 	)
 }
 
-func (s settings) checkAddress(key, address string) error {
+func (s Settings) checkAddress(key, address string) error {
 	switch err := (server.Config{Auth: s.Access.Auth, Anonymous: s.Anonymous}).CheckAddress(address); {
 	case errors.Is(err, server.ErrNotLoopback):
 		return fmt.Errorf("%s: %w: list them under auth in a settings file or, to let anyone who can reach it read every group's lag, set anonymous: true (or --anonymous, or LAGQUERY_ANONYMOUS=true)", key, err)
@@ -34,7 +35,7 @@ func (s settings) checkAddress(key, address string) error {
 }
 
 // checkClusters refuses a scope that would lock its caller out.
-func (a accessSettings) checkClusters(clusters []cluster) error {
+func (a Access) checkClusters(clusters []Cluster) error {
 	var problem error
 	check := func(origin string, patterns []string) {
 		for _, pattern := range patterns {
@@ -53,6 +54,6 @@ func (a accessSettings) checkClusters(clusters []cluster) error {
 	return problem
 }
 
-func anyClusterMatches(clusters []cluster, pattern string) bool {
-	return slices.ContainsFunc(clusters, func(c cluster) bool { return glob.Match(pattern, c.Name) })
+func anyClusterMatches(clusters []Cluster, pattern string) bool {
+	return slices.ContainsFunc(clusters, func(c Cluster) bool { return glob.Match(pattern, c.Name) })
 }

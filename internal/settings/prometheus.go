@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"slices"
@@ -8,7 +8,7 @@ import (
 	"github.com/lagquery/lagquery/internal/promclient"
 )
 
-func (f *settingsFile) readPrometheus(c *cluster, key string, node *yaml.Node) error {
+func (f *settingsFile) readPrometheus(c *Cluster, key string, node *yaml.Node) error {
 	config := &c.prometheus
 	c.prometheusOrigin = f.placeOf(key, node)
 	switch err := f.readMapping(node, f.prometheusReaders(config)); {

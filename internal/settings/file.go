@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"bytes"
@@ -16,9 +16,9 @@ import (
 // their spelling: viper reads a name of 0123 as 83.
 type settingsFile struct {
 	path       string
-	clusters   []cluster
-	access     accessSettings
-	monitoring monitoringSettings
+	clusters   []Cluster
+	access     Access
+	monitoring Monitoring
 	// values holds the checked text of each option that the file sets.
 	values map[string]any
 	// keyOf has the key of each value that has been reached, for errors.
@@ -45,7 +45,7 @@ func parseSettingsFile(path string, text []byte) (*settingsFile, error) {
 	for _, o := range options {
 		keys[o.key] = f.scalar(func(text string) error {
 			f.values[o.key] = text
-			return o.parse(&settings{}, text)
+			return o.parse(&Settings{}, text)
 		})
 	}
 	return f, f.readMapping(root, keys)
@@ -129,22 +129,6 @@ func checkKey(key string, known []string, mayEndAValue bool) error {
 		return fmt.Errorf("unknown key %q: %s", key, suggest(key, known))
 	}
 	return nil
-}
-
-// scalar makes a reader for a key that takes one value.
-func (f *settingsFile) scalar(use func(text string) error) func(string, *yaml.Node) error {
-	return func(key string, value *yaml.Node) error {
-		if isEmpty(value) {
-			return f.errorAt(value, "%s has no value: give one, or remove the key", key)
-		}
-		if value.Kind != yaml.ScalarNode {
-			return f.errorAt(value, "%s takes one value, not a list or more keys: put quotes around a value with brackets", key)
-		}
-		if err := use(strings.TrimSpace(value.Value)); err != nil {
-			return f.errorAt(value, "%s: %w", key, err)
-		}
-		return nil
-	}
 }
 
 func (f *settingsFile) errorAt(node *yaml.Node, format string, args ...any) error {

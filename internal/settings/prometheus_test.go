@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"fmt"
@@ -19,7 +19,7 @@ func TestAClusterNamesItsPrometheus(t *testing.T) {
 	if got := fmt.Sprint(s.Clusters[0].prometheus); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if _, _, err := newClients(s); !strings.Contains(fmt.Sprint(err), ":4: prometheus: token_file: open ") {
+	if _, err := s.Clusters[0].NewPrometheus(); !strings.Contains(fmt.Sprint(err), ":4: prometheus: token_file: open ") {
 		t.Errorf("with no token's file, got %v", err)
 	}
 }

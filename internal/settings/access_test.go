@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"fmt"
@@ -28,7 +28,7 @@ limits: {rate: 0.5, burst: 3, concurrency: 7}
 cors_origins: ["https://Portal.example:443/", "http://localhost:3000"]
 `)
 	dir := filepath.Dir(path)
-	want := accessSettings{
+	want := Access{
 		TLS: server.TLSFiles{CertFile: filepath.Join(dir, "tls.crt"), KeyFile: "/keys/tls.key", ClientCAFile: filepath.Join(dir, "ca/ca.crt")},
 		Auth: authz.Config{
 			Tokens: []authz.Token{
