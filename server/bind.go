@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
-	"strings"
+
+	"github.com/lagquery/lagquery/internal/authz"
 )
 
 // ErrNotLoopback refuses an address that other machines could reach, unless Config.Auth or
@@ -51,7 +51,4 @@ func resolve(hostPort string, anyAddress bool) (*net.TCPAddr, error) {
 }
 
 // IsLoopbackName reports whether a host, with or without a port, means this machine whatever DNS says.
-func IsLoopbackName(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	return strings.EqualFold(strings.TrimSuffix(host, "."), "localhost") || net.ParseIP(host).IsLoopback()
-}
+func IsLoopbackName(hostPort string) bool { return authz.IsLoopbackName(hostPort) }

@@ -81,7 +81,11 @@ func (g *gateway) writeError(w http.ResponseWriter, r *http.Request, err error) 
 // noteError sets an error's headers, and logs a refusal that never reached the gRPC server's log.
 func (g *gateway) noteError(w http.ResponseWriter, r *http.Request, err error) {
 	if refused, ok := errors.AsType[*failure](err); ok {
-		g.guard.log.InfoContext(r.Context(), "refused request", "path", quote(r.URL.Path), "reason", refused.reason, "field", refused.field, "peer", r.RemoteAddr)
+		fields := []any{"path", quote(r.URL.Path), "reason", refused.reason, "field", refused.field, "peer", r.RemoteAddr}
+		if refused.code == codes.Unauthenticated { // other messages may quote the request
+			fields = append(fields, "error", refused.message)
+		}
+		g.guard.log.InfoContext(r.Context(), "refused request", fields...)
 	}
 	setRetryAfter(w, err)
 }

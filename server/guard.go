@@ -16,6 +16,7 @@ import (
 type guard struct {
 	callers      *authz.Authenticator
 	budgets      budgets
+	wrongTokens  *wrongTokens
 	loopbackOnly bool
 	origins      *http.CrossOriginProtection
 	metrics      *metrics.Metrics
@@ -36,8 +37,8 @@ func newGuard(cfg Config) (*guard, error) {
 	}
 	stopping, stop := context.WithCancel(context.Background())
 	return &guard{
-		callers: callers, budgets: budgets{limits: cfg.Limits}, loopbackOnly: cfg.loopbackOnly(), origins: origins,
-		metrics: cfg.Metrics, log: cfg.Logger, stopping: stopping, stop: stop,
+		callers: callers, budgets: budgets{limits: cfg.Limits}, wrongTokens: newWrongTokens(),
+		loopbackOnly: cfg.loopbackOnly(), origins: origins, metrics: cfg.Metrics, log: cfg.Logger, stopping: stopping, stop: stop,
 	}, nil
 }
 
@@ -53,7 +54,7 @@ func (g *guard) admitHTTP(r *http.Request, rule access) (*http.Request, error) {
 		return r, nil
 	}
 	given := authz.Credentials{Authorization: r.Header.Values(authorizationKey), TLS: r.TLS}
-	who, err := g.authenticate(given)
+	who, err := g.authenticate(r.Context(), given)
 	if err != nil && rule == tokenInBody && len(given.Authorization) == 0 {
 		return r, nil
 	}

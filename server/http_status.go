@@ -22,19 +22,21 @@ func httpStatusOf(request, answer proto.Message) int {
 	return http.StatusOK
 }
 
-// setRetryAfter follows the error's RetryInfo, and asks for a second if it has none.
+// setRetryAfter follows the error's RetryInfo, and asks for a second if a limit has none.
 func setRetryAfter(w http.ResponseWriter, err error) {
 	refusal := status.Convert(err)
-	if refusal.Code() != codes.ResourceExhausted {
-		return
+	var delay time.Duration
+	if refusal.Code() == codes.ResourceExhausted {
+		delay = time.Second
 	}
-	delay := time.Second
 	for _, detail := range refusal.Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok {
 			delay = max(delay, info.GetRetryDelay().AsDuration())
 		}
 	}
-	w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(delay.Seconds()))))
+	if delay > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(delay.Seconds()))))
+	}
 }
 
 // challenger names the scheme in a 401, where the gateway would put the error's message.

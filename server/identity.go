@@ -36,7 +36,7 @@ func (g *guard) callerOnPort(ctx context.Context) (identity, error) {
 			given.TLS = &info.State
 		}
 	}
-	return g.authenticate(given)
+	return g.authenticate(ctx, given)
 }
 
 // callerInProcess is the caller in the context: the one that admitHTTP found, or one that an
@@ -47,33 +47,40 @@ func (g *guard) callerInProcess(ctx context.Context) (identity, error) {
 		shown, _ := ctx.Value(shownKey{}).(*authz.Credentials)
 		return identity{caller, shown}, nil
 	}
-	return g.authenticate(authz.Credentials{Authorization: given[authorizationKey]})
+	return g.authenticate(ctx, authz.Credentials{Authorization: given[authorizationKey]})
 }
 
-func (g *guard) authenticate(given authz.Credentials) (identity, error) {
-	caller, err := g.callers.Identify(given)
-	if err != nil {
-		return identity{}, unauthenticated(err)
+func (g *guard) authenticate(ctx context.Context, given authz.Credentials) (identity, error) {
+	caller, err := g.callers.Identify(ctx, given)
+	switch {
+	case err == nil:
+		return identity{caller, &given}, nil
+	case len(given.Authorization) == 0 || errors.Is(err, authz.ErrIssuerUnavailable):
+		return identity{}, refusalOf(err)
+	default:
+		return identity{}, g.wrongTokens.hold(ctx, g.stopping.Done(), refusalOf(err))
 	}
-	return identity{caller, &given}, nil
 }
 
-// confirm fails once the credentials stand for nobody, or for another name, role or scope.
-func (g *guard) confirm(who identity) error {
+// confirm fails once the credentials have expired, or stand for nobody, or for another name, role or scope.
+func (g *guard) confirm(ctx context.Context, who identity) error {
 	if who.shown == nil {
 		return nil
 	}
-	now, err := g.callers.Identify(*who.shown)
+	now, err := g.callers.Identify(ctx, *who.shown)
 	if err == nil && !reflect.DeepEqual(now, who.Caller) {
 		err = errors.New("the credentials now stand for another caller or scope: call again")
 	}
 	if err != nil {
-		return unauthenticated(err)
+		return refusalOf(err)
 	}
 	return nil
 }
 
-func unauthenticated(cause error) error {
+func refusalOf(cause error) error {
+	if errors.Is(cause, authz.ErrIssuerUnavailable) {
+		return &failure{code: codes.Unavailable, reason: "ISSUER_UNAVAILABLE", message: cause.Error(), retryAfter: authz.IssuerRetryInterval}
+	}
 	reason := "BAD_CREDENTIALS"
 	if errors.Is(cause, authz.ErrNoCredentials) {
 		reason = "NO_CREDENTIALS"

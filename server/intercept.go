@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"path"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
@@ -72,7 +73,7 @@ func (in interceptor) call(ctx context.Context, method string, handle func(conte
 			return handle(authz.With(ctx, who.Caller), who)
 		})
 	}
-	in.record(ctx, path.Base(method), who.Name, time.Since(began), err)
+	in.record(ctx, path.Base(method), who.Caller, time.Since(began), err)
 	return err
 }
 
@@ -81,8 +82,8 @@ type countedKey struct{}
 
 func (g *guard) withinLimits(ctx context.Context, caller authz.Caller, handle func(context.Context) error) error {
 	if ctx.Value(countedKey{}) == nil {
-		budget := g.budgets.of(caller.Name)
-		if err := budget.take(); err != nil {
+		budget, err := g.budgets.take(caller)
+		if err != nil {
 			return err
 		}
 		defer budget.release()
@@ -98,7 +99,7 @@ func (g *guard) reportPanic(ctx context.Context, err *error) {
 	}
 }
 
-func (g *guard) record(ctx context.Context, method, caller string, took time.Duration, err error) {
+func (g *guard) record(ctx context.Context, method string, caller authz.Caller, took time.Duration, err error) {
 	code, level := status.Code(err), slog.LevelDebug
 	g.metrics.CountCall(method, code)
 	g.metrics.TimeCall(method, took)
@@ -108,7 +109,7 @@ func (g *guard) record(ctx context.Context, method, caller string, took time.Dur
 	if !g.log.Enabled(ctx, level) {
 		return
 	}
-	fields := []any{"method", method, "code", code.String(), "caller", caller, "seconds", took.Seconds()}
+	fields := slices.Concat([]any{"method", method, "code", code.String()}, caller.LogFields(), []any{"seconds", took.Seconds()})
 	if from, found := peer.FromContext(ctx); found {
 		fields = append(fields, "peer", from.Addr.String())
 	}

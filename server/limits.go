@@ -10,11 +10,17 @@ import (
 
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
+
+	"github.com/lagquery/lagquery/internal/authz"
 )
 
-const defaultConcurrency = 2000
+const (
+	defaultConcurrency = 2000
+	sweepInterval      = time.Minute
+)
 
-// Limits hold for each caller, by name, over both protocols together.
+// Limits hold for each caller, by name, over both protocols together. Under a rule
+// for identity tokens, each subject has its own.
 type Limits struct {
 	// Rate is in calls a second: no limit if zero.
 	Rate float64
@@ -24,18 +30,42 @@ type Limits struct {
 	Concurrency int
 }
 
-// budgets never forgets a caller. Names come from the settings, so there are few.
+// budgets forgets idle callers, since the subjects of identity tokens come and go without end.
 type budgets struct {
 	limits Limits
-	byName sync.Map
+
+	mu       sync.Mutex
+	byCaller map[budgetKey]*budget
+	swept    time.Time
 }
 
-func (b *budgets) of(name string) *budget {
-	known, found := b.byName.Load(name)
-	if !found {
-		known, _ = b.byName.LoadOrStore(name, newBudget(name, b.limits))
+type budgetKey struct{ name, subject string }
+
+// take never waits. Unless it fails, the budget's release must follow.
+func (b *budgets) take(caller authz.Caller) (*budget, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.swept) >= sweepInterval {
+		b.sweep()
 	}
-	return known.(*budget)
+	key := budgetKey{caller.Name, caller.TokenSubject}
+	known, found := b.byCaller[key]
+	if !found {
+		known = newBudget(caller.Name, b.limits)
+		b.byCaller[key] = known
+	}
+	return known, known.take()
+}
+
+// sweep makes a new map, as one never gives memory back.
+func (b *budgets) sweep() {
+	inUse := map[budgetKey]*budget{}
+	for key, known := range b.byCaller {
+		if !known.asNew() {
+			inUse[key] = known
+		}
+	}
+	b.byCaller, b.swept = inUse, time.Now()
 }
 
 // budget is what is left of one caller's limits.
@@ -56,7 +86,11 @@ func newBudget(caller string, limits Limits) *budget {
 	return b
 }
 
-// take never waits. Unless it fails, release must follow.
+// asNew reports whether the caller would gain nothing by being forgotten.
+func (b *budget) asNew() bool {
+	return b.underWay.Load() == 0 && (b.bucket == nil || b.bucket.Tokens() >= float64(b.bucket.Burst()))
+}
+
 func (b *budget) take() error {
 	if b.underWay.Add(1) > b.concurrency {
 		b.release()

@@ -2,7 +2,9 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -105,5 +107,26 @@ func TestAScrapeCountsAsOneCall(t *testing.T) {
 			t.Errorf("the scrape is partial:\n%s", got)
 		}
 		h.wantExhausted("RATE_LIMITED", "1")
+	})
+}
+
+func TestOnlyCallersWithNothingToGainAreForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := budgets{limits: Limits{Rate: 0.01, Burst: 2, Concurrency: 1}}
+		call := func(subject string) error {
+			budget, err := b.take(teamMember(subject))
+			if err == nil && subject != "waiting" {
+				budget.release()
+			}
+			return err
+		}
+		for i := range 1000 {
+			must(t, call(strconv.Itoa(i)))
+		}
+		must(t, errors.Join(call("waiting"), call("spent"), call("spent")))
+		time.Sleep(110 * time.Second) // enough to earn one call back
+		if must(t, call("spent")); len(b.byCaller) != 2 || call("spent") == nil || call("waiting") == nil {
+			t.Errorf("%d callers are remembered, or one got round its limit", len(b.byCaller))
+		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -74,8 +75,9 @@ func (cfg Config) loopbackOnly() bool { return !cfg.Anonymous && cfg.Auth.Empty(
 
 // Server holds both listeners. Listen makes one, and Serve runs and releases it.
 type Server struct {
-	cfg    Config
-	health *health.Server
+	cfg      Config
+	health   *health.Server
+	retiring atomic.Bool
 
 	grpc         *grpc.Server
 	grpcListener net.Listener
@@ -138,7 +140,7 @@ func newServer(cfg Config, api lagv1.LagServiceServer, httpListener, grpcListene
 	if err := s.addAdapters(handler); err != nil {
 		return nil, err
 	}
-	s.http = newHTTPServer(withCommonHeaders(withCORS(cfg.CORSOrigins, handler)), cfg.Logger)
+	s.http = newHTTPServer(s.shedConnections(withCommonHeaders(withCORS(cfg.CORSOrigins, handler))), cfg.Logger)
 	return s, nil
 }
 
@@ -196,6 +198,10 @@ func (s *Server) GRPCAddr() string { return s.grpcListener.Addr().String() }
 
 // Serve answers calls until ctx ends or a listener fails, and then shuts down.
 func (s *Server) Serve(ctx context.Context) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { s.guard.callers.KeepKeysFresh(s.guard.stopping) })
+
 	stopped := make(chan error, 2)
 	go func() { stopped <- s.grpc.Serve(s.grpcListener) }()
 	go func() { stopped <- s.http.Serve(s.httpListener) }()
@@ -212,41 +218,4 @@ func (s *Server) Serve(ctx context.Context) error {
 	case err := <-stopped:
 		return fmt.Errorf("accepting connections: %w", err)
 	}
-}
-
-func (s *Server) shutDown(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, s.cfg.ShutdownGrace)
-	defer cancel()
-	s.health.Shutdown()
-	s.guard.stop()
-	s.cfg.Logger.Info("shutting down")
-
-	finished := make(chan struct{})
-	go func() {
-		defer close(finished)
-		s.finishCalls(ctx)
-	}()
-	select {
-	case <-finished:
-	case <-ctx.Done():
-		s.cfg.Logger.Warn("cutting off unfinished calls", "grace", s.cfg.ShutdownGrace.String())
-		go s.grpc.Stop() // it can block behind a handler that ignores its context
-	}
-	_ = s.http.Close()
-}
-
-func (s *Server) finishCalls(ctx context.Context) {
-	if s.cfg.Drain != nil {
-		s.cfg.Drain()
-	}
-	var stopping sync.WaitGroup
-	defer stopping.Wait()
-	for _, a := range s.adapters {
-		if a.stop != nil {
-			stopping.Go(func() { a.stop(ctx) }) // apart, so that a silent Slack keeps no port open
-		}
-	}
-
-	_ = s.http.Shutdown(ctx) // a timeout is handled by the caller
-	s.grpc.GracefulStop()
 }

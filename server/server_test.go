@@ -165,3 +165,25 @@ func TestServeReportsAFailedListener(t *testing.T) {
 		}
 	})
 }
+
+func TestARetiringServerIsNotReadyAndStillServes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, began := startTicking(t, Config{}), time.Now()
+		streams, retired := h.watchEveryWay(t.Context(), 4*time.Second), make(chan struct{})
+		go func() { h.server.Retire(t.Context(), 5*time.Second); close(retired) }()
+		wantNext(t, streams, codes.OK)
+
+		h.get("/readyz").wantError(t, http.StatusServiceUnavailable, "SHUTTING_DOWN")
+		overGRPC, _ := healthpb.NewHealthClient(h.conn).Check(t.Context(), &healthpb.HealthCheckRequest{})
+		if live := h.get("/healthz"); live.status != http.StatusOK || overGRPC.GetStatus() != healthpb.HealthCheckResponse_NOT_SERVING {
+			t.Errorf("/healthz: %d; gRPC health: %v", live.status, overGRPC)
+		}
+		wantBothAnswered(t, h.connected(nil).callBoth())
+		h.web.Transport.(*http.Transport).DisableKeepAlives = false
+		response := h.open(http.MethodGet, "/v1/lag", "")
+		defer response.Body.Close()
+		if <-retired; !response.Close || time.Since(began) != 5*time.Second {
+			t.Errorf("it retired for %v, and closing the connection is %t", time.Since(began), response.Close)
+		}
+	})
+}

@@ -18,7 +18,7 @@ func (g *guard) supervise(ctx context.Context, who identity, stream grpc.ServerS
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	confirm := func() {
-		if err := g.confirm(who); err != nil {
+		if err := g.confirm(ctx, who); err != nil {
 			end(err)
 		}
 	}

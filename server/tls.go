@@ -1,13 +1,11 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"log/slog"
-	"os"
 
 	"github.com/lagquery/lagquery/internal/authz"
 )
@@ -52,22 +50,12 @@ func (f TLSFiles) load(last *tls.Config) (*tls.Config, error) {
 }
 
 // ReadAuthorities reads a PEM file of trusted certificates.
-func ReadAuthorities(path string) (*x509.CertPool, error) {
-	text, err := readPEM(path)
-	if err != nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("%s has no certificate: it must be PEM, with a line -----BEGIN CERTIFICATE-----", path)
-	}
-	return pool, nil
-}
+func ReadAuthorities(path string) (*x509.CertPool, error) { return authz.ReadAuthorities(path) }
 
 // ReadKeyPair reads a certificate and its key.
 func ReadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
-	cert, certErr := readPEM(certFile)
-	key, keyErr := readPEM(keyFile)
+	cert, certErr := authz.ReadPEM(certFile)
+	key, keyErr := authz.ReadPEM(keyFile)
 	if err := cmp.Or(certErr, keyErr); err != nil {
 		return tls.Certificate{}, err
 	}
@@ -76,10 +64,4 @@ func ReadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 		return pair, fmt.Errorf("%s and %s must be a PEM certificate and its unencrypted key: %w", certFile, keyFile, err)
 	}
 	return pair, nil
-}
-
-// readPEM drops a byte-order mark, which would hide the first block.
-func readPEM(path string) ([]byte, error) {
-	text, err := os.ReadFile(path)
-	return bytes.TrimPrefix(text, []byte("\ufeff")), err
 }

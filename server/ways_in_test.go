@@ -25,6 +25,7 @@ import (
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/internal/authz"
+	"github.com/lagquery/lagquery/internal/authz/testissuer"
 	"github.com/lagquery/lagquery/server/metrics"
 	"github.com/lagquery/lagquery/server/slack"
 	"github.com/lagquery/lagquery/service"
@@ -63,10 +64,15 @@ func (spyKafka) GroupNames(context.Context) []string    { return []string{ours, 
 type guarded struct {
 	*harness
 	reads *atomic.Int64
+	// scoped is the token that may see only what is ours.
+	scoped string
 }
 
 // startGuarded must turn every adapter on.
-func startGuarded(t *testing.T) guarded {
+func startGuarded(t *testing.T) guarded { return startGuardedBy(t, nil) }
+
+// startGuardedBy gives the scoped caller an identity token, if there is an issuer.
+func startGuardedBy(t *testing.T, issuer *testissuer.Issuer) guarded {
 	reads := &atomic.Int64{}
 	api, err := service.New(service.Config{Clusters: []service.Cluster{
 		{Name: ours, AllowReset: true, Kafka: spyKafka{cluster: ours, reads: reads}},
@@ -75,11 +81,15 @@ func startGuarded(t *testing.T) guarded {
 	must(t, err)
 	t.Cleanup(api.Close)
 	scoped := authz.Caller{Name: "scoped", Role: authz.Admin, Clusters: []string{ours}, Groups: []string{ours}}
+	auth, token := authz.Config{Tokens: []authz.Token{{Caller: scoped, Secret: "scoped"}, {Caller: operator, Secret: "all"}}}, "scoped"
+	if issuer != nil {
+		auth.Issuers, token = withIssuer(issuer).Issuers, issuer.Token(testissuer.Claims{"exp": time.Now().AddDate(0, 0, 1).Unix()})
+		auth.Issuers[0].Rules[0].Caller = scoped
+	}
 	return guarded{startAPI(t, Config{
-		Auth: authz.Config{Tokens: []authz.Token{{Caller: scoped, Secret: "scoped"}, {Caller: operator, Secret: "all"}}},
-		MCP:  true, Offsets: api, ExportedLag: metrics.LagConfig{Groups: []string{"*"}},
-		Slack: slack.Config{SigningSecret: slack.Secret{Value: "scoped"}, Clusters: scoped.Clusters, Groups: scoped.Groups},
-	}, api), reads}
+		Auth: auth, MCP: true, Offsets: api, ExportedLag: metrics.LagConfig{Groups: []string{"*"}},
+		Slack: slack.Config{SigningSecret: slack.Secret{Value: token}, Clusters: scoped.Clusters, Groups: scoped.Groups},
+	}, api), reads, token}
 }
 
 // question asks about a group of a cluster, as far as it can name them, with a token or with none.
@@ -98,20 +108,25 @@ func (g guarded) prove(way string, ask question, namesCluster, namesGroup bool) 
 		named          bool
 	}{{theirs, ours, namesCluster}, {ours, theirs, namesGroup}} {
 		g.reads.Store(0)
-		reply := ask(g.harness, "scoped", about.cluster, about.group)
+		reply := ask(g.harness, g.scoped, about.cluster, about.group)
 		refused, told := strings.Contains(reply, "may not ask about"), strings.Contains(reply, theirs)
 		if g.reads.Load() > 0 || about.named && !refused && !strings.Contains(reply, "not implemented") || !namesCluster && told {
 			g.t.Errorf("%s, out of scope with %+v: %d reads, and %.200s", way, about, g.reads.Load(), reply)
 		}
-		if reply = ask(g.harness, "scoped", ours, ours); strings.Contains(reply, "may not ask") || strings.HasPrefix(reply, "401") || strings.HasPrefix(reply, "Unauthenticated") {
+		if reply = ask(g.harness, g.scoped, ours, ours); strings.Contains(reply, "may not ask") || strings.HasPrefix(reply, "401") || strings.HasPrefix(reply, "Unauthenticated") {
 			g.t.Errorf("%s refuses what is in scope: %.200s", way, reply)
 		}
 	}
 }
 
 func TestEveryWayInChecksCredentialsAndScope(t *testing.T) {
+	t.Run("static token", func(t *testing.T) { proveEveryWayIn(t, nil) })
+	t.Run("identity token", func(t *testing.T) { proveEveryWayIn(t, testissuer.Start(t)) })
+}
+
+func proveEveryWayIn(t *testing.T, issuer *testissuer.Issuer) {
 	synctest.Test(t, func(t *testing.T) {
-		g := startGuarded(t)
+		g := startGuardedBy(t, issuer)
 		routes, err := apiRoutes()
 		must(t, err)
 		for _, method := range everyRPC() {

@@ -97,7 +97,7 @@ func (t target) execute(ctx context.Context, plan lag.Reset) map[lag.TopicPartit
 			previous[p.String()] = p.Committed.Value
 		}
 	}
-	log := slog.With("caller", t.caller.Name, "cluster", t.name, "group", t.query.Group)
+	log := slog.With(t.caller.LogFields()...).With("cluster", t.name, "group", t.query.Group)
 	log.WarnContext(ctx, "resetting offsets", "previous", previous, "new", next)
 	failures := t.kafka.Commit(context.WithoutCancel(ctx), t.query.Group, offsets)
 	log.WarnContext(ctx, "reset offsets", "changed", len(offsets)-len(failures), "failed", len(failures))

@@ -1,13 +1,16 @@
 package authz
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // AnonymousName is the name of every caller who brings no credentials.
@@ -27,10 +30,11 @@ var (
 type Config struct {
 	Tokens       []Token
 	Certificates []Certificate
+	Issuers      []Issuer
 }
 
 // Empty reports whether no caller is known.
-func (c Config) Empty() bool { return len(c.Tokens)+len(c.Certificates) == 0 }
+func (c Config) Empty() bool { return len(c.Tokens)+len(c.Certificates)+len(c.Issuers) == 0 }
 
 // Certificate is a caller known by a client certificate.
 type Certificate struct {
@@ -58,24 +62,38 @@ type Authenticator struct {
 	known          Config
 	allowAnonymous bool
 	tokens         *Rotating[tokenTable]
+	identities     identityTokens
 }
 
-// NewAuthenticator reads the tokens. If no caller is known, everyone is anonymous.
+// NewAuthenticator reads the files, and contacts no issuer. If no caller is known, everyone is anonymous.
 func NewAuthenticator(known Config, allowAnonymous bool, log *slog.Logger) (*Authenticator, error) {
 	tokens, err := NewRotating(func(tokenTable) (tokenTable, error) { return loadTokens(known.Tokens) }, log)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("tokens: %w", err)
 	}
-	return &Authenticator{known: known, allowAnonymous: allowAnonymous, tokens: tokens}, nil
+	identities, err := newIdentityTokens(known.Issuers, log)
+	if err != nil {
+		return nil, fmt.Errorf("oidc: %w", err)
+	}
+	return &Authenticator{known: known, allowAnonymous: allowAnonymous, tokens: tokens, identities: identities}, nil
+}
+
+// KeepKeysFresh reads each issuer's keys now, and again from time to time, until ctx ends.
+func (a *Authenticator) KeepKeysFresh(ctx context.Context) {
+	var reading sync.WaitGroup
+	for _, keys := range a.identities.issuers {
+		reading.Go(func() { keys.keepFresh(ctx) })
+	}
+	reading.Wait()
 }
 
 // Identify lets a token decide when there is one, so a wrong token never falls back on other rights.
-func (a *Authenticator) Identify(given Credentials) (Caller, error) {
+func (a *Authenticator) Identify(ctx context.Context, given Credentials) (Caller, error) {
 	if a.known.Empty() {
 		return anonymous, nil
 	}
 	if len(given.Authorization) > 0 {
-		return a.byToken(given.Authorization)
+		return a.byToken(ctx, given.Authorization)
 	}
 	caller, err := a.byCertificate(given.TLS)
 	if err != nil && a.allowAnonymous {
@@ -84,13 +102,17 @@ func (a *Authenticator) Identify(given Credentials) (Caller, error) {
 	return caller, err
 }
 
-func (a *Authenticator) byToken(authorization []string) (Caller, error) {
+func (a *Authenticator) byToken(ctx context.Context, authorization []string) (Caller, error) {
 	scheme, token, _ := strings.Cut(authorization[0], " ")
 	if len(authorization) > 1 || !strings.EqualFold(scheme, "Bearer") {
 		return Caller{}, ErrNotBearer
 	}
-	if caller, found := a.tokens.Get().find(strings.TrimSpace(token)); found {
+	token = strings.TrimSpace(token)
+	if caller, found := a.tokens.Get().find(token); found {
 		return caller, nil
+	}
+	if len(a.known.Issuers) > 0 {
+		return a.identities.find(ctx, token)
 	}
 	return Caller{}, ErrUnknownToken
 }

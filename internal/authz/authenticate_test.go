@@ -30,7 +30,7 @@ func authenticator(t *testing.T, known authz.Config, allowAnonymous bool, log *s
 
 func wantCaller(t *testing.T, a *authz.Authenticator, given authz.Credentials, name string, refusal error) {
 	t.Helper()
-	caller, err := a.Identify(given)
+	caller, err := a.Identify(t.Context(), given)
 	if caller.Name != name || !errors.Is(err, refusal) || err != nil && caller.SeesGroup("orders") {
 		t.Errorf("got %+v and %v, want %q and %v", caller, err, name, refusal)
 	}

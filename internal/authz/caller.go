@@ -22,6 +22,16 @@ type Caller struct {
 	Role Role
 	// Clusters and Groups are globs.
 	Clusters, Groups []string
+	// TokenSubject is the sub claim of an identity token. Name is then that of the rule that it matched.
+	TokenSubject string
+}
+
+// LogFields name the caller in a log line.
+func (c Caller) LogFields() []any {
+	if c.TokenSubject == "" {
+		return []any{"caller", c.Name}
+	}
+	return []any{"caller", c.Name, "subject", c.TokenSubject}
 }
 
 // Unrestricted returns a caller who sees every cluster and group.
