@@ -20,6 +20,7 @@ var groupsUsage = map[protoreflect.Name]string{
 	"include_inactive":   "list groups with no member too",
 	"include_partitions": "with -o json: give each group's partitions",
 	"inspect":            "read records too, for pending and age",
+	"attention":          "put the groups that need a look first, and say why",
 	"max_age":            fieldUsage["max_age"],
 	"page_size":          "`number` of groups to ask for at a time; every page is shown (default 1000)",
 }

@@ -461,7 +461,9 @@ type GroupLag struct {
 	// Sorted by topic and partition, unless the request has a limit.
 	Partitions []*PartitionLag `protobuf:"bytes,19,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	// The thresholds in the settings that match this group.
-	Alerts        []*Alert `protobuf:"bytes,20,rep,name=alerts,proto3" json:"alerts,omitempty"`
+	Alerts []*Alert `protobuf:"bytes,20,rep,name=alerts,proto3" json:"alerts,omitempty"`
+	// Only in a list that was asked for it.
+	Attention     *Attention `protobuf:"bytes,21,opt,name=attention,proto3" json:"attention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,6 +634,13 @@ func (x *GroupLag) GetPartitions() []*PartitionLag {
 func (x *GroupLag) GetAlerts() []*Alert {
 	if x != nil {
 		return x.Alerts
+	}
+	return nil
+}
+
+func (x *GroupLag) GetAttention() *Attention {
+	if x != nil {
+		return x.Attention
 	}
 	return nil
 }
@@ -1055,7 +1064,7 @@ var File_lagquery_v1_lag_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_lag_proto_rawDesc = "" +
 	"\n" +
-	"\x15lagquery/v1/lag.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18lagquery/v1/common.proto\"\xf0\x01\n" +
+	"\x15lagquery/v1/lag.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1blagquery/v1/attention.proto\x1a\x18lagquery/v1/common.proto\"\xf0\x01\n" +
 	"\x12GetGroupLagRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +
@@ -1072,7 +1081,7 @@ const file_lagquery_v1_lag_proto_rawDesc = "" +
 	"\foffsets_only\x18\x05 \x01(\bR\voffsetsOnly\x12\x14\n" +
 	"\x05limit\x18\x06 \x01(\x05R\x05limit\x122\n" +
 	"\amax_age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\x125\n" +
-	"\binterval\x18\b \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xb2\a\n" +
+	"\binterval\x18\b \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xe8\a\n" +
 	"\bGroupLag\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12;\n" +
@@ -1097,7 +1106,8 @@ const file_lagquery_v1_lag_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x13 \x03(\v2\x19.lagquery.v1.PartitionLagR\n" +
 	"partitions\x12*\n" +
-	"\x06alerts\x18\x14 \x03(\v2\x12.lagquery.v1.AlertR\x06alertsB\x11\n" +
+	"\x06alerts\x18\x14 \x03(\v2\x12.lagquery.v1.AlertR\x06alerts\x124\n" +
+	"\tattention\x18\x15 \x01(\v2\x16.lagquery.v1.AttentionR\tattentionB\x11\n" +
 	"\x0f_coordinator_idB\f\n" +
 	"\n" +
 	"_total_lagB\x10\n" +
@@ -1224,6 +1234,7 @@ var file_lagquery_v1_lag_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 	(*Warning)(nil),               // 12: lagquery.v1.Warning
+	(*Attention)(nil),             // 13: lagquery.v1.Attention
 }
 var file_lagquery_v1_lag_proto_depIdxs = []int32{
 	10, // 0: lagquery.v1.GetGroupLagRequest.max_age:type_name -> google.protobuf.Duration
@@ -1237,12 +1248,13 @@ var file_lagquery_v1_lag_proto_depIdxs = []int32{
 	8,  // 8: lagquery.v1.GroupLag.members:type_name -> lagquery.v1.MemberLag
 	9,  // 9: lagquery.v1.GroupLag.partitions:type_name -> lagquery.v1.PartitionLag
 	6,  // 10: lagquery.v1.GroupLag.alerts:type_name -> lagquery.v1.Alert
-	2,  // 11: lagquery.v1.PartitionLag.status:type_name -> lagquery.v1.PartitionStatus
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	13, // 11: lagquery.v1.GroupLag.attention:type_name -> lagquery.v1.Attention
+	2,  // 12: lagquery.v1.PartitionLag.status:type_name -> lagquery.v1.PartitionStatus
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_lagquery_v1_lag_proto_init() }
@@ -1250,6 +1262,7 @@ func file_lagquery_v1_lag_proto_init() {
 	if File_lagquery_v1_lag_proto != nil {
 		return
 	}
+	file_lagquery_v1_attention_proto_init()
 	file_lagquery_v1_common_proto_init()
 	file_lagquery_v1_lag_proto_msgTypes[2].OneofWrappers = []any{}
 	file_lagquery_v1_lag_proto_msgTypes[3].OneofWrappers = []any{}

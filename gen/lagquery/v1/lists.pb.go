@@ -43,7 +43,10 @@ type ListGroupsRequest struct {
 	// 1,000 by default and at most.
 	PageSize int32 `protobuf:"varint,8,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the page before.
-	PageToken     string `protobuf:"bytes,9,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,9,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Say why each group may need a look. Trends come from earlier lists that asked the same. Records
+	// are read, within one budget, only where neither those lists nor the offsets tell their age.
+	Attention     bool `protobuf:"varint,10,opt,name=attention,proto3" json:"attention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -139,6 +142,13 @@ func (x *ListGroupsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListGroupsRequest) GetAttention() bool {
+	if x != nil {
+		return x.Attention
+	}
+	return false
 }
 
 // A page of groups. One that could not be read is listed as incomplete, with a warning.
@@ -369,7 +379,7 @@ var File_lagquery_v1_lists_proto protoreflect.FileDescriptor
 
 const file_lagquery_v1_lists_proto_rawDesc = "" +
 	"\n" +
-	"\x17lagquery/v1/lists.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18lagquery/v1/common.proto\x1a\x15lagquery/v1/lag.proto\"\xbd\x02\n" +
+	"\x17lagquery/v1/lists.proto\x12\vlagquery.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18lagquery/v1/common.proto\x1a\x15lagquery/v1/lag.proto\"\xdb\x02\n" +
 	"\x11ListGroupsRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\tR\x05names\x12\x14\n" +
@@ -380,7 +390,9 @@ const file_lagquery_v1_lists_proto_rawDesc = "" +
 	"\amax_age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\x12\x1b\n" +
 	"\tpage_size\x18\b \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\t \x01(\tR\tpageToken\"\x9d\x01\n" +
+	"page_token\x18\t \x01(\tR\tpageToken\x12\x1c\n" +
+	"\tattention\x18\n" +
+	" \x01(\bR\tattention\"\x9d\x01\n" +
 	"\x12ListGroupsResponse\x12-\n" +
 	"\x06groups\x18\x01 \x03(\v2\x15.lagquery.v1.GroupLagR\x06groups\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x120\n" +

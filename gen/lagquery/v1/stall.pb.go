@@ -575,8 +575,10 @@ type Finding struct {
 	Partitions []*TopicPartition      `protobuf:"bytes,6,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	MemberIds  []string               `protobuf:"bytes,7,rep,name=member_ids,json=memberIds,proto3" json:"member_ids,omitempty"`
 	// It has held since this time, or longer.
-	Since         *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=since,proto3" json:"since,omitempty"`
-	Evidence      []*Evidence            `protobuf:"bytes,9,rep,name=evidence,proto3" json:"evidence,omitempty"`
+	Since    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=since,proto3" json:"since,omitempty"`
+	Evidence []*Evidence            `protobuf:"bytes,9,rep,name=evidence,proto3" json:"evidence,omitempty"`
+	// The shell commands in advice, each exactly as it stands there.
+	Commands      []string `protobuf:"bytes,10,rep,name=commands,proto3" json:"commands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -670,6 +672,13 @@ func (x *Finding) GetSince() *timestamppb.Timestamp {
 func (x *Finding) GetEvidence() []*Evidence {
 	if x != nil {
 		return x.Evidence
+	}
+	return nil
+}
+
+func (x *Finding) GetCommands() []string {
+	if x != nil {
+		return x.Commands
 	}
 	return nil
 }
@@ -858,7 +867,7 @@ const file_lagquery_v1_stall_proto_rawDesc = "" +
 	"notChecked\x12=\n" +
 	"\x18suggested_window_seconds\x18\f \x01(\x01H\x01R\x16suggestedWindowSeconds\x88\x01\x01B\x16\n" +
 	"\x14_more_consumers_helpB\x1b\n" +
-	"\x19_suggested_window_seconds\"\x92\x03\n" +
+	"\x19_suggested_window_seconds\"\xae\x03\n" +
 	"\aFinding\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.lagquery.v1.CauseR\x05cause\x121\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x15.lagquery.v1.SeverityR\bseverity\x127\n" +
@@ -873,7 +882,9 @@ const file_lagquery_v1_stall_proto_rawDesc = "" +
 	"\n" +
 	"member_ids\x18\a \x03(\tR\tmemberIds\x120\n" +
 	"\x05since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x121\n" +
-	"\bevidence\x18\t \x03(\v2\x15.lagquery.v1.EvidenceR\bevidence\"k\n" +
+	"\bevidence\x18\t \x03(\v2\x15.lagquery.v1.EvidenceR\bevidence\x12\x1a\n" +
+	"\bcommands\x18\n" +
+	" \x03(\tR\bcommands\"k\n" +
 	"\bEvidence\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\x06number\x18\x02 \x01(\x01H\x00R\x06number\x12\x14\n" +
