@@ -47,6 +47,7 @@ linters:
             - {pkg: golang.org/x/sync, desc: a pure package has no goroutines}
             - {pkg: net, desc: a pure package does no I/O}
             - {pkg: os, desc: a pure package does no I/O}
+            - {pkg: go.opentelemetry.io, desc: a pure package makes no requests to trace}
         lag:
           list-mode: lax
           files: ["${base-path}/service/lag/**", "!$test"]
@@ -71,6 +72,7 @@ linters:
           allow:
             - github.com/lagquery/lagquery/gen
             - github.com/lagquery/lagquery/internal/ongoing
+            - github.com/lagquery/lagquery/internal/tracing$
             - github.com/lagquery/lagquery/service/forecast
             - github.com/lagquery/lagquery/service/lag
           deny:
@@ -85,6 +87,7 @@ linters:
             - github.com/lagquery/lagquery/internal/glob
             - github.com/lagquery/lagquery/internal/merge
             - github.com/lagquery/lagquery/internal/ongoing
+            - github.com/lagquery/lagquery/internal/tracing$
             - github.com/lagquery/lagquery/service/
           deny:
             - pkg: github.com/lagquery/lagquery
@@ -95,6 +98,7 @@ linters:
           allow:
             - github.com/lagquery/lagquery/gen
             - github.com/lagquery/lagquery/internal/ongoing
+            - github.com/lagquery/lagquery/internal/tracing$
             - github.com/lagquery/lagquery/kafkaclient/
             - github.com/lagquery/lagquery/service/lag
           deny:
@@ -121,6 +125,7 @@ linters:
             - github.com/lagquery/lagquery/internal/merge
             - github.com/lagquery/lagquery/internal/blockchart
             - github.com/lagquery/lagquery/internal/timespan
+            - github.com/lagquery/lagquery/internal/tracing$
             - github.com/lagquery/lagquery/server/
           deny:
             - pkg: github.com/lagquery/lagquery

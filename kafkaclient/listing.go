@@ -12,6 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
 )
@@ -60,12 +61,15 @@ type listing struct {
 	at    time.Time
 	names []string
 	// fresh is closed once names are those of at.
-	fresh chan struct{}
+	fresh  chan struct{}
+	traced tracing.Shared
 }
 
 // GroupNames lists the groups on the brokers that answer promptly, for suggesting near names.
 func (c *Client) GroupNames(ctx context.Context) []string {
 	l := &c.listing
+	l.traced.Join(ctx)
+	defer l.traced.Leave(ctx)
 	l.mu.Lock()
 	if time.Since(l.at) > listingMaxAge {
 		l.at, l.fresh = time.Now(), make(chan struct{})
@@ -86,7 +90,7 @@ func (c *Client) refreshListing(done chan struct{}) {
 	defer close(done)
 	// Suggestions are a courtesy, not worth waiting out a silent broker.
 	patience := c.config.Timeout / 5
-	ctx, cancel := context.WithTimeout(c.life, patience)
+	ctx, cancel := context.WithTimeout(c.listing.traced.Attach(c.life), patience)
 	defer cancel()
 	groups, _, _ := c.listGroups(ctx, patience)
 	c.listing.mu.Lock()

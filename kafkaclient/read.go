@@ -8,6 +8,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
@@ -164,7 +165,7 @@ func (in *inspection) readBriefly(ctx context.Context, leader *cluster.Node, sca
 		copies[i], s.paidFrom = s.detached(), nil
 	}
 	deadline, _ := ctx.Deadline()
-	lasting, finish := context.WithDeadline(in.client.life, deadline)
+	lasting, finish := context.WithDeadline(tracing.Carry(in.client.life, ctx), deadline)
 	done := make(chan struct{})
 	in.allowance.Overdue.Store(leader, struct{}{})
 	go func() {

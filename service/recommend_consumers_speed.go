@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lagquery/lagquery/internal/ongoing"
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -40,7 +41,7 @@ func (s *Service) earlierSpeed(ctx context.Context, t target, snapshot *lag.Snap
 	done := make(chan struct{})
 	s.background.Go(func() {
 		defer close(done)
-		search, cancel := context.WithTimeout(ongoing.Begin(s.draining, 0), time.Minute)
+		search, cancel := context.WithTimeout(ongoing.Begin(tracing.Carry(s.draining, ctx), 0), time.Minute)
 		defer cancel()
 		if past := t.pastCapacity(search, snapshot); past.Known && past.Value.Members.Value > 0 {
 			t.past.locked(func() {

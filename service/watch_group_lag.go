@@ -30,7 +30,7 @@ func (s *Service) WatchGroupLag(request *lagv1.WatchGroupLagRequest, stream lagv
 	}
 
 	inspect := !request.GetOffsetsOnly()
-	readings, leave := t.feeds.subscribe(recentKey{t.query.Key(), inspect}, interval, maxAge, func(ctx context.Context) (*lag.Snapshot, error) {
+	readings, leave := t.feeds.subscribe(ctx, recentKey{t.query.Key(), inspect}, interval, maxAge, func(ctx context.Context) (*lag.Snapshot, error) {
 		return t.readOrUnknown(ctx, inspect)
 	})
 	defer leave()

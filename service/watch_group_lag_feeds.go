@@ -6,6 +6,7 @@ import (
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -24,6 +25,7 @@ type lagFeed struct {
 	latest *lagReading
 	joined chan struct{}
 	stop   context.CancelFunc
+	traced tracing.Shared
 }
 
 type lagWatcher struct {
@@ -49,13 +51,14 @@ func (r *lagReading) answer(limit int32, report func() *lagv1.GroupLag) *lagv1.G
 
 // subscribe starts a watcher off with the latest reading if that is younger than maxAge, so that a
 // crowd's arrival costs no reads. Every watcher of a key must bring the same read.
-func (all *lagFeeds) subscribe(key recentKey, interval, maxAge time.Duration, read func(context.Context) (*lag.Snapshot, error)) (_ <-chan *lagReading, leave func()) {
+func (all *lagFeeds) subscribe(ctx context.Context, key recentKey, interval, maxAge time.Duration, read func(context.Context) (*lag.Snapshot, error)) (_ <-chan *lagReading, leave func()) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	feed := all.feeds[key]
 	if feed == nil {
 		feed = all.start(key, read)
 	}
+	feed.traced.Join(ctx)
 	w := &lagWatcher{interval: interval, unread: make(chan *lagReading, 1)}
 	feed.watchers[w] = true
 	if last := feed.latest; last != nil && last.err == nil && time.Since(last.began) < maxAge {
@@ -66,6 +69,7 @@ func (all *lagFeeds) subscribe(key recentKey, interval, maxAge time.Duration, re
 	default:
 	}
 	return w.unread, func() {
+		feed.traced.Leave(ctx)
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		if delete(feed.watchers, w); len(feed.watchers) == 0 {
@@ -93,7 +97,7 @@ func (all *lagFeeds) start(key recentKey, read func(context.Context) (*lag.Snaps
 				continue
 			}
 			reading := &lagReading{began: time.Now()}
-			reading.snapshot, reading.err = read(ctx)
+			reading.snapshot, reading.err = read(feed.traced.Attach(ctx))
 			all.publish(feed, reading)
 		}
 	}()

@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/lagquery/lagquery/internal/tracing"
 )
 
 // Terms say when a caller's work may run. Those of the caller who opens a run decide its start.
@@ -38,6 +40,7 @@ type run[In, Out any] struct {
 	abandon context.CancelFunc
 	done    chan struct{}
 	out     Out
+	traced  tracing.Shared
 }
 
 // Do returns what work makes of the inputs of all who share the run, and fails only if ctx ends first.
@@ -57,9 +60,11 @@ func (r *Runs[K, In, Out]) Do(ctx context.Context, key K, terms Terms, in In, wo
 			shared.deadline = terms.Deadline
 		}
 	}
+	shared.traced.Join(ctx)
 	r.mu.Unlock()
 
 	defer r.leave(shared)
+	defer shared.traced.Leave(ctx)
 	select {
 	case <-shared.done:
 		return shared.out, nil
@@ -112,7 +117,7 @@ func (r *Runs[K, In, Out]) perform(shared *run[In, Out], work func(context.Conte
 	if shared.wanted.Err() != nil {
 		return
 	}
-	ctx, cancel := context.WithCancel(shared.values)
+	ctx, cancel := context.WithCancel(shared.traced.Attach(shared.values))
 	defer cancel()
 	defer context.AfterFunc(shared.wanted, cancel)()
 	if !shared.deadline.IsZero() {

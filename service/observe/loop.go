@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -24,6 +25,8 @@ type loop struct {
 	stop  context.CancelFunc
 	wake  chan struct{}
 	past  historian
+	// traced shows each sample's requests to those who are watching.
+	traced tracing.Shared
 
 	watchers int
 	leftAt   time.Time

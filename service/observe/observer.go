@@ -98,13 +98,15 @@ func (o *Observer) Watch(ctx context.Context, query lag.Query) (*Watch, error) {
 		if o.closed || o.watchedScopes(query.Group) >= maxScopes || len(o.loops) >= o.config.MaxGroups && !o.retireLongestUnwatched() {
 			return nil, ErrFull
 		}
-		l = o.start(query)
+		l = o.start(ctx, query)
+	} else {
+		l.traced.Join(ctx)
 	}
 	l.past.payer.Store(ongoing.From(ctx))
 	if l.watchers++; l.watchers == 1 {
 		l.hurry()
 	}
-	return &Watch{observer: o, loop: l, notBefore: arrived}, nil
+	return &Watch{observer: o, loop: l, caller: ctx, notBefore: arrived}, nil
 }
 
 func (o *Observer) watchedScopes(group string) (count int) {
@@ -116,11 +118,12 @@ func (o *Observer) watchedScopes(group string) (count int) {
 	return count
 }
 
-func (o *Observer) start(query lag.Query) *loop {
+func (o *Observer) start(caller context.Context, query lag.Query) *loop {
 	ctx, stop := context.WithCancel(context.Background())
 	l := &loop{query: query, stop: stop, wake: make(chan struct{}, 1), past: historian{source: o.source}, latest: &sample{next: make(chan struct{})}}
 	o.loops[query.Key()] = l
-	o.running.Go(func() { o.run(ctx, l) })
+	l.traced.Join(caller) // before the first request can end
+	o.running.Go(func() { o.run(l.traced.Attach(ctx), l) })
 	return l
 }
 

@@ -11,6 +11,7 @@ import (
 type Watch struct {
 	observer  *Observer
 	loop      *loop
+	caller    context.Context
 	notBefore time.Time
 	seen      *sample
 }
@@ -38,4 +39,7 @@ func (w *Watch) Next(ctx context.Context) (lag.Window, error) {
 func (w *Watch) LookFurtherBack() { w.loop.past.wantsMore.Store(true) }
 
 // Close lets the loop slow down, and in time stop.
-func (w *Watch) Close() { w.observer.leave(w.loop) }
+func (w *Watch) Close() {
+	w.loop.traced.Leave(w.caller)
+	w.observer.leave(w.loop)
+}

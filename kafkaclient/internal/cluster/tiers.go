@@ -9,6 +9,7 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
 	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
@@ -139,7 +140,7 @@ func inTurn[T any](ctx context.Context, n *Node, send func(context.Context) (T, 
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		if answer, err = send(n.life); wire.TimedOut(err) || errors.Is(err, errRemoteSlow) {
+		if answer, err = send(tracing.Carry(n.life, ctx)); wire.TimedOut(err) || errors.Is(err, errRemoteSlow) {
 			n.remoteRestsUntil.Store(time.Now().Add(remoteRest).UnixNano())
 		}
 		<-n.remoteTurn

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/lagquery/lagquery/internal/tracing"
 )
 
 // A flight that has been out this long no longer holds up the next, so that callers of a slow
@@ -33,6 +35,7 @@ type flight[K comparable, V any] struct {
 	asked   [][]K
 	waiters int
 	cancel  context.CancelFunc // set on departure
+	traced  tracing.Shared
 
 	landed  chan struct{}
 	answers map[K]V
@@ -57,8 +60,9 @@ func (l *Lane[K, V]) Use(ctx context.Context, keys []K, use func(map[K]V) error)
 	if ctx.Err() != nil || len(keys) == 0 {
 		return l.pool.Blame(ctx.Err())
 	}
-	f := l.board(keys)
+	f := l.board(ctx, keys)
 	defer l.leave(f)
+	defer f.traced.Leave(ctx)
 	select {
 	case <-f.landed:
 		if f.err != nil {
@@ -80,7 +84,7 @@ func (l *Lane[K, V]) AskOne(ctx context.Context, key K) (V, error) {
 	return answer, err
 }
 
-func (l *Lane[K, V]) board(keys []K) *flight[K, V] {
+func (l *Lane[K, V]) board(ctx context.Context, keys []K) *flight[K, V] {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.boarding == nil {
@@ -89,6 +93,7 @@ func (l *Lane[K, V]) board(keys []K) *flight[K, V] {
 	f := l.boarding
 	f.asked = append(f.asked, keys)
 	f.waiters++
+	f.traced.Join(ctx)
 	if l.leading == nil || f.waiters >= fullFlight && l.aloft.Load() < maxAloft {
 		l.depart()
 	}
@@ -117,7 +122,7 @@ func (l *Lane[K, V]) depart() {
 	ctx, f.cancel = context.WithCancel(l.pool.life)
 	go func() {
 		overdue := time.AfterFunc(overdueFlight, func() { l.clear(f) })
-		f.answers, f.err = l.send(ctx, f.keys())
+		f.answers, f.err = l.send(f.traced.Attach(ctx), f.keys())
 		overdue.Stop()
 		l.aloft.Add(-1)
 		l.clear(f)

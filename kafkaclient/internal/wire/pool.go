@@ -16,6 +16,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/kafkaclient/security"
 )
 
@@ -75,20 +76,25 @@ func (p *Pool) Close() { p.closeIdle(0) }
 func Call[Request, Response any](
 	ctx context.Context, p *Pool, method func(*sarama.Broker, Request) (Response, error), request Request,
 ) (Response, error) {
-	var response Response
-	err := p.do(ctx, func(c *conn) (err error) {
-		response, err = method(c.broker, request)
-		return err
-	})
 	name := strings.TrimSuffix(reflect.TypeFor[Request]().Elem().Name(), "Request")
 	if name == "Offset" {
 		name = "ListOffsets"
 	}
-	p.count(name, err)
+	var response Response
+	traced := tracing.Begin(ctx, "kafka", name, p.address)
+	err := p.do(ctx, func(c *conn) (err error) {
+		response, err = method(c.broker, request)
+		return err
+	})
+	p.report(name, traced, response, err)
 	return response, err
 }
 
-func (p *Pool) count(request string, err error) {
+// report tells the metrics and the traces of a request.
+func (p *Pool) report(request string, traced *tracing.Request, response any, err error) {
+	if traced != nil {
+		traced.End(outcomeOf(response, err))
+	}
 	if p.onRequest != nil && !neverSent(err) {
 		p.onRequest(request, err != nil)
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/lagquery/lagquery/internal/tracing"
 )
 
 // Terms say what a request that kmsg encodes will accept.
@@ -32,6 +34,8 @@ type declined struct{ error }
 func Send[Response kmsg.Response](ctx context.Context, p *Pool, request kmsg.Request, terms Terms) (Response, error) {
 	response, newest := request.ResponseKind().(Response), request.GetVersion()
 	defer request.SetVersion(newest)
+	name := kmsg.NameForKey(request.Key())
+	traced := tracing.Begin(ctx, "kafka", name, p.address)
 	err := p.do(ctx, func(c *conn) error {
 		version, err := p.agree(c, request.Key(), terms.OldestVersion, newest)
 		if err != nil {
@@ -41,7 +45,7 @@ func Send[Response kmsg.Response](ctx context.Context, p *Pool, request kmsg.Req
 		response.SetVersion(version)
 		return c.roundTrip(request, response, p.config, terms)
 	})
-	p.count(kmsg.NameForKey(request.Key()), err)
+	p.report(name, traced, response, err)
 	if own, ok := errors.AsType[declined](err); ok {
 		err = own.error
 	}
