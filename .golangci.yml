@@ -29,7 +29,7 @@ linters:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
           msg: a pure package is given the time
 
-    # The import rules. docs/development.md has them as a table. Tests may import more.
+    # The import rules. docs/development.md describes the layers. Tests may import more.
     depguard:
       rules:
         pure:

@@ -29,6 +29,7 @@ test-race:
 	go list -race -export -deps -test ./... >/dev/null
 	go test -race -vet=off -p 1 ./...
 
+# Runs e2e/ on Apache Kafka. It needs JDK 17 or later, and Maven.
 test-kafka:
 	LAGQUERY_TEST_KAFKA=real go test -count=1 -p 1 -tags realkafka -timeout 15m ./e2e/...
 
@@ -72,6 +73,7 @@ accuracy-gates:
 bench:
 	go run ./e2e/bench $(ARGS)
 
+# Runs Apache Kafka on 127.0.0.1:9092 until interrupted.
 kafka:
 	tools/kafka/run
 
@@ -93,6 +95,7 @@ $(PAGE_TOOLS) $(CLIENT_TYPES): %/node_modules: %/package-lock.json
 	cd $* && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
+# ESLint, and strict tsc on the JSDoc types. It needs Node.js 20 or later.
 lint-page: $(PAGE_TOOLS)
 	$(PAGE_TOOLS)/.bin/eslint --config tools/page/eslint.config.js --max-warnings 0 server/web tools/page
 	$(PAGE_TOOLS)/.bin/tsc --project tools/page
@@ -101,10 +104,11 @@ lint-clients: $(PAGE_TOOLS) $(CLIENT_TYPES)
 	$(PAGE_TOOLS)/.bin/eslint --config tools/page/eslint.config.js --max-warnings 0 tools/clients
 	$(PAGE_TOOLS)/.bin/tsc --project tools/clients
 
-# One file at a time, since each starts a server and a browser.
+# It needs Chromium, on PATH or in CHROMIUM. One file at a time, since each starts a server and a browser.
 test-page: build $(PAGE_TOOLS)
 	node --test --test-concurrency=1 --test-reporter=spec tools/page/test/*.test.js
 
+# Rewrites gen/ from proto/. Only gen/openapi/embed.go is written by hand.
 generate:
 	$(GENERATE)
 
@@ -113,13 +117,15 @@ check-generated:
 	fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(GENERATE) --output "$$fresh" && \
 		{ diff -ru -x embed.go gen "$$fresh/gen" || { echo "gen/ is out of date: run make generate" >&2; exit 1; }; }
 
-# Checks first, so that a breaking change cannot become the baseline by accident.
+# Records the API as released, for lint-api to compare with. It checks first, so that a breaking change cannot become the baseline by accident.
 release-api: lint-api
 	$(BUF) build --exclude-source-info --output $(RELEASED_API)
 
+# Runs the Dockerfile's build line without Docker, and checks that the binary is static. Linux only.
 check-image:
 	.ci/check-image
 
+# Release binaries and their checksums. For example: make dist VERSION=v0.1.0 PLATFORMS=linux/arm64
 dist:
 	@test -n '$(VERSION)' || { echo "there is no Git history to take a version from: run make dist VERSION=v1.2.3" >&2; exit 1; }
 	rm -rf dist

@@ -2,9 +2,13 @@ package server
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/lagquery/lagquery/server/metrics"
 )
@@ -38,12 +42,28 @@ func TestAScraperSeesOnlyItsClusters(t *testing.T) {
 	if strings.Contains(scoped, "staging") {
 		t.Error("the team learns of staging")
 	}
+}
 
-	manual, err := os.ReadFile("../docs/metrics.md")
-	must(t, err)
-	for _, name := range regexp.MustCompile(`# TYPE (lagquery_\w+)`).FindAllStringSubmatch(whole, -1) {
-		if !strings.Contains(string(manual), "| `"+name[1]+"` |") {
-			t.Errorf("docs/metrics.md has no row for %s", name[1])
+// It reads the names from the source, as a scrape shows only the series that have a value.
+func TestTheManualListsEverySeriesAndNoOther(t *testing.T) {
+	namesIn := func(pattern, quote string) (names []string) {
+		paths, err := filepath.Glob(pattern)
+		must(t, err)
+		for _, path := range paths {
+			if strings.HasSuffix(path, "_test.go") {
+				continue
+			}
+			text, err := os.ReadFile(path)
+			must(t, err)
+			for _, match := range regexp.MustCompile(quote+`((?:lagquery|kafka)_\w+)`+quote).FindAllSubmatch(text, -1) {
+				names = append(names, string(match[1]))
+			}
 		}
+		slices.Sort(names)
+		return slices.Compact(names)
+	}
+	served, listed := namesIn("metrics/*.go", `"`), namesIn("../docs/metrics.md", "`")
+	if diff := cmp.Diff(served, listed); diff != "" || len(served) == 0 {
+		t.Errorf("docs/metrics.md (-missing +no series):\n%s", diff)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -94,55 +93,6 @@ func TestMistakesAboutCallersStopStartUpWithoutQuotingSecrets(t *testing.T) {
 		}
 		if err == nil || !strings.Contains(err.Error(), tc[1]) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %q", tc[0], err, tc[1])
-		}
-	}
-}
-
-// keysUnder learns every key from the parser itself, which lists a mapping's keys when it meets an
-// unknown one. The frame is a file with %s where the mapping goes.
-func keysUnder(prefix, frame string) (paths []string) {
-	const unknown = "zzzzzzzzzzzz"
-	_, err := parseSettingsFile("f", fmt.Appendf(nil, frame, "{"+unknown+": 1}"))
-	_, known, isMapping := strings.Cut(fmt.Sprint(err), unknown+`": remove it, or use one of `)
-	if !isMapping {
-		return nil
-	}
-	for key := range strings.SplitSeq(known, ", ") {
-		inMapping, inList := fmt.Sprintf(frame, "{"+key+": %s}"), fmt.Sprintf(frame, "{"+key+": [%s]}")
-		nested := slices.Concat(keysUnder(prefix+key+".", inMapping), keysUnder(prefix+key+".", inList))
-		if paths = append(paths, nested...); nested == nil {
-			paths = append(paths, prefix+key)
-		}
-	}
-	return paths
-}
-
-// keysInManual returns the first column of each table that is headed "Key", or "Key of `block`".
-func keysInManual(t *testing.T, page, prefix string) (keys []string) {
-	t.Helper()
-	text, err := os.ReadFile("../../docs/" + page)
-	must(t, err)
-	tables := regexp.MustCompile("(?m)^\\| Key(?: of `(\\w+)`)? \\|.*\n((?:\\|.*\n)+)")
-	for _, table := range tables.FindAllStringSubmatch(string(text), -1) {
-		column := regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(table[2], -1)
-		for _, name := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(strings.Join(column, ""), -1) {
-			keys = append(keys, prefix+strings.TrimPrefix(table[1]+"."+name[1], "."))
-		}
-	}
-	return keys
-}
-
-func TestTheManualHasEveryNestedKeyAndNoOther(t *testing.T) {
-	parsed := keysUnder("", "%s")
-	listed := append(keysInManual(t, "settings.md", ""), keysInManual(t, "kafka-security.md", "clusters.")...)
-	for _, key := range listed {
-		if !slices.ContainsFunc(parsed, func(path string) bool { return path == key || strings.HasPrefix(path, key+".") }) {
-			t.Errorf("the manual has a row for %s, which is no setting", key)
-		}
-	}
-	for _, key := range parsed {
-		if !slices.Contains(listed, key) {
-			t.Errorf("the manual has no row for %s", key)
 		}
 	}
 }

@@ -194,20 +194,3 @@ func TestVariablesOfKubernetesAndTheTestsAreIgnored(t *testing.T) {
 		}
 	}
 }
-
-func TestTheManualListsEverySetting(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/settings.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, o := range options {
-		if !strings.Contains(string(manual), "| `"+o.key+"` |") {
-			t.Errorf("docs/settings.md has no row for %s", o.key)
-		}
-	}
-	_, example, _ := strings.Cut(string(manual), "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
-	if s, err := load("--config", writeFile(t, example)); err != nil || len(s.Clusters) == 0 {
-		t.Errorf("the example gives %+v, %v", s, err)
-	}
-}

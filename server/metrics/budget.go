@@ -14,7 +14,7 @@ func newBudgetSeries(registry prometheus.Registerer) budgetSeries {
 	return budgetSeries{
 		fetched: counter("lagquery_kafka_fetched_bytes_total", "Bytes of Fetch responses."),
 		lookUps: counter("lagquery_kafka_timestamp_lookups_total", "Timestamps looked up, one for each partition in a request."),
-		refused: counter("lagquery_reads_refused_total", "Reads of records or timestamps that a limit of the budget stopped.", "limit"),
+		refused: counter("lagquery_reads_refused_total", "Reads of records or timestamps that the limit for a call, a cluster or memory stopped.", "limit"),
 	}
 }
 
@@ -45,7 +45,7 @@ func (b BudgetMeter) Refused(limit string) { b.refused.WithLabelValues(limit).In
 // ShowBudget exports the budget's limits in bytes, and the memory in use. It may be called once.
 func (m *Metrics) ShowBudget(perCall, perSecond, memory int64, inFlight func() int64) {
 	factory := promauto.With(m.registry)
-	limits := factory.NewGaugeVec(prometheus.GaugeOpts{Name: "lagquery_read_limit_bytes", Help: "The limits of the budget for reads."}, []string{"limit"})
+	limits := factory.NewGaugeVec(prometheus.GaugeOpts{Name: "lagquery_read_limit_bytes", Help: "The limits of the budget for reads. A cluster's is for one second."}, []string{"limit"})
 	for limit, bytes := range map[string]int64{"call": perCall, "cluster": perSecond, "memory": memory} {
 		limits.WithLabelValues(limit).Set(float64(bytes))
 	}

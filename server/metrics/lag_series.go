@@ -20,14 +20,14 @@ var (
 )
 
 var (
-	partitionPending = &gauge{"lagquery_partition_pending_records", "Records still to read."}
+	partitionPending = &gauge{"lagquery_partition_pending_records", "Records still to read, without expired offsets and, where records were read, transaction markers."}
 	partitionExact   = &gauge{"lagquery_partition_pending_exact", "1 if pending is a count, 0 if it is an upper bound."}
-	partitionTimeLag = &gauge{"lagquery_partition_time_lag_seconds", "Age of the oldest unread record."}
+	partitionTimeLag = &gauge{"lagquery_partition_time_lag_seconds", "Age of the oldest unread record. Without Read on the topic, an upper bound."}
 	partitionExpired = &gauge{"lagquery_partition_expired_offsets", "Offsets deleted before the group read them."}
 	topicPending     = &gauge{"lagquery_topic_pending_records", "Records still to read, if known for all the topic's partitions."}
 	groupComplete    = &gauge{"lagquery_group_complete", "1 if the lag of every partition is known."}
-	alertFiring      = &gauge{"lagquery_alert_firing", "1 if the group is over this threshold from the settings."}
-	alertKnown       = &gauge{"lagquery_alert_known", "1 if enough is known to judge this threshold."}
+	alertFiring      = &gauge{"lagquery_alert_firing", "1 if the group is over this threshold from the settings. An empty topic means its total."}
+	alertKnown       = &gauge{"lagquery_alert_known", "1 if enough is known to judge this threshold, 0 if not or if the group is missing."}
 	clusterReachable = &gauge{"lagquery_cluster_reachable", "1 if a broker answered."}
 	clusterListed    = &gauge{"lagquery_cluster_groups_listed", "1 if no group is missing from this scrape."}
 )

@@ -45,7 +45,7 @@ func New() *Metrics {
 	return &Metrics{
 		registry:      registry,
 		budget:        newBudgetSeries(registry),
-		calls:         counter("lagquery_calls_total", "Calls that have ended, over gRPC and HTTP.", "method", "code"),
+		calls:         counter("lagquery_calls_total", "Calls that have ended, over gRPC and HTTP. The method HTTP is a request that was refused before any call.", "method", "code"),
 		kafkaRequests: counter("lagquery_kafka_requests_total", "Requests sent to Kafka.", clusterLabel, "request"),
 		kafkaErrors:   counter("lagquery_kafka_request_errors_total", "Requests to Kafka that failed.", clusterLabel, "request"),
 		latency: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
