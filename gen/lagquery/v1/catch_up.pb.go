@@ -27,10 +27,27 @@ const (
 type TrafficModel int32
 
 const (
-	TrafficModel_TRAFFIC_MODEL_UNSPECIFIED  TrafficModel = 0
+	TrafficModel_TRAFFIC_MODEL_UNSPECIFIED TrafficModel = 0
+	// The answer is under an hour, or the past days are flat, drift or come in bursts at any hour, in
+	// which case the range covers them too. Or less than two days could be read, because of a young
+	// topic, short retention, bad timestamps, tiered storage or a spent budget.
 	TrafficModel_TRAFFIC_MODEL_PRESENT_RATE TrafficModel = 1
-	// The answer lies hours ahead, and the topics' past days show a shape. NEVER then means that a
-	// whole cycle brings more than the group can clear.
+	// The answer lies hours ahead, and the topics' past days resemble each other. NEVER then means
+	// that a whole cycle brings more than the group can clear.
+	//
+	// The expected traffic lies between the same day last week and the median day. It starts from the
+	// present rate, and today's difference from the usual fades as that week's own differences did.
+	// For the range, each past day is played again with slightly faster and slower consumers, and a
+	// surge may last. Members that keep up now are taken to go on doing so. The shape is an hour off
+	// for some days after the clocks change.
+	//
+	// A week takes 169 look-ups on each of at most 32 partitions, which are remembered for an hour.
+	// Other partitions take their topic's shape, sized by their last day, or beyond 500 of them by
+	// their present rate. Topics beyond the 32 largest have no shape.
+	//
+	// A group that holds its distance may delay records on purpose. It gets a time only if it is as
+	// far behind as the daily peak would leave it, or over 45 minutes behind. In the second case the
+	// range has no upper end if a deliberate delay would fit.
 	TrafficModel_TRAFFIC_MODEL_DAILY_SHAPE TrafficModel = 2
 )
 
@@ -140,8 +157,11 @@ type Basis int32
 
 const (
 	Basis_BASIS_UNSPECIFIED Basis = 0
-	Basis_BASIS_SAMPLED     Basis = 1
-	// The group's own partition of __consumer_offsets.
+	// Eight readings a second, where the commit log is refused or absent, and for every share group.
+	// The answer needs two commits or more.
+	Basis_BASIS_SAMPLED Basis = 1
+	// The group's own partition of __consumer_offsets: the last 200 s, and up to 74 hours when those
+	// leave a suspicion.
 	Basis_BASIS_COMMIT_LOG Basis = 2
 )
 
@@ -187,6 +207,28 @@ func (Basis) EnumDescriptor() ([]byte, []int) {
 }
 
 // Asks when a group will catch up.
+//
+// A record's wait for a commit counts from when it arrived, the last commit was made, or the member
+// got the partition, whichever is latest. A job without members gets its partitions when it commits
+// again after an outage. Time that the owner spends on a backlog elsewhere does not count, because
+// a poll loop takes its partitions in turn. The wait is then judged like this:
+//
+//   - Within the partition's usual wait, or for a periodic job that has not missed two runs: no
+//     stall.
+//   - Longer, but not as long as below: UNKNOWN, with suggested_window_seconds.
+//   - Twice its usual longest wait and 30 s, or 10 s if the owner keeps committing its other
+//     partitions: a LIKELY stall.
+//   - Older than stall_after, where the commit's past is unknown: a LIKELY stall, because the members
+//     may have just started.
+//   - 10 s, in a group that has lost its members: a LIKELY stall. It is CONFIRMED once history rules
+//     out a periodic job, or after stall_after.
+//   - The whole of stall_after, with the commit known to have stood still: a CONFIRMED stall.
+//
+// The last case has three exceptions. A partition that has waited so long before, or that holds
+// fewer records than it commits at a time, is UNKNOWN. Up to 50 records whose owner commits only on
+// other topics may be retries, so their stall stays LIKELY. A wait that began with far more records
+// than a commit usually covers may be one long batch, so it stays LIKELY for two minutes, however
+// short stall_after is.
 type EstimateCatchUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
@@ -202,7 +244,7 @@ type EstimateCatchUpRequest struct {
 	// the deadline of the call. It answers sooner when it can.
 	Window *durationpb.Duration `protobuf:"bytes,5,opt,name=window,proto3" json:"window,omitempty"`
 	// No wait for a commit that is shorter than this is a stall. Left out, it is 2m, and a wait far
-	// outside the rhythm of its partition may be a likely stall sooner.
+	// longer than its partition's usual one may be a likely stall sooner.
 	StallAfter *durationpb.Duration `protobuf:"bytes,6,opt,name=stall_after,json=stallAfter,proto3" json:"stall_after,omitempty"`
 	// What if the group had this many consumers?
 	Consumers *int32 `protobuf:"varint,7,opt,name=consumers,proto3,oneof" json:"consumers,omitempty"`
@@ -317,6 +359,15 @@ func (x *EstimateCatchUpRequest) GetPause() *durationpb.Duration {
 }
 
 // When a group will catch up, if the rates observed hold.
+//
+// A member's partitions are judged together if their commits show one poll loop, and one by one if
+// they show a worker for each. Where both fit, a client's default id decides, and the range covers
+// both. A share group's members are judged together where they have partitions in common.
+//
+// Rates count offsets, so they include transaction markers and compaction gaps. Timestamps are
+// checked against the records that are seen to arrive. If they are wrong or missing, arrivals are
+// known only from watching, so batches further apart than the window look like no traffic. Until a
+// record arrives, old timestamps count as a long wait.
 type EstimateCatchUpResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -329,7 +380,9 @@ type EstimateCatchUpResponse struct {
 	// The worst of the outcomes of the members.
 	Outcome Outcome `protobuf:"varint,6,opt,name=outcome,proto3,enum=lagquery.v1.Outcome" json:"outcome,omitempty"`
 	// 0 when caught up, present when catching up. It is the time of the slowest member.
-	EtaSeconds    *float64 `protobuf:"fixed64,7,opt,name=eta_seconds,json=etaSeconds,proto3,oneof" json:"eta_seconds,omitempty"`
+	EtaSeconds *float64 `protobuf:"fixed64,7,opt,name=eta_seconds,json=etaSeconds,proto3,oneof" json:"eta_seconds,omitempty"`
+	// The range allows for the error of both rates, and for each to drift by 4% more. Past ten
+	// minutes it also allows for traffic to change, by up to 40% in the next hour.
 	EtaLowSeconds *float64 `protobuf:"fixed64,8,opt,name=eta_low_seconds,json=etaLowSeconds,proto3,oneof" json:"eta_low_seconds,omitempty"`
 	// Absent where the surplus may be zero.
 	EtaHighSeconds *float64 `protobuf:"fixed64,9,opt,name=eta_high_seconds,json=etaHighSeconds,proto3,oneof" json:"eta_high_seconds,omitempty"`
@@ -351,17 +404,24 @@ type EstimateCatchUpResponse struct {
 	SuggestedWindowSeconds *float64 `protobuf:"fixed64,19,opt,name=suggested_window_seconds,json=suggestedWindowSeconds,proto3,oneof" json:"suggested_window_seconds,omitempty"`
 	// Total lag over the history, in at most 120 points.
 	History []*LagPoint `protobuf:"bytes,20,rep,name=history,proto3" json:"history,omitempty"`
-	// When retention overtakes the consumer at these rates. Absent when it will not, or is unknown.
+	// When the oldest unread record reaches retention.ms at these rates, or when deletions that were
+	// seen overtake the commit. Brokers delete whole segments, so the loss can come later. It does
+	// not foresee the first deletion by size. Absent when there will be no loss, or it is unknown.
 	SecondsUntilLoss *float64 `protobuf:"fixed64,21,opt,name=seconds_until_loss,json=secondsUntilLoss,proto3,oneof" json:"seconds_until_loss,omitempty"`
-	// Present when the request has consumers, target, consume_rate or pause.
+	// Present when the request has consumers, target, consume_rate or pause. The other fields
+	// describe the group as it is, except that traffic is DAILY_SHAPE if either answer follows a
+	// shape.
 	WhatIf *WhatIf `protobuf:"bytes,22,opt,name=what_if,json=whatIf,proto3" json:"what_if,omitempty"`
 	// What outcome, the times, seconds_until_loss and what_if take future traffic to be.
 	Traffic TrafficModel `protobuf:"varint,23,opt,name=traffic,proto3,enum=lagquery.v1.TrafficModel" json:"traffic,omitempty"`
 	// What a constant rate would give. Absent for never, and when unknown.
 	EtaAtPresentRateSeconds *float64 `protobuf:"fixed64,24,opt,name=eta_at_present_rate_seconds,json=etaAtPresentRateSeconds,proto3,oneof" json:"eta_at_present_rate_seconds,omitempty"`
-	// The lag to come, soonest first.
+	// The lag to come, soonest first, in about 50 points. It follows the present backlog and then
+	// stays at zero, though the next peak may bring another. Empty when there is no backlog, or its
+	// course is unknown.
 	Projection []*ProjectedLag `protobuf:"bytes,25,rep,name=projection,proto3" json:"projection,omitempty"`
-	// Records per second when the group has a backlog: now, or the last time that these members had one.
+	// Records per second when the group has a backlog: now, or the last time that these members had
+	// one. Only a what-if that needs it looks up that last time, in two days of the commit log.
 	Capacity      *float64 `protobuf:"fixed64,26,opt,name=capacity,proto3,oneof" json:"capacity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -649,6 +709,11 @@ func (x *ProjectedLag) GetHigh() int64 {
 }
 
 // A catch-up under other conditions, taking each consumer to be as fast as those measured.
+//
+// Partitions are shared out by count, as an assignor does. No group gets past its quota, unless
+// that is a default on client ids and each member has an id of its own. Kafka Streams is counted in
+// tasks. Kafka does not show which sub-topology takes a thread's time, so with several the range
+// has no upper end.
 type WhatIf struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From now, so with the pause, under all of consumers, consume_rate and pause. Absent for never, and when unknown.
@@ -656,10 +721,12 @@ type WhatIf struct {
 	IdleConsumers *int32   `protobuf:"varint,2,opt,name=idle_consumers,json=idleConsumers,proto3,oneof" json:"idle_consumers,omitempty"`
 	// Records per second that meet the target.
 	RequiredConsumeRate *float64 `protobuf:"fixed64,3,opt,name=required_consume_rate,json=requiredConsumeRate,proto3,oneof" json:"required_consume_rate,omitempty"`
+	// To meet the target, at the speed that consume_rate gives each consumer if the request has one.
 	// Absent when no number suffices, and when unknown.
 	ConsumersNeeded *int32 `protobuf:"varint,4,opt,name=consumers_needed,json=consumersNeeded,proto3,oneof" json:"consumers_needed,omitempty"`
 	Summary         string `protobuf:"bytes,5,opt,name=summary,proto3" json:"summary,omitempty"`
-	// The range of eta_seconds, which allows for the rebalance that scaling causes.
+	// The range of eta_seconds. It allows 10 s for the rebalance that scaling causes, and for the
+	// batch in hand.
 	EtaLowSeconds *float64 `protobuf:"fixed64,6,opt,name=eta_low_seconds,json=etaLowSeconds,proto3,oneof" json:"eta_low_seconds,omitempty"`
 	// Absent where the surplus may be zero.
 	EtaHighSeconds *float64 `protobuf:"fixed64,7,opt,name=eta_high_seconds,json=etaHighSeconds,proto3,oneof" json:"eta_high_seconds,omitempty"`

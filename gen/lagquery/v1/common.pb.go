@@ -24,7 +24,40 @@ const (
 // Something that weakens an answer without failing the call.
 type Warning struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Stable, in UPPER_SNAKE_CASE. docs/api.md lists the codes.
+	// One of these, which are stable:
+	//
+	//   - KAFKA_ACL_MISSING: the answer would be more exact with the ACL that the message names.
+	//   - TOPIC_UNREADABLE: a topic could not be listed, so there are no totals.
+	//   - TOPIC_MISSING: the group refers to a topic that does not exist.
+	//   - TOPIC_DELETED: while a gate waited, a topic was deleted or recreated with records unread.
+	//   - GROUPS_MISSING: a broker did not list its groups, or some have no coordinator.
+	//   - SCOPE_LIMITED: a gate's glob or topic could match groups that the caller may not see, and any
+	//     such groups were left out.
+	//   - GROUP_UNREADABLE: nothing could be read of this group, in a list or a stream.
+	//   - EMPTY_SCOPE: the call covers no partition, so there are no totals.
+	//   - ASSIGNMENTS_UNKNOWN: owners and subscriptions could not be read, or a pattern is not matched
+	//     yet.
+	//   - RECORDS_NOT_READ: some records, or the commit log, were over the budget, too large or
+	//     corrupt.
+	//   - RECORDS_SKIPPED: while a gate waited, the group moved past records that had expired.
+	//   - RECORDS_DELETED: a record that a gate waited for, by records or a fixed end, was deleted
+	//     before it was committed.
+	//   - BAD_TIMESTAMPS: timestamps are missing, in the future, or before 2001, as when a producer
+	//     writes seconds.
+	//   - COMMITS_DELETED: the group's commits on a topic recently expired or were deleted, so that
+	//     topic is no longer judged.
+	//   - SHARE_LAG_UNKNOWN: the broker gave a share group's start offsets and no lag, as Kafka 4.1
+	//     does. pending is then an upper bound that may never reach 0.
+	//   - COMMIT_LOG_UNREAD, PROMETHEUS_UNAVAILABLE: that source of past commits failed, or had
+	//     nothing.
+	//   - HISTORY_PARTIAL: some of a history is unknown.
+	//   - FEWER_POINTS: a history's points are further apart than was asked.
+	//   - PARAMETER_IGNORED: a parameter of the gate's default rule came with a limit, or with records.
+	//   - THIN_MARGIN: under 10% more traffic would turn the estimate into never.
+	//   - FAR_ESTIMATE: the estimate is over 30 minutes, and over 30 times the history behind it, with
+	//     no past days to go by.
+	//   - PAST_TRAFFIC_UNKNOWN: the answer is hours ahead or never, and assumes the present rate,
+	//     because less than two days of traffic could be read.
 	Code          string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
 	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -80,9 +80,46 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 // Asks whether a group is caught up.
 //
 // By default a partition qualifies when nothing is pending between its commit and the end of its
-// log as it was when the call arrived, or 10 s ago if that is later. The group is caught up when
-// all its partitions qualify. Three other rules replace that one, and exclude each other: the
-// limits (max_pending and max_time_lag), records, and fixed_end.
+// log as it was when the call arrived, or 10 s ago if that is later. It stays qualified until a
+// later commit fails that test, for two minutes at most, and for less if commits that came
+// regularly during the call stop. The group is caught up when all its partitions qualify. The rule
+// needs no record timestamps, and uses only what the one call saw.
+//
+// Three other rules replace that one, and exclude each other: the limits (max_pending and
+// max_time_lag, of which all that are given must hold), records, and fixed_end.
+//
+// The gate does not pass in these states, and keeps trying until wait is over:
+//
+//   - The group does not exist, or Kafka is unreachable.
+//   - A partition's lag is unknown, because of a silent leader, a missing ACL or a commit beyond the
+//     end of the log. That holds even if the log grows past the commit during the call.
+//   - Without topics: the group has no partition, a classic group is rebalancing, or no member with
+//     some pattern has a partition yet.
+//   - max_time_lag is given, and a record's timestamp is missing, before 2001 or in the future.
+//   - Records were deleted before they were read. A commit past them clears that, with the warning
+//     RECORDS_SKIPPED. With records, fixed_end or in_order, the call ends at once with
+//     RECORDS_DELETED.
+//   - A topic with records pending was deleted or recreated during the call (TOPIC_DELETED). A later
+//     call knows nothing of that. If topics names a deleted topic, the call ends with NOT_FOUND.
+//   - In the last minute, a partition's commit jumped back at least twice, each time over more than
+//     10 s of the leading writer's progress. The gate opens again once the jumps have stopped for
+//     twice their spacing. One reset does not count, and nor does the overlap of a rolling restart,
+//     but two resets to the same place within a minute can.
+//
+// Those jumps are read from __consumer_offsets. If that log is hidden, slow, too busy or does not
+// hold the group, the gate has only the commits that this replica saw, for any call. If the budget
+// for reading it is spent, the gate holds a yes back for up to 5 s, and then warns
+// RECORDS_NOT_READ.
+//
+// Without topics, a topic stays in the call once it has been seen. But the gate can pass without:
+//
+//   - A topic that only a new version reads, until one of its members joins.
+//   - A new topic that matches a pattern, until the group notices it. That takes 10 s under KIP-848,
+//     and minutes otherwise.
+//   - A topic that lagquery may not describe, or whose commits have expired or been deleted, while no
+//     member subscribes to it.
+//
+// And commits that are left on a topic that the group no longer reads hold the gate.
 type CheckCaughtUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
@@ -99,24 +136,35 @@ type CheckCaughtUpRequest struct {
 	Wait *durationpb.Duration `protobuf:"bytes,5,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The most records that may be pending, in total. 0 is a limit too.
 	MaxPending *int64 `protobuf:"varint,6,opt,name=max_pending,json=maxPending,proto3,oneof" json:"max_pending,omitempty"`
-	// The oldest that an unread record may be.
+	// The oldest that a partition's first unread record may be. Without Read on the topic, a
+	// backdated record can look younger than it is.
 	MaxTimeLag *durationpb.Duration `protobuf:"bytes,7,opt,name=max_time_lag,json=maxTimeLag,proto3" json:"max_time_lag,omitempty"`
-	// The fewest members that must own a partition.
+	// The fewest members that must own a partition. A static member that has closed counts until its
+	// session ends in a classic group, and not at all under KIP-848.
 	MinMembers int32 `protobuf:"varint,8,opt,name=min_members,json=minMembers,proto3" json:"min_members,omitempty"`
-	// Offsets to forgive on each partition, under the default rule or fixed_end.
+	// Offsets to forgive on each partition, under the default rule or fixed_end: for transaction
+	// markers, which cannot be recognised without Read. With the limits too, it forgives a single
+	// expired offset, as that may have been a marker, but never two.
 	PartitionSlack int64 `protobuf:"varint,9,opt,name=partition_slack,json=partitionSlack,proto3" json:"partition_slack,omitempty"`
 	// Pass although records were deleted before they were read.
 	AllowExpired bool `protobuf:"varint,10,opt,name=allow_expired,json=allowExpired,proto3" json:"allow_expired,omitempty"`
 	// Under the default rule or fixed_end, pass although some partitions hold records and have no
-	// commit, as long as another has one.
+	// commit, as long as another has one. The summary names them. A share group's partition is
+	// forgiven only once no record has arrived there for 5 s, even if its member hangs.
 	AllowUncommitted bool `protobuf:"varint,11,opt,name=allow_uncommitted,json=allowUncommitted,proto3" json:"allow_uncommitted,omitempty"`
 	// Over HTTP, answer a no with status 200, for tools that judge the body.
 	Soft bool `protobuf:"varint,12,opt,name=soft,proto3" json:"soft,omitempty"`
 	// Up to 1,000 records, each TOPIC/PARTITION@OFFSET as its producer was told: orders/3@1042. The
 	// answer is yes once the group has committed past each. Only their partitions count.
+	//
+	// The gate waits for a record that is not written yet, is in an open transaction or was aborted,
+	// and for a partition that does not exist. A commit past an aborted or deleted record is a yes,
+	// unless this call saw the deletion first. A share group passes once its start offset is past the
+	// record, or its lag on the partition is 0.
 	Records []string `protobuf:"bytes,13,rep,name=records,proto3" json:"records,omitempty"`
-	// The answer is yes once all that was written before the call arrived is committed, however
-	// long that took.
+	// The answer is yes once all that was written before the call arrived is committed, however long
+	// that took. Records in an open transaction count until it aborts. A partition that joins the
+	// group during the call gets the end at which it is first seen.
 	FixedEnd      bool `protobuf:"varint,14,opt,name=fixed_end,json=fixedEnd,proto3" json:"fixed_end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -266,7 +314,8 @@ type CheckCaughtUpResponse struct {
 	// An upper bound, where the verdict did not need it exact.
 	TotalPending  *int64  `protobuf:"varint,8,opt,name=total_pending,json=totalPending,proto3,oneof" json:"total_pending,omitempty"`
 	WaitedSeconds float64 `protobuf:"fixed64,9,opt,name=waited_seconds,json=waitedSeconds,proto3" json:"waited_seconds,omitempty"`
-	// 0 when caught up. Otherwise present when the call saw the group catching up.
+	// 0 when caught up. Otherwise present when the call saw the group catching up, and has neither
+	// records nor fixed_end.
 	EtaSeconds *float64 `protobuf:"fixed64,10,opt,name=eta_seconds,json=etaSeconds,proto3,oneof" json:"eta_seconds,omitempty"`
 	// The ten worst of the partitions in the way.
 	Blocking []*PartitionLag `protobuf:"bytes,11,rep,name=blocking,proto3" json:"blocking,omitempty"`
@@ -394,6 +443,32 @@ func (x *CheckCaughtUpResponse) GetTopics() []string {
 //
 // Give either groups or topic. The other fields are those of CheckCaughtUpRequest, and hold for
 // each group.
+//
+// The answer is yes when every group passes in the same reading. One gate takes 1,000 groups at
+// most.
+//
+//   - A name, glob or topic that matches no group is VERDICT_UNKNOWN, and the call keeps looking.
+//   - The groups are listed again before a yes, so one that appeared meanwhile must pass too. One
+//     that is deleted during the call makes it a no.
+//   - A glob or topic does not pass while a broker fails to list its groups, or a partition of
+//     __consumer_offsets has no leader.
+//   - topic reads the commits of every group that the caller may see, so prefer names on a large
+//     cluster. It waits for a group that hides its subscriptions in a rebalance, until it has once
+//     seen them, and for a group that Kafka lists but will not describe.
+//   - A name that the caller may not see is refused. A glob or topic skips such groups, and warns
+//     SCOPE_LIMITED whenever it could match one. Kafka hides the groups that lagquery may not
+//     describe, with no warning.
+//
+// In a pipeline (in_order):
+//
+//   - Later stages are watched from the start, so records that they lose meanwhile make it a no.
+//     allow_uncommitted does not forgive a later stage's partition that got records during the call.
+//   - Name the branches of a fork one after another, in any order.
+//   - A Kafka Streams application gets one more fixed end for each of its repartition and foreign-key
+//     topics. Name any other group that reads its own output, such as a retry topic, once for each
+//     pass.
+//   - Give topics if a stage may be down, because nothing else shows a topic on which it has neither
+//     a member nor a commit.
 type CheckGroupsCaughtUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.

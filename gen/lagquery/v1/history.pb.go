@@ -27,11 +27,14 @@ const (
 type EventKind int32
 
 const (
-	EventKind_EVENT_KIND_UNSPECIFIED     EventKind = 0
+	EventKind_EVENT_KIND_UNSPECIFIED EventKind = 0
+	// Members joined or left. Changes close together are one event.
 	EventKind_EVENT_KIND_MEMBERS_CHANGED EventKind = 1
-	// Every member was replaced.
+	// Every member was replaced within an hour. Three or more in a row are a crash loop or a job, and
+	// show as MEMBERS_CHANGED.
 	EventKind_EVENT_KIND_ROLLOUT EventKind = 2
-	// No commit moved, for far longer than usual, while records waited.
+	// No commit moved while records waited, for three times the group's usual pause and at least 20
+	// s. Pauses that come on a schedule do not count, and a stop between two points may not show.
 	EventKind_EVENT_KIND_COMMITS_STOPPED EventKind = 3
 	EventKind_EVENT_KIND_COMMITS_RESUMED EventKind = 4
 	// Commits moved back.
@@ -265,6 +268,29 @@ func (x *GetLagHistoryRequest) GetPartitions() []string {
 }
 
 // A group's past, read from Kafka's own logs.
+//
+// Figures are absent, with a warning, in these cases:
+//
+//   - __consumer_offsets was compacted or is hidden: earlier lag, consume rate and events.
+//   - The commit log is too busy to be read whole: members, their events, and some points.
+//   - Retention deleted records, or a topic was recreated: lag and produce rate before that.
+//   - A topic is compacted: the same, wherever no record is left from the next 5 s, or those removed
+//     may come to over 2% of the peak lag.
+//   - A partition's timestamps are missing, in the future, or over a minute older than the records'
+//     arrival: the same.
+//   - It is a share group: everything but the produce rate.
+//
+// Two things can go unnoticed, and both make past lag look too high. Compaction of a topic shows
+// only with DescribeConfigs on it. Backdated records show if one arrives during the call or between
+// two calls. A past time in which all were backdated looks like a burst, so with Read on the topic
+// one record of each partition's largest burst is checked. Timestamps that trail by under 30 s
+// never show, and add that many seconds of traffic to the lag.
+//
+// The group's partition of __consumer_offsets is read whole if the range takes under about 9 MiB
+// there, which is some 140,000 commits. Otherwise a little is read before each point, and more
+// around the moments when commits stopped. A commit that was not seen lies between two that were,
+// and its point is given only if that places it within 2% of the peak lag. What was read is
+// remembered, in about 20 MB for each cluster.
 type GetLagHistoryResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`

@@ -152,7 +152,9 @@ type PartitionStatus int32
 const (
 	PartitionStatus_PARTITION_STATUS_UNSPECIFIED PartitionStatus = 0
 	PartitionStatus_PARTITION_STATUS_OK          PartitionStatus = 1
-	PartitionStatus_PARTITION_STATUS_NO_COMMIT   PartitionStatus = 2
+	// There is no commit, or a negative one such as -2. A negative commit still counts its topic
+	// among the group's.
+	PartitionStatus_PARTITION_STATUS_NO_COMMIT PartitionStatus = 2
 	// Records were deleted before the group read them.
 	PartitionStatus_PARTITION_STATUS_EXPIRED PartitionStatus = 3
 	// The commit lies past the end of the log.
@@ -216,6 +218,11 @@ func (PartitionStatus) EnumDescriptor() ([]byte, []int) {
 }
 
 // Asks how far behind a group is.
+//
+// Without topics, an answer can miss a topic in two ways. Kafka hides commits on topics that
+// lagquery may not describe, which shows as DENIED only while a live member subscribes to the
+// topic. Kafka also hides subscriptions while a classic group rebalances, and while a streams group
+// (KIP-1071) is not ready.
 type GetGroupLagRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
@@ -317,6 +324,26 @@ func (x *GetGroupLagRequest) GetMaxAge() *durationpb.Duration {
 }
 
 // Asks for a group's lag now, and again at each interval.
+//
+// A request that is refused gets an ordinary error, and no stream. Once a stream has begun:
+//
+//   - While Kafka cannot be reached, the answers have no totals and the warning GROUP_UNREADABLE.
+//     Each may take as long as the setting kafka_timeout.
+//   - A slow reader skips answers once the network's buffers are full, and observed_at shows an
+//     answer's age. An HTTP reader that takes nothing for a minute is cut off. A gRPC reader that has
+//     stopped keeps its place, and makes a shutdown take its full 10 s.
+//   - It ends with UNAVAILABLE at shutdown, and when its gRPC connection is retired after about 26
+//     minutes. Call again.
+//   - It ends with UNAUTHENTICATED if its token is revoked, and with GetGroupLag's error if the group
+//     is deleted or Kafka refuses lagquery.
+//
+// Over HTTP each answer is the line {"result":{...}}, and a last line {"error":{...}} says why the
+// stream ended. A server-sent event has the same text after "data: ". After 15 s of silence the
+// server sends a space, or a comment between events, so that no proxy cuts the stream. gRPC has no
+// such filler, so keep interval under the idle timeout of any proxy.
+//
+// Watchers with the same group, topics and offsets_only share their reads, which are made at the
+// shortest of their intervals. A slower watcher gets the read that is nearest to its own time.
 type WatchGroupLagRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
@@ -873,6 +900,8 @@ func (x *MemberLag) GetLag() int64 {
 }
 
 // How far behind a group is on one partition.
+//
+// lag, pending, expired, blocked and time_lag_seconds are absent when it is UNAVAILABLE or DENIED.
 type PartitionLag struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -880,7 +909,8 @@ type PartitionLag struct {
 	LeaderId  *int32                 `protobuf:"varint,3,opt,name=leader_id,json=leaderId,proto3,oneof" json:"leader_id,omitempty"`
 	// The owner, or empty. A share group's partitions have none.
 	MemberId string `protobuf:"bytes,4,opt,name=member_id,json=memberId,proto3" json:"member_id,omitempty"`
-	// For a share group, the start offset: all before it is done.
+	// For a share group, the start offset: all before it is done. Kafka stores that one write late,
+	// so it can trail even when everything is done.
 	CommittedOffset  *int64 `protobuf:"varint,5,opt,name=committed_offset,json=committedOffset,proto3,oneof" json:"committed_offset,omitempty"`
 	StartOffset      *int64 `protobuf:"varint,6,opt,name=start_offset,json=startOffset,proto3,oneof" json:"start_offset,omitempty"`
 	EndOffset        *int64 `protobuf:"varint,7,opt,name=end_offset,json=endOffset,proto3,oneof" json:"end_offset,omitempty"`
@@ -891,18 +921,23 @@ type PartitionLag struct {
 	Lag *int64 `protobuf:"varint,9,opt,name=lag,proto3,oneof" json:"lag,omitempty"`
 	// Records still to read. It leaves out expired offsets and, as far as the log was inspected,
 	// transaction markers, aborted records and compaction gaps. Offsets at or past the last stable
-	// offset always count. With no commit, all that is retained.
+	// offset always count. With no commit, all that is retained. Absent for a commit beyond the end.
 	Pending *int64 `protobuf:"varint,10,opt,name=pending,proto3,oneof" json:"pending,omitempty"`
 	// False when pending is an upper bound.
 	PendingExact bool `protobuf:"varint,11,opt,name=pending_exact,json=pendingExact,proto3" json:"pending_exact,omitempty"`
-	// Offsets deleted before they were read: start minus committed.
+	// Offsets deleted before they were read: start minus committed. A single one may have been only a
+	// transaction marker. Absent with no commit.
 	Expired *int64 `protobuf:"varint,12,opt,name=expired,proto3,oneof" json:"expired,omitempty"`
-	// Offsets that an open transaction hides from a read_committed consumer.
+	// Offsets that an open transaction hides from a read_committed consumer. Absent for a commit
+	// beyond the end.
 	Blocked *int64 `protobuf:"varint,13,opt,name=blocked,proto3,oneof" json:"blocked,omitempty"`
-	// Age of the oldest unread record, or 0 when none is pending. Absent when its timestamp is
-	// missing or lies in the future.
+	// Age of the first unread record by its own timestamp, or 0 when none is pending. Absent when
+	// that timestamp is missing, before 2001, or over 5 s in the future. For a share group it is the
+	// age of the record at the start offset, which is an upper bound if later ones are done.
 	TimeLagSeconds *float64 `protobuf:"fixed64,14,opt,name=time_lag_seconds,json=timeLagSeconds,proto3,oneof" json:"time_lag_seconds,omitempty"`
-	// False when the time lag is the upper end of a bracket of timestamp look-ups.
+	// False when records could not be read, and timestamp look-ups gave an upper bound within 3%.
+	// That assumes timestamps rise with offsets: a backdated record behind newer ones is taken to be
+	// as young as they are.
 	TimeLagExact bool            `protobuf:"varint,15,opt,name=time_lag_exact,json=timeLagExact,proto3" json:"time_lag_exact,omitempty"`
 	Status       PartitionStatus `protobuf:"varint,16,opt,name=status,proto3,enum=lagquery.v1.PartitionStatus" json:"status,omitempty"`
 	// Explains any status but OK.

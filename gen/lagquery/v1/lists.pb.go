@@ -23,20 +23,26 @@ const (
 )
 
 // Asks for the lag of many groups.
+//
+// It takes about 20 Kafka requests on three brokers, however many groups there are. Groups that are
+// not consumers, such as Connect workers, are never listed.
 type ListGroupsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
 	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// Up to 100 names or globs, in which * stands for any text. When empty: every group.
+	// Up to 100 names or globs, in which * stands for any text. When empty: every group. Over HTTP,
+	// repeat the parameter, because a name may hold a comma.
 	Names []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
 	// Only the groups that have commits on this topic, are assigned it or subscribe to it. Their
 	// figures still cover all their topics. A group whose topics are hidden by a rebalance is
 	// kept, with the warning ASSIGNMENTS_UNKNOWN.
 	Topic string `protobuf:"bytes,3,opt,name=topic,proto3" json:"topic,omitempty"`
-	// Groups with no member too.
+	// Groups with no member too, which Flink's always are.
 	IncludeInactive   bool `protobuf:"varint,4,opt,name=include_inactive,json=includeInactive,proto3" json:"include_inactive,omitempty"`
 	IncludePartitions bool `protobuf:"varint,5,opt,name=include_partitions,json=includePartitions,proto3" json:"include_partitions,omitempty"`
-	// Read records too, for exact pending and time lag. All the groups share one budget.
+	// Read records too, for exact pending and time lag. All the groups share one budget, and take
+	// turns when it falls short. A partition is read at 16 different commits at most, and further
+	// groups get a time lag there only if those reads cover their commits.
 	Inspect bool `protobuf:"varint,6,opt,name=inspect,proto3" json:"inspect,omitempty"`
 	// Accept a list that was read this long ago.
 	MaxAge *durationpb.Duration `protobuf:"bytes,7,opt,name=max_age,json=maxAge,proto3" json:"max_age,omitempty"`

@@ -81,6 +81,14 @@ func (ResetTarget) EnumDescriptor() ([]byte, []int) {
 }
 
 // Says where to move a group's commits. Partitions that it does not name are untouched.
+//
+// It picks the offsets that kafka-consumer-groups.sh --reset-offsets does, and keeps each commit's
+// metadata, in which Kafka Streams stores its stream time. It never creates a group, and changes
+// nothing if a partition cannot be read. A group that has members, or may have, gets GROUP_ACTIVE.
+//
+// Over HTTP, a query string, an unknown field or enum name, and a group that contradicts the path
+// get 400. A browser's POST from another origin gets 403, unless the setting cors_origins names
+// that origin: "*" does not count.
 type ResetOffsetsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
@@ -93,7 +101,8 @@ type ResetOffsetsRequest struct {
 	Offsets []*PartitionOffset `protobuf:"bytes,5,rep,name=offsets,proto3" json:"offsets,omitempty"`
 	// Every partition of these topics.
 	Topics []string `protobuf:"bytes,6,rep,name=topics,proto3" json:"topics,omitempty"`
-	// Every partition on which the group has a commit.
+	// Every partition on which the group has a commit. Kafka hides commits on topics that lagquery
+	// may not describe, so this misses those.
 	AllTopics bool `protobuf:"varint,7,opt,name=all_topics,json=allTopics,proto3" json:"all_topics,omitempty"`
 	// False makes it a dry run.
 	Execute bool `protobuf:"varint,8,opt,name=execute,proto3" json:"execute,omitempty"`
@@ -200,7 +209,7 @@ func (x *ResetOffsetsRequest) GetForce() bool {
 type PartitionOffset struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	// Left out, it is 0. In JSON, null is refused.
+	// Left out, it is 0, because generated clients leave out a zero. In JSON, null is refused.
 	Partition int32 `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
 	// Required.
 	Offset        *int64 `protobuf:"varint,3,opt,name=offset,proto3,oneof" json:"offset,omitempty"`

@@ -40,6 +40,27 @@ const (
 //
 // An optional field that is absent is unknown: it never stands for zero. Every figure rests on
 // commits, which prove that work is done only if the application commits after doing it.
+//
+// An error has a gRPC code, a message that says what to do, and a google.rpc.ErrorInfo in the
+// domain "lagquery". Trouble with some partitions is part of a normal answer, not an error. These
+// are the reasons, by code and HTTP status:
+//
+//   - INVALID_ARGUMENT, 400: INVALID_ARGUMENT, which names the field, also for an unknown or repeated
+//     parameter. BODY_TOO_LARGE, with 413, for a body over 1 MiB.
+//   - NOT_FOUND, 404: GROUP_NOT_FOUND, which suggests near names, TOPIC_NOT_FOUND, CLUSTER_NOT_FOUND
+//     and ROUTE_NOT_FOUND.
+//   - FAILED_PRECONDITION, 400: NOT_A_CONSUMER_GROUP, for Connect workers or a Schema Registry.
+//     SHARE_GROUP_UNSUPPORTED, for a reset, or a broker that cannot describe share groups.
+//     GROUP_ACTIVE, RESET_DISABLED and CONSUMERS_UNKNOWN.
+//   - PERMISSION_DENIED, 403: KAFKA_ACL_MISSING, which names the ACL that lagquery lacks. For the
+//     caller's own rights, OUT_OF_SCOPE, ADMIN_REQUIRED, CROSS_ORIGIN and HOST_NOT_LOOPBACK.
+//   - UNAUTHENTICATED, 401: NO_CREDENTIALS and BAD_CREDENTIALS.
+//   - UNIMPLEMENTED, 405: METHOD_NOT_ALLOWED.
+//   - RESOURCE_EXHAUSTED, 429 with Retry-After: TOO_MANY_WATCHED_GROUPS, READ_BUDGET_SPENT,
+//     RATE_LIMITED and TOO_MANY_CALLS.
+//   - UNAVAILABLE, 503: KAFKA_UNAVAILABLE, KAFKA_AUTH_FAILED and SHUTTING_DOWN.
+//
+// A request may name up to 1,000 topics. In JSON, zeros and false are written out.
 type LagServiceClient interface {
 	// How far behind is this group?
 	GetGroupLag(ctx context.Context, in *GetGroupLagRequest, opts ...grpc.CallOption) (*GroupLag, error)
@@ -203,6 +224,27 @@ func (c *lagServiceClient) CalculateCatchUp(ctx context.Context, in *CalculateCa
 //
 // An optional field that is absent is unknown: it never stands for zero. Every figure rests on
 // commits, which prove that work is done only if the application commits after doing it.
+//
+// An error has a gRPC code, a message that says what to do, and a google.rpc.ErrorInfo in the
+// domain "lagquery". Trouble with some partitions is part of a normal answer, not an error. These
+// are the reasons, by code and HTTP status:
+//
+//   - INVALID_ARGUMENT, 400: INVALID_ARGUMENT, which names the field, also for an unknown or repeated
+//     parameter. BODY_TOO_LARGE, with 413, for a body over 1 MiB.
+//   - NOT_FOUND, 404: GROUP_NOT_FOUND, which suggests near names, TOPIC_NOT_FOUND, CLUSTER_NOT_FOUND
+//     and ROUTE_NOT_FOUND.
+//   - FAILED_PRECONDITION, 400: NOT_A_CONSUMER_GROUP, for Connect workers or a Schema Registry.
+//     SHARE_GROUP_UNSUPPORTED, for a reset, or a broker that cannot describe share groups.
+//     GROUP_ACTIVE, RESET_DISABLED and CONSUMERS_UNKNOWN.
+//   - PERMISSION_DENIED, 403: KAFKA_ACL_MISSING, which names the ACL that lagquery lacks. For the
+//     caller's own rights, OUT_OF_SCOPE, ADMIN_REQUIRED, CROSS_ORIGIN and HOST_NOT_LOOPBACK.
+//   - UNAUTHENTICATED, 401: NO_CREDENTIALS and BAD_CREDENTIALS.
+//   - UNIMPLEMENTED, 405: METHOD_NOT_ALLOWED.
+//   - RESOURCE_EXHAUSTED, 429 with Retry-After: TOO_MANY_WATCHED_GROUPS, READ_BUDGET_SPENT,
+//     RATE_LIMITED and TOO_MANY_CALLS.
+//   - UNAVAILABLE, 503: KAFKA_UNAVAILABLE, KAFKA_AUTH_FAILED and SHUTTING_DOWN.
+//
+// A request may name up to 1,000 topics. In JSON, zeros and false are written out.
 type LagServiceServer interface {
 	// How far behind is this group?
 	GetGroupLag(context.Context, *GetGroupLagRequest) (*GroupLag, error)

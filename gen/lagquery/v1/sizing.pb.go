@@ -28,15 +28,19 @@ type SizingReason int32
 
 const (
 	SizingReason_SIZING_REASON_UNSPECIFIED SizingReason = 0
-	// More are needed to clear the backlog within target.
+	// More are needed to clear the backlog within target, or records wait and there is no consumer.
 	SizingReason_SIZING_REASON_BACKLOG SizingReason = 1
-	// More are needed for the records that arrive.
-	SizingReason_SIZING_REASON_TRAFFIC     SizingReason = 2
+	// The busiest consumer is over utilization by more than a tenth, and more would relieve it.
+	SizingReason_SIZING_REASON_TRAFFIC SizingReason = 2
+	// There is no backlog, and fewer would have done throughout the recent past. Or some can have no
+	// partition.
 	SizingReason_SIZING_REASON_OVERSIZED   SizingReason = 3
 	SizingReason_SIZING_REASON_RIGHT_SIZED SizingReason = 4
-	// The group is in trouble that more consumers do not mend.
+	// The group is stalled, rebalancing, at a quota, or held back by one partition, member or broker.
+	// A hot partition does not count if some member would fall behind even without its busiest one.
 	SizingReason_SIZING_REASON_WOULD_NOT_HELP SizingReason = 5
-	SizingReason_SIZING_REASON_UNKNOWN        SizingReason = 6
+	// The consumers' speed is unknown, or the present or recent traffic.
+	SizingReason_SIZING_REASON_UNKNOWN SizingReason = 6
 )
 
 // Enum value maps for SizingReason.
@@ -89,6 +93,17 @@ func (SizingReason) EnumDescriptor() ([]byte, []int) {
 }
 
 // Asks how many consumers a group should run.
+//
+// Partitions are not split, so for 12 the useful counts above 4 are 6 and 12: with 7, some
+// consumers would still have two.
+//
+// A consumer's speed is the last that this replica measured. Failing that, it looks once an hour
+// for a backlog of ten minutes or more in the last two days of the commit log. Replicas share
+// nothing, so one may answer UNKNOWN where another has measured.
+//
+// For a group that keeps up, a call costs one reading of its offsets, and two timestamp look-ups on
+// each partition every half minute. A group that is behind is watched, as for a diagnosis. A group
+// that commits without members gets the error CONSUMERS_UNKNOWN.
 type RecommendConsumersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.

@@ -24,15 +24,27 @@ const (
 )
 
 // The state of a group in one word.
+//
+// It says what happens now, while EstimateCatchUp's outcome says how it ends. So a group at its
+// daily peak can be FALLING_BEHIND and CATCHING_UP.
 type Health int32
 
 const (
-	Health_HEALTH_UNSPECIFIED    Health = 0
-	Health_HEALTH_HEALTHY        Health = 1
-	Health_HEALTH_RECOVERING     Health = 2
+	Health_HEALTH_UNSPECIFIED Health = 0
+	// There is no backlog, or a periodic job is between two runs.
+	Health_HEALTH_HEALTHY    Health = 1
+	Health_HEALTH_RECOVERING Health = 2
+	// Records arrive faster than they are committed, even if lag is still small, or the group gains
+	// at night and loses more by day. A deficit within the error of the rates counts once the backlog
+	// has grown throughout a minute, unless it came in a burst.
+	//
+	// It is CONFIRMED only where commits fall 3% short of the lowest rate at which records may be
+	// arriving, and the distance from the end grows too, if that is known. It stays LIKELY for a
+	// minute after traffic was seen to rise.
 	Health_HEALTH_FALLING_BEHIND Health = 3
-	Health_HEALTH_STALLED        Health = 4
-	Health_HEALTH_UNKNOWN        Health = 5
+	// A commit is frozen, by the rules at EstimateCatchUpRequest.
+	Health_HEALTH_STALLED Health = 4
+	Health_HEALTH_UNKNOWN Health = 5
 	// Not at the end of the log, and neither gaining nor losing.
 	Health_HEALTH_BEHIND Health = 6
 )
@@ -189,44 +201,113 @@ func (Severity) EnumDescriptor() ([]byte, []int) {
 	return file_lagquery_v1_stall_proto_rawDescGZIP(), []int{2}
 }
 
-// Why a group has lag. docs/causes.md says what each means and what to do about it.
+// Why a group has lag. Each comment says what was seen, and docs/causes.md says what to do about
+// it.
+//
+// REPLAY, REBALANCE_LOOP, PERIODIC_JOB and CONFLICTING_COMMITS rest on the group's past. Without
+// Read on __consumer_offsets, they see only the time in which the group was watched.
 type Cause int32
 
 const (
-	Cause_CAUSE_UNSPECIFIED           Cause = 0
-	Cause_CAUSE_NO_MEMBERS            Cause = 1
-	Cause_CAUSE_COMMITS_STOPPED       Cause = 2
-	Cause_CAUSE_PARTITION_STUCK       Cause = 3
-	Cause_CAUSE_HOT_PARTITION         Cause = 4
-	Cause_CAUSE_UNDER_CAPACITY        Cause = 5
-	Cause_CAUSE_COMMIT_INTERVAL       Cause = 6
-	Cause_CAUSE_REBALANCING           Cause = 7
-	Cause_CAUSE_REBALANCE_LOOP        Cause = 8
-	Cause_CAUSE_MEMBER_STUCK          Cause = 9
-	Cause_CAUSE_OPEN_TRANSACTION      Cause = 10
-	Cause_CAUSE_SLOW_MEMBER           Cause = 11
-	Cause_CAUSE_UNEVEN_ASSIGNMENT     Cause = 12
-	Cause_CAUSE_SLOW_BROKER           Cause = 13
-	Cause_CAUSE_RECORDS_EXPIRED       Cause = 14
-	Cause_CAUSE_RETENTION_RISK        Cause = 15
-	Cause_CAUSE_NO_COMMIT             Cause = 16
-	Cause_CAUSE_OFFSET_BEYOND_END     Cause = 17
+	Cause_CAUSE_UNSPECIFIED Cause = 0
+	// Records wait, there is no member, and no commit moves. For a group that only commits, its job
+	// or its checkpoints have stopped.
+	Cause_CAUSE_NO_MEMBERS Cause = 1
+	// Members are connected, and commits are frozen everywhere. Commits that fail look the same.
+	Cause_CAUSE_COMMITS_STOPPED Cause = 2
+	// A commit is frozen while others move. While its owner drains a backlog elsewhere it may only be
+	// waiting its turn, so this is in not_checked until the owner is seen to pass it over. In a share
+	// group, the start offset stays put while later records get done, which is INFO until
+	// stall_after.
+	Cause_CAUSE_PARTITION_STUCK Cause = 3
+	// A partition falls behind, and receives twice its topic's median or more. The evidence has the
+	// top key's share of the newest 500 records. The key appears as the first 8 bytes of its SHA-256
+	// unless show_keys is set, so anyone who can guess a key can check the guess. More consumers help
+	// only if the partition shares one that could cope with it alone.
+	Cause_CAUSE_HOT_PARTITION Cause = 4
+	// Partitions fall behind with no narrower explanation, or gain at night and lose more by day. It
+	// is CONFIRMED only if most do. A slow dependency, or a quota that others use up, looks the same.
+	Cause_CAUSE_UNDER_CAPACITY Cause = 5
+	// Lag stays within the commit interval times the arrival rate.
+	Cause_CAUSE_COMMIT_INTERVAL Cause = 6
+	// A rebalance is under way. For its first 10 s that is only INFO.
+	Cause_CAUSE_REBALANCING Cause = 7
+	// Members come and go more often than a rolling deploy explains, or the same ones keep
+	// rebalancing. With under 30 s of history, one member that joined and left again makes it LIKELY.
+	Cause_CAUSE_REBALANCE_LOOP Cause = 8
+	// Commits are frozen on most of one member's partitions, or on two of them, and move on none. A
+	// static member that has closed looks the same until its session ends.
+	Cause_CAUSE_MEMBER_STUCK Cause = 9
+	// The commit rests at the last stable offset, behind a transaction older than stall_after.
+	Cause_CAUSE_OPEN_TRANSACTION Cause = 10
+	// Up to half the members fall behind, on a load like the others'.
+	Cause_CAUSE_SLOW_MEMBER Cause = 11
+	// Up to half the members fall behind on 1.3 times the others' traffic, or on 1.1 times while
+	// clearing more than the others receive.
+	Cause_CAUSE_UNEVEN_ASSIGNMENT Cause = 12
+	// The partitions that fall behind share a leader, and those on other brokers keep up.
+	Cause_CAUSE_SLOW_BROKER Cause = 13
+	// The log starts after the commit, or a commit was seen to jump such a gap. A single offset on an
+	// idle topic may have been a transaction marker.
+	Cause_CAUSE_RECORDS_EXPIRED Cause = 14
+	// At these rates, unread records will be deleted within 6 hours. It is CRITICAL within 15
+	// minutes.
+	Cause_CAUSE_RETENTION_RISK Cause = 15
+	// A partition holds records and has no commit. It is only INFO while a new owner has yet to make
+	// its first.
+	Cause_CAUSE_NO_COMMIT Cause = 16
+	// The commit lies past the end of the log, as with a recreated or truncated topic, or offsets
+	// from another cluster.
+	Cause_CAUSE_OFFSET_BEYOND_END Cause = 17
+	// A partition's leader is down or unreachable, or lagquery lacks Describe on it.
 	Cause_CAUSE_PARTITION_UNAVAILABLE Cause = 18
-	Cause_CAUSE_UNASSIGNED_PARTITION  Cause = 19
-	Cause_CAUSE_UNSUBSCRIBED_TOPIC    Cause = 20
-	Cause_CAUSE_IDLE_MEMBERS          Cause = 21
-	Cause_CAUSE_BURST                 Cause = 22
-	Cause_CAUSE_REPLAY                Cause = 23
-	Cause_CAUSE_PHANTOM_LAG           Cause = 24
-	Cause_CAUSE_COMMIT_OFF_BY_ONE     Cause = 25
-	Cause_CAUSE_STEADY_DELAY          Cause = 26
-	Cause_CAUSE_PERIODIC_JOB          Cause = 27
-	Cause_CAUSE_CONFLICTING_COMMITS   Cause = 28
-	Cause_CAUSE_RESTORING_STATE       Cause = 29
-	Cause_CAUSE_QUOTA_LIMIT           Cause = 30
-	Cause_CAUSE_DAILY_PEAK            Cause = 31
-	Cause_CAUSE_TRAFFIC_SURGE         Cause = 32
-	Cause_CAUSE_SLOWER_SINCE_ROLLOUT  Cause = 33
+	// In a stable group, nobody owns a partition.
+	Cause_CAUSE_UNASSIGNED_PARTITION Cause = 19
+	// A topic has commits, and no member wants it.
+	Cause_CAUSE_UNSUBSCRIBED_TOPIC Cause = 20
+	// A member of a stable group has no partition, or no Streams task.
+	Cause_CAUSE_IDLE_MEMBERS Cause = 21
+	// A draining backlog arrived at least twice as fast as records do now.
+	Cause_CAUSE_BURST Cause = 22
+	// Commits moved back, and the group is behind.
+	Cause_CAUSE_REPLAY Cause = 23
+	// Only transaction markers, aborted records or compaction gaps remain.
+	Cause_CAUSE_PHANTOM_LAG Cause = 24
+	// Commits follow the log but rest one record short, or every partition of an idle topic is one
+	// short.
+	Cause_CAUSE_COMMIT_OFF_BY_ONE Cause = 25
+	// Commits hold their distance from the end, which is only INFO. If the distance held while
+	// traffic changed, the delay is deliberate.
+	Cause_CAUSE_STEADY_DELAY Cause = 26
+	// Members join, drain and leave on a schedule, and stay away for a minute or for as long as they
+	// run. It becomes NO_MEMBERS once the job misses two runs.
+	Cause_CAUSE_PERIODIC_JOB Cause = 27
+	// Commits keep jumping back and forth, so there is no estimate.
+	Cause_CAUSE_CONFLICTING_COMMITS Cause = 28
+	// The broker shows that a Streams task with records waiting is replaying its changelog. Members
+	// report that once a minute (group.streams.task.offset.interval.ms).
+	Cause_CAUSE_RESTORING_STATE Cause = 29
+	// The group is behind, and the bytes that it consumes from a broker sit at a quota that can
+	// apply. Those bytes are the rate of commits times the records' size on the wire.
+	//
+	// Three quarters of a quota on its client id, or of a default, is CONFIRMED, unless a named user
+	// has a quota that could override it. A third, in bursts 8 to 25 s apart, is LIKELY: a broker
+	// throws away a fetch that overruns the quota, so a consumer often gets only half. A close fit to
+	// a named user's quota is LIKELY, because Kafka does not say who a group's members are.
+	Cause_CAUSE_QUOTA_LIMIT Cause = 30
+	// At its present speed the group would have been behind at this hour on most of the last week's
+	// days, and it is expected to recover, so this is only INFO. If it was faster at this hour
+	// yesterday, the cause is UNDER_CAPACITY. It needs two days of the topic's past.
+	Cause_CAUSE_DAILY_PEAK Cause = 31
+	// A topic that falls behind receives twice what is usual for this hour, and more than on its
+	// other busy days, while the consumers are fast enough for a usual day. It is CONFIRMED once the
+	// last hour as a whole shows it. It needs two days of the topic's past.
+	Cause_CAUSE_TRAFFIC_SURGE Cause = 32
+	// Most of the group falls behind, all its members were replaced within the last day, and none of
+	// the time since shows 80% of the rate that each had before. It looks through the newest 60,000
+	// commits in the group's partition of __consumer_offsets. If those hold no rollout and cover less
+	// than a day, not_checked says so.
+	Cause_CAUSE_SLOWER_SINCE_ROLLOUT Cause = 33
 )
 
 // Enum value maps for Cause.
@@ -348,7 +429,7 @@ type ExplainStallRequest struct {
 	// the deadline of the call. It answers sooner when it can.
 	Window *durationpb.Duration `protobuf:"bytes,5,opt,name=window,proto3" json:"window,omitempty"`
 	// No wait for a commit that is shorter than this is a stall. Left out, it is 2m, and a wait far
-	// outside the rhythm of its partition may be a likely stall sooner.
+	// longer than its partition's usual one may be a likely stall sooner.
 	StallAfter    *durationpb.Duration `protobuf:"bytes,6,opt,name=stall_after,json=stallAfter,proto3" json:"stall_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -438,7 +519,8 @@ type ExplainStallResponse struct {
 	Warnings   []*Warning `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	Health     Health     `protobuf:"varint,6,opt,name=health,proto3,enum=lagquery.v1.Health" json:"health,omitempty"`
 	Confidence Confidence `protobuf:"varint,7,opt,name=confidence,proto3,enum=lagquery.v1.Confidence" json:"confidence,omitempty"`
-	// Root cause first, one finding per cause. A cause hides the symptoms that it explains.
+	// One finding for each cause: the most serious first, and otherwise the root cause first. A cause
+	// hides the symptoms that it explains, partition by partition.
 	Findings          []*Finding `protobuf:"bytes,8,rep,name=findings,proto3" json:"findings,omitempty"`
 	MoreConsumersHelp *bool      `protobuf:"varint,9,opt,name=more_consumers_help,json=moreConsumersHelp,proto3,oneof" json:"more_consumers_help,omitempty"`
 	ScalingAdvice     string     `protobuf:"bytes,10,opt,name=scaling_advice,json=scalingAdvice,proto3" json:"scaling_advice,omitempty"`
