@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/lagquery/lagquery/internal/stage"
 	"github.com/lagquery/lagquery/internal/testkafka"
 )
 
@@ -26,17 +27,18 @@ type fake struct {
 	folder
 	*kfake.Cluster
 	broker string
+	stage  *stage.Stage
 }
 
 // startFake starts a broker that asks for passwords, or else for client certificates.
-func startFake(t *testing.T, passwords bool) fake {
+func startFake(t *testing.T, passwords bool, options ...kfake.Opt) fake {
 	t.Helper()
 	f := newFolder(t)
 	ids := f.issueAll(t)
 	roots := x509.NewCertPool()
 	roots.AddCert(ids.ca.Leaf)
 	server := &tls.Config{Certificates: []tls.Certificate{*ids.broker}, ClientCAs: roots, ClientAuth: tls.RequireAndVerifyClientCert}
-	options := []kfake.Opt{kfake.NumBrokers(1), kfake.TLS(server)}
+	options = append(options, kfake.NumBrokers(1), kfake.TLS(server))
 	client := []kgo.Opt{kgo.DialTLSConfig(&tls.Config{RootCAs: roots, Certificates: []tls.Certificate{*ids.client}})}
 	if passwords {
 		server.ClientAuth = tls.NoClientCert
@@ -49,8 +51,7 @@ func startFake(t *testing.T, passwords bool) fake {
 	cluster, err := testkafka.StartFake(options...)
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	stageBacklog(t, cluster.Brokers, client...)
-	return fake{f, cluster.Fake, cluster.Brokers[0]}
+	return fake{f, cluster.Fake, cluster.Brokers[0], stageBacklog(t, cluster.Brokers, client...)}
 }
 
 // refuseLogins answers the logins that hold the text as Apache Kafka does, where kfake would hang up.

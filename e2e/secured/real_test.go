@@ -44,6 +44,7 @@ func TestApacheKafka(t *testing.T) {
 	t.Run("OAuth", func(t *testing.T) { tryOAuth(t, f, at["LOGIN"]) })
 	t.Run("mistakes", func(t *testing.T) { tryMistakes(t, f, at) })
 	t.Run("an expired session", func(t *testing.T) { tryExpiry(t, s, at["BRIEF"]) })
+	t.Run("getting started", func(t *testing.T) { followGettingStarted(t, f, s, at["LOGIN"]) })
 	t.Run("ACLs", func(t *testing.T) { tryACLs(t, f, s, at["LOGIN"]) }) // last, as it shuts others out
 }
 
@@ -97,7 +98,10 @@ func startReal(t *testing.T, f folder) map[string]string {
 
 func addSCRAMUsers(t *testing.T, admin *kadm.Client) {
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
-		altered, err := admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "app", Mechanism: mechanism, Iterations: 4096, Password: password}})
+		altered, err := admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{
+			{User: "app", Mechanism: mechanism, Iterations: 4096, Password: password},
+			{User: pageUser, Mechanism: mechanism, Iterations: 4096, Password: pagePassword},
+		})
 		must(t, err)
 		must(t, altered.Error())
 	}
