@@ -45,19 +45,23 @@ type tokenDigest struct {
 }
 
 // loadTokens leaves out a token that cannot be read, so emptying or deleting its file revokes it.
-func loadTokens(tokens []Token) (table tokenTable, problems error) {
+func loadTokens(tokens []Token) (table tokenTable, _ error) {
+	var problems []error
+	owners := make(map[[sha256.Size]byte]string, len(tokens))
 	for _, token := range tokens {
 		secret, err := token.read()
 		if err != nil {
-			problems = errors.Join(problems, fmt.Errorf("token of %q: %w", token.Name, err))
+			problems = append(problems, fmt.Errorf("token of %q: %w", token.Name, err))
 			continue
 		}
-		if other, taken := table.find(secret); taken {
-			problems = errors.Join(problems, fmt.Errorf("%q and %q have the same token: give each its own", other.Name, token.Name))
+		digest := sha256.Sum256([]byte(secret))
+		if other, taken := owners[digest]; taken {
+			problems = append(problems, fmt.Errorf("%q and %q have the same token: give each its own", other, token.Name))
 		}
-		table = append(table, tokenDigest{sha256.Sum256([]byte(secret)), token.Caller})
+		owners[digest] = token.Name
+		table = append(table, tokenDigest{digest, token.Caller})
 	}
-	return table, problems
+	return table, errors.Join(problems...)
 }
 
 func (t Token) read() (string, error) {

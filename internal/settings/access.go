@@ -37,7 +37,7 @@ func (a Access) checkFiles() error {
 		return fmt.Errorf("%s: certificates cannot be verified: set tls.client_ca_file", a.AuthOrigin)
 	}
 	if _, err := authz.NewAuthenticator(a.Auth, false, slog.Default()); err != nil {
-		return fmt.Errorf("%s: tokens: %w", a.AuthOrigin, err)
+		return fmt.Errorf("%s: %w", a.AuthOrigin, err)
 	}
 	if err := a.Slack.Check(); err != nil {
 		return fmt.Errorf("%s: %w", a.SlackOrigin, err)

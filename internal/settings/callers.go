@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -46,9 +45,10 @@ func (f *settingsFile) readCertificateCaller(key string, node *yaml.Node) (err e
 	if certificate.Subject == "" {
 		return f.errorAt(node, "%s: %q has no subject: add the certificate's common name, or one of its DNS or URI names", key, certificate.Name)
 	}
-	if slices.ContainsFunc(f.access.Auth.Certificates, func(other authz.Certificate) bool { return other.Subject == certificate.Subject }) {
+	if f.subjects[certificate.Subject] {
 		return f.errorAt(node, "%s: two have the subject %q: keep one", key, certificate.Subject)
 	}
+	f.subjects[certificate.Subject] = true
 	f.access.Auth.Certificates = append(f.access.Auth.Certificates, certificate)
 	return nil
 }

@@ -14,12 +14,13 @@ func (f *settingsFile) readClusters(key string, list *yaml.Node) error {
 	if list.Kind != yaml.SequenceNode {
 		return f.errorAt(list, `%s must be a list: start each cluster with "- name: NAME"`, key)
 	}
+	earlier := clusterNames{taken: map[string]bool{}}
 	for _, item := range list.Content {
 		c, err := f.readCluster(unalias(item))
 		if err != nil {
 			return err
 		}
-		if err := checkCluster(c, f.clusters); err != nil {
+		if err := earlier.add(c); err != nil {
 			return f.errorAt(item, "%s: %w", key, err)
 		}
 		f.clusters = append(f.clusters, c)
@@ -94,20 +95,27 @@ func (f *settingsFile) readBrokers(c *Cluster, key string, value *yaml.Node) err
 	return nil
 }
 
-func checkCluster(c Cluster, earlier []Cluster) error {
+// clusterNames is what a cluster may not share with those before it.
+type clusterNames struct {
+	taken     map[string]bool
+	ofDefault string
+}
+
+func (n *clusterNames) add(c Cluster) error {
 	if c.Name == "" {
 		return errors.New("a cluster has no name: add name: NAME")
 	}
 	if len(c.Brokers) == 0 {
 		return fmt.Errorf("%q has no brokers: add brokers: [HOST:PORT]", c.Name)
 	}
-	for _, other := range earlier {
-		if other.Name == c.Name {
-			return fmt.Errorf("two have the name %q: rename one", c.Name)
-		}
-		if other.Default && c.Default {
-			return fmt.Errorf("both %q and %q have default: true: keep one", other.Name, c.Name)
-		}
+	if n.taken[c.Name] {
+		return fmt.Errorf("two have the name %q: rename one", c.Name)
+	}
+	if c.Default && n.ofDefault != "" {
+		return fmt.Errorf("both %q and %q have default: true: keep one", n.ofDefault, c.Name)
+	}
+	if n.taken[c.Name] = true; c.Default {
+		n.ofDefault = c.Name
 	}
 	return nil
 }

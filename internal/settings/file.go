@@ -21,6 +21,8 @@ type settingsFile struct {
 	monitoring Monitoring
 	// values holds the checked text of each option that the file sets.
 	values map[string]any
+	// subjects has those of the certificates so far.
+	subjects map[string]bool
 	// keyOf has the key of each value that has been reached, for errors.
 	keyOf map[*yaml.Node]string
 }
@@ -29,7 +31,7 @@ type settingsFile struct {
 type readers map[string]func(key string, value *yaml.Node) error
 
 func parseSettingsFile(path string, text []byte) (*settingsFile, error) {
-	f := &settingsFile{path: path, values: map[string]any{}, keyOf: map[*yaml.Node]string{}}
+	f := &settingsFile{path: path, values: map[string]any{}, subjects: map[string]bool{}, keyOf: map[*yaml.Node]string{}}
 	root, err := f.onlyDocument(text)
 	if err != nil || root == nil {
 		return f, err

@@ -38,7 +38,7 @@ var fullSettings = Settings{
 	KafkaTimeout: 5 * time.Second, Linger: 90 * time.Second, MaxWatchedGroups: 10, ShowKeys: true,
 }
 
-func writeFile(t *testing.T, text string) string {
+func writeFile(t testing.TB, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "lagquery.yaml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

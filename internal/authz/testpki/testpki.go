@@ -23,14 +23,14 @@ type Identity struct {
 }
 
 // NewAuthority makes a self-signed identity that can sign others.
-func NewAuthority(t *testing.T) Identity {
+func NewAuthority(t testing.TB) Identity {
 	t.Helper()
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	return sign(t, template, tls.Certificate{})
 }
 
 // Issue signs a certificate for 127.0.0.1 and for further DNS or URI names.
-func (authority Identity) Issue(t *testing.T, commonName string, names ...string) Identity {
+func (authority Identity) Issue(t testing.TB, commonName string, names ...string) Identity {
 	t.Helper()
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: commonName}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	for _, name := range names {
@@ -53,7 +53,7 @@ func (authority Identity) ClientConfig(client Identity) *tls.Config {
 	}
 }
 
-func sign(t *testing.T, template *x509.Certificate, signer tls.Certificate) Identity {
+func sign(t testing.TB, template *x509.Certificate, signer tls.Certificate) Identity {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
 	must(t, err)
@@ -71,14 +71,14 @@ func sign(t *testing.T, template *x509.Certificate, signer tls.Certificate) Iden
 	return id
 }
 
-func save(t *testing.T, kind string, der []byte) string {
+func save(t testing.TB, kind string, der []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file.pem")
 	must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
 	return path
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
