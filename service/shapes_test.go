@@ -207,8 +207,8 @@ func TestAnUnreadablePartitionIsNotTakenToHaveNoWork(t *testing.T) {
 	})
 }
 
-// Java's default producer leaves such lumps, where records have no key.
-func TestALumpOnAQuietPartitionIsNoDeficit(t *testing.T) {
+// Java's default producer leaves such bursts, where records have no key.
+func TestABurstOnAQuietPartitionIsNoDeficit(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.topic(40, 25)
 		c := r.join(500, 5*second, 0, 1)

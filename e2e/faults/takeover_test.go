@@ -16,8 +16,8 @@ import (
 var trailingCoordinators = map[string]func(*fakeRig, *group) (catchUp func()){
 	"without the group": func(r *fakeRig, g *group) func() {
 		keys := []kmsg.Key{kmsg.OffsetFetch, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe}
-		heir := []int32{r.cluster.CoordinatorFor(g.name)}
-		return r.cluster.Fault(kfake.Fault{Keys: keys, Nodes: heir, Group: g.name, Err: kerr.GroupIDNotFound, Count: -1}).Remove
+		successor := []int32{r.cluster.CoordinatorFor(g.name)}
+		return r.cluster.Fault(kfake.Fault{Keys: keys, Nodes: successor, Group: g.name, Err: kerr.GroupIDNotFound, Count: -1}).Remove
 	},
 	"with an older commit": func(r *fakeRig, g *group) func() {
 		must(r.t, r.stage.Commit(r.t.Context(), g.name, g.topic, stage.Offsets{0: 0}))

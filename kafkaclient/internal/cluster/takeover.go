@@ -48,13 +48,13 @@ func (c *Cluster) trails(n *Node, group string, progress int64) bool {
 	return false
 }
 
-func (c *Cluster) handOver(group string, heir *Node) {
+func (c *Cluster) handOver(group string, successor *Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, former := range c.nodes {
-		if progress, found := former.progress.Recall(group); found && former != heir {
+		if progress, found := former.progress.Recall(group); found && former != successor {
 			former.progress.Forget(group)
-			heir.inherited.Keep(group, progress, takeoverTime)
+			successor.inherited.Keep(group, progress, takeoverTime)
 		}
 	}
 }
