@@ -39,6 +39,7 @@ linters:
             - ${base-path}/service/forecast/**
             - ${base-path}/service/diagnose/**
             - ${base-path}/service/internal/**
+            - ${base-path}/internal/timespan/**
             - "!$test"
           deny:
             - {pkg: context, desc: a pure package waits for nothing}
@@ -53,6 +54,7 @@ linters:
           files: ["${base-path}/service/lag/**", "!$test"]
           allow:
             - github.com/lagquery/lagquery/gen
+            - github.com/lagquery/lagquery/internal/timespan
           deny:
             - pkg: github.com/lagquery/lagquery
               desc: lag is the bottom layer

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/internal/timespan"
 )
 
 const (
@@ -87,7 +88,7 @@ func totalLag(group *lagv1.GroupLag) string {
 }
 
 func lagRow(p *lagv1.PartitionLag) []string {
-	age, name := orUnknown(p.TimeLagSeconds, span), partitionCell(p.GetTopic(), p.GetPartition())
+	age, name := orUnknown(p.TimeLagSeconds, timespan.Format), partitionCell(p.GetTopic(), p.GetPartition())
 	if p.GetTimeLagSeconds() > 0 && !p.GetTimeLagExact() {
 		age = "≤" + age
 	}
@@ -114,7 +115,7 @@ func (q question) estimate(answer *lagv1.EstimateCatchUpResponse) *message {
 	if loss := answer.SecondsUntilLoss; loss != nil && *loss < 1 {
 		m.markup(":warning: Retention has reached unread records.")
 	} else if loss != nil {
-		m.markup(":warning: Retention overtakes the group in about " + span(*loss) + ".")
+		m.markup(":warning: Retention overtakes the group in about " + timespan.Format(*loss) + ".")
 	}
 	dailyShape(m, answer)
 	askAgain(m, answer.SuggestedWindowSeconds)
@@ -131,7 +132,7 @@ func dailyShape(m *message, answer *lagv1.EstimateCatchUpResponse) {
 	}
 	text := "Traffic is taken to follow its daily shape."
 	if seconds := answer.EtaAtPresentRateSeconds; seconds != nil {
-		text += " At the present rate the group would catch up in " + span(*seconds) + "."
+		text += " At the present rate the group would catch up in " + timespan.Format(*seconds) + "."
 	}
 	m.note(text)
 }
@@ -147,7 +148,7 @@ func forecastRows(partitions []*lagv1.PartitionForecast) (rows [][]string) {
 		case lagv1.Outcome_OUTCOME_CAUGHT_UP:
 			continue
 		case lagv1.Outcome_OUTCOME_CATCHING_UP:
-			when = orUnknown(p.EtaSeconds, span)
+			when = orUnknown(p.EtaSeconds, timespan.Format)
 		}
 		rows = append(rows, []string{
 			orUnknown(p.Pending, count), orUnknown(p.ProduceRate, rate), orUnknown(p.ConsumeRate, rate), when, partitionCell(p.GetTopic(), p.GetPartition()),
@@ -159,7 +160,7 @@ func forecastRows(partitions []*lagv1.PartitionForecast) (rows [][]string) {
 // askAgain stands in for a longer window, which a command cannot give.
 func askAgain(m *message, seconds *float64) {
 	if seconds != nil {
-		m.markup("A surer answer takes about " + span(*seconds) + " of watching. lagquery goes on watching for a while, so ask again soon.")
+		m.markup("A surer answer takes about " + timespan.Format(*seconds) + " of watching. lagquery goes on watching for a while, so ask again soon.")
 	}
 }
 

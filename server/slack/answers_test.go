@@ -135,14 +135,6 @@ Next: '/lag why "c c"'`)
 	start(t, Config{}, answering(many)).command("groups").want(t, "in_channel", "985 more groups, 985 with unknown lag", "only the first 1,000 by name")
 }
 
-func TestSpansKeepTheirTwoLargestUnits(t *testing.T) {
-	for seconds, want := range map[float64]string{0: "0s", 59.6: "1m", 3601: "1h", 90000: "25h", 3 * 86400: "3d", 1e300: "2,147,483,647d"} {
-		if got := span(seconds); got != want {
-			t.Errorf("%v: got %q, want %q", seconds, got, want)
-		}
-	}
-}
-
 // everyMessageWith has the text in every field that is shown, and more of each list than fits.
 func everyMessageWith(text string) []*message {
 	const many = 60

@@ -2,10 +2,7 @@ package slack
 
 import (
 	"fmt"
-	"math"
-	"regexp"
 	"strings"
-	"time"
 
 	"golang.org/x/text/language"
 	text "golang.org/x/text/message"
@@ -38,20 +35,6 @@ func rate(perSecond float64) string {
 		return fmt.Sprintf("%.2g/s", perSecond)
 	}
 	return grouped.Sprintf("%.0f/s", perSecond)
-}
-
-var afterUnit = regexp.MustCompile(`[hm]`)
-
-// span writes seconds as "45s", "4m 10s" or "2h 5m", and long ones as days.
-func span(seconds float64) string {
-	if days := seconds / 86400; days >= 2 {
-		return grouped.Sprintf("%.0fd", min(days, math.MaxInt32))
-	}
-	units := strings.Fields(afterUnit.ReplaceAllString((time.Duration(math.Round(seconds)) * time.Second).String(), "$0 "))
-	if len(units) == 1 || units[1][0] == '0' {
-		return units[0]
-	}
-	return units[0] + " " + units[1]
 }
 
 // label turns OUTCOME_CATCHING_UP into "catching up".

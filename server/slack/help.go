@@ -6,6 +6,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/lagquery/lagquery/internal/timespan"
 )
 
 // help lists the commands, after the mistake that called for it, if there was one.
@@ -35,7 +37,7 @@ func (q question) failure(err error) *message {
 	m := private("No answer").markup(":warning: No answer to " + q.typed())
 	switch problem.Code() {
 	case codes.DeadlineExceeded:
-		m.prose("It took longer than " + span(answerWithin.Seconds()) + ": ask again.")
+		m.prose("It took longer than " + timespan.Format(answerWithin.Seconds()) + ": ask again.")
 	case codes.NotFound, codes.PermissionDenied, codes.InvalidArgument:
 		m.prose(problem.Message())
 		q.suggestVerb(m, "")

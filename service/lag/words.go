@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/lagquery/lagquery/internal/timespan"
 )
 
 // Name makes someone else's text safe for a one-line summary, by quoting it where it needs that.
@@ -42,33 +44,7 @@ func PerSecond(rate float64) string {
 }
 
 // Span writes seconds in their two largest units, as "45s", "4m 10s" or "3d 2h".
-func Span(seconds float64) string {
-	const minute, hour, day, year = 60, 3600, 86400, 365 * 86400
-	if seconds < 0.95 {
-		return strconv.FormatFloat(math.Round(seconds*10)/10, 'f', -1, 64) + "s"
-	}
-	if seconds >= 100*year {
-		return "over a century"
-	}
-	whole := int64(math.Round(seconds))
-	switch {
-	case whole < minute:
-		return fmt.Sprintf("%ds", whole)
-	case whole < hour:
-		return twoUnits(whole/minute, "m", whole%minute, "s")
-	case whole < day:
-		return twoUnits(whole/hour, "h", whole%hour/minute, "m")
-	default:
-		return twoUnits(whole/day, "d", whole%day/hour, "h")
-	}
-}
-
-func twoUnits(large int64, largeUnit string, small int64, smallUnit string) string {
-	if small == 0 {
-		return Count(large) + largeUnit
-	}
-	return Count(large) + largeUnit + " " + Count(small) + smallUnit
-}
+func Span(seconds float64) string { return timespan.Format(seconds) }
 
 // List names the first few items and counts the rest.
 func List[T any](items []T) string { return listOf(items, len(items)) }
