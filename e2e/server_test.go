@@ -32,8 +32,14 @@ type server struct {
 }
 
 func startServer(ctx context.Context, brokers []string, flags ...string) (*server, error) {
-	process, err := testkafka.StartProcess(exec.Command(binary, append([]string{"serve", "--brokers", strings.Join(brokers, ","),
-		"--http-addr", "127.0.0.1:0", "--grpc-addr", "127.0.0.1:0"}, flags...)...))
+	return startServerWith(ctx, brokers, nil, flags...)
+}
+
+func startServerWith(ctx context.Context, brokers, variables []string, flags ...string) (*server, error) {
+	serve := exec.Command(binary, append([]string{"serve", "--brokers", strings.Join(brokers, ","),
+		"--http-addr", "127.0.0.1:0", "--grpc-addr", "127.0.0.1:0"}, flags...)...)
+	serve.Env = append(serve.Environ(), variables...)
+	process, err := testkafka.StartProcess(serve)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,11 @@ func newGateway(conn *direct, guard *guard) (*gateway, error) {
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r, err := g.guard.admitHTTP(r, g.access[r.Method+" "+r.URL.EscapedPath()])
+	g.guard.traceRequest(w, r, g.access[r.Method+" "+r.URL.EscapedPath()], g.serve)
+}
+
+func (g *gateway) serve(w http.ResponseWriter, r *http.Request, rule access) {
+	r, err := g.guard.admitHTTP(r, rule)
 	if err == nil {
 		err = bufferBody(w, r)
 	}

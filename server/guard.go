@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -21,6 +22,8 @@ type guard struct {
 	origins      *http.CrossOriginProtection
 	metrics      *metrics.Metrics
 	log          *slog.Logger
+	// tracer is nil while tracing is off.
+	tracer trace.Tracer
 	// stopping ends when shutdown begins.
 	stopping context.Context
 	stop     context.CancelFunc
@@ -38,7 +41,7 @@ func newGuard(cfg Config) (*guard, error) {
 	stopping, stop := context.WithCancel(context.Background())
 	return &guard{
 		callers: callers, budgets: budgets{limits: cfg.Limits}, wrongTokens: newWrongTokens(),
-		loopbackOnly: cfg.loopbackOnly(), origins: origins, metrics: cfg.Metrics, log: cfg.Logger, stopping: stopping, stop: stop,
+		loopbackOnly: cfg.loopbackOnly(), origins: origins, metrics: cfg.Metrics, log: cfg.Logger, tracer: tracerOf(cfg.Traces), stopping: stopping, stop: stop,
 	}, nil
 }
 

@@ -29,7 +29,7 @@ func withCORS(origins []string, next http.Handler) http.Handler {
 	}
 	return cors.New(cors.Options{
 		AllowedOrigins: origins,
-		AllowedHeaders: []string{"Authorization", "Content-Type", requestIDHeader},
+		AllowedHeaders: []string{"Authorization", "Content-Type", requestIDHeader, traceParentKey, traceStateKey},
 		ExposedHeaders: []string{"Retry-After", requestIDHeader},
 		MaxAge:         preflightSeconds,
 	}).Handler(next)

@@ -76,6 +76,7 @@ func (g *gateway) addAPI() error {
 	}
 	for _, route := range routes {
 		err := g.mux.HandlePath(route.method, route.path, func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+			noteRoute(r, route.path)
 			if err := g.serveCall(w, r, route, path); err != nil {
 				g.writeError(w, r, err)
 			}

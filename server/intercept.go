@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -54,7 +55,7 @@ func (in interceptor) stream(service any, stream grpc.ServerStream, info *grpc.S
 	})
 }
 
-// call gives a call of either kind its request id, its caller, its place within the limits, its metrics and its log line.
+// call gives a call of either kind its request id, its span, its caller, its place within the limits, its metrics and its log line.
 func (in interceptor) call(ctx context.Context, method string, handle func(context.Context, identity) error) error {
 	if openMethods[method] {
 		return handle(authz.With(ctx, authz.Caller{}), identity{})
@@ -65,6 +66,8 @@ func (in interceptor) call(ctx context.Context, method string, handle func(conte
 		ctx = withRequestID(ctx, id)
 		_ = grpc.SetHeader(ctx, metadata.MD{requestIDKey: {id}}) // fails for a direct call, or once the caller has gone
 	}
+	ctx, traced := in.traceCall(ctx, method)
+	defer traced.End()
 
 	who, err := in.identify(ctx)
 	if err == nil {
@@ -72,6 +75,9 @@ func (in interceptor) call(ctx context.Context, method string, handle func(conte
 			defer in.reportPanic(ctx, &err)
 			return handle(authz.With(ctx, who.Caller), who)
 		})
+	}
+	if traced != nil {
+		noteOutcome(trace.SpanFromContext(ctx), who.Name, err)
 	}
 	in.record(ctx, path.Base(method), who.Caller, time.Since(began), err)
 	return err

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 const (
@@ -37,7 +39,7 @@ func notPlain(r rune) bool {
 	return !plain
 }
 
-// LogRequestIDs returns a logger that adds request_id to each line logged with a call's context.
+// LogRequestIDs returns a logger that adds request_id, and any trace_id, to each line logged with a call's context.
 func LogRequestIDs(log *slog.Logger) *slog.Logger {
 	if _, already := log.Handler().(requestIDHandler); already {
 		return log
@@ -51,6 +53,9 @@ func (h requestIDHandler) Handle(ctx context.Context, line slog.Record) error {
 	if id := requestID(ctx); id != "" {
 		line = line.Clone()
 		line.AddAttrs(slog.String("request_id", id))
+		if span := trace.SpanContextFromContext(ctx); span.IsValid() {
+			line.AddAttrs(slog.String("trace_id", span.TraceID().String()))
+		}
 	}
 	return h.Handler.Handle(ctx, line)
 }

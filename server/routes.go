@@ -45,6 +45,7 @@ type route struct {
 
 func (g *gateway) add(r *route) error {
 	serve := func(w http.ResponseWriter, request *http.Request, _ map[string]string) {
+		noteRoute(request, r.path)
 		r.handler.ServeHTTP(w, request)
 	}
 	if r.access == byHeader {

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
@@ -61,6 +62,8 @@ type Config struct {
 	MCP bool
 	// Metrics is a fresh set if nil.
 	Metrics *metrics.Metrics
+	// Traces makes the spans of calls, and of their requests to Kafka. It is otel.GetTracerProvider() if nil.
+	Traces trace.TracerProvider
 	// ExportedLag says whose lag /metrics shows.
 	ExportedLag metrics.LagConfig
 	// Drain, if set, is called once at shutdown to make long calls answer now.

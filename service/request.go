@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lagquery/lagquery/internal/authz"
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -49,7 +50,9 @@ func (s *Service) target(ctx context.Context, request groupRequest) (t target, e
 	if err = mayAskAbout(t.caller, t.query.Group); err != nil {
 		return t, err
 	}
-	t.cluster, err = s.cluster(t.caller, request.GetCluster())
+	if t.cluster, err = s.cluster(t.caller, request.GetCluster()); err == nil {
+		tracing.About(ctx, t.cluster.name, t.query.Group)
+	}
 	return t, err
 }
 

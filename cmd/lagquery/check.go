@@ -15,6 +15,7 @@ import (
 
 	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
 	"github.com/lagquery/lagquery/internal/settings"
+	"github.com/lagquery/lagquery/internal/tracing/otlp"
 	"github.com/lagquery/lagquery/kafkaclient"
 	"github.com/lagquery/lagquery/service"
 	"github.com/lagquery/lagquery/service/lag"
@@ -37,6 +38,9 @@ func newCheckCommand() *cobra.Command {
 				return err
 			}
 			if err := s.CheckForServing(); err != nil {
+				return err
+			}
+			if err := otlp.Check(); err != nil {
 				return err
 			}
 			if only != "" {

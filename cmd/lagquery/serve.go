@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lagquery/lagquery/internal/settings"
+	"github.com/lagquery/lagquery/internal/tracing/otlp"
 	"github.com/lagquery/lagquery/server"
 	"github.com/lagquery/lagquery/server/metrics"
 	"github.com/lagquery/lagquery/service"
@@ -45,6 +46,12 @@ func serve(ctx context.Context, s settings.Settings, stderr io.Writer, listening
 		return err
 	}
 
+	traces, flushTraces, err := otlp.Start(currentVersion(), log)
+	if err != nil {
+		return err
+	}
+	defer flushTraces()
+
 	limitMemory(log, memlimit.FromCgroup)
 	counters := metrics.New()
 	api, closeService, err := newService(s, counters)
@@ -57,7 +64,7 @@ func serve(ctx context.Context, s settings.Settings, stderr io.Writer, listening
 	srv, err := server.Listen(server.Config{
 		HTTPAddr: s.HTTPAddr, GRPCAddr: s.GRPCAddr,
 		TLS: s.Access.TLS, Auth: s.Access.Auth, Anonymous: s.Anonymous, Limits: s.Access.Limits, CORSOrigins: s.Access.CORSOrigins,
-		Offsets: api, Metrics: counters, ExportedLag: s.Monitoring.Exported(), Slack: s.Access.Slack, MCP: s.MCP, Drain: api.Drain, Logger: log,
+		Offsets: api, Metrics: counters, Traces: traces, ExportedLag: s.Monitoring.Exported(), Slack: s.Access.Slack, MCP: s.MCP, Drain: api.Drain, Logger: log,
 	}, api)
 	if err != nil {
 		return explainListenError(err)

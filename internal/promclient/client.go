@@ -13,9 +13,11 @@ import (
 	"github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
+	"go.opentelemetry.io/otel/propagation"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lagquery/lagquery/internal/authz"
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -57,7 +59,9 @@ func patience(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, wait, fmt.Errorf("it did not answer within %v", wait.Round(10*time.Millisecond)))
 }
 
-func (c *Client) queryRange(ctx context.Context, query string, over promv1.Range) (model.Matrix, error) {
+func (c *Client) queryRange(ctx context.Context, query string, over promv1.Range) (_ model.Matrix, err error) {
+	traced := tracing.Begin(ctx, "prometheus", "query_range", c.config.URL.Host)
+	defer func() { traced.End(outcomeOf(err)) }()
 	if c.turns.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -85,6 +89,13 @@ func (c *Client) queryRange(ctx context.Context, query string, over promv1.Range
 	return matrix, nil
 }
 
+func outcomeOf(err error) tracing.Outcome {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return tracing.Outcome{Abandoned: err != nil}
+	}
+	return tracing.Outcome{Failure: err.Error()}
+}
+
 var errNotPrometheus = errors.New("the answer is not that of its query API: check the url in the cluster's settings")
 
 // explain leaves out the URL, and any secret that a proxy's error may repeat.
@@ -109,12 +120,13 @@ func (c *Client) explain(ctx context.Context, err error, token string) error {
 	return fmt.Errorf("%.300s", text)
 }
 
-// transport adds the token, and bounds what is read.
+// transport adds the token and the trace, and bounds what is read.
 type transport struct{ token string }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	propagation.TraceContext{}.Inject(request.Context(), propagation.HeaderCarrier(request.Header))
 	if t.token != "" {
-		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+t.token)
 	}
 	response, err := api.DefaultRoundTripper.RoundTrip(request)

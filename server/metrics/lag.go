@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -29,7 +30,7 @@ type LagConfig struct {
 // a reading that is under way for another with the same scope and timeout.
 func Lag(cfg LagConfig, api lagv1.LagServiceClient) Source {
 	reader := lagReader{cfg, api}
-	var readings merge.Runs[string, struct{}, families]
+	var readings merge.Runs[string, struct{}, reading]
 	return func(ctx context.Context) prometheus.Collector {
 		if len(cfg.Groups) == 0 {
 			return families{}
@@ -41,9 +42,20 @@ func Lag(cfg LagConfig, api lagv1.LagServiceClient) Source {
 		defer stop()
 		// It fails only for a scraper that has gone.
 		read, _ := readings.Do(present, key, merge.Terms{Late: true, Deadline: deadline}, struct{}{},
-			func(ctx context.Context, _ []struct{}) families { return reader.readAll(ctx) })
-		return read
+			func(ctx context.Context, _ []struct{}) reading {
+				return reading{reader.readAll(ctx), trace.SpanContextFromContext(ctx)}
+			})
+		if own := trace.SpanFromContext(ctx); !own.SpanContext().Equal(read.within) {
+			own.AddLink(trace.Link{SpanContext: read.within})
+		}
+		return read.families
 	}
+}
+
+// reading has its calls in the trace of one scrape. The others that share it link to that one.
+type reading struct {
+	families families
+	within   trace.SpanContext
 }
 
 // untilCancelled outlasts ctx's deadline, at which a reading stops and hands over what it has.
