@@ -101,6 +101,7 @@ linters:
             - github.com/lagquery/lagquery/gen
             - github.com/lagquery/lagquery/internal/ongoing
             - github.com/lagquery/lagquery/internal/tracing$
+            - github.com/lagquery/lagquery/internal/pasted
             - github.com/lagquery/lagquery/kafkaclient/
             - github.com/lagquery/lagquery/service/lag
           deny:

@@ -87,7 +87,7 @@ func asClient(cmd *cobra.Command, ask func(context.Context, client, output) erro
 		if err := settings.CheckVariables(os.Environ()); err != nil {
 			return err
 		}
-		c, closeClient, err := connect(cmd.Flags())
+		c, closeClient, err := connect(cmd.Flags(), cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}

@@ -34,6 +34,7 @@ func newCheckCommand() *cobra.Command {
 		Example: "  lagquery check --config lagquery.yaml\n  lagquery check --kafka-properties client.properties orders-service",
 		RunE: func(cmd *cobra.Command, groups []string) error {
 			s, err := settings.Load(cmd.Flags())
+			printWarnings(cmd.ErrOrStderr(), s.Warnings)
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"time"
 
@@ -31,8 +32,9 @@ type client interface {
 	ResetOffsets(context.Context, *lagv1.ResetOffsetsRequest) (*lagv1.ResetOffsetsResponse, error)
 }
 
-func connect(flags *pflag.FlagSet) (c client, closeClient func(), err error) {
+func connect(flags *pflag.FlagSet, stderr io.Writer) (c client, closeClient func(), err error) {
 	to, err := settings.LoadDestination(flags)
+	printWarnings(stderr, to.Warnings)
 	if err != nil {
 		return nil, nil, err
 	}

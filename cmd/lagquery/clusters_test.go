@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"strings"
 	"testing"
 
@@ -12,7 +13,7 @@ func TestAVariableDoesNotAllowResetsOnAFilesCluster(t *testing.T) {
 	t.Setenv("LAGQUERY_BROKERS", silentAddress(t))
 	flags := newWaitCommand().Flags()
 	must(t, flags.Parse([]string{"--config", writeFile(t, "clusters: [{name: prod, brokers: '"+silentAddress(t)+"'}]")}))
-	c, closeClient, err := connect(flags)
+	c, closeClient, err := connect(flags, io.Discard)
 	must(t, err)
 	defer closeClient()
 	_, err = c.ResetOffsets(authz.With(t.Context(), authz.Unrestricted("operator", authz.Admin)), &lagv1.ResetOffsetsRequest{Group: "g"})

@@ -18,7 +18,7 @@ func newDemoCommand() *cobra.Command {
 		Short: "Serve an embedded Kafka cluster with live groups to ask about",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := settings.Load(cmd.Flags())
+			s, err := loadForServing(cmd)
 			if err != nil {
 				return err
 			}

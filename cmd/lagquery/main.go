@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
+	"github.com/lagquery/lagquery/internal/settings"
 )
 
 func main() {
@@ -59,6 +60,9 @@ func newRootCommand() *cobra.Command {
 		Short:         "How far behind a Kafka consumer group is, when it will catch up, and why it is stalled",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		PersistentPreRun: func(cmd *cobra.Command, args []string) {
+			printWarnings(cmd.ErrOrStderr(), settings.WarnOfArguments(args))
+		},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())

@@ -26,7 +26,7 @@ func newServeCommand() *cobra.Command {
 		Example: "  lagquery serve --brokers localhost:9092\n  lagquery serve --config lagquery.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := settings.Load(cmd.Flags())
+			s, err := loadForServing(cmd)
 			if err != nil {
 				return err
 			}

@@ -28,6 +28,8 @@ type Cluster struct {
 	// With a propertiesFile, security is what that held at start-up.
 	security       security.Config
 	propertiesFile string
+	// warnings are about that file.
+	warnings []string
 	// prometheus has no URL unless the settings name one.
 	prometheus       promclient.Config
 	prometheusOrigin string
@@ -49,10 +51,8 @@ func (from sources) replacesClusters() bool {
 	return from.values.IsSet(brokersKey) || from.values.GetString(propertiesKey) != ""
 }
 
-func (from sources) overrideClusters(listed []Cluster) ([]Cluster, error) {
-	if !from.replacesClusters() {
-		return listed, nil
-	}
+// defaultCluster is the one that flags or variables give.
+func (from sources) defaultCluster() (Cluster, error) {
 	c := Cluster{Name: "default", propertiesFile: from.values.GetString(propertiesKey)}
 	if from.values.IsSet(brokersKey) {
 		c.Origin = from.origin(brokersKey)
@@ -60,14 +60,14 @@ func (from sources) overrideClusters(listed []Cluster) ([]Cluster, error) {
 	}
 	if c.propertiesFile == "" {
 		if c.prefixes != (properties.Prefixes{}) {
-			return nil, fmt.Errorf("%s: the prefix alone secures nothing: add --kafka-properties, with security.protocol=%s in the file", c.Origin, c.prefixes.Protocol())
+			return c, fmt.Errorf("%s: the prefix alone secures nothing: add --kafka-properties, with security.protocol=%s in the file", c.Origin, c.prefixes.Protocol())
 		}
-		return []Cluster{c}, nil
+		return c, nil
 	}
 	if err := c.readProperties(from.flagged(propertiesKey) && !from.flagged(brokersKey)); err != nil {
-		return nil, fmt.Errorf("%s: %w", from.origin(propertiesKey), err)
+		return c, fmt.Errorf("%s: %w", from.origin(propertiesKey), err)
 	}
-	return []Cluster{c}, nil
+	return c, nil
 }
 
 func (c *Cluster) setBrokers(lists ...string) {
@@ -77,7 +77,7 @@ func (c *Cluster) setBrokers(lists ...string) {
 // readProperties checks the file, and takes its brokers if they come first or no others are set.
 func (c *Cluster) readProperties(comesFirst bool) error {
 	client, err := properties.Read(c.propertiesFile)
-	if err != nil {
+	if c.warnings = client.Warnings; err != nil {
 		return err
 	}
 	if c.security = client.Security; len(c.Brokers) == 0 || comesFirst && len(client.Brokers) > 0 {

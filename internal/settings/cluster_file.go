@@ -17,7 +17,7 @@ func (f *settingsFile) readClusters(key string, list *yaml.Node) error {
 	earlier := clusterNames{taken: map[string]bool{}}
 	for _, item := range list.Content {
 		c, err := f.readCluster(unalias(item))
-		if err != nil {
+		if f.warnings = append(f.warnings, c.warnings...); err != nil {
 			return err
 		}
 		if err := earlier.add(c); err != nil {

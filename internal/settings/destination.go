@@ -19,6 +19,8 @@ const (
 type Destination struct {
 	Server *Server
 	Direct Settings
+	// Warnings come with an error too.
+	Warnings []string
 }
 
 // Server is a lagquery server, with what a command shows it.
@@ -57,13 +59,13 @@ func LoadDestination(flags *pflag.FlagSet) (Destination, error) {
 	}
 	if !direct {
 		server, err := from.server()
-		return Destination{Server: server}, err
+		return Destination{Server: server, Warnings: from.warnings}, err
 	}
 	s, err := Load(flags)
 	if err == nil && from.replacesClusters() {
 		s.Clusters[0].AllowReset = true // it is the operator's own connection, which Kafka's ACLs govern
 	}
-	return Destination{Direct: s}, err
+	return Destination{Direct: s, Warnings: s.Warnings}, err
 }
 
 // asksKafkaDirectly lets a flag for one way beat a variable for the other.

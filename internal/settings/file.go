@@ -20,7 +20,8 @@ type settingsFile struct {
 	access     Access
 	monitoring Monitoring
 	// values holds the checked text of each option that the file sets.
-	values map[string]any
+	values   map[string]any
+	warnings []string
 	// subjects has those of the certificates so far.
 	subjects map[string]bool
 	// keyOf has the key of each value that has been reached, for errors.
@@ -39,6 +40,7 @@ func parseSettingsFile(path string, text []byte) (*settingsFile, error) {
 	if err := f.refuseCustomTags(root); err != nil {
 		return f, err
 	}
+	f.cleanNodes("the file", root)
 	keys := readers{
 		"clusters": f.readClusters, "tls": f.readListenerTLS, "auth": f.readAuth, "limits": f.readLimits,
 		"cors_origins": f.listInto(&f.access.CORSOrigins, parseWebOrigin), "slack": f.readSlack,

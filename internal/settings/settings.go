@@ -5,6 +5,7 @@ package settings
 import (
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -28,9 +29,12 @@ type Settings struct {
 	ShowKeys         bool
 	Access           Access
 	Monitoring       Monitoring
+	// Warnings name likely mistakes that do not stop start-up.
+	Warnings []string
 }
 
 // Load reads the settings that a command has flags for. Flags beat variables, which beat the file.
+// With an error, only the warnings count: one may be its cause.
 func Load(flags *pflag.FlagSet) (Settings, error) {
 	if err := CheckVariables(os.Environ()); err != nil {
 		return Settings{}, err
@@ -40,11 +44,15 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		return Settings{}, err
 	}
 	s, err := from.readFile()
+	s.Warnings = slices.Concat(from.warnings, s.Warnings)
 	if err != nil {
-		return Settings{}, err
+		return s, err
 	}
-	if s.Clusters, err = from.overrideClusters(s.Clusters); err != nil {
-		return Settings{}, err
+	if from.replacesClusters() {
+		c, err := from.defaultCluster()
+		if s.Clusters, s.Warnings = []Cluster{c}, append(s.Warnings, c.warnings...); err != nil {
+			return s, err
+		}
 	}
 	return s, from.applyOptions(&s)
 }

@@ -134,7 +134,7 @@ func TestMistakesInTheFileNameTheLineTheKeyAndTheFix(t *testing.T) {
 		"logLevel: info":                    `:1: unknown key "logLevel": did you mean log_level?`,
 		"users:":                            `:1: unknown key "users": remove it, or use one of alerts, anonymous, auth, clusters,`,
 		"linger: 30":                        ":1: linger: 30 has no unit: write 30s",
-		"linger: 5 months":                 `:1: linger: "5 months" is not a duration`,
+		"linger: 5 months":                  `:1: linger: "5 months" is not a duration`,
 		"linger: 0s":                        ":1: linger: must be above zero",
 		"linger:":                           ":1: linger has no value",
 		"linger: [1s]":                      ":1: linger takes one value",

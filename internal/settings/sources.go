@@ -16,13 +16,15 @@ const (
 	brokersKey = "brokers"
 )
 
-func flagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
-func envName(key string) string  { return envPrefix + "_" + strings.ToUpper(key) }
+func flagName(key string) string        { return strings.ReplaceAll(key, "_", "-") }
+func keyOfFlag(flag *pflag.Flag) string { return strings.ReplaceAll(flag.Name, "-", "_") }
+func envName(key string) string         { return envPrefix + "_" + strings.ToUpper(key) }
 
 // sources is the flags, variables and file of one command, in that order of precedence.
 type sources struct {
-	flags  *pflag.FlagSet
-	values *viper.Viper
+	flags    *pflag.FlagSet
+	values   *viper.Viper
+	warnings []string
 }
 
 // bindSources reads only the variables that the command has flags for.
@@ -30,10 +32,12 @@ func bindSources(flags *pflag.FlagSet) (sources, error) {
 	values := viper.New()
 	var err error
 	flags.VisitAll(func(flag *pflag.Flag) {
-		key := strings.ReplaceAll(flag.Name, "-", "_")
+		key := keyOfFlag(flag)
 		err = errors.Join(err, values.BindPFlag(key, flag), values.BindEnv(key, envName(key)))
 	})
-	return sources{flags: flags, values: values}, err
+	from := sources{flags: flags, values: values, warnings: miscasedVariables(os.Environ())}
+	from.cleanValues()
+	return from, err
 }
 
 // readFile returns the settings that only a file can hold, and adds the rest to the sources.
@@ -47,9 +51,9 @@ func (from sources) readFile() (Settings, error) {
 	}
 	file, err := parseSettingsFile(from.values.GetString(configKey), text)
 	if err != nil {
-		return Settings{}, err
+		return Settings{Warnings: file.warnings}, explainPasted(err, text)
 	}
-	return Settings{Clusters: file.clusters, Access: file.access, Monitoring: file.monitoring}, from.values.MergeConfigMap(file.values)
+	return Settings{Warnings: file.warnings, Clusters: file.clusters, Access: file.access, Monitoring: file.monitoring}, from.values.MergeConfigMap(file.values)
 }
 
 func (from sources) applyOptions(s *Settings) error {

@@ -2,9 +2,12 @@ package settings
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/lagquery/lagquery/internal/pasted"
 )
 
 // notOurs matches the tests' variables, and those that Kubernetes injects for a Service named
@@ -13,13 +16,7 @@ var notOurs = regexp.MustCompile(`^LAGQUERY_(TEST_|PORT|SERVICE_|\w+_SERVICE_(HO
 
 // CheckVariables refuses a LAGQUERY_* variable that is no setting.
 func CheckVariables(environ []string) error {
-	known := []string{envName(configKey), envName(brokersKey), envName(propertiesKey), envName(serverKey)}
-	for _, key := range serverOnlyKeys {
-		known = append(known, envName(key))
-	}
-	for _, o := range options {
-		known = append(known, envName(o.key))
-	}
+	known := variableNames()
 	for _, entry := range environ {
 		name, _, _ := strings.Cut(entry, "=")
 		if strings.HasPrefix(name, envPrefix+"_") && !slices.Contains(known, name) && !notOurs.MatchString(entry) {
@@ -27,4 +24,33 @@ func CheckVariables(environ []string) error {
 		}
 	}
 	return nil
+}
+
+// miscasedVariables warns of such as lagquery_tls. It is no error, as a script may have its own use for the name.
+func miscasedVariables(environ []string) (warnings []string) {
+	known := variableNames()
+	for _, entry := range environ {
+		name, _, _ := strings.Cut(entry, "=")
+		meant := strings.ToUpper(strings.ReplaceAll(pasted.Clean(name), "-", "_"))
+		if slices.Contains(known, meant) && os.Getenv(meant) == "" && name != meant {
+			warnings = append(warnings, fmt.Sprintf("the variable %+q is ignored: did you mean %s?", name, meant))
+		}
+	}
+	return warnings
+}
+
+// variableKeys are those of every command.
+func variableKeys() []string {
+	keys := slices.Concat([]string{configKey, brokersKey, propertiesKey, serverKey}, serverOnlyKeys)
+	for _, o := range options {
+		keys = append(keys, o.key)
+	}
+	return keys
+}
+
+func variableNames() (names []string) {
+	for _, key := range variableKeys() {
+		names = append(names, envName(key))
+	}
+	return names
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/lagquery/lagquery/internal/pasted"
 )
 
 // jaas is one login module with its options.
@@ -15,12 +17,12 @@ type jaas struct {
 }
 
 const (
-	jaasGap   = `(?:\s|//[^\n]*|/\*(?s:.*?)\*/)*`
+	jaasGap   = `(?:[\s\p{Zs}]|//[^\n]*|/\*(?s:.*?)\*/)*`
 	jaasValue = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;"']+`
 )
 
 var (
-	jaasHead   = regexp.MustCompile(`^` + jaasGap + `([\w.$]+)\s+((?i:required|requisite|sufficient|optional))`)
+	jaasHead   = regexp.MustCompile(`^` + jaasGap + `([\w.$]+)[\s\p{Zs}]+((?i:required|requisite|sufficient|optional))`)
 	jaasOption = regexp.MustCompile(`^` + jaasGap + `([\w.$-]+)\s*=\s*(` + jaasValue + `)`)
 	jaasEnd    = regexp.MustCompile(`^` + jaasGap + `;` + jaasGap + `$`)
 	jaasEscape = regexp.MustCompile(`\\(?:[0-3][0-7]{2}|[0-7]{1,2}|.)`)
@@ -38,7 +40,7 @@ func parseJAAS(text string) (jaas, error) {
 		if option == nil {
 			return jaas{}, errors.New(`write one module with options as name="value" in straight quotes, \ at the end of each line but the last, and a final ;`)
 		}
-		if strings.ContainsAny(string([]rune(option[2])[:1]), "“”‘’") {
+		if strings.ContainsAny(string([]rune(option[2])[:1]), pasted.CurlyQuotes) {
 			return jaas{}, errors.New("a value has curly quotes: write straight ones")
 		}
 		parsed.options[option[1]] = unquote(option[2])

@@ -2,7 +2,12 @@ package properties
 
 import "github.com/lagquery/lagquery/kafkaclient/security"
 
-const jaasKey = "sasl.jaas.config"
+const (
+	protocolKey     = "security.protocol"
+	jaasKey         = "sasl.jaas.config"
+	hostCheckKey    = "ssl.endpoint.identification.algorithm"
+	verificationKey = "enable.ssl.certificate.verification"
+)
 
 // In each table Java's names come first, and then librdkafka's.
 var tlsProperties = map[string]security.Key{

@@ -21,6 +21,8 @@ type Client struct {
 	Brokers  []string
 	Prefixes Prefixes
 	Security security.Config
+	// Warnings name the lines that are likely mistakes. Read gives them with an error too, as they may be its cause.
+	Warnings []string
 }
 
 // Read reads a file. Paths in it are relative to its folder.
@@ -29,27 +31,42 @@ func Read(path string) (Client, error) {
 	if err != nil {
 		return Client{}, err
 	}
-	entries, err := parse(path, content)
-	if err != nil {
+	f := &file{path: path, config: security.Config{}}
+	if err := f.readEntries(decode(content)); err != nil {
 		return Client{}, err
 	}
-	f := &file{path: path, entries: entries, config: security.Config{}}
 	name := serversKey
-	if entries[name].value == "" {
+	if f.entries[name].value == "" {
 		name = librdkafkaServersKey
 	}
-	servers := entries[name].value
+	servers := f.entries[name].value
 	if strings.Contains(servers, "=") { // what follows may be a password
 		return Client{}, fmt.Errorf("%s: another setting has run into its value: remove the backslash that ends its line", f.origin(name))
 	}
 	err = cmp.Or(refuseProviders(servers, f.origin(name)), f.readSecurity(servers))
-	return Client{Brokers: SplitBrokers(servers), Prefixes: PrefixesOf(servers), Security: f.config}, err
+	f.warnOfIgnored()
+	return Client{Brokers: SplitBrokers(servers), Prefixes: PrefixesOf(servers), Security: f.config, Warnings: f.warnings}, err
 }
 
 type file struct {
-	path    string
-	entries map[string]entry
-	config  security.Config
+	path     string
+	entries  map[string]entry
+	config   security.Config
+	warnings []string
+}
+
+func (f *file) warn(format string, args ...any) {
+	f.warnings = append(f.warnings, fmt.Sprintf(format, args...))
+}
+
+func (f *file) readEntries(text string) (err error) {
+	if f.entries, err = parse(f.path, text, isLibrdkafkas(text)); err != nil || !f.respellsProtocol() {
+		return err
+	}
+	// The keys that tell the dialect are likely respelt too.
+	f.entries, err = parse(f.path, text, isLibrdkafkas(strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(text))))
+	f.adoptSpellings()
+	return err
 }
 
 func (f *file) origin(name string) string {
@@ -60,8 +77,7 @@ func (f *file) origin(name string) string {
 }
 
 func (f *file) readSecurity(servers string) error {
-	const name = "security.protocol"
-	protocol := f.entries[name].value
+	protocol := f.entries[protocolKey].value
 	if prefix := protocolPrefix.FindStringSubmatch(servers); prefix != nil {
 		protocol = cmp.Or(protocol, prefix[1])
 	}
@@ -77,7 +93,7 @@ func (f *file) readSecurity(servers string) error {
 	case "SASL_SSL":
 		return cmp.Or(f.readTLS(), f.readSASL())
 	default:
-		return fmt.Errorf("%s: write PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL, with no quotes or comment", f.origin(name))
+		return fmt.Errorf("%s: write PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL, with no quotes or comment", f.origin(protocolKey))
 	}
 }
 
@@ -92,14 +108,12 @@ func (f *file) checkNothingSecured() error {
 }
 
 func (f *file) readTLS() error {
-	f.config[security.TLS] = security.Setting{Origin: f.origin("security.protocol")}
-	const hostCheck = "ssl.endpoint.identification.algorithm"
-	if e, found := f.entries[hostCheck]; found && slices.Contains([]string{"", `""`, "none"}, strings.ToLower(e.value)) {
-		f.config[security.SkipHostNameCheck] = security.Setting{Text: "true", Origin: f.origin(hostCheck)}
+	f.config[security.TLS] = security.Setting{Origin: f.origin(protocolKey)}
+	if e, found := f.entries[hostCheckKey]; found && slices.Contains([]string{"", `""`, "none"}, strings.ToLower(e.value)) {
+		f.config[security.SkipHostNameCheck] = security.Setting{Text: "true", Origin: f.origin(hostCheckKey)}
 	}
-	const verification = "enable.ssl.certificate.verification"
-	if strings.EqualFold(f.entries[verification].value, "false") {
-		return fmt.Errorf("%s: certificates are always verified: remove it, and set ssl.ca.location", f.origin(verification))
+	if strings.EqualFold(f.entries[verificationKey].value, "false") {
+		return fmt.Errorf("%s: certificates are always verified: remove it, and set ssl.ca.location", f.origin(verificationKey))
 	}
 	if err := f.copyProperties(tlsProperties); err != nil {
 		return err
@@ -146,6 +160,11 @@ func (f *file) readJAAS() error {
 	}
 	var extensions []string
 	for _, name := range slices.Sorted(maps.Keys(login.options)) {
+		if meant := meantAs(name, slices.Sorted(maps.Keys(jaasOptions))); meant != "" {
+			f.warn("%s: %q is ignored: did you mean %s?", origin, name, meant)
+		} else if jaasOptions[name] != "" {
+			f.warnOfValue(origin+": "+name, login.options[name])
+		}
 		if extension, found := strings.CutPrefix(name, "extension_"); found {
 			extensions = append(extensions, extension+"="+login.options[name])
 		} else if name == "awsRoleAccessKeyId" {

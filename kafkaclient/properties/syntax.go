@@ -23,10 +23,12 @@ var (
 	javaKey       = regexp.MustCompile(`(?m)^\s*(sasl\.jaas\.config|ssl\.truststore\.)`)
 )
 
+func isLibrdkafkas(text string) bool {
+	return librdkafkaKey.MatchString(text) && !javaKey.MatchString(text)
+}
+
 // parse reads either dialect. Of two lines with one key the later wins, as in both.
-func parse(path string, content []byte) (map[string]entry, error) {
-	text := decode(content)
-	literal := librdkafkaKey.MatchString(text) && !javaKey.MatchString(text)
+func parse(path string, text string, literal bool) (map[string]entry, error) {
 	entries := map[string]entry{}
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
