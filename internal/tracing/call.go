@@ -15,10 +15,11 @@ import (
 )
 
 const (
-	// A gate or a stream makes requests for as long as it lasts, so a call shows only its first MaxRequests.
-	MaxRequests = 500
-	// MaxNotable more are shown if they failed or were slow.
-	MaxNotable  = 100
+	// A gate or a stream makes requests for as long as it lasts, so a call shows only the first of each
+	// name. One limit for all would let its polling crowd out the rare requests at its end.
+	maxOfAName = 100
+	// maxNotable more are shown if they failed or were slow.
+	maxNotable  = 100
 	slowRequest = time.Second
 )
 
@@ -31,7 +32,8 @@ type Call struct {
 	tracer trace.Tracer
 	span   trace.Span
 	// The waiter's lock guards these.
-	shown, omitted int
+	shown                 map[string]int
+	all, notable, omitted int
 }
 
 // Start gives a call its span.
@@ -43,7 +45,7 @@ func Start(ctx context.Context, tracer trace.Tracer, name string, options ...tra
 	if !span.IsRecording() {
 		return ctx, nil
 	}
-	call := &Call{tracer: tracer, span: span}
+	call := &Call{tracer: tracer, span: span, shown: map[string]int{}}
 	call.waiter.call = call
 	return call.waiter.Attach(ctx), call
 }
@@ -59,7 +61,7 @@ func (c *Call) End() {
 		c.write(r, Outcome{Abandoned: true})
 	}
 	c.waiter.call, c.waiter.open = nil, nil
-	c.span.SetAttributes(attribute.Int("lagquery.requests", c.shown+c.omitted))
+	c.span.SetAttributes(attribute.Int("lagquery.requests", c.all))
 	if c.omitted > 0 {
 		c.span.SetAttributes(attribute.Int("lagquery.requests_omitted", c.omitted))
 	}
@@ -67,15 +69,15 @@ func (c *Call) End() {
 }
 
 func (c *Call) write(r *Request, how Outcome) {
-	limit := MaxRequests
-	if how.Failure != "" || time.Since(r.began) >= slowRequest {
-		limit += MaxNotable
-	}
-	if c.shown >= limit {
+	switch c.all++; {
+	case c.shown[r.name] < maxOfAName:
+		c.shown[r.name]++
+	case c.notable < maxNotable && (how.Failure != "" || time.Since(r.began) >= slowRequest):
+		c.notable++
+	default:
 		c.omitted++
 		return
 	}
-	c.shown++
 	_, span := c.tracer.Start(trace.ContextWithSpan(context.Background(), c.span), r.system+" "+r.name,
 		trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(r.began), trace.WithAttributes(r.attributes(how)...))
 	if how.Failure != "" {

@@ -121,21 +121,23 @@ func TestWorkThatOutlastsItsCallAddsNothingAfterIt(t *testing.T) {
 	}
 }
 
-func TestALongCallKeepsRoomForWhatWentWrong(t *testing.T) {
+func TestALongCallKeepsRoomForWhatIsRareOrWentWrong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCaller(t.Context())
-		for range MaxRequests + 7 {
-			begin(c.ctx, "Sound").End(Outcome{})
+		for range maxOfAName + 7 {
+			begin(c.ctx, "ListOffsets").End(Outcome{})
 		}
-		slow := begin(c.ctx, "Slow")
+		slow := begin(c.ctx, "ListOffsets")
 		time.Sleep(slowRequest)
 		slow.End(Outcome{})
-		for range MaxNotable + 2 {
-			begin(c.ctx, "Failed").End(Outcome{Failure: "refused"})
+		for range maxNotable + 2 {
+			begin(c.ctx, "ListOffsets").End(Outcome{Failure: "refused"})
 		}
-		c.want(t, slices.Concat(slices.Repeat([]string{"kafka Sound"}, MaxRequests), []string{"kafka Slow"},
-			slices.Repeat([]string{"kafka Failed: refused"}, MaxNotable-1))...)
-		if got := c.spans.Ended()[MaxRequests+MaxNotable].Attributes(); !slices.Contains(got, attribute.Int("lagquery.requests_omitted", 10)) {
+		begin(c.ctx, "DescribeProducers").End(Outcome{})
+		c.want(t, slices.Concat(slices.Repeat([]string{"kafka ListOffsets"}, maxOfAName+1),
+			slices.Repeat([]string{"kafka ListOffsets: refused"}, maxNotable-1), []string{"kafka DescribeProducers"})...)
+		spans := c.spans.Ended()
+		if got := spans[len(spans)-1].Attributes(); !slices.Contains(got, attribute.Int("lagquery.requests_omitted", 10)) {
 			t.Errorf("the call has %v, want 10 requests omitted", got)
 		}
 	})
