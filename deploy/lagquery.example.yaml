@@ -108,6 +108,17 @@ auth:
       role: read
       clusters: [prod]
       groups: ["*"]
+  oidc:                                   # issuers of identity tokens
+    - issuer: https://kubernetes.default.svc.cluster.local   # their iss claim, to the letter
+      audience: lagquery                  # their aud claim
+      ca_file: kubernetes-ca.crt          # only for an issuer with an authority of its own
+      token_file: kubernetes.token        # only for one that shows its keys to no stranger
+      rules:                              # the first that matches names the caller; none is a refusal
+        - name: orders-scaler
+          claims: {sub: "system:serviceaccount:shop:*"}   # all must match: a value, a glob, or one of a list
+          role: read
+          clusters: [prod]
+          groups: ["orders-*"]
 
 # For each caller, on each replica.
 limits:

@@ -80,7 +80,7 @@ func (s *server) stop(ctx context.Context) error {
 		return err
 	}
 	httpClient.CloseIdleConnections()
-	return s.process.Stop(ctx, syscall.SIGTERM)
+	return s.process.Stop(ctx, syscall.SIGINT) // SIGTERM would wait out the shutdown delay
 }
 
 // ownServer starts a server that has not yet been asked anything, for one test.

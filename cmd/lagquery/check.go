@@ -29,8 +29,8 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [GROUP...]",
 		Short: "Check the settings, the connection to each cluster, and the permissions there",
-		Long: "Check the settings, the connection to each cluster, and the permissions there. It writes nothing to Kafka.\n\n" +
-			"Exits with 0 if every cluster can be used, 1 if one cannot or a named group cannot be read, and 2 for bad settings.",
+		Long: "Check the settings, the connection to each cluster, and the permissions there, and each issuer of identity tokens.\nIt writes nothing to Kafka.\n\n" +
+			"Exits with 0 if every cluster and issuer can be used, 1 if one cannot or a named group cannot be read, and 2 for bad settings.",
 		Example: "  lagquery check --config lagquery.yaml\n  lagquery check --kafka-properties client.properties orders-service",
 		RunE: func(cmd *cobra.Command, groups []string) error {
 			s, err := settings.Load(cmd.Flags())
@@ -49,7 +49,7 @@ func newCheckCommand() *cobra.Command {
 					return fmt.Errorf("--cluster: %w", err)
 				}
 			}
-			return checkClusters(cmd.Context(), s, groups, cmd.OutOrStdout())
+			return runCheckups(cmd.Context(), s, groups, cmd.OutOrStdout())
 		},
 	}
 	cmd.Flags().StringVar(&only, "cluster", "", "check only the cluster with this `name`")
@@ -58,7 +58,7 @@ func newCheckCommand() *cobra.Command {
 	return cmd
 }
 
-func checkClusters(ctx context.Context, s settings.Settings, groups []string, out io.Writer) error {
+func runCheckups(ctx context.Context, s settings.Settings, groups []string, out io.Writer) error {
 	var checkups []*checkup
 	for _, c := range s.Clusters {
 		prometheus, err := c.NewPrometheus()
@@ -76,6 +76,11 @@ func checkClusters(ctx context.Context, s settings.Settings, groups []string, ou
 	for _, c := range checkups {
 		running.Go(func() { c.run(ctx, groups) })
 	}
+	for _, issuer := range s.Access.Auth.Issuers {
+		c := &checkup{}
+		checkups = append(checkups, c)
+		running.Go(func() { c.runOnIssuer(ctx, issuer) })
+	}
 	running.Wait()
 	var outcome error
 	for _, c := range checkups {
@@ -87,7 +92,7 @@ func checkClusters(ctx context.Context, s settings.Settings, groups []string, ou
 	return outcome
 }
 
-// checkup is the report on one cluster.
+// checkup is the report on one cluster, or on one issuer.
 type checkup struct {
 	cluster    settings.Cluster
 	kafka      *kafkaclient.Client

@@ -70,9 +70,11 @@ func dialOptions(transport credentials.TransportCredentials, intercept grpc.Unar
 
 // remote is a server, reached over gRPC.
 type remote struct {
-	api            lagv1.LagServiceClient
-	offsets        lagv1.OffsetServiceClient
-	address, token string
+	api     lagv1.LagServiceClient
+	offsets lagv1.OffsetServiceClient
+	address string
+	// token is nil if there is none.
+	token func() string
 }
 
 func (r remote) intercept(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
@@ -80,10 +82,10 @@ func (r remote) intercept(ctx context.Context, method string, req, reply any, co
 }
 
 func (r remote) authorize(ctx context.Context) context.Context {
-	if r.token == "" {
+	if r.token == nil {
 		return ctx
 	}
-	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+r.token)
+	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+r.token())
 }
 
 func (r remote) GetGroupLag(ctx context.Context, req *lagv1.GetGroupLagRequest) (*lagv1.GroupLag, error) {

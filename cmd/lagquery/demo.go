@@ -26,6 +26,9 @@ func newDemoCommand() *cobra.Command {
 		},
 	}
 	settings.AddOptionFlags(cmd.Flags())
+	delay := cmd.Flags().Lookup("shutdown-delay") // no load balancer stands before a demo
+	delay.DefValue = "0s"
+	_ = delay.Value.Set(delay.DefValue) // it takes any text
 	return cmd
 }
 

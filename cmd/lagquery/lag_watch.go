@@ -89,7 +89,18 @@ type lagSink struct {
 func (s lagSink) Context() context.Context          { return s.ctx }
 func (s lagSink) Send(answer *lagv1.GroupLag) error { return s.show(answer) }
 
+// WatchGroupLag opens the stream again if its token expires and the file has another by then.
 func (r remote) WatchGroupLag(request *lagv1.WatchGroupLagRequest, to lagv1.LagService_WatchGroupLagServer) error {
+	for r.token != nil {
+		used := r.token()
+		if err := r.relayLag(request, to); status.Code(err) != codes.Unauthenticated || r.token() == used {
+			return err
+		}
+	}
+	return r.relayLag(request, to)
+}
+
+func (r remote) relayLag(request *lagv1.WatchGroupLagRequest, to lagv1.LagService_WatchGroupLagServer) error {
 	ctx, cancel := context.WithCancel(r.authorize(to.Context()))
 	defer cancel()
 	stream, err := r.api.WatchGroupLag(ctx, request)

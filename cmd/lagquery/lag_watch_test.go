@@ -54,7 +54,7 @@ func (s echoingStream) WatchGroupLag(request *lagv1.WatchGroupLagRequest, stream
 	return s.end
 }
 
-func serveStream(t *testing.T, grpcAddr string, api echoingStream) (address string, stop func()) {
+func serveStream(t *testing.T, grpcAddr string, api lagv1.LagServiceServer) (address string, stop func()) {
 	srv, err := server.Listen(server.Config{HTTPAddr: "127.0.0.1:0", GRPCAddr: grpcAddr, Logger: slog.New(slog.DiscardHandler)}, api)
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -71,7 +71,7 @@ func serve(ctx context.Context, s settings.Settings, stderr io.Writer, listening
 	}
 	announce(stderr, srv.HTTPAddr(), srv.GRPCAddr())
 	listening(srv)
-	if err := srv.Serve(ctx); err != nil {
+	if err := serveUntil(ctx, srv, s.ShutdownDelay); err != nil {
 		return runFailure{err}
 	}
 	return nil

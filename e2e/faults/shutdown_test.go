@@ -63,7 +63,7 @@ func (r *fakeRig) startBinary(ctx context.Context) (process *testkafka.Process, 
 	if output, err := exec.CommandContext(r.t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, source).CombinedOutput(); err != nil {
 		r.t.Fatalf("%v\n%s", err, output)
 	}
-	process, err = testkafka.StartProcess(exec.Command(binary, "serve", "--kafka-timeout=1m",
+	process, err = testkafka.StartProcess(exec.Command(binary, "serve", "--kafka-timeout=1m", "--shutdown-delay=0s",
 		"--http-addr=127.0.0.1:0", "--grpc-addr=127.0.0.1:0", "--brokers="+strings.Join(r.kafka.Brokers, ",")))
 	must(r.t, err)
 	r.t.Cleanup(process.Kill)

@@ -45,6 +45,10 @@ func TestApacheKafka(t *testing.T) {
 	t.Run("mistakes", func(t *testing.T) { tryMistakes(t, f, at) })
 	t.Run("an expired session", func(t *testing.T) { tryExpiry(t, s, at["BRIEF"]) })
 	t.Run("getting started", func(t *testing.T) { followGettingStarted(t, f, s, at["LOGIN"]) })
+	t.Run("a caller's identity token", func(t *testing.T) {
+		must(t, s.Commit(t.Context(), "gated", topic, stage.Offsets{0: 4}))
+		tryIdentityTokens(t, f, at["LOGIN"], "gated")
+	})
 	t.Run("ACLs", func(t *testing.T) { tryACLs(t, f, s, at["LOGIN"]) }) // last, as it shuts others out
 }
 

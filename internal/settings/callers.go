@@ -13,9 +13,11 @@ import (
 
 func (f *settingsFile) readAuth(key string, node *yaml.Node) error {
 	f.access.AuthOrigin = f.placeOf(key, node)
-	err := f.readMapping(node, readers{"tokens": f.eachOf(f.readTokenCaller), "certificates": f.eachOf(f.readCertificateCaller)})
+	err := f.readMapping(node, readers{
+		"tokens": f.eachOf(f.readTokenCaller), "certificates": f.eachOf(f.readCertificateCaller), "oidc": f.eachOf(f.readIssuer),
+	})
 	if err == nil && f.access.Auth.Empty() {
-		return f.errorAt(node, "%s lists no caller: add tokens or certificates, or remove the key", key)
+		return f.errorAt(node, "%s lists no caller: add tokens, certificates or oidc, or remove the key", key)
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"os"
+	"sync"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc/credentials"
@@ -34,10 +36,10 @@ func addCredentialFlags(flags *pflag.FlagSet) {
 }
 
 // serverCredentials returns how to connect to the address, and the token to send there, if any.
-func (from sources) serverCredentials(address string) (transport credentials.TransportCredentials, token string, err error) {
+func (from sources) serverCredentials(address string) (transport credentials.TransportCredentials, token func() string, err error) {
 	encrypted, err := from.wantsTLS()
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	if token, err = from.bearerToken(address, encrypted); err != nil || !encrypted {
 		return insecure.NewCredentials(), token, err
@@ -60,19 +62,36 @@ func (from sources) isOn(key string) (bool, error) {
 	return on, nil
 }
 
-func (from sources) bearerToken(address string, encrypted bool) (string, error) {
+func (from sources) bearerToken(address string, encrypted bool) (func() string, error) {
 	allowed, err := from.isOn(plaintextTokenKey)
 	if err != nil || !from.values.IsSet(tokenFileKey) {
-		return "", err
+		return nil, err
 	}
 	if !encrypted && !allowed && !server.IsLoopbackName(address) {
-		return "", fmt.Errorf("the token would travel to %s in plaintext: add --tls, or --allow-plaintext-token if the network encrypts it", address)
+		return nil, fmt.Errorf("the token would travel to %s in plaintext: add --tls, or --allow-plaintext-token if the network encrypts it", address)
 	}
-	token, err := authz.ReadToken(from.values.GetString(tokenFileKey))
+	token, err := followToken(from.values.GetString(tokenFileKey))
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", from.origin(tokenFileKey), err)
+		return nil, fmt.Errorf("%s: %w", from.origin(tokenFileKey), err)
 	}
 	return token, nil
+}
+
+// followToken reads the file for each call, as an identity token is replaced before it expires.
+// The last token stands in while the file is being rewritten, and for a pipe, which can be read only once.
+func followToken(path string) (func() string, error) {
+	last, err := authz.ReadToken(path)
+	var mu sync.Mutex
+	return func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		if file, err := os.Stat(path); err == nil && file.Mode().IsRegular() {
+			if token, err := authz.ReadToken(path); err == nil {
+				last = token
+			}
+		}
+		return last
+	}, err
 }
 
 func (from sources) clientTLS() (config *tls.Config, err error) {

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"os"
 	"testing"
 )
 
@@ -21,8 +22,20 @@ func TestATokenLeavesLoopbackInPlaintextOnlyWhenAllowed(t *testing.T) {
 		must(t, flags.Parse([]string{tc.flag, "--token-file", writeFile(t, "abc")}))
 		from, err := bindSources(flags)
 		must(t, err)
-		if _, token, err := from.serverCredentials(tc.address); (token == "abc") != tc.sent || (err == nil) != tc.sent {
-			t.Errorf("%s %s: got %q, %v", tc.address, tc.flag, token, err)
+		if _, token, err := from.serverCredentials(tc.address); (token != nil && token() == "abc") != tc.sent || (err == nil) != tc.sent {
+			t.Errorf("%s %s: got a token: %t, and %v", tc.address, tc.flag, token != nil, err)
+		}
+	}
+}
+
+func TestATokensFileIsFollowedAsItRotates(t *testing.T) {
+	path := writeFile(t, "first")
+	token, err := followToken(path)
+	must(t, err)
+	for _, step := range [][2]string{{"second\n", "second"}, {"", "second"}, {"third", "third"}} {
+		must(t, os.WriteFile(path, []byte(step[0]), 0o600))
+		if got := token(); got != step[1] {
+			t.Errorf("with %q in the file, got %q", step[0], got)
 		}
 	}
 }

@@ -29,7 +29,8 @@ type Server struct {
 	// Origin says where the address was set, for errors.
 	Origin    string
 	Transport credentials.TransportCredentials
-	Token     string
+	// Token gives the bearer token as it is now. It is nil if there is none.
+	Token func() string
 }
 
 // AddDestinationFlags adds the flags that say whom a command asks.

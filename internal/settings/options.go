@@ -32,6 +32,10 @@ var options = []option{
 		parse: into(parseAddress, func(s *Settings) *string { return &s.GRPCAddr }),
 	},
 	{
+		key: "shutdown_delay", fallback: "5s", usage: "`duration` to go on serving after SIGTERM, while /readyz fails; 0s for none",
+		parse: into(parseDelay, func(s *Settings) *time.Duration { return &s.ShutdownDelay }),
+	},
+	{
 		key: "anonymous", isSwitch: true, usage: "let callers without credentials read everything, from any address",
 		parse: into(parseSwitch, func(s *Settings) *bool { return &s.Anonymous }),
 	},

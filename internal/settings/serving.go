@@ -50,6 +50,11 @@ func (a Access) checkClusters(clusters []Cluster) error {
 	for _, certificate := range a.Auth.Certificates {
 		check(fmt.Sprintf("%s: %q", a.AuthOrigin, certificate.Name), certificate.Clusters)
 	}
+	for _, issuer := range a.Auth.Issuers {
+		for _, rule := range issuer.Rules {
+			check(fmt.Sprintf("%s: %q", a.AuthOrigin, rule.Name), rule.Clusters)
+		}
+	}
 	check(a.SlackOrigin, a.Slack.Clusters)
 	return problem
 }

@@ -18,6 +18,7 @@ type Settings struct {
 	Clusters         []Cluster
 	HTTPAddr         string
 	GRPCAddr         string
+	ShutdownDelay    time.Duration
 	Anonymous        bool
 	MCP              bool
 	LogLevel         slog.Level

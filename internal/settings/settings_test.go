@@ -27,6 +27,7 @@ kafka_timeout: 5s
 linger: 1m30s
 max_watched_groups: 010
 show_keys: true
+shutdown_delay: 0s
 `
 
 var fullSettings = Settings{
@@ -94,7 +95,7 @@ func wantRefusal(t *testing.T, phrase string, args ...string) {
 }
 
 func TestDefaultsStayOnLoopback(t *testing.T) {
-	want := Settings{HTTPAddr: "127.0.0.1:8080", GRPCAddr: "127.0.0.1:50051"}
+	want := Settings{HTTPAddr: "127.0.0.1:8080", GRPCAddr: "127.0.0.1:50051", ShutdownDelay: 5 * time.Second}
 	wantSettings(t, want)
 	wantSettings(t, want, "--config", writeFile(t, "# nothing yet\n"))
 }

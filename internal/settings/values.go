@@ -55,6 +55,14 @@ func parseDuration(text string) (time.Duration, error) {
 	return 0, fmt.Errorf("%q is not a duration: write one such as 500ms, 30s or 5m", text)
 }
 
+// parseDelay allows zero.
+func parseDelay(text string) (time.Duration, error) {
+	if d, err := timespan.Parse(text); text == "0" || err == nil && d == 0 {
+		return 0, nil
+	}
+	return parseDuration(text)
+}
+
 func parseCount(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil {

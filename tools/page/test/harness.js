@@ -51,7 +51,7 @@ export function usePages(command = ["demo"]) {
     await contexts.paused.clock.pauseAt("2026-01-02T00:00:00Z");
   });
   after(async () => {
-    server?.child.kill();
+    server?.child.kill("SIGINT");
     await browser?.close();
   });
 
