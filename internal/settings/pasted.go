@@ -68,12 +68,14 @@ var (
 	mixedQuotes          = regexp.MustCompile(`^[^#"']*(?:"[^"]*|'[^']*)[` + pasted.CurlyQuotes + `][\]}, \r]*$`)
 )
 
-// explainPasted adds a cause that cannot be seen in an editor, and that YAML reports at some other line.
+// explainPasted adds a cause that YAML does not name, or reports at some other line.
 func explainPasted(err error, text []byte) error {
 	for i, line := range strings.Split(string(text), "\n") {
 		switch {
 		case specialSpaceAsSyntax.MatchString(line):
 			return fmt.Errorf("%w; line %d has a non-breaking space, which YAML takes for a letter: replace each with a plain space", err, i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Errorf("%w; line %d is the fence of a Markdown block: remove it", err, i+1)
 		case mixedQuotes.MatchString(line):
 			return fmt.Errorf("%w; line %d opens a straight quote and ends with a curly one: make both straight", err, i+1)
 		}

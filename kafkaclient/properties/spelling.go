@@ -89,6 +89,8 @@ func (f *file) warnOfIgnored() {
 		switch meant := meantAs(key, usedKeys); {
 		case meant != "":
 			f.warn("%s:%d: %+q is ignored: did you mean %s?", f.path, e.line, quotable.FindString(key), meant)
+		case key == protocolKey && e.value == "" && len(f.config) == 0: // as a template leaves it for want of a variable
+			f.warn("%s is blank, so the connection is plaintext: write the protocol, even if it is PLAINTEXT", f.origin(key))
 		case slices.Contains(usedKeys, key):
 			if key != jaasKey { // whose options are taken one by one
 				f.warnOfValue(f.origin(key), e.value)

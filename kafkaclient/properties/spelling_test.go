@@ -42,6 +42,7 @@ func TestLinesThatAreLikelyMistakesAreNamedAndChangeNothing(t *testing.T) {
 		"metadata.broker.list=a:1\nsecurity.protocol: SSL":                        ":2: this line is ignored, so the connection is plaintext",
 		"export KAFKA_SECURITY_PROTOCOL=SSL":                                      "plaintext",
 		"spring.kafka.security.protocol=SASL_SSL":                                 "plaintext",
+		"security.protocol=":                                                      "is blank, so the connection is plaintext",
 		"security protocol=SSL":                                                   "plaintext",
 		"acks=all\\\nsecurity.protocol=SSL":                                       ":1: this line is ignored",
 		login + "sasl.username=u\nsasl.password=“hunter2”":                        ":4: sasl.password has a curly quote, which counts",
