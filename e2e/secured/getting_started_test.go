@@ -1,13 +1,18 @@
 package secured
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/lagquery/lagquery/internal/authz/testissuer"
 	"github.com/lagquery/lagquery/internal/stage"
 	"github.com/lagquery/lagquery/internal/transcript"
 )
@@ -21,13 +26,33 @@ func TestGettingStarted(t *testing.T) {
 }
 
 func followGettingStarted(t *testing.T, f folder, s *stage.Stage, broker string) {
+	for _, tool := range []string{"curl", "jq", "openssl"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			t.Skipf("the page's commands need %s, which .ci/run installs", tool)
+		}
+	}
 	stagePayments(t, s)
+	issuer := testissuer.Start(t)
 	shell := transcript.Shell{
 		Dir:       string(f),
-		Env:       []string{"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "LAGQUERY_KAFKA_TIMEOUT=20s"},
-		Addresses: []string{"kafka.example.com:9093", broker},
+		Env:       append(jobVariables(t, issuer), "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "LAGQUERY_KAFKA_TIMEOUT=20s"),
+		Addresses: []string{"kafka.example.com:9093", broker, "https://token.actions.githubusercontent.com", issuer.URL},
 	}
 	shell.Follow(t, "../../docs/getting-started.md")
+}
+
+// jobVariables lead to a stand-in for the endpoint at which a GitHub Actions job gets its identity token.
+func jobVariables(t *testing.T, issuer *testissuer.Issuer) []string {
+	const requestToken = "of-this-job"
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+requestToken {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		fmt.Fprintf(w, `{"value": %q}`, issuer.Token(testissuer.Claims{"aud": r.FormValue("audience"), "repository": "acme/payments"}))
+	}))
+	t.Cleanup(endpoint.Close)
+	return []string{"ACTIONS_ID_TOKEN_REQUEST_URL=" + endpoint.URL + "/?api-version=2.0", "ACTIONS_ID_TOKEN_REQUEST_TOKEN=" + requestToken}
 }
 
 // stagePayments runs one group that has read everything, and leaves another stopped 300 records behind.
