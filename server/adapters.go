@@ -107,10 +107,10 @@ func mcpAdapter(with wiring) (adapter, error) {
 }
 
 // pageAdapter serves its files to anyone: a browser cannot send a token until the page has asked for one.
-func pageAdapter(wiring) (a adapter, err error) {
-	files, err := web.Files()
+func pageAdapter(with wiring) (a adapter, err error) {
+	files, err := web.Files(with.FrameOrigins...)
 	if err != nil {
-		return a, fmt.Errorf("reading the page's files: %w", err)
+		return a, fmt.Errorf("preparing the page: %w", err)
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		a.routes = append(a.routes, route{methods: getOrHead, path: path, access: open, unlisted: true, handler: files[path]})

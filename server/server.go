@@ -54,6 +54,8 @@ type Config struct {
 	Limits    Limits
 	// CORSOrigins are the web origins whose pages may read answers.
 	CORSOrigins []string
+	// FrameOrigins are those whose pages may show the page in a frame.
+	FrameOrigins []string
 	// Offsets, if set, is served beside the API.
 	Offsets lagv1.OffsetServiceServer
 	// Slack is off without a secret.

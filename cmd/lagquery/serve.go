@@ -63,7 +63,7 @@ func serve(ctx context.Context, s settings.Settings, stderr io.Writer, listening
 
 	srv, err := server.Listen(server.Config{
 		HTTPAddr: s.HTTPAddr, GRPCAddr: s.GRPCAddr,
-		TLS: s.Access.TLS, Auth: s.Access.Auth, Anonymous: s.Anonymous, Limits: s.Access.Limits, CORSOrigins: s.Access.CORSOrigins,
+		TLS: s.Access.TLS, Auth: s.Access.Auth, Anonymous: s.Anonymous, Limits: s.Access.Limits, CORSOrigins: s.Access.CORSOrigins, FrameOrigins: s.Access.FrameOrigins,
 		Offsets: api, Metrics: counters, Traces: traces, ExportedLag: s.Monitoring.Exported(), Slack: s.Access.Slack, MCP: s.MCP, Drain: api.Drain, Logger: log,
 	}, api)
 	if err != nil {

@@ -13,15 +13,17 @@ import (
 	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/server"
 	"github.com/lagquery/lagquery/server/slack"
+	"github.com/lagquery/lagquery/server/web"
 )
 
 // Access says who may call the server, and how. Only the file has it.
 type Access struct {
-	TLS         server.TLSFiles
-	Auth        authz.Config
-	Limits      server.Limits
-	CORSOrigins []string
-	Slack       slack.Config
+	TLS          server.TLSFiles
+	Auth         authz.Config
+	Limits       server.Limits
+	CORSOrigins  []string
+	FrameOrigins []string
+	Slack        slack.Config
 	// The origins say where tls, auth and slack were set, for errors.
 	TLSOrigin, AuthOrigin, SlackOrigin string
 }
@@ -79,6 +81,14 @@ func parseCallRate(text string) (float64, error) {
 		return 0, errNotPositive
 	}
 	return rate, nil
+}
+
+func parseFrameOrigin(text string) (string, error) {
+	origin, err := parseWebOrigin(text)
+	if err != nil {
+		origin = text // so that it is refused in words that do not offer "*"
+	}
+	return origin, web.CheckFrameOrigin(origin)
 }
 
 // parseWebOrigin returns an origin as browsers send it, since any other spelling would never match.

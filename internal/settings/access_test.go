@@ -25,6 +25,7 @@ auth:
     - {name: portal, subject: "spiffe://example/portal"}
 limits: {rate: 0.5, burst: 3, concurrency: 7}
 cors_origins: ["https://Portal.example:443/", "http://localhost:3000"]
+frame_origins: ["https://Portal.example:443/"]
 `)
 	dir := filepath.Dir(path)
 	want := Access{
@@ -36,9 +37,10 @@ cors_origins: ["https://Portal.example:443/", "http://localhost:3000"]
 			},
 			Certificates: []authz.Certificate{{Caller: authz.Unrestricted("portal", authz.Read), Subject: "spiffe://example/portal"}},
 		},
-		Limits:      server.Limits{Rate: 0.5, Burst: 3, Concurrency: 7},
-		CORSOrigins: []string{"https://portal.example", "http://localhost:3000"},
-		TLSOrigin:   path + ":1: tls", AuthOrigin: path + ":3: auth",
+		Limits:       server.Limits{Rate: 0.5, Burst: 3, Concurrency: 7},
+		CORSOrigins:  []string{"https://portal.example", "http://localhost:3000"},
+		FrameOrigins: []string{"https://portal.example"},
+		TLSOrigin:    path + ":1: tls", AuthOrigin: path + ":3: auth",
 	}
 	got, err := load("--config", path)
 	must(t, err)
@@ -84,6 +86,8 @@ func TestMistakesAboutCallersStopStartUpWithoutQuotingSecrets(t *testing.T) {
 		{"limits: {rate: NaN}", "not a number"},
 		{"limits: {rate: 0}", "above zero"},
 		{"limits: {burst: 5}", "no effect without rate"},
+		{`frame_origins: ["*"]`, "cannot be allowed to frame"},
+		{`frame_origins: ["https://portal.example/lag"]`, "cannot be allowed to frame"},
 		{"cors_origins: [portal.example]", "not an origin"},
 		{`cors_origins: ["https://portal.example/lag"]`, "not an origin"},
 	} {

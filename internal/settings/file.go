@@ -44,7 +44,8 @@ func parseSettingsFile(path string, text []byte) (*settingsFile, error) {
 	keys := readers{
 		"clusters": f.readClusters, "tls": f.readListenerTLS, "auth": f.readAuth, "limits": f.readLimits,
 		"cors_origins": f.listInto(&f.access.CORSOrigins, parseWebOrigin), "slack": f.readSlack,
-		"metrics": f.readMetrics, "alerts": f.eachOf(f.readAlert),
+		"frame_origins": f.listInto(&f.access.FrameOrigins, parseFrameOrigin),
+		"metrics":       f.readMetrics, "alerts": f.eachOf(f.readAlert),
 	}
 	for _, o := range options {
 		keys[o.key] = f.scalar(func(text string) error {

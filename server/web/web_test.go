@@ -11,9 +11,9 @@ import (
 	"github.com/lagquery/lagquery/server/web"
 )
 
-func fetchAll(t *testing.T) map[string]*httptest.ResponseRecorder {
+func fetchAll(t *testing.T, frameOrigins ...string) map[string]*httptest.ResponseRecorder {
 	t.Helper()
-	files, err := web.Files()
+	files, err := web.Files(frameOrigins...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,6 +55,27 @@ func TestThePageLoadsAllOfItsOwnFilesAndNoOthers(t *testing.T) {
 	for urlPath := range replies {
 		if !loaded[urlPath] {
 			t.Errorf("%s is served, but nothing refers to it", urlPath)
+		}
+	}
+}
+
+func TestOnlyTheNamedOriginsMayFrameThePage(t *testing.T) {
+	for want, origins := range map[string][]string{
+		"'none'": nil, "https://portal.example.com http://127.0.0.1:3000": {"https://portal.example.com", "http://127.0.0.1:3000"},
+	} {
+		if policy := fetchAll(t, origins...)["/"].Header().Get("Content-Security-Policy"); !strings.HasSuffix(policy, "; frame-ancestors "+want) {
+			t.Errorf("%q gives the policy %q", origins, policy)
+		}
+	}
+}
+
+func TestWhatIsNotOneSiteIsRefusedAsAFrameOrigin(t *testing.T) {
+	for _, origin := range []string{
+		"", "*", "https:", "'self'", "portal.example.com", "https://*.example.com", "https://a.example;sandbox", "https://a.example,b",
+		"https://a.example *", "https://a.example\n", "https://a.example/lag", "http://[::1]:3000", "ftp://a.example",
+	} {
+		if _, err := web.Files(origin); err == nil {
+			t.Errorf("%q was taken", origin)
 		}
 	}
 }
