@@ -67,6 +67,15 @@ func (c *Connector) String() string {
 	return words
 }
 
+// Protects reports whether it uses TLS or SASL. A nil Connector does not.
+func (c *Connector) Protects() bool {
+	if c == nil {
+		return false
+	}
+	p := c.newest()
+	return p.tls != nil || p.login != nil
+}
+
 func (c *Connector) newest() *profile {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -43,7 +43,8 @@ var openTransaction = rule{
 			summary: fmt.Sprintf("A transaction%s, open for %s, hides %s on %s from read_committed consumers.",
 				whose, lag.Span(age), lag.Plural(pending(held), "record"), lag.List(held)),
 			advice: "The consumer is waiting correctly. Have the producer commit or abort; restarting it with the same transactional.id aborts. " +
-				"If it outlives transaction.timeout.ms it is hanging: see kafka-transactions.sh find-hanging and abort.",
+				"If it outlives transaction.timeout.ms it is hanging, and must be aborted by hand. To check:",
+			command:  g.findHanging(p),
 			evidence: append(proof, number("transaction_age", age, "s")),
 			scaling:  doesNotHelp("no read_committed consumer can pass an open transaction"),
 		})

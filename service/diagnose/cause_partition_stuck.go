@@ -28,17 +28,10 @@ var partitionStuck = rule{
 		return stallFinding(stalled, finding{
 			summary: fmt.Sprintf("The commit has been frozen for at least %s on %s, with %s waiting.",
 				span(shortestStall(stalled)), lag.List(places), lag.Plural(pending(stalled), "record")),
-			advice:   "Search the owner's logs for a record that fails again and again, a blocked worker or a paused partition. " + howToSee(p),
+			advice:   "Search the owner's logs for a record that fails again and again, a blocked worker or a paused partition. To see the record:",
+			command:  g.showRecord(p),
 			evidence: evidence(number("committed_offset", p.StoredOffset(), "offset")),
 			scaling:  doesNotHelp("the partition's next owner would start at the same offset"),
 		})
 	},
-}
-
-func howToSee(p *partition) string {
-	offset := p.FirstUnread()
-	if p.Share != nil {
-		offset = p.Share.Start
-	}
-	return fmt.Sprintf("To see the record: kafka-console-consumer.sh --topic %s --partition %d --offset %d --max-messages 1", p.Topic, p.ID, offset)
 }

@@ -26,8 +26,9 @@ var partitionUnavailable = rule{
 			f.advice = "Grant the service Describe on the topic. The consumers themselves may be fine."
 			return found(f)
 		}
-		f.advice = "Check the leader and its replicas with kafka-topics.sh --describe --unavailable-partitions. " +
-			"If the broker is healthy, check the network between it and this service."
+		f.advice = "Check the leader and its replicas. If the broker is healthy, check the network between it and this service. " +
+			"To list the partitions that have no leader:"
+		f.command = g.showUnavailable()
 		f.scaling = doesNotHelp("no consumer can read a partition whose leader does not answer")
 		return found(f)
 	},

@@ -67,7 +67,8 @@ func (g group) quotaFinding(a allowance, held []*partition) outcome {
 		severity: warning, confirmed: a.sure && a.full() && g.Settled, partitions: held,
 		summary: fmt.Sprintf("The consumers fetch about %s bytes/s from broker %d, and so sit at %s.", lag.Count(int64(a.bytes.Value)), a.broker, a),
 		advice: "The broker delays their fetches, which their metric fetch-throttle-time-avg confirms. " +
-			"Raise the quota with kafka-configs.sh --alter --add-config consumer_byte_rate, or have the producers compress.",
+			"Raise the quota's consumer_byte_rate, or have the producers compress.",
+		command: g.showQuota(a.Quota),
 		evidence: evidence(number("quota", a.BytesPerSecond, "bytes/s"), number("consume_bytes", a.bytes.Value, "bytes/s"),
 			number("leader_id", a.broker, ""), text("client_id", a.client), number("pending", pending(held), "records")),
 		scaling: doesNotHelp("they would share the same quota"),
@@ -77,6 +78,7 @@ func (g group) quotaFinding(a allowance, held []*partition) outcome {
 			lag.Count(int64(a.bytes.Value)), a.broker, span(a.pause), a)
 		f.advice += " A fetch that overruns the quota is thrown away, so a smaller fetch.max.bytes can double the rate."
 	}
+	f.advice += " To see the quota:"
 	if !slices.ContainsFunc(held, func(p *partition) bool { return !isDraining(p) }) {
 		f.severity = info
 	}

@@ -25,11 +25,12 @@ var retentionRisk = rule{
 		if first <= imminent {
 			severity = critical
 		}
+		lead, command := g.buyTime(atRisk[0].Topic)
 		return found(finding{
 			severity: severity, partitions: atRisk,
-			summary: fmt.Sprintf("At these rates, retention may start to delete unread records on %s in %s.", lag.List(atRisk), lag.Span(first)),
-			advice: "Buy time first, with kafka-configs.sh --alter --add-config retention.ms=... (and retention.bytes, if set), " +
-				"after checking that the brokers have the disk. Then deal with the lag.",
+			summary:  fmt.Sprintf("At these rates, retention may start to delete unread records on %s in %s.", lag.List(atRisk), lag.Span(first)),
+			advice:   "Buy time first: check that the brokers have the disk, and raise retention.ms, and retention.bytes if it is set. Then deal with the lag. " + lead,
+			command:  command,
 			evidence: evidence(number("until_loss", first, "s")),
 		})
 	},

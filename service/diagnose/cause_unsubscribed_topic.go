@@ -29,8 +29,9 @@ var unsubscribedTopic = rule{
 		f := finding{
 			severity: info, confirmed: true, partitions: unwanted,
 			summary: fmt.Sprintf("No member subscribes to %s, where %s pending.", lag.List(topics), areWaiting(unwanted)),
-			advice: "If the group has stopped reading it on purpose, pass exclude_topics, or remove the old commits with " +
-				"kafka-consumer-groups.sh --delete-offsets. If not, check the members' subscriptions.",
+			advice: "If the group should read it, check the members' subscriptions. " +
+				"If it has stopped on purpose, pass exclude_topics, or remove the old commits:",
+			command:  g.deleteCommits(topics),
 			evidence: evidence(number("pending", pending(unwanted), "records")),
 		}
 		if pending(unwanted) > 0 {

@@ -47,7 +47,9 @@ type finding struct {
 	severity        lagv1.Severity
 	confirmed       bool
 	summary, advice string
-	partitions      []*partition
+	// command ends the advice, which leads up to it.
+	command    string
+	partitions []*partition
 	// explains are further partitions whose trouble follows from this.
 	explains []*partition
 	// members are the owners of the partitions, unless given.

@@ -40,7 +40,8 @@ func (g group) pinnedFinding(pinned []*partition) outcome {
 		summary: fmt.Sprintf("The start offset of %s is pinned at %d: a record there or soon after is not acknowledged, though %s past it are done.",
 			p, p.Share.Start, lag.Count(p.DonePastStart())),
 		advice: "A member is holding the record, or releases it again and again. Kafka drops it at share.delivery.count.limit, " +
-			"and until then delivers nothing that lies more than share.partition.max.record.locks beyond it. " + howToSee(p),
+			"and until then delivers nothing that lies more than share.partition.max.record.locks beyond it. To see the record:",
+		command: g.showRecord(p),
 		evidence: evidence(number("committed_offset", p.Share.Start, "offset"), number("done_past_start", p.DonePastStart(), "offsets"),
 			number("pending", pending(pinned), "records")),
 	}

@@ -137,6 +137,9 @@ func (g group) report(f *finding) *lagv1.Finding {
 		MemberIds: f.members,
 		Evidence:  slices.DeleteFunc(f.evidence, func(e *lagv1.Evidence) bool { return e == nil }),
 	}
+	if f.command != "" {
+		out.Advice, out.Commands = f.advice+" "+f.command, []string{f.command}
+	}
 	if f.members == nil {
 		out.MemberIds = g.snapshot().Readers(forecast.AsRead(f.partitions))
 	}

@@ -26,7 +26,16 @@ type Facts struct {
 	Rollout  RolloutFacts
 	// PaceYesterday is the whole group's offsets per second at this time a day ago.
 	PaceYesterday Maybe[float64]
+	Access        Access
 	Warnings      []Warning
+}
+
+// Access is what Kafka's own tools need to reach the cluster.
+type Access struct {
+	// Bootstrap is a broker's host:port.
+	Bootstrap string
+	// Secured is set when they need a properties file too, for TLS or SASL.
+	Secured bool
 }
 
 // PastCapacity is how fast a group cleared a backlog that it had.

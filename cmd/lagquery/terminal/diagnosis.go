@@ -63,7 +63,14 @@ func (s Screen) finding(f *lagv1.Finding, answer *lagv1.ExplainStallResponse) {
 	for _, e := range f.GetEvidence() {
 		evidence = append(evidence, strings.ReplaceAll(e.GetName(), "_", " ")+": "+evidenceValue(e))
 	}
-	s.facts(2, append(append(facts, listFacts("Evidence", evidence)...), fact{"Advice", f.GetAdvice()})...)
+	advice := f.GetAdvice()
+	for _, command := range f.GetCommands() {
+		advice = strings.Replace(advice, " "+command, "", 1)
+	}
+	s.facts(2, append(append(facts, listFacts("Evidence", evidence)...), fact{"Advice", advice})...)
+	for _, command := range f.GetCommands() {
+		s.line(spaces(4), span{command, cyan}) // never wrapped, so that it can be copied
+	}
 }
 
 func evidenceValue(e *lagv1.Evidence) string {
