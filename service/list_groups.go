@@ -12,6 +12,7 @@ import (
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/internal/authz"
 	"github.com/lagquery/lagquery/internal/glob"
+	"github.com/lagquery/lagquery/service/internal/attention"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -37,10 +38,13 @@ func (s *Service) ListGroups(ctx context.Context, request *lagv1.ListGroupsReque
 		return nil, toStatus(err)
 	}
 	answer := &lagv1.ListGroupsResponse{Warnings: lag.ReportWarnings(survey.Warnings)}
-	for _, snapshot := range survey.Groups {
+	for i, snapshot := range survey.Groups {
 		group := lag.ReportTotals(snapshot)
 		if s.describe(group, c, snapshot, false); request.GetIncludePartitions() {
 			group.Partitions = lag.ReportPartitions(snapshot, 0)
+		}
+		if request.GetAttention() {
+			group.Attention = survey.trails[i].Judge(snapshot, group.GetAlerts())
 		}
 		answer.Groups = append(answer.Groups, group)
 	}
@@ -78,25 +82,35 @@ func surveyQuery(caller authz.Caller, request *lagv1.ListGroupsRequest) (lag.Sur
 type recentSurvey struct {
 	lag.Survey
 	began time.Time
+	// trails run parallel to Groups, if attention was asked for.
+	trails []attention.Trail
 }
 
-func (s *Service) survey(ctx context.Context, c *cluster, request *lagv1.ListGroupsRequest, query lag.SurveyQuery, maxAge time.Duration) (lag.Survey, error) {
-	key := fmt.Sprintf("%q %q %q %q %d %t %t", authz.From(ctx).Groups,
-		request.GetNames(), query.Topic, request.GetPageToken(), query.Limit, query.IncludeInactive, request.GetInspect())
+func (s *Service) survey(ctx context.Context, c *cluster, request *lagv1.ListGroupsRequest, query lag.SurveyQuery, maxAge time.Duration) (list recentSurvey, err error) {
+	key := fmt.Sprintf("%q %q %q %q %d %t %t %t", authz.From(ctx).Groups,
+		request.GetNames(), query.Topic, request.GetPageToken(), query.Limit, query.IncludeInactive, request.GetInspect(), request.GetAttention())
 	if last, found := c.surveys.Get(key); found && time.Since(last.began) < maxAge {
-		return last.Survey, nil
+		return last, nil
 	}
-	began := time.Now()
-	survey, err := c.kafka.Survey(ctx, query)
-	if err != nil {
-		return survey, err
+	list.began = time.Now()
+	if list.Survey, err = c.kafka.Survey(ctx, query); err != nil {
+		return list, err
+	}
+	if request.GetAttention() {
+		list.trails = lag.Map(list.Groups, c.trails.see)
 	}
 	if request.GetInspect() {
-		survey.Groups = c.turns.inspect(ctx, c.kafka, survey.Groups, func(group *lag.Snapshot) bool { return s.alerted(c, group) })
+		list.Groups = s.inspectInTurn(ctx, c, list.Groups)
+	} else if request.GetAttention() {
+		list.Groups = s.inspectUnclear(ctx, c, list.Groups, list.trails)
 	}
 	// Lists are large, so only those that may be wanted again are kept.
 	if maxAge > 0 && ctx.Err() == nil {
-		c.surveys.Add(key, recentSurvey{survey, began})
+		c.surveys.Add(key, list)
 	}
-	return survey, ctx.Err()
+	return list, ctx.Err()
+}
+
+func (s *Service) inspectInTurn(ctx context.Context, c *cluster, groups []*lag.Snapshot) []*lag.Snapshot {
+	return c.turns.inspect(ctx, c.kafka, groups, func(group *lag.Snapshot) bool { return s.alerted(c, group) })
 }

@@ -83,6 +83,7 @@ type cluster struct {
 	gates      *gateReadings
 	feeds      lagFeeds
 	turns      *turns
+	trails     *trails
 	surveys    *lru.Cache[string, recentSurvey]
 }
 
@@ -99,7 +100,7 @@ func New(config Config) (*Service, error) {
 		kafka := newWitness(c.Kafka)
 		observer := observe.New(kafka, observe.Config{Linger: config.Linger, MaxGroups: config.MaxWatchedGroups})
 		surveys, _ := lru.New[string, recentSurvey](recentSurveys) // fails only for a size below one
-		added := &cluster{name: c.Name, allowReset: c.AllowReset, kafka: kafka, prometheus: c.Prometheus, gates: &gateReadings{kafka: kafka}, observer: observer, turns: newTurns(), recent: newRecent(), past: newPast(), surveys: surveys}
+		added := &cluster{name: c.Name, allowReset: c.AllowReset, kafka: kafka, prometheus: c.Prometheus, gates: &gateReadings{kafka: kafka}, observer: observer, turns: newTurns(), trails: newTrails(), recent: newRecent(), past: newPast(), surveys: surveys}
 		s.clusters = append(s.clusters, added)
 		if c.Default && s.fallback != nil {
 			return nil, fmt.Errorf("clusters %q and %q are both marked default", s.fallback.name, c.Name)

@@ -20,7 +20,7 @@ const (
 
 // world is a model of some topics and one group, which runs on whatever clock the test has.
 type world struct {
-	// Lists of groups are tested against brokers, and not modelled.
+	// Resets are tested against brokers, and not modelled.
 	service.Kafka
 
 	mu       sync.Mutex

@@ -30,7 +30,7 @@ func newGroupsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "groups [NAME or GLOB]...",
 		Short:   "List consumer groups and their lag",
-		Example: "  lagquery groups\n  lagquery groups 'orders-*' --include-inactive\n  lagquery groups --topic orders",
+		Example: "  lagquery groups\n  lagquery groups --attention --include-inactive\n  lagquery groups 'orders-*' --include-inactive\n  lagquery groups --topic orders",
 		Args: func(_ *cobra.Command, names []string) error {
 			if i := slices.IndexFunc(names, func(name string) bool { return !utf8.ValidString(name) }); i >= 0 {
 				return fmt.Errorf("the name %q is not valid UTF-8", names[i])

@@ -1,6 +1,8 @@
 package terminal
 
 import (
+	"slices"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -20,26 +22,42 @@ func (s Screen) Groups(request *lagv1.ListGroupsRequest, answer *lagv1.ListGroup
 	if !request.GetIncludeInactive() {
 		s.prose(span{}, span{"Groups with no member are left out: add --include-inactive.", dim})
 	}
-	var rows []row
-	for _, g := range answer.GetGroups() {
-		rows = append(rows, groupRow(g, request.GetInspect()))
+	// A server from before attention ignores the request for it.
+	if groups := answer.GetGroups(); len(groups) > 0 && !slices.ContainsFunc(groups, func(g *lagv1.GroupLag) bool { return g.GetAttention() == nil }) {
+		s.attention(groups)
+	} else {
+		s.lagOfEach(groups, request.GetInspect())
 	}
-	s.table(groupColumns, rows)
-	incomplete := lag.Filter(answer.GetGroups(), func(g *lagv1.GroupLag) bool { return !g.GetComplete() })
+	s.warnings(answer.GetWarnings())
+}
+
+func (s Screen) lagOfEach(groups []*lagv1.GroupLag, inspected bool) {
+	s.table(groupColumns, lag.Map(groups, func(g *lagv1.GroupLag) row { return groupRow(g, inspected) }))
+	incomplete := lag.Filter(groups, func(g *lagv1.GroupLag) bool { return !g.GetComplete() })
 	if len(incomplete) > 0 {
 		s.line()
 	}
 	for _, g := range incomplete {
 		s.prose(span{"note: ", yellow}, span{text: g.GetSummary()})
 	}
-	s.warnings(answer.GetWarnings())
+}
+
+func totalLag(g *lagv1.GroupLag) span {
+	total := count(g.TotalLag)
+	if g.TotalLag == nil && g.GetKnownLag() > 0 {
+		total.text = "≥" + lag.Count(g.GetKnownLag())
+	}
+	return total
+}
+
+func memberCount(g *lagv1.GroupLag) span {
+	return figure(g.MemberCount, func(n int32) string { return lag.Count(int(n)) })
 }
 
 func groupRow(g *lagv1.GroupLag, inspected bool) row {
 	r := row{size: g.TotalLag, tone: cyan}
-	total := count(g.TotalLag)
 	if g.TotalLag == nil && g.GetKnownLag() > 0 {
-		total.text, r.size, r.tone = "≥"+lag.Count(g.GetKnownLag()), new(g.GetKnownLag()), yellow
+		r.size, r.tone = new(g.GetKnownLag()), yellow
 	}
 	var pending, age span
 	if inspected {
@@ -48,8 +66,7 @@ func groupRow(g *lagv1.GroupLag, inspected bool) row {
 	}
 	r.cells = []span{
 		{text: g.GetGroup()}, {text: enumWords(g.GetState(), "GROUP_STATE_")},
-		figure(g.MemberCount, func(n int32) string { return lag.Count(int(n)) }),
-		total, count(g.MinLag), count(g.MaxLag), pending, age,
+		memberCount(g), totalLag(g), count(g.MinLag), count(g.MaxLag), pending, age,
 	}
 	return r
 }

@@ -34,13 +34,15 @@ const (
 	// An alert in the settings is firing.
 	Concern_CONCERN_ALERT_FIRING Concern = 3
 	// Lists have seen records wait behind one commit for 2 minutes, and for twice as long as it has
-	// rested before. A partition whose owner is working on a backlog elsewhere does not count.
+	// rested before. A partition whose owner is working on a backlog elsewhere does not count, and a
+	// group whose members have left has the next concern.
 	Concern_CONCERN_NOT_MOVING Concern = 4
 	// Old records wait, the group's members have left, and no commit was seen.
 	Concern_CONCERN_NO_MEMBERS Concern = 5
 	// Lag is growing, and records have waited for a minute.
 	Concern_CONCERN_FALLING_BEHIND Concern = 6
 	// Old records wait behind a commit that has not been seen to move. It may only commit rarely.
+	// Failing all others, also old records on a topic to which no member subscribes any more.
 	Concern_CONCERN_OLD_RECORDS Concern = 7
 	// The lag, the age of the oldest unread record or the state of an alert is unknown.
 	Concern_CONCERN_UNKNOWN Concern = 8
