@@ -127,6 +127,7 @@ limits:
   concurrency: 2000                       # open calls and streams; this is the default
 
 cors_origins: ["https://portal.example.com"]   # web pages that may call the API
+frame_origins: ["https://portal.example.com"]  # and those that may show the page in a frame
 
 # See docs/slack.md. It needs a signing secret, an app token or both.
 slack:
