@@ -1,7 +1,6 @@
 package kafkaclient
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/IBM/sarama"
@@ -25,15 +24,18 @@ func (r *reading) readBounds(ctx context.Context, partitions []*lag.Partition, a
 
 // readBoundsFrom returns the partitions that are worth another try.
 func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition) []*lag.Partition {
-	var answers map[lag.TopicPartition]cluster.Bounds
+	var answers map[lag.TopicPartition]*cluster.Bounds
 	var leaderErr error = sarama.ErrLeaderNotAvailable
 	if leader != nil {
 		answers, leaderErr = leader.Bounds.Ask(ctx, names(partitions)...)
 	}
 	var failed, doubtful []*lag.Partition
 	for _, p := range partitions {
-		answer := answers[p.TopicPartition]
-		if err := cmp.Or(leaderErr, answer.Err); err != nil {
+		answer, err := answers[p.TopicPartition], leaderErr
+		if err == nil {
+			err = answer.Err
+		}
+		if err != nil {
 			p.Fault = faultOf(p.Topic, err)
 			if wire.Retriable(err) {
 				failed = append(failed, p)

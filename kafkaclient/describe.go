@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
@@ -68,8 +69,8 @@ func describeAny(ctx context.Context, n *cluster.Node, group string) (descriptio
 	}
 }
 
-func fromClassic(g *sarama.GroupDescription) (description, error) {
-	if err := wire.Check(g.Err); err != nil {
+func fromClassic(g *kmsg.DescribeGroupsResponseGroup) (description, error) {
+	if err := wire.CheckCode(g.ErrorCode); err != nil {
 		return description{}, unlessNotFound(err)
 	}
 	// Some brokers show a group of another kind as stable with nobody in it.
@@ -77,13 +78,13 @@ func fromClassic(g *sarama.GroupDescription) (description, error) {
 		return description{}, nil
 	}
 	if g.ProtocolType != "consumer" && g.ProtocolType != "" {
-		return description{}, notAConsumerGroup(g.GroupId, g.ProtocolType)
+		return description{}, notAConsumerGroup(g.Group, g.ProtocolType)
 	}
 	return classicDescription(g), nil
 }
 
-func fromConsumer(g sarama.ConsumerGroupDescription) (description, error) {
-	if err := wire.Check(g.ErrorCode); err != nil || g.GroupState == "Dead" {
+func fromConsumer(g *kmsg.ConsumerGroupDescribeResponseGroup) (description, error) {
+	if err := wire.CheckCode(g.ErrorCode); err != nil || g.State == "Dead" {
 		return failed(lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER, err), unlessNotFound(err)
 	}
 	return consumerDescription(g), nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -37,7 +36,7 @@ func stateOf(state string) lagv1.GroupState {
 	}
 }
 
-func classicDescription(g *sarama.GroupDescription) description {
+func classicDescription(g *kmsg.DescribeGroupsResponseGroup) description {
 	state := stateOf(g.State)
 	d := description{found: true, Membership: lag.Membership{
 		State: state, Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC, Assignor: wire.Text(g.Protocol),
@@ -49,8 +48,8 @@ func classicDescription(g *sarama.GroupDescription) description {
 	if g.ProtocolType == "" && len(g.Members) == 0 {
 		d.Protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
 	}
-	for id, m := range g.Members {
-		member := newMember(id, m.GroupInstanceId, m.ClientId, m.ClientHost)
+	for _, m := range g.Members {
+		member := newMember(m.MemberID, m.InstanceID, m.ClientID, m.ClientHost)
 		if state == stable && !d.decodeTopics(m, &member) {
 			d.AssignmentsKnown = false
 		}
@@ -61,7 +60,7 @@ func classicDescription(g *sarama.GroupDescription) description {
 }
 
 // decodeTopics reads a classic member's subscription and assignment, which the client encoded itself.
-func (d *description) decodeTopics(m *sarama.GroupMemberDescription, member *lag.Member) bool {
+func (d *description) decodeTopics(m kmsg.DescribeGroupsResponseGroupMember, member *lag.Member) bool {
 	var assignment kmsg.ConsumerMemberAssignment
 	var subscription kmsg.ConsumerMemberMetadata
 	assignmentRead := readFirstVersion(m.MemberAssignment, assignment.ReadFrom)
@@ -74,37 +73,37 @@ func (d *description) decodeTopics(m *sarama.GroupMemberDescription, member *lag
 			d.readStreamsAssignment(member, assignment.UserData)
 		}
 	}
-	if !readFirstVersion(m.MemberMetadata, subscription.ReadFrom) {
+	if !readFirstVersion(m.ProtocolMetadata, subscription.ReadFrom) {
 		return false
 	}
 	member.Subscribed = subscription.Topics
 	return assignmentRead || len(m.MemberAssignment) == 0
 }
 
-// readFirstVersion ignores what later versions append, as Kafka does. sarama refuses any that it does not know.
+// readFirstVersion ignores what later versions append, as Kafka does.
 func readFirstVersion(encoded []byte, read func([]byte) error) bool {
 	const versionSize = 2
 	return len(encoded) > versionSize && read(append(make([]byte, versionSize), encoded[versionSize:]...)) == nil
 }
 
-func consumerDescription(g sarama.ConsumerGroupDescription) description {
+func consumerDescription(g *kmsg.ConsumerGroupDescribeResponseGroup) description {
 	d := description{found: true, assignedByID: map[string]map[[16]byte][]int32{}, Membership: lag.Membership{
-		State: stateOf(g.GroupState), Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER, Assignor: wire.Text(g.AssignorName),
-		Epoch: lag.Some(g.GroupEpoch), MembersKnown: true, AssignmentsKnown: true,
+		State: stateOf(g.State), Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER, Assignor: wire.Text(g.AssignorName),
+		Epoch: lag.Some(g.Epoch), MembersKnown: true, AssignmentsKnown: true,
 	}}
 	for _, m := range g.Members {
 		member := newMember(m.MemberID, m.InstanceID, m.ClientID, m.ClientHost)
-		member.Subscribed = slices.Clone(m.SubscribedTopicNames)
+		member.Subscribed = slices.Clone(m.SubscribedTopics)
 		if m.SubscribedTopicRegex != nil {
 			member.Pattern = *m.SubscribedTopicRegex
 		}
-		member.ByPattern = len(m.SubscribedTopicNames) == 0 || member.Pattern != ""
+		member.ByPattern = len(m.SubscribedTopics) == 0 || member.Pattern != ""
 		member.Away = m.MemberEpoch == staticLeaveEpoch
 		member.Assigned = map[string][]int32{}
 		d.assignedByID[member.ID] = map[[16]byte][]int32{}
 		for _, t := range m.Assignment.TopicPartitions {
-			if t.TopicName != "" {
-				member.Assigned[t.TopicName] = t.Partitions
+			if t.Topic != "" {
+				member.Assigned[t.Topic] = t.Partitions
 			} else {
 				d.assignedByID[member.ID][t.TopicID] = t.Partitions
 				member.OwnsUnnamed = member.OwnsUnnamed || len(t.Partitions) > 0
@@ -112,7 +111,7 @@ func consumerDescription(g sarama.ConsumerGroupDescription) description {
 		}
 		// A topic matched by pattern shows only here until it has been handed over.
 		for _, t := range m.TargetAssignment.TopicPartitions {
-			member.Subscribed = append(member.Subscribed, t.TopicName)
+			member.Subscribed = append(member.Subscribed, t.Topic)
 		}
 		d.Members = append(d.Members, member)
 	}

@@ -59,7 +59,7 @@ func (r *reading) listTopic(topic string, info cluster.Topic) {
 		})
 	}
 	// What the group refers to, and the metadata lacks, is listed with the reason.
-	fault, referred := deleted, slices.Clone(r.committed[topic])
+	fault, referred := deleted, r.commits.Outside(topic, info)
 	switch {
 	case info.Missing():
 		s.Warnings = append(s.Warnings, lag.Warnf(lag.WarnTopicMissing, "the group refers to topic %s, which does not exist", topic))

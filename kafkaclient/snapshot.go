@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -23,9 +22,8 @@ type reading struct {
 	query  lag.Query
 	route  route
 
-	commits   cluster.Commits
-	committed map[string][]int32
-	group     description
+	commits cluster.Commits
+	group   description
 	// own are the topics that the group touches, and scope those to read.
 	own, scope []string
 	topics     map[string]cluster.Topic
@@ -107,15 +105,14 @@ func (r *reading) settleGroup() error {
 	if r.group.Shares() {
 		r.commits, r.snapshot.CommitsAt = r.group.startOffsets, time.Now()
 	}
-	r.committed = r.commits.Partitions()
-	if r.absent = !r.group.found && len(r.committed) == 0; r.absent {
+	if r.absent = !r.group.found && r.commits.Empty(); r.absent {
 		return lag.Errorf(lag.GroupNotFound, "group %q does not exist, or its commits have expired", r.query.Group)
 	}
 	if !r.group.found {
 		r.group = undescribed(lagv1.GroupProtocol_GROUP_PROTOCOL_OTHER)
 	}
 	r.snapshot.Membership = r.group.Membership
-	r.own = slices.AppendSeq(r.group.topics(), maps.Keys(r.committed))
+	r.own = slices.AppendSeq(r.group.topics(), r.commits.Topics())
 	slices.Sort(r.own)
 	r.own = slices.Clone(slices.Compact(r.own))
 	r.scope = r.query.Scope(r.own)
@@ -154,7 +151,7 @@ func (r *reading) described() []string {
 // have been read just before the partition was made, and must not have it called deleted.
 func (r *reading) lacksMetadata(topic string) bool {
 	info, asked := r.topics[topic]
-	return !asked || slices.ContainsFunc(r.committed[topic], func(id int32) bool { return !info.Has(id) })
+	return !asked || len(r.commits.Outside(topic, info)) > 0
 }
 
 // confirmExpired reads commits again where one lies below its log's start: Kafka Streams purges

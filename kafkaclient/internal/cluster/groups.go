@@ -10,27 +10,27 @@ import (
 	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 )
 
-func (n *Node) sendDescribeGroups(ctx context.Context, groups []string) (map[string]*sarama.GroupDescription, error) {
-	response, err := wire.Call(ctx, n.Pool, (*sarama.Broker).DescribeGroups, &sarama.DescribeGroupsRequest{Version: 5, Groups: groups})
+func (n *Node) sendDescribeGroups(ctx context.Context, groups []string) (map[string]*kmsg.DescribeGroupsResponseGroup, error) {
+	response, err := wire.Send[*kmsg.DescribeGroupsResponse](ctx, n.Pool, &kmsg.DescribeGroupsRequest{Version: 5, Groups: groups}, wire.Terms{})
 	if err != nil {
 		return nil, err
 	}
-	answers := make(map[string]*sarama.GroupDescription, len(groups))
-	for _, g := range response.Groups {
-		answers[g.GroupId] = g
+	answers := make(map[string]*kmsg.DescribeGroupsResponseGroup, len(groups))
+	for i, g := range response.Groups {
+		answers[g.Group] = &response.Groups[i]
 	}
 	return answers, nil
 }
 
-func (n *Node) sendConsumerGroupDescribe(ctx context.Context, groups []string) (map[string]sarama.ConsumerGroupDescription, error) {
-	request := &sarama.ConsumerGroupDescribeRequest{Version: 1, GroupIDs: groups}
-	response, err := wire.Call(ctx, n.Pool, (*sarama.Broker).ConsumerGroupDescribe, request)
+func (n *Node) sendConsumerGroupDescribe(ctx context.Context, groups []string) (map[string]*kmsg.ConsumerGroupDescribeResponseGroup, error) {
+	request := &kmsg.ConsumerGroupDescribeRequest{Version: 1, Groups: groups}
+	response, err := wire.Send[*kmsg.ConsumerGroupDescribeResponse](ctx, n.Pool, request, wire.Terms{})
 	if err != nil {
 		return nil, err
 	}
-	answers := make(map[string]sarama.ConsumerGroupDescription, len(groups))
-	for _, g := range response.Groups {
-		answers[g.GroupID] = g
+	answers := make(map[string]*kmsg.ConsumerGroupDescribeResponseGroup, len(groups))
+	for i, g := range response.Groups {
+		answers[g.Group] = &response.Groups[i]
 	}
 	return answers, nil
 }

@@ -3,8 +3,11 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net"
+	"strconv"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
@@ -31,53 +34,63 @@ func (t Topic) Has(partition int32) bool {
 	return partition >= 0 && int(partition) < len(t.Leaders)
 }
 
+// noCreationSince is the version of Metadata from which it can forbid the broker to create a topic.
+const noCreationSince = 4
+
 // metadataSender asks for the named topics only, and never lets the broker create one.
 func (c *Cluster) metadataSender(n *Node) func(context.Context, []string) (map[string]Topic, error) {
 	return func(ctx context.Context, topics []string) (map[string]Topic, error) {
 		// A nil list would mean every topic.
-		request := &sarama.MetadataRequest{Version: 11, Topics: append([]string{}, topics...), AllowAutoTopicCreation: false}
-		response, err := wire.Call(ctx, n.Pool, (*sarama.Broker).GetMetadata, request)
+		request := &kmsg.MetadataRequest{Version: 11, Topics: make([]kmsg.MetadataRequestTopic, len(topics)), AllowAutoTopicCreation: false}
+		for i := range topics {
+			request.Topics[i].Topic = &topics[i]
+		}
+		response, err := wire.Send[*kmsg.MetadataResponse](ctx, n.Pool, request, wire.Terms{OldestVersion: noCreationSince})
 		if err != nil {
 			return nil, err
 		}
 		c.learnBrokers(response.Brokers)
 		infos := make(map[string]Topic, len(topics))
-		for _, topic := range topics {
-			infos[topic] = Topic{Err: n.Pool.Blame(wire.ErrLeftOut)}
-		}
 		for _, topic := range response.Topics {
-			infos[topic.Name] = infoOf(topic)
+			if topic.Topic != nil {
+				infos[*topic.Topic] = infoOf(topic)
+			}
+		}
+		for _, topic := range topics {
+			if _, answered := infos[topic]; !answered {
+				infos[topic] = Topic{Err: n.Pool.Blame(wire.ErrLeftOut)}
+			}
 		}
 		return infos, nil
 	}
 }
 
-func infoOf(topic *sarama.TopicMetadata) Topic {
-	if err := wire.Check(topic.Err); err != nil {
+func infoOf(topic kmsg.MetadataResponseTopic) Topic {
+	if err := wire.CheckCode(topic.ErrorCode); err != nil {
 		return Topic{Err: err}
 	}
 	if len(topic.Partitions) == 0 {
 		return Topic{Err: sarama.ErrLeaderNotAvailable}
 	}
-	info := Topic{ID: topic.Uuid, Leaders: make([]Leadership, len(topic.Partitions))}
+	info := Topic{ID: topic.TopicID, Leaders: make([]Leadership, len(topic.Partitions))}
 	for _, p := range topic.Partitions {
-		if !info.Has(p.ID) {
+		if !info.Has(p.Partition) {
 			return Topic{Err: wire.ErrLeftOut}
 		}
 		if p.Leader >= 0 {
-			info.Leaders[p.ID] = Leadership{lag.Some(p.Leader), p.LeaderEpoch}
+			info.Leaders[p.Partition] = Leadership{lag.Some(p.Leader), p.LeaderEpoch}
 		}
 	}
 	return info
 }
 
-func (c *Cluster) learnBrokers(brokers []*sarama.Broker) {
+func (c *Cluster) learnBrokers(brokers []kmsg.MetadataResponseBroker) {
 	if len(brokers) == 0 {
 		return
 	}
 	addresses := make(map[int32]string, len(brokers))
 	for _, b := range brokers {
-		addresses[b.ID()] = b.Addr()
+		addresses[b.NodeID] = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -18,15 +18,15 @@ type Node struct {
 	Pool *wire.Pool
 
 	Commits        *wire.Lane[string, Commits]
-	ClassicGroups  *wire.Lane[string, *sarama.GroupDescription]
-	ConsumerGroups *wire.Lane[string, sarama.ConsumerGroupDescription]
+	ClassicGroups  *wire.Lane[string, *kmsg.DescribeGroupsResponseGroup]
+	ConsumerGroups *wire.Lane[string, *kmsg.ConsumerGroupDescribeResponseGroup]
 	ShareGroups    *wire.Lane[string, kmsg.ShareGroupDescribeResponseGroup]
 	ShareOffsets   *wire.Lane[string, Commits]
 	StreamsGroups  *wire.Lane[string, kmsg.StreamsGroupDescribeResponseGroup]
 	OtherGroups    *wire.Lane[string, sarama.GroupData]
 	Listings       *wire.Lane[struct{}, *sarama.ListGroupsResponse]
 	Topics         *wire.Lane[string, Topic]
-	Bounds         *wire.Lane[lag.TopicPartition, Bounds]
+	Bounds         *wire.Lane[lag.TopicPartition, *Bounds]
 	Stables        *wire.Lane[lag.TopicPartition, Offset]
 
 	// Records and timestamps are read within the budget, by Fetcher and LookUp.
@@ -59,17 +59,17 @@ func (c *Cluster) Node(address string) *Node {
 	}
 	p := wire.NewPool(c.life, address, c.options)
 	n := &Node{Pool: p, progress: memo.New[string, int64](rememberedGroups), inherited: memo.New[string, int64](rememberedGroups)}
-	n.Commits = wire.NewLane(p, c.commitsSender(n))
-	n.ClassicGroups = wire.NewLane(p, n.sendDescribeGroups)
-	n.ConsumerGroups = wire.NewLane(p, n.sendConsumerGroupDescribe)
+	n.Commits = wire.NewPromptLane(p, c.commitsSender(n))
+	n.ClassicGroups = wire.NewPromptLane(p, n.sendDescribeGroups)
+	n.ConsumerGroups = wire.NewPromptLane(p, n.sendConsumerGroupDescribe)
 	n.ShareGroups = wire.NewLane(p, n.sendShareGroupDescribe)
 	n.ShareOffsets = wire.NewLane(p, n.sendDescribeShareGroupOffsets)
 	n.StreamsGroups = wire.NewLane(p, n.sendStreamsGroupDescribe)
 	n.OtherGroups = wire.NewLane(p, n.sendListOtherGroups)
 	n.Listings = wire.NewLane(p, n.sendListGroups)
-	n.Topics = wire.NewLane(p, c.metadataSender(n))
-	n.Bounds = wire.NewLane(p, n.sendBounds)
-	n.Stables = wire.NewLane(p, n.sendStables)
+	n.Topics = wire.NewPromptLane(p, c.metadataSender(n))
+	n.Bounds = wire.NewPromptLane(p, n.sendBounds)
+	n.Stables = wire.NewPromptLane(p, n.sendStables)
 	n.life, n.budget, n.localStarts = c.life, c.Budget, memo.New[lag.TopicPartition, lag.Maybe[int64]](rememberedTiers)
 	n.recordSlots, n.gateSlots = make(chan struct{}, wire.MaxConnections/2-gateConnections), make(chan struct{}, gateConnections)
 	n.remoteTurn, n.shareTurn = make(chan struct{}, 1), make(chan struct{}, 1)

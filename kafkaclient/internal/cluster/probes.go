@@ -89,13 +89,13 @@ func (n *Node) sendWave(ctx context.Context, share budget.Share, wave []Probe) (
 	for i, p := range wave {
 		partitions[i] = p.TopicPartition
 	}
-	response, err := n.listOffsets(ctx, partitions, sarama.ReadUncommitted, func(i int) int64 { return wave[i].Millis })
+	offsets, err := n.listOffsets(ctx, partitions, sarama.ReadUncommitted, func(i int) int64 { return wave[i].Millis })
 	if err != nil {
 		return nil, err
 	}
 	answers := make(map[Probe]Offset, len(wave))
 	for _, p := range wave {
-		answers[p] = offsetOf(response, p.TopicPartition)
+		answers[p] = offsets[p.TopicPartition]
 	}
 	return answers, nil
 }

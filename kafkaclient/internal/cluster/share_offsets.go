@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 
-	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
@@ -35,19 +34,16 @@ func (n *Node) sendDescribeShareGroupOffsets(ctx context.Context, groups []strin
 
 // startOffsetsOf leaves a partition's error to that partition: it is usually that of its leader, whom the coordinator asks for the end.
 func startOffsetsOf(g kmsg.DescribeShareGroupOffsetsResponseGroup, withLag bool) Commits {
-	starts := Commits{
-		Err:    wire.Check(sarama.KError(g.ErrorCode)),
-		topics: map[string]map[int32]*sarama.OffsetFetchResponseBlock{}, shareLags: map[lag.TopicPartition]int64{},
-	}
+	starts := Commits{Err: wire.CheckCode(g.ErrorCode), shareLags: map[lag.TopicPartition]int64{}}
 	for _, topic := range g.Topics {
-		blocks := make(map[int32]*sarama.OffsetFetchResponseBlock, len(topic.Partitions))
-		for _, p := range topic.Partitions {
-			blocks[p.Partition] = &sarama.OffsetFetchResponseBlock{Offset: p.StartOffset, Err: sarama.KError(p.ErrorCode)}
+		commits := make([]commit, len(topic.Partitions))
+		for i, p := range topic.Partitions {
+			commits[i] = commit{Partition: p.Partition, Offset: p.StartOffset, ErrorCode: p.ErrorCode}
 			if withLag && p.ErrorCode == 0 && p.StartOffset >= 0 && p.Lag >= 0 {
 				starts.shareLags[lag.TopicPartition{Topic: topic.Topic, ID: p.Partition}] = p.Lag
 			}
 		}
-		starts.topics[topic.Topic] = blocks
+		starts.add(topic.Topic, commits)
 	}
 	return starts
 }

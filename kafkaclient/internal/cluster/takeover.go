@@ -62,9 +62,9 @@ func (c *Cluster) handOver(group string, successor *Node) {
 // progress grows with every commit that moves forward, and is 0 only if there is none.
 func (g Commits) progress() (sum int64) {
 	const ceiling = 1 << 42 // anyone may commit any number, and the sum must not overflow
-	for _, blocks := range g.topics {
-		for _, block := range blocks {
-			sum += max(min(block.Offset, ceiling)+1, 0)
+	for _, commits := range g.topics {
+		for _, c := range commits {
+			sum += max(min(c.Offset, ceiling)+1, 0)
 		}
 	}
 	return sum

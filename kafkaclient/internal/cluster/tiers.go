@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -101,27 +102,15 @@ func (n *Node) sendTiers(ctx context.Context, partitions []lag.TopicPartition) (
 	return answers, cmp.Or(localErr, uploadedErr)
 }
 
-// listNewer is ListOffsets in a version that sarama lacks. A broker that lacks it too gives no answers.
+// listNewer is ListOffsets in a newer version. A broker that lacks it gives no answers.
 func (n *Node) listNewer(ctx context.Context, partitions []lag.TopicPartition, timestamp int64, version int16) (map[lag.TopicPartition]Offset, error) {
-	request := &kmsg.ListOffsetsRequest{Version: latestTieredSince, ReplicaID: -1}
-	for topic, own := range lag.GroupBy(partitions, func(tp lag.TopicPartition) string { return tp.Topic }) {
-		asked := kmsg.ListOffsetsRequestTopic{Topic: topic}
-		for _, tp := range own {
-			asked.Partitions = append(asked.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: tp.ID, CurrentLeaderEpoch: -1, Timestamp: timestamp})
-		}
-		request.Topics = append(request.Topics, asked)
-	}
+	request := listRequest(partitions, sarama.ReadUncommitted, always(timestamp))
+	request.Version = latestTieredSince
 	response, err := wire.Send[*kmsg.ListOffsetsResponse](ctx, n.Pool, request, wire.Terms{OldestVersion: version})
 	if errors.Is(err, sarama.ErrUnsupportedVersion) {
 		return nil, nil
 	}
-	answers := make(map[lag.TopicPartition]Offset, len(partitions))
-	for _, topic := range response.Topics {
-		for _, p := range topic.Partitions {
-			answers[lag.TopicPartition{Topic: topic.Topic, ID: p.Partition}] = Offset{Err: wire.Check(sarama.KError(p.ErrorCode)), Offset: p.Offset}
-		}
-	}
-	return answers, err
+	return maps.Collect(offsetsIn(response)), err
 }
 
 // inTurn sends a request that tiered storage serves, when the broker has no other of ours. The turn

@@ -127,13 +127,16 @@ func (c *Reader) readCommitLog(ctx context.Context, allowance *budget.Allowance,
 // rangeSince finds the first offset written at or after a time, which is the end if there is none.
 func rangeSince(ctx context.Context, allowance *budget.Allowance, n *cluster.Node, tp lag.TopicPartition, since time.Time) (int64, lag.Bounds, error) {
 	// The bounds come first, so that no match means that nothing was written before their end.
-	bounds, boundsErr := n.Bounds.AskOne(ctx, tp)
+	bounds, err := n.Bounds.AskOne(ctx, tp)
+	if err != nil {
+		return 0, lag.Bounds{}, err
+	}
 	probe := cluster.Probe{TopicPartition: tp, Millis: max(0, since.UnixMilli())}
 	first := n.LookUp(ctx, allowance, nil, probe)[probe] // a compacted topic is never tiered
 	if first.Offset < 0 {
 		first.Offset = bounds.End
 	}
-	return first.Offset, bounds.Bounds, cmp.Or(boundsErr, bounds.Err, first.Err)
+	return first.Offset, bounds.Bounds, cmp.Or(bounds.Err, first.Err)
 }
 
 // partitionFor is Kafka's own choice, by Java's hash of the name's UTF-16 units.

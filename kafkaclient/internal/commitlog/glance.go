@@ -218,7 +218,9 @@ func (c *Reader) tailsSender(n *cluster.Node) func(context.Context, []tailKey) (
 func findUnread(ctx context.Context, n *cluster.Node, all []*refresh, since time.Time) {
 	bounds, err := n.Bounds.Ask(ctx, lag.Map(all, func(r *refresh) lag.TopicPartition { return r.TopicPartition })...)
 	afresh := lag.Filter(all, func(r *refresh) bool {
-		r.bounds, r.err = bounds[r.TopicPartition].Bounds, cmp.Or(err, bounds[r.TopicPartition].Err)
+		if r.err = err; err == nil {
+			r.bounds, r.err = bounds[r.TopicPartition].Bounds, bounds[r.TopicPartition].Err
+		}
 		return r.err == nil && (!r.readAt.After(since) || r.next > r.bounds.End) // too old to go on from, or truncated
 	})
 	if len(afresh) == 0 {

@@ -42,8 +42,11 @@ func (c *Reader) readRanges(
 	}
 	// The bounds come first, so that no match means that nothing was written before their end.
 	bounds, err := coordinator.Bounds.AskOne(ctx, tp)
-	if err = cmp.Or(err, bounds.Err); err != nil {
+	if err != nil {
 		return nil, err
+	}
+	if bounds.Err != nil {
+		return nil, bounds.Err
 	}
 	var probes []cluster.Probe
 	for _, r := range ranges {

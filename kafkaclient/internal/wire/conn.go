@@ -1,10 +1,12 @@
 package wire
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/IBM/sarama"
 )
@@ -13,10 +15,17 @@ import (
 type conn struct {
 	broker *sarama.Broker
 	socket net.Conn
+	// reader takes a small response in one system call. It is empty between exchanges, so sarama may use the socket.
+	reader *bufio.Reader
 	once   sync.Once
-	// muted is set when the broker will not read from it again until a throttle ends.
+	// restsUntil is when the broker will read from it again, after a throttle.
+	restsUntil time.Time
+	// muted is set when that is not worth waiting for.
 	muted bool
 }
+
+// conns are the connections of one exchange, which has a request on each.
+type conns []*conn
 
 // DialFunc opens a connection, as net.Dialer's DialContext does.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
@@ -30,12 +39,12 @@ func dial(ctx context.Context, open DialFunc, address string, config *sarama.Con
 	own := *config
 	own.Net.Proxy.Enable = true
 	own.Net.Proxy.Dialer = dialled{socket}
-	c := &conn{broker: sarama.NewBroker(address), socket: socket}
+	c := &conn{broker: sarama.NewBroker(address), socket: socket, reader: bufio.NewReader(socket)}
 	if err := c.broker.Open(&own); err != nil {
 		c.close()
 		return nil, err
 	}
-	err = c.use(ctx, func(c *conn) error {
+	err = conns{c}.use(ctx, func(conns) error {
 		connected, err := c.broker.Connected()
 		if err == nil && !connected {
 			return sarama.ErrNotConnected
@@ -54,14 +63,29 @@ type dialled struct{ socket net.Conn }
 
 func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.socket, nil }
 
-// use runs one exchange, and cuts the connection if ctx ends first.
-func (c *conn) use(ctx context.Context, exchange func(*conn) error) error {
-	keep := context.AfterFunc(ctx, c.close)
-	err := exchange(c)
+// use runs one exchange once no throttle holds it, and cuts the connections if ctx ends first.
+func (all conns) use(ctx context.Context, exchange func(conns) error) error {
+	for _, c := range all {
+		if rest := time.Until(c.restsUntil); rest > 0 {
+			select {
+			case <-time.After(rest):
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	keep := context.AfterFunc(ctx, all.close)
+	err := exchange(all)
 	if !keep() {
 		return ctx.Err()
 	}
 	return err
+}
+
+func (all conns) close() {
+	for _, c := range all {
+		c.close()
+	}
 }
 
 func (c *conn) close() {

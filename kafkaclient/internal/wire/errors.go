@@ -28,6 +28,9 @@ func Check(code sarama.KError) error {
 	return code
 }
 
+// CheckCode is Check for a code that kmsg decoded.
+func CheckCode(code int16) error { return Check(sarama.KError(code)) }
+
 // passing are the error codes that go away once leaders and coordinators have settled.
 var passing = []sarama.KError{
 	sarama.ErrUnknownTopicOrPartition, sarama.ErrLeaderNotAvailable, sarama.ErrNotLeaderForPartition,

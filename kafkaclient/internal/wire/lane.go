@@ -22,9 +22,11 @@ const fullFlight, maxAloft = 28, 3
 // A caller joins the next flight, never the one in the air, so what it gets was read after it
 // asked. Otherwise a gate could pass on offsets older than its caller's last write.
 type Lane[K comparable, V any] struct {
-	pool  *Pool
-	send  func(context.Context, []K) (map[K]V, error)
-	aloft atomic.Int32
+	pool *Pool
+	send func(context.Context, []K) (map[K]V, error)
+	// prompt says that send returns as soon as its context ends.
+	prompt bool
+	aloft  atomic.Int32
 
 	mu       sync.Mutex
 	boarding *flight[K, V]
@@ -34,8 +36,10 @@ type Lane[K comparable, V any] struct {
 type flight[K comparable, V any] struct {
 	asked   [][]K
 	waiters int
-	cancel  context.CancelFunc // set on departure
 	traced  tracing.Shared
+	// These are set on departure.
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	landed  chan struct{}
 	answers map[K]V
@@ -44,6 +48,12 @@ type flight[K comparable, V any] struct {
 
 func NewLane[K comparable, V any](p *Pool, send func(context.Context, []K) (map[K]V, error)) *Lane[K, V] {
 	return &Lane[K, V]{pool: p, send: send}
+}
+
+// NewPromptLane is for a send that returns as soon as its context ends. A caller who finds the lane empty
+// then runs it, which saves starting a goroutine and being woken by it.
+func NewPromptLane[K comparable, V any](p *Pool, send func(context.Context, []K) (map[K]V, error)) *Lane[K, V] {
+	return &Lane[K, V]{pool: p, send: send, prompt: true}
 }
 
 // Ask returns the answers for keys, among other callers'. The map is shared, and must not change.
@@ -60,9 +70,18 @@ func (l *Lane[K, V]) Use(ctx context.Context, keys []K, use func(map[K]V) error)
 	if ctx.Err() != nil || len(keys) == 0 {
 		return l.pool.Blame(ctx.Err())
 	}
-	f := l.board(ctx, keys)
+	f, alone := l.board(ctx, keys)
 	defer l.leave(f)
 	defer f.traced.Leave(ctx)
+	if alone {
+		stop := context.AfterFunc(ctx, func() {
+			f.traced.Leave(ctx) // first, so that the trace shows why
+			f.cancel()
+		})
+		if l.fly(f); !stop() {
+			return l.pool.Blame(ctx.Err())
+		}
+	}
 	select {
 	case <-f.landed:
 		if f.err != nil {
@@ -84,20 +103,23 @@ func (l *Lane[K, V]) AskOne(ctx context.Context, key K) (V, error) {
 	return answer, err
 }
 
-func (l *Lane[K, V]) board(ctx context.Context, keys []K) *flight[K, V] {
+// board joins the next flight. With alone set, it has departed with no other caller, and this one must fly it.
+func (l *Lane[K, V]) board(ctx context.Context, keys []K) (f *flight[K, V], alone bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.boarding == nil {
 		l.boarding = &flight[K, V]{landed: make(chan struct{})}
 	}
-	f := l.boarding
+	f = l.boarding
 	f.asked = append(f.asked, keys)
 	f.waiters++
 	f.traced.Join(ctx)
-	if l.leading == nil || f.waiters >= fullFlight && l.aloft.Load() < maxAloft {
+	if alone = l.leading == nil && l.prompt; alone {
 		l.depart()
+	} else if l.leading == nil || f.waiters >= fullFlight && l.aloft.Load() < maxAloft {
+		go l.fly(l.depart())
 	}
-	return f
+	return f, alone
 }
 
 // leave ends a flight that nobody needs any more.
@@ -114,20 +136,21 @@ func (l *Lane[K, V]) leave(f *flight[K, V]) {
 	}
 }
 
-func (l *Lane[K, V]) depart() {
+func (l *Lane[K, V]) depart() *flight[K, V] {
 	f := l.boarding
 	l.leading, l.boarding = f, nil
 	l.aloft.Add(1)
-	var ctx context.Context
-	ctx, f.cancel = context.WithCancel(l.pool.life)
-	go func() {
-		overdue := time.AfterFunc(overdueFlight, func() { l.clear(f) })
-		f.answers, f.err = l.send(f.traced.Attach(ctx), f.keys())
-		overdue.Stop()
-		l.aloft.Add(-1)
-		l.clear(f)
-		close(f.landed)
-	}()
+	f.ctx, f.cancel = context.WithCancel(l.pool.life)
+	return f
+}
+
+func (l *Lane[K, V]) fly(f *flight[K, V]) {
+	overdue := time.AfterFunc(overdueFlight, func() { l.clear(f) })
+	f.answers, f.err = l.send(f.traced.Attach(f.ctx), f.keys())
+	overdue.Stop()
+	l.aloft.Add(-1)
+	l.clear(f)
+	close(f.landed)
 }
 
 // clear lets the next flight go.
@@ -139,7 +162,7 @@ func (l *Lane[K, V]) clear(f *flight[K, V]) {
 	}
 	l.leading = nil
 	if l.boarding != nil {
-		l.depart()
+		go l.fly(l.depart())
 	}
 }
 

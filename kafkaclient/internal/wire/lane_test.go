@@ -12,7 +12,7 @@ import (
 
 // versionLane answers every key with the value of version when its request was sent.
 func versionLane(ctx context.Context, version, flights *atomic.Int64, latency func(flight int64) time.Duration) *Lane[int, int64] {
-	return NewLane(&Pool{life: ctx}, func(ctx context.Context, keys []int) (map[int]int64, error) {
+	return NewPromptLane(&Pool{life: ctx}, func(ctx context.Context, keys []int) (map[int]int64, error) {
 		answers, seen := map[int]int64{}, version.Load()
 		for _, key := range keys {
 			answers[key] = seen

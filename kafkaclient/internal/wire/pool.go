@@ -1,6 +1,6 @@
 // Package wire holds the connections to one broker, and carries requests over them.
 //
-// sarama.Broker opens and secures a connection, and encodes the requests that it knows. kmsg encodes the rest.
+// sarama.Broker opens and secures a connection. kmsg encodes the requests that every reading makes, and those that sarama lacks.
 package wire
 
 import (
@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/kafkaclient/security"
@@ -33,7 +35,7 @@ type Pool struct {
 	open      DialFunc
 	config    *sarama.Config
 	life      context.Context
-	slots     chan struct{}
+	slots     *semaphore.Weighted
 	onRequest func(request string, failed bool)
 	doubted   atomic.Bool
 	offer     atomic.Pointer[offer]
@@ -61,7 +63,7 @@ type Options struct {
 // NewPool does not connect. Its requests end with life.
 func NewPool(life context.Context, address string, o Options) *Pool {
 	return &Pool{
-		address: address, life: life, slots: make(chan struct{}, MaxConnections),
+		address: address, life: life, slots: semaphore.NewWeighted(MaxConnections),
 		config: o.Sarama, open: o.Dial, security: cmp.Or(o.Security, security.Plaintext()), onRequest: o.OnRequest,
 	}
 }
@@ -77,13 +79,10 @@ func Call[Request, Response any](
 	ctx context.Context, p *Pool, method func(*sarama.Broker, Request) (Response, error), request Request,
 ) (Response, error) {
 	name := strings.TrimSuffix(reflect.TypeFor[Request]().Elem().Name(), "Request")
-	if name == "Offset" {
-		name = "ListOffsets"
-	}
 	var response Response
 	traced := tracing.Begin(ctx, "kafka", name, p.address)
-	err := p.do(ctx, func(c *conn) (err error) {
-		response, err = method(c.broker, request)
+	err := p.do(ctx, 1, func(c conns) (err error) {
+		response, err = method(c[0].broker, request)
 		return err
 	})
 	p.report(name, traced, response, err)
@@ -100,15 +99,14 @@ func (p *Pool) report(request string, traced *tracing.Request, response any, err
 	}
 }
 
-func (p *Pool) do(ctx context.Context, exchange func(*conn) error) error {
-	select {
-	case p.slots <- struct{}{}:
-		defer func() { <-p.slots }()
-	case <-ctx.Done():
-		return p.Blame(ctx.Err())
+// do runs an exchange on that many connections.
+func (p *Pool) do(ctx context.Context, width int, exchange func(conns) error) error {
+	if err := p.slots.Acquire(ctx, int64(width)); err != nil {
+		return p.Blame(err)
 	}
+	defer p.slots.Release(int64(width))
 	began := time.Now()
-	err := p.try(ctx, exchange)
+	err := p.try(ctx, width, exchange)
 	switch waited := time.Since(began); {
 	case err == nil:
 		p.doubted.Store(false)
@@ -121,21 +119,44 @@ func (p *Pool) do(ctx context.Context, exchange func(*conn) error) error {
 	return p.Blame(err)
 }
 
-// try uses an idle connection, and failing that a new one.
-func (p *Pool) try(ctx context.Context, exchange func(*conn) error) error {
-	if c := p.take(); c != nil {
-		err := p.run(ctx, c, exchange)
-		if err == nil || notTheBrokersFault(err) || ctx.Err() != nil || TimedOut(err) {
-			return err
-		}
-		// The broker closed it while it lay idle, or restarted: its neighbours are no better.
-		p.closeIdle(0)
-	}
-	c, err := p.connect(ctx)
+// try uses idle connections, and failing that new ones.
+func (p *Pool) try(ctx context.Context, width int, exchange func(conns) error) error {
+	idle := p.take(width)
+	all, err := p.fill(ctx, idle, width)
 	if err != nil {
 		return err
 	}
-	return p.run(ctx, c, exchange)
+	err = p.run(ctx, all, exchange)
+	if err == nil || len(idle) == 0 || notTheBrokersFault(err) || ctx.Err() != nil || TimedOut(err) {
+		return err
+	}
+	// The broker closed one while it lay idle, or restarted: its neighbours are no better, and its versions may differ.
+	p.closeIdle(0)
+	p.offer.Store(nil)
+	if all, err = p.fill(ctx, nil, width); err != nil {
+		return err
+	}
+	return p.run(ctx, all, exchange)
+}
+
+// fill opens the connections that are missing, all at once. If one fails, the others go to the pool.
+func (p *Pool) fill(ctx context.Context, open conns, width int) (conns, error) {
+	if len(open) == width {
+		return open, nil
+	}
+	all := append(open, make(conns, width-len(open))...)
+	var dials errgroup.Group
+	for i := len(open); i < width; i++ {
+		dials.Go(func() (err error) {
+			all[i], err = p.connect(ctx)
+			return err
+		})
+	}
+	if err := dials.Wait(); err != nil {
+		p.put(slices.DeleteFunc(all, func(c *conn) bool { return c == nil }))
+		return nil, err
+	}
+	return all, nil
 }
 
 func notTheBrokersFault(err error) bool {
@@ -143,13 +164,13 @@ func notTheBrokersFault(err error) bool {
 	return hungUp || neverSent(err)
 }
 
-// run discards the connection after any transport error, as sarama's Broker does not recover.
-func (p *Pool) run(ctx context.Context, c *conn, exchange func(*conn) error) error {
-	err := c.use(ctx, exchange)
+// run discards the connections after any transport error, as a response may still be on its way.
+func (p *Pool) run(ctx context.Context, all conns, exchange func(conns) error) error {
+	err := all.use(ctx, exchange)
 	if err == nil || neverSent(err) {
-		p.put(c)
+		p.put(all)
 	} else {
-		c.close()
+		all.close()
 	}
 	return err
 }
@@ -161,26 +182,29 @@ func (p *Pool) Blame(err error) error {
 	return &brokerError{address: p.address, cause: err}
 }
 
-func (p *Pool) take() *conn {
+// take returns up to that many idle connections. It takes those used last, so that the others can expire.
+func (p *Pool) take(most int) conns {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	last := len(p.idle) - 1
-	if last < 0 {
-		return nil
+	first, taken := max(len(p.idle)-most, 0), make(conns, 0, most)
+	for _, c := range p.idle[first:] {
+		taken = append(taken, c.conn)
 	}
-	c := p.idle[last].conn
-	p.idle = slices.Delete(p.idle, last, last+1)
-	return c
+	p.idle = slices.Delete(p.idle, first, len(p.idle))
+	return taken
 }
 
-func (p *Pool) put(c *conn) {
+func (p *Pool) put(all conns) {
+	now := time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.life.Err() != nil || c.muted {
-		c.close()
-		return
+	for _, c := range all {
+		if p.life.Err() != nil || c.muted {
+			c.close()
+		} else {
+			p.idle = append(p.idle, idleConn{c, now})
+		}
 	}
-	p.idle = append(p.idle, idleConn{c, time.Now()})
 	p.scheduleSweep()
 }
 

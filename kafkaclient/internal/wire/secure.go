@@ -8,9 +8,9 @@ import (
 )
 
 // connect opens a connection with the cluster's TLS and SASL. TLS is ours rather than sarama's, since
-// fetches write to the socket themselves.
+// Send writes to the socket itself.
 //
-// Those fetches also skip sarama's re-authentication. A broker closes the connection at the first request
+// Send also skips sarama's re-authentication. A broker closes the connection at the first request
 // after its session has expired, and the pool then repeats that request on a new one.
 func (p *Pool) connect(ctx context.Context) (*conn, error) {
 	attempt, err := p.security.Begin(ctx, p.address, p.config)

@@ -28,28 +28,71 @@ var errGarbled = errors.New("its response could not be decoded")
 // declined is the error of Terms.Admit.
 type declined struct{ error }
 
-// Send is the path for every request that sarama lacks. It goes over a connection that sarama set up,
+// Send carries a request that kmsg encodes. It goes over a connection that sarama set up,
 // between two of sarama's own, and must be safe to repeat. The response has the version that was agreed.
 // A broker that offers none of those accepted gives sarama.ErrUnsupportedVersion.
 func Send[Response kmsg.Response](ctx context.Context, p *Pool, request kmsg.Request, terms Terms) (Response, error) {
-	response, newest := request.ResponseKind().(Response), request.GetVersion()
-	defer request.SetVersion(newest)
-	name := kmsg.NameForKey(request.Key())
-	traced := tracing.Begin(ctx, "kafka", name, p.address)
-	err := p.do(ctx, func(c *conn) error {
-		version, err := p.agree(c, request.Key(), terms.OldestVersion, newest)
-		if err != nil {
-			return err
+	responses, _, err := SendAll(ctx, p, terms, request)
+	return responses[0].(Response), err
+}
+
+// SendAll is Send for requests that succeed or fail together. Each has its own connection, as a broker
+// serves one request of a connection at a time. All are written before any response is awaited.
+// firstAt is when the first request was answered.
+func SendAll(ctx context.Context, p *Pool, terms Terms, requests ...kmsg.Request) (responses []kmsg.Response, firstAt time.Time, err error) {
+	responses = make([]kmsg.Response, len(requests))
+	traced := make([]*tracing.Request, len(requests))
+	for i, request := range requests {
+		responses[i], traced[i] = request.ResponseKind(), tracing.Begin(ctx, "kafka", kmsg.NameForKey(request.Key()), p.address)
+	}
+	err = p.do(ctx, len(requests), func(all conns) (err error) {
+		frames := make([][]byte, len(requests))
+		for i, request := range requests {
+			if frames[i], err = p.encode(all[i], request, responses[i], terms); err != nil {
+				return err
+			}
 		}
-		request.SetVersion(version)
-		response.SetVersion(version)
-		return c.roundTrip(request, response, p.config, terms)
+		deadline := time.Now().Add(p.config.Net.ReadTimeout)
+		for i, c := range all {
+			if err := c.write(frames[i], deadline); err != nil {
+				return err
+			}
+		}
+		for i, c := range all {
+			if err := c.read(responses[i], terms); err != nil {
+				return err
+			}
+			if i == 0 {
+				firstAt = time.Now()
+			}
+		}
+		return nil
 	})
-	p.report(name, traced, response, err)
+	for i, request := range requests {
+		p.report(kmsg.NameForKey(request.Key()), traced[i], responses[i], err)
+	}
 	if own, ok := errors.AsType[declined](err); ok {
 		err = own.error
 	}
-	return response, err
+	return responses, firstAt, err
+}
+
+// encode gives the response the version of the frame.
+func (p *Pool) encode(c *conn, request kmsg.Request, response kmsg.Response, terms Terms) ([]byte, error) {
+	newest := request.GetVersion()
+	version, err := p.agree(c, request.Key(), terms.OldestVersion, newest)
+	if err != nil {
+		return nil, err
+	}
+	request.SetVersion(version)
+	defer request.SetVersion(newest)
+	response.SetVersion(version)
+	const usualSize = 256
+	frame := kmsg.NewRequestFormatter(kmsg.FormatterClientID(p.config.ClientID)).AppendRequest(make([]byte, 0, usualSize), request, correlationID)
+	if frame == nil {
+		return nil, sarama.PacketEncodingError{Info: "a name is too long"}
+	}
+	return frame, nil
 }
 
 // offer is the versions of each request that a broker has, and when it said so.
@@ -81,19 +124,23 @@ func (p *Pool) agree(c *conn, key, oldest, newest int16) (int16, error) {
 
 const correlationID = 1 << 30 // far from sarama's, which count up from 0
 
-func (c *conn) roundTrip(request kmsg.Request, response kmsg.Response, config *sarama.Config, terms Terms) error {
-	if err := c.socket.SetDeadline(time.Now().Add(config.Net.ReadTimeout)); err != nil {
+func (c *conn) write(frame []byte, deadline time.Time) error {
+	if err := c.socket.SetDeadline(deadline); err != nil {
 		return err
 	}
-	frame := kmsg.NewRequestFormatter(kmsg.FormatterClientID(config.ClientID)).AppendRequest(nil, request, correlationID)
-	if _, err := c.socket.Write(frame); err != nil {
+	_, err := c.socket.Write(frame)
+	return err
+}
+
+func (c *conn) read(response kmsg.Response, terms Terms) error {
+	if err := readResponse(c.reader, response, terms); err != nil {
 		return err
 	}
-	if err := readResponse(c.socket, response, terms); err != nil {
-		return err
-	}
-	if fetched, ok := response.(*kmsg.FetchResponse); ok {
-		c.muted = fetched.ThrottleMillis > 0 // a quota on bytes must not hold up offsets too
+	if throttled, ok := response.(kmsg.ThrottleResponse); ok {
+		if millis, afterwards := throttled.Throttle(); millis > 0 && afterwards {
+			c.restsUntil = time.Now().Add(time.Duration(millis) * time.Millisecond)
+			c.muted = response.Key() == kmsg.Fetch.Int16() // a quota on bytes must not hold up offsets too
+		}
 	}
 	return nil
 }
