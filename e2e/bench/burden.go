@@ -77,9 +77,11 @@ func measureBurdens(ctx context.Context) error {
 	return overALimit(over)
 }
 
+var errOverALimit = errors.New("over a limit")
+
 func overALimit(rows []string) error {
 	if len(rows) > 0 {
-		return fmt.Errorf("over a limit: %s", strings.Join(rows, "; "))
+		return fmt.Errorf("%w: %s", errOverALimit, strings.Join(rows, "; "))
 	}
 	return nil
 }

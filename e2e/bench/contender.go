@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -60,7 +61,7 @@ func startPeer(ctx context.Context, r row, brokers []string) (*contender, error)
 	c, at, err := start(ctx, self, "-peer", strings.Join(brokers, ","))
 	if err == nil {
 		c.mayFail = true
-		c.askOverHTTP(r, "http://"+at.HTTP+"/?group=", "http://"+at.HTTP+"/")
+		c.askOverHTTP(r, fmt.Sprintf("http://%s/?records=%t&group=", at.HTTP, r.records), "http://"+at.HTTP+"/")
 	}
 	return c, err
 }
@@ -73,7 +74,7 @@ func startOurs(ctx context.Context, r row, brokers []string) (*contender, error)
 	if r.overGRPC {
 		return c, c.askOverGRPC(at.GRPC)
 	}
-	c.askOverHTTP(r, "http://"+at.HTTP+"/v1/lag?offsets_only=true&group=", "http://"+at.HTTP+"/v1/groups?include_inactive=true")
+	c.askOverHTTP(r, fmt.Sprintf("http://%s/v1/lag?offsets_only=%t&group=", at.HTTP, !r.records), "http://"+at.HTTP+"/v1/groups?include_inactive=true")
 	return c, nil
 }
 
@@ -108,11 +109,11 @@ func (c *contender) askOverHTTP(r row, oneGroup, allGroups string) {
 			return 0, err
 		}
 		defer response.Body.Close()
-		return totalIn(response, checked)
+		return r.totalIn(response, checked)
 	}
 }
 
-func totalIn(response *http.Response, checked bool) (int64, error) {
+func (r row) totalIn(response *http.Response, checked bool) (int64, error) {
 	if response.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(response.Body)
 		return 0, fmt.Errorf("%s: %s", response.Status, text)
@@ -126,9 +127,13 @@ func totalIn(response *http.Response, checked bool) (int64, error) {
 	}
 	var answer struct {
 		total
-		Groups []total
+		Groups            []total
+		MaxTimeLagSeconds float64
 	}
 	err := json.NewDecoder(response.Body).Decode(&answer)
+	if err == nil && r.records && answer.MaxTimeLagSeconds <= 0 {
+		err = errors.New("an answer had no time lag, so the records were not read")
+	}
 	for _, group := range answer.Groups {
 		answer.TotalLag += group.TotalLag
 	}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -23,7 +24,7 @@ import (
 
 var (
 	peerBrokers = flag.String("peer", "", "serve kadm.Lag for these `brokers`; the benchmark starts itself this way")
-	parts       = flag.String("parts", "delay,nodelay,real,burden,history,gates", "which tables to measure")
+	parts       = flag.String("parts", "delay,nodelay,real,stall,burden,history,gates", "which tables to measure")
 	only        = flag.String("only", "", "run only the rows whose name holds this `text`")
 	measured    = flag.String("binary", "", "a lagquery `binary` to measure, in place of a fresh build")
 	slice       = flag.Duration("slice", time.Second, "how long each contender runs before the other's turn")
@@ -55,6 +56,7 @@ func compare(ctx context.Context) error {
 		}
 	}
 	fmt.Printf("%s, %s/%s, %d cores shared by brokers, callers and the contender\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	var missed []error
 	for part := range strings.SplitSeq(*parts, ",") {
 		var err error
 		switch part {
@@ -64,6 +66,8 @@ func compare(ctx context.Context) error {
 			err = onFake(ctx, 0)
 		case "real":
 			err = onReal(ctx)
+		case "stall":
+			err = measureStall(ctx)
 		case "burden":
 			err = measureBurdens(ctx)
 		case "history":
@@ -71,33 +75,39 @@ func compare(ctx context.Context) error {
 		case "gates":
 			err = measureGates(ctx)
 		default:
-			err = fmt.Errorf("-parts: %q is not delay, nodelay, real, burden, history or gates", part)
+			err = fmt.Errorf("-parts: %q is not delay, nodelay, real, stall, burden, history or gates", part)
 		}
-		if err != nil {
+		if errors.Is(err, errOverALimit) { // the other tables are still worth having
+			missed = append(missed, fmt.Errorf("%s: %w", part, err))
+		} else if err != nil {
 			return err
 		}
 	}
-	return nil
+	return errors.Join(missed...)
 }
 
 // onFake gives each row a cluster of its own, so that no row pays for another's topics.
 func onFake(ctx context.Context, delay time.Duration) error {
 	printHeading(fmt.Sprintf("Three kfake brokers, %v added to each round trip", delay))
+	var over []string
 	for _, r := range chosen(rows) {
-		network := &wiretap.Network{}
+		network, l := &wiretap.Network{}, &lab{}
 		cluster, err := testkafka.StartFake(kfake.ListenFn(network.Listen))
 		if err != nil {
 			return err
 		}
 		if err = r.stage(ctx, cluster.Brokers); err == nil {
 			network.SetDelay(delay)
-			err = r.measure(ctx, cluster.Brokers, network.TotalRequests)
+			err = r.measure(ctx, l, cluster.Brokers, network.TotalRequests)
 		}
 		if cluster.Close(); err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
+		if l.over {
+			over = append(over, r.name)
+		}
 	}
-	return nil
+	return overALimit(over)
 }
 
 func onReal(ctx context.Context) error {
@@ -107,7 +117,7 @@ func onReal(ctx context.Context) error {
 	}
 	defer cluster.Close()
 	printHeading("One Apache Kafka broker, no delay added")
-	var notes []string
+	var notes, over []string
 	for _, r := range chosen(rows) {
 		if !r.onReal {
 			continue
@@ -115,10 +125,14 @@ func onReal(ctx context.Context) error {
 		if err := r.stage(ctx, cluster.Brokers); err != nil {
 			return err
 		}
-		if err := r.measure(ctx, cluster.Brokers, nil); err != nil {
+		l := &lab{}
+		if err := r.measure(ctx, l, cluster.Brokers, nil); err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
-		if r.callers == 1 {
+		if l.over {
+			over = append(over, r.name)
+		}
+		if r.callers == 1 && !r.records {
 			began := time.Now()
 			if _, err := cluster.Tool(ctx, "consumer.group.ConsumerGroupCommand", "--describe", "--group", r.group(0)); err != nil {
 				return err
@@ -127,7 +141,7 @@ func onReal(ctx context.Context) error {
 		}
 	}
 	fmt.Printf("\n%s\n", strings.Join(notes, "\n"))
-	return nil
+	return overALimit(over)
 }
 
 func chosen(all []row) (some []row) {

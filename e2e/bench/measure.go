@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -27,13 +28,13 @@ func (t tally) perSecond() float64    { return float64(len(t.latencies)) / t.ela
 func (t tally) requestsEach() float64 { return float64(t.requests) / float64(len(t.latencies)) }
 
 func printHeading(title string) {
-	fmt.Printf("\n%s. Each cell is lagquery / kadm (ratio).\n\n", title)
+	fmt.Printf("\n%s. Each cell is lagquery / kadm (ratio), and is bold if it misses its limit.\n\n", title)
 	fmt.Println("| Work | Median ms | Answers a second | Kafka requests an answer | MiB idle, peak (kadm's peak) |")
 	fmt.Println("| --- | --- | --- | --- | --- |")
 }
 
-// measure prints the row. requests is nil where they cannot be counted.
-func (r row) measure(ctx context.Context, brokers []string, requests func() int64) error {
+// measure prints the row, and tells l if it misses a limit. requests is nil where they cannot be counted.
+func (r row) measure(ctx context.Context, l *lab, brokers []string, requests func() int64) error {
 	ours, err := startOurs(ctx, r, brokers)
 	if err != nil {
 		return err
@@ -59,16 +60,17 @@ func (r row) measure(ctx context.Context, brokers []string, requests func() int6
 			}
 		}
 	}
-	cell := func(format string, figure func(tally) float64) string {
+	cell := func(format string, figure func(tally) float64, least, most float64) string {
 		a, b := figure(tallies[0]), figure(tallies[1])
-		return fmt.Sprintf(format+" / "+format+" (%.2f×)", a, b, a/b)
+		return l.flagged(fmt.Sprintf(format+" / "+format+" (%.2f×)", a, b, a/b), a/b < least || a/b > most)
 	}
+	unlimited := math.Inf(1)
 	counted := "not counted"
 	if requests != nil {
-		counted = cell("%.2f", tally.requestsEach)
+		counted = cell("%.2f", tally.requestsEach, 0, unlimited)
 	}
-	fmt.Printf("| %s | %s | %s | %s | %.0f, %.0f (%.0f) |\n", r.name, cell("%.1f", tally.medianMillis), cell("%.0f", tally.perSecond),
-		counted, idle, ours.memory("VmHWM"), peer.memory("VmHWM"))
+	fmt.Printf("| %s | %s | %s | %s | %.0f, %.0f (%.0f) |\n", r.name, cell("%.2f", tally.medianMillis, 0, mostMedian),
+		cell("%.0f", tally.perSecond, r.leastAnswers, unlimited), counted, idle, ours.memory("VmHWM"), peer.memory("VmHWM"))
 	if n := peer.failures.Load(); n > 0 {
 		fmt.Printf("| (kadm failed %d of those calls, which count as answers) | | | | |\n", n)
 	}

@@ -15,9 +15,10 @@ import (
 
 // peerGroup is a thin answer: five fields for a partition, where lagquery's has seventeen.
 type peerGroup struct {
-	Group      string          `json:"group"`
-	TotalLag   int64           `json:"totalLag,string"`
-	Partitions []peerPartition `json:"partitions,omitempty"`
+	Group             string          `json:"group"`
+	TotalLag          int64           `json:"totalLag,string"`
+	Partitions        []peerPartition `json:"partitions,omitempty"`
+	MaxTimeLagSeconds float64         `json:"maxTimeLagSeconds,omitempty"`
 }
 
 type peerPartition struct {
@@ -29,6 +30,7 @@ type peerPartition struct {
 }
 
 // servePeer answers ?group=NAME with its partitions, and no group with the totals of all.
+// With records=true it adds the group's time lag.
 func servePeer(ctx context.Context) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(*peerBrokers, ",")...))
 	if err != nil {
@@ -43,8 +45,12 @@ func servePeer(ctx context.Context) error {
 	fmt.Fprintf(os.Stderr, `{"msg":"listening","http":%q}`+"\n", listener.Addr())
 	admin := kadm.NewClient(client)
 	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		named := r.URL.Query()["group"]
+		query := r.URL.Query()
+		named := query["group"]
 		groups, err := peerLag(r.Context(), admin, named)
+		if err == nil && query.Get("records") == "true" {
+			groups[0].MaxTimeLagSeconds, err = peerTimeLag(r.Context(), client, groups[0].Partitions)
+		}
 		switch {
 		case err != nil:
 			http.Error(w, err.Error(), http.StatusBadGateway)

@@ -13,21 +13,29 @@ type row struct {
 	callers                    int
 	groups, topics, partitions int
 	overGRPC, listAll, onReal  bool
+	// records has both contenders also fetch the record at each commit, as GetGroupLag does by default.
+	records bool
+	// leastAnswers is how many times kadm's answers a second lagquery must give, or 0 for no limit.
+	leastAnswers float64
 }
+
+// mostMedian is the limit of every row on lagquery's median latency, as a share of kadm's.
+const mostMedian = 0.8
 
 var rows = []row{
 	{name: "1 caller, 12 partitions, HTTP", callers: 1, groups: 1, topics: 1, partitions: 12, onReal: true},
+	{name: "1 caller, 12 partitions and their records, HTTP", callers: 1, groups: 1, topics: 1, partitions: 12, records: true, onReal: true},
 	{name: "1 caller, 1,000 partitions, gRPC", callers: 1, groups: 1, topics: 1, partitions: 1000, overGRPC: true, onReal: true},
 	{name: "1 caller, 10,000 partitions, gRPC", callers: 1, groups: 1, topics: 1, partitions: 10_000, overGRPC: true},
-	{name: "200 callers, 1 group, HTTP", callers: 200, groups: 1, topics: 1, partitions: 12, onReal: true},
-	{name: "200 callers, 200 groups, HTTP", callers: 200, groups: 200, topics: 200, partitions: 12},
+	{name: "200 callers, 1 group, HTTP", callers: 200, groups: 1, topics: 1, partitions: 12, leastAnswers: 2.5, onReal: true},
+	{name: "200 callers, 200 groups, HTTP", callers: 200, groups: 200, topics: 200, partitions: 12, leastAnswers: 2},
 	{name: "All of 1,000 groups on 2,400 partitions, HTTP", callers: 1, groups: 1000, topics: 200, partitions: 12, listAll: true},
 }
 
 // Every topic has this many unread records on each of its first partitions.
 const recordsEach, partitionsWithRecords = 10, 12
 
-func (r row) prefix() string     { return fmt.Sprintf("c%d-p%d-", r.callers, r.partitions) }
+func (r row) prefix() string     { return fmt.Sprintf("c%d-p%d-%t-", r.callers, r.partitions, r.records) }
 func (r row) group(i int) string { return fmt.Sprintf("%sgroup-%d", r.prefix(), i%r.groups) }
 func (r row) topic(i int) string { return fmt.Sprintf("%stopic-%d", r.prefix(), i%r.topics) }
 
