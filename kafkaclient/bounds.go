@@ -24,16 +24,16 @@ func (r *reading) readBounds(ctx context.Context, partitions []*lag.Partition, a
 
 // readBoundsFrom returns the partitions that are worth another try.
 func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition) []*lag.Partition {
-	var answers map[lag.TopicPartition]*cluster.Bounds
+	var answers []*cluster.Bounds
 	var leaderErr error = sarama.ErrLeaderNotAvailable
 	if leader != nil {
-		answers, leaderErr = leader.Bounds.Ask(ctx, names(partitions)...)
+		answers, leaderErr = leader.ReadBounds(ctx, names(partitions))
 	}
 	var failed, doubtful []*lag.Partition
-	for _, p := range partitions {
-		answer, err := answers[p.TopicPartition], leaderErr
+	for i, p := range partitions {
+		err := leaderErr
 		if err == nil {
-			err = answer.Err
+			err = answers[i].Err
 		}
 		if err != nil {
 			p.Fault = faultOf(p.Topic, err)
@@ -42,6 +42,7 @@ func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, part
 			}
 			continue
 		}
+		answer := answers[i]
 		p.Log, p.Fault = lag.Some(answer.Bounds), lag.Fault{}
 		if answer.Stable < answer.End {
 			if last, seen := r.route.heldBack[p.TopicPartition]; !seen || last != answer.Stable {

@@ -68,7 +68,7 @@ func (r *reading) take(ctx context.Context) error {
 		return err
 	}
 	r.readBounds(ctx, r.listPartitions(), 0)
-	r.confirmExpired(ctx)
+	confirmExpired(ctx, r)
 	return nil
 }
 
@@ -80,20 +80,12 @@ func (r *reading) readGroup(ctx context.Context) (err error) {
 		return err
 	}
 	coordinator, group := r.route.coordinator, r.query.Group
-	var commitsErr, describeErr, topicsErr error
 	r.snapshot.At, r.snapshot.Coordinator = time.Now(), r.route.coordinatorID
-	parallel.Do(
-		func() {
-			r.commits, commitsErr = coordinator.ReadCommits(ctx, group)
-			r.snapshot.CommitsAt = time.Now()
-		},
-		func() { r.group, describeErr = describeGroup(ctx, coordinator, group, r.route.protocol) },
-		func() {
-			if expected := r.query.Scope(r.route.topics); len(expected) > 0 {
-				r.topics, topicsErr = coordinator.Topics.Ask(ctx, expected...)
-			}
-		},
-	)
+	commits, topics := coordinator.StartCommits(ctx, group), coordinator.Topics.Start(ctx, r.query.Scope(r.route.topics)...)
+	var commitsErr, describeErr, topicsErr error
+	r.group, describeErr = describeGroup(ctx, coordinator, group, r.route.protocol)
+	r.commits, r.snapshot.CommitsAt, commitsErr = commits()
+	r.topics, _, topicsErr = topics.Wait(ctx)
 	if errors.Is(describeErr, sarama.ErrTopicAuthorizationFailed) && len(r.query.Topics) > 0 {
 		describeErr = nil
 	}
@@ -156,16 +148,23 @@ func (r *reading) lacksMetadata(topic string) bool {
 
 // confirmExpired reads commits again where one lies below its log's start: Kafka Streams purges
 // right behind its commits, so the commit may simply be out of date.
-func (r *reading) confirmExpired(ctx context.Context) {
-	var expired []*lag.Partition
-	for i := range r.snapshot.Partitions {
-		if p := &r.snapshot.Partitions[i]; p.Expired().Or(0) > 0 {
-			expired = append(expired, p)
+func confirmExpired(ctx context.Context, readings ...*reading) {
+	var confirmations []func()
+	for _, r := range readings {
+		var expired []*lag.Partition
+		for i := range r.snapshot.Partitions {
+			if p := &r.snapshot.Partitions[i]; p.Expired().Or(0) > 0 {
+				expired = append(expired, p)
+			}
+		}
+		if len(expired) > 0 {
+			confirmations = append(confirmations, func() { r.readCommitsAgain(ctx, expired) })
 		}
 	}
-	if len(expired) == 0 {
-		return
-	}
+	parallel.Do(confirmations...)
+}
+
+func (r *reading) readCommitsAgain(ctx context.Context, expired []*lag.Partition) {
 	commits, err := r.route.coordinator.ReadCommits(ctx, r.query.Group)
 	if err != nil {
 		return

@@ -32,7 +32,8 @@ func (c *Client) snapshots(ctx context.Context, queries []lag.Query) []lag.Readi
 
 	answers := make([]lag.Reading, len(queries))
 	var partitions []*lag.Partition
-	var singles, confirmations []func()
+	var singles []func()
+	var together []*reading
 	for i, r := range readings {
 		if r.snapshot == nil {
 			singles = append(singles, func() {
@@ -43,14 +44,14 @@ func (c *Client) snapshots(ctx context.Context, queries []lag.Query) []lag.Readi
 			continue
 		}
 		answers[i].Snapshot, partitions = r.snapshot, append(partitions, r.listPartitions()...)
-		confirmations = append(confirmations, func() {
-			r.confirmExpired(limited)
-			c.routes.Add(r.query.Group, r.nextRoute())
-		})
+		together = append(together, r)
 	}
 	parallel.Do(append(singles, func() {
 		(&reading{client: c}).readBounds(limited, partitions, 0)
-		parallel.Do(confirmations...)
+		confirmExpired(limited, together...)
+		for _, r := range together {
+			c.routes.Add(r.query.Group, r.nextRoute())
+		}
 	})...)
 	return answers
 }

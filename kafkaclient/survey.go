@@ -196,13 +196,11 @@ func (c *Client) readOffsets(ctx context.Context, readings []*reading) {
 	}
 	parallel.Do(secondOpinions...)
 	var partitions []*lag.Partition
-	confirmations := make([]func(), len(readings))
-	for i, r := range readings {
+	for _, r := range readings {
 		partitions = append(partitions, r.listPartitions()...)
-		confirmations[i] = func() { r.confirmExpired(ctx) }
 	}
 	(&reading{client: c}).readBounds(ctx, partitions, 0)
-	parallel.Do(confirmations...)
+	confirmExpired(ctx, readings...)
 }
 
 func (r *reading) seemsDeleted(topic string) bool {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -28,11 +29,21 @@ type Commits struct {
 type commit = kmsg.OffsetFetchResponseGroupTopicPartition
 
 func (n *Node) ReadCommits(ctx context.Context, group string) (Commits, error) {
-	commits, err := n.Commits.AskOne(ctx, group)
-	if err != nil {
-		return commits, err
+	commits, _, err := n.StartCommits(ctx, group)()
+	return commits, err
+}
+
+// StartCommits asks for a group's commits. wait must be called once, and also says when they came.
+func (n *Node) StartCommits(ctx context.Context, group string) (wait func() (Commits, time.Time, error)) {
+	ticket := n.Commits.Start(ctx, group)
+	return func() (Commits, time.Time, error) {
+		answers, at, err := ticket.Wait(ctx)
+		commits, found := answers[group]
+		if err == nil && !found {
+			err = n.Pool.Blame(wire.ErrLeftOut)
+		}
+		return commits, at, cmp.Or(err, commits.Err)
 	}
-	return commits, commits.Err
 }
 
 func (g *Commits) add(topic string, commits []commit) {

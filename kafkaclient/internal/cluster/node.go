@@ -26,8 +26,8 @@ type Node struct {
 	OtherGroups    *wire.Lane[string, sarama.GroupData]
 	Listings       *wire.Lane[struct{}, *sarama.ListGroupsResponse]
 	Topics         *wire.Lane[string, Topic]
-	Bounds         *wire.Lane[lag.TopicPartition, *Bounds]
 	Stables        *wire.Lane[lag.TopicPartition, Offset]
+	bounds         *wire.Lane[partitionList, []*Bounds]
 
 	// Records and timestamps are read within the budget, by Fetcher and LookUp.
 	life    context.Context
@@ -68,7 +68,7 @@ func (c *Cluster) Node(address string) *Node {
 	n.OtherGroups = wire.NewLane(p, n.sendListOtherGroups)
 	n.Listings = wire.NewLane(p, n.sendListGroups)
 	n.Topics = wire.NewPromptLane(p, c.metadataSender(n))
-	n.Bounds = wire.NewPromptLane(p, n.sendBounds)
+	n.bounds = wire.NewPromptLane(p, n.sendBounds)
 	n.Stables = wire.NewPromptLane(p, n.sendStables)
 	n.life, n.budget, n.localStarts = c.life, c.Budget, memo.New[lag.TopicPartition, lag.Maybe[int64]](rememberedTiers)
 	n.recordSlots, n.gateSlots = make(chan struct{}, wire.MaxConnections/2-gateConnections), make(chan struct{}, gateConnections)

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"maps"
@@ -18,11 +17,6 @@ type Offset struct {
 	Err       error
 	Offset    int64
 	Timestamp int64
-}
-
-type Bounds struct {
-	Err error
-	lag.Bounds
 }
 
 // timestampsSince is the version of ListOffsets from which it gives one offset for a timestamp.
@@ -49,11 +43,15 @@ func listRequest(partitions []lag.TopicPartition, isolation sarama.IsolationLeve
 
 func always(timestamp int64) func(int) int64 { return func(int) int64 { return timestamp } }
 
+func offsetOf(p *kmsg.ListOffsetsResponseTopicPartition) Offset {
+	return Offset{Err: wire.CheckCode(p.ErrorCode), Offset: p.Offset, Timestamp: p.Timestamp}
+}
+
 func offsetsIn(response *kmsg.ListOffsetsResponse) iter.Seq2[lag.TopicPartition, Offset] {
 	return func(yield func(lag.TopicPartition, Offset) bool) {
 		for _, topic := range response.Topics {
-			for _, p := range topic.Partitions {
-				if !yield(lag.TopicPartition{Topic: topic.Topic, ID: p.Partition}, Offset{wire.CheckCode(p.ErrorCode), p.Offset, p.Timestamp}) {
+			for i, p := range topic.Partitions {
+				if !yield(lag.TopicPartition{Topic: topic.Topic, ID: p.Partition}, offsetOf(&topic.Partitions[i])) {
 					return
 				}
 			}
@@ -83,46 +81,6 @@ func (o Offset) asBound() Offset {
 		o.Err = sarama.ErrOffsetNotAvailable
 	}
 	return o
-}
-
-// sendBounds asks for the end, stable and start offsets side by side. That takes three requests, as Kafka
-// refuses one that names a partition twice.
-func (n *Node) sendBounds(ctx context.Context, asked []lag.TopicPartition) (map[lag.TopicPartition]*Bounds, error) {
-	const unanswered = -1
-	answers, all := make(map[lag.TopicPartition]*Bounds, len(asked)), make([]Bounds, 0, len(asked))
-	partitions := make([]lag.TopicPartition, 0, len(asked))
-	for _, tp := range asked {
-		if answers[tp] == nil { // a list of groups names a partition once for each that consumes it
-			partitions, all = append(partitions, tp), append(all, Bounds{Bounds: lag.Bounds{Start: unanswered, Stable: unanswered, End: unanswered}})
-			answers[tp] = &all[len(all)-1]
-		}
-	}
-	ends := listRequest(partitions, sarama.ReadUncommitted, always(sarama.OffsetNewest))
-	stables := *ends
-	stables.IsolationLevel = int8(sarama.ReadCommitted)
-	starts := listRequest(partitions, sarama.ReadUncommitted, always(sarama.OffsetOldest))
-	responses, at, err := wire.SendAll(ctx, n.Pool, wire.Terms{OldestVersion: timestampsSince}, ends, &stables, starts)
-	if err != nil {
-		return nil, err
-	}
-	for i, response := range responses {
-		for tp, offset := range offsetsIn(response.(*kmsg.ListOffsetsResponse)) {
-			if b := answers[tp]; b != nil {
-				b.Err = cmp.Or(b.Err, offset.asBound().Err)
-				*[...]*int64{&b.End, &b.Stable, &b.Start}[i] = offset.Offset
-			}
-		}
-	}
-	for i := range all {
-		b := &all[i]
-		if b.Err == nil && min(b.Start, b.Stable, b.End) == unanswered {
-			b.Err = wire.ErrLeftOut
-		}
-		// Whichever was read last may have overtaken the others, and no offset passes the end.
-		b.Stable = max(b.Stable, b.Start)
-		b.End, b.At = max(b.End, b.Stable), at
-	}
-	return answers, nil
 }
 
 func (n *Node) sendStables(ctx context.Context, partitions []lag.TopicPartition) (map[lag.TopicPartition]Offset, error) {

@@ -97,7 +97,7 @@ func ByLeader[P interface{ LeaderID() int32 }](c *Cluster, partitions []P) map[*
 	groups := map[*Node][]P{}
 	for id, led := range lag.GroupBy(partitions, P.LeaderID) {
 		n := c.Leader(id)
-		groups[n] = append(groups[n], led...)
+		groups[n] = append(led, groups[n]...)
 	}
 	return groups
 }

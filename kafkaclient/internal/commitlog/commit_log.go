@@ -127,7 +127,7 @@ func (c *Reader) readCommitLog(ctx context.Context, allowance *budget.Allowance,
 // rangeSince finds the first offset written at or after a time, which is the end if there is none.
 func rangeSince(ctx context.Context, allowance *budget.Allowance, n *cluster.Node, tp lag.TopicPartition, since time.Time) (int64, lag.Bounds, error) {
 	// The bounds come first, so that no match means that nothing was written before their end.
-	bounds, err := n.Bounds.AskOne(ctx, tp)
+	bounds, err := n.BoundsOf(ctx, tp)
 	if err != nil {
 		return 0, lag.Bounds{}, err
 	}
@@ -136,7 +136,7 @@ func rangeSince(ctx context.Context, allowance *budget.Allowance, n *cluster.Nod
 	if first.Offset < 0 {
 		first.Offset = bounds.End
 	}
-	return first.Offset, bounds.Bounds, cmp.Or(bounds.Err, first.Err)
+	return first.Offset, bounds, first.Err
 }
 
 // partitionFor is Kafka's own choice, by Java's hash of the name's UTF-16 units.

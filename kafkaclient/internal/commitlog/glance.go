@@ -216,11 +216,13 @@ func (c *Reader) tailsSender(n *cluster.Node) func(context.Context, []tailKey) (
 // findUnread finds what each tail has yet to read, in the requests that one would take. The bounds come
 // first, so that no match means that nothing was written before their end.
 func findUnread(ctx context.Context, n *cluster.Node, all []*refresh, since time.Time) {
-	bounds, err := n.Bounds.Ask(ctx, lag.Map(all, func(r *refresh) lag.TopicPartition { return r.TopicPartition })...)
-	afresh := lag.Filter(all, func(r *refresh) bool {
+	bounds, err := n.ReadBounds(ctx, lag.Map(all, func(r *refresh) lag.TopicPartition { return r.TopicPartition }))
+	for i, r := range all {
 		if r.err = err; err == nil {
-			r.bounds, r.err = bounds[r.TopicPartition].Bounds, bounds[r.TopicPartition].Err
+			r.bounds, r.err = bounds[i].Bounds, bounds[i].Err
 		}
+	}
+	afresh := lag.Filter(all, func(r *refresh) bool {
 		return r.err == nil && (!r.readAt.After(since) || r.next > r.bounds.End) // too old to go on from, or truncated
 	})
 	if len(afresh) == 0 {

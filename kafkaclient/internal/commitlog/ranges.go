@@ -41,12 +41,9 @@ func (c *Reader) readRanges(
 		return nil, err
 	}
 	// The bounds come first, so that no match means that nothing was written before their end.
-	bounds, err := coordinator.Bounds.AskOne(ctx, tp)
+	bounds, err := coordinator.BoundsOf(ctx, tp)
 	if err != nil {
 		return nil, err
-	}
-	if bounds.Err != nil {
-		return nil, bounds.Err
 	}
 	var probes []cluster.Probe
 	for _, r := range ranges {
@@ -73,7 +70,7 @@ func (c *Reader) readRanges(
 		from, fromErr := offsetAt(r.From, bounds.Start)
 		to, toErr := offsetAt(r.To, bounds.End)
 		if r.To = cmp.Or(r.To, bounds.At); fromErr == nil && toErr == nil {
-			readers = append(readers, newStretchReader(s, r, step, from, to, bounds.Bounds))
+			readers = append(readers, newStretchReader(s, r, step, from, to, bounds))
 		}
 		failed = cmp.Or(failed, fromErr, toErr)
 	}

@@ -1,7 +1,10 @@
 // Package parallel asks several brokers, or several questions, at once.
 package parallel
 
-import "sync"
+import (
+	"runtime"
+	"sync"
+)
 
 // Do runs the functions at once, and returns when all have.
 func Do(functions ...func()) {
@@ -10,10 +13,19 @@ func Do(functions ...func()) {
 	}
 	var wg sync.WaitGroup
 	for _, f := range functions[1:] {
-		wg.Go(f)
+		wg.Go(func() { GrowStack(); f() })
 	}
 	functions[0]()
 	wg.Wait()
+}
+
+// GrowStack gives a new goroutine the stack that a request to Kafka needs. Growing it now, while it is
+// empty, takes a fraction of the time of growing it twice from deep in the request.
+//
+//go:noinline
+func GrowStack() {
+	var frame [5 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // Each runs visit on every entry at once, so that one slow broker does not delay another.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lagquery/lagquery/internal/tracing"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
 )
 
 // A flight that has been out this long no longer holds up the next, so that callers of a slow
@@ -41,9 +42,10 @@ type flight[K comparable, V any] struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	landed  chan struct{}
-	answers map[K]V
-	err     error
+	landed   chan struct{}
+	landedAt time.Time
+	answers  map[K]V
+	err      error
 }
 
 func NewLane[K comparable, V any](p *Pool, send func(context.Context, []K) (map[K]V, error)) *Lane[K, V] {
@@ -57,39 +59,70 @@ func NewPromptLane[K comparable, V any](p *Pool, send func(context.Context, []K)
 }
 
 // Ask returns the answers for keys, among other callers'. The map is shared, and must not change.
-func (l *Lane[K, V]) Ask(ctx context.Context, keys ...K) (answers map[K]V, err error) {
-	err = l.Use(ctx, keys, func(landed map[K]V) error {
-		answers = landed
-		return nil
-	})
+func (l *Lane[K, V]) Ask(ctx context.Context, keys ...K) (map[K]V, error) {
+	answers, _, err := l.book(ctx, keys, l.prompt).Wait(ctx)
 	return answers, err
 }
 
 // Use is Ask for answers that hold memory. The context of their request lasts until its last caller's use has returned.
 func (l *Lane[K, V]) Use(ctx context.Context, keys []K, use func(map[K]V) error) error {
-	if ctx.Err() != nil || len(keys) == 0 {
+	t := l.book(ctx, keys, l.prompt)
+	if t.flight == nil {
 		return l.pool.Blame(ctx.Err())
 	}
-	f, alone := l.board(ctx, keys)
-	defer l.leave(f)
-	defer f.traced.Leave(ctx)
-	if alone {
+	defer l.leave(ctx, t.flight)
+	if err := t.await(ctx); err != nil {
+		return err
+	}
+	return use(t.flight.answers)
+}
+
+// Ticket is a place on a flight. It has none if nothing was asked, or too late.
+type Ticket[K comparable, V any] struct {
+	lane   *Lane[K, V]
+	flight *flight[K, V]
+	// pilot is set if the flight has departed with no other caller, and this one must fly it.
+	pilot bool
+}
+
+// Start is the first half of Ask, for a caller who has more to ask meanwhile. It must Wait, once.
+func (l *Lane[K, V]) Start(ctx context.Context, keys ...K) Ticket[K, V] {
+	return l.book(ctx, keys, false)
+}
+
+// Wait takes the context that Start was given. It also says when the answers came.
+func (t Ticket[K, V]) Wait(ctx context.Context) (answers map[K]V, at time.Time, err error) {
+	if t.flight == nil {
+		return nil, at, t.lane.pool.Blame(ctx.Err())
+	}
+	defer t.lane.leave(ctx, t.flight)
+	if err := t.await(ctx); err != nil {
+		return nil, at, err
+	}
+	return t.flight.answers, t.flight.landedAt, nil
+}
+
+func (t Ticket[K, V]) await(ctx context.Context) error {
+	f := t.flight
+	if t.pilot {
 		stop := context.AfterFunc(ctx, func() {
 			f.traced.Leave(ctx) // first, so that the trace shows why
 			f.cancel()
 		})
-		if l.fly(f); !stop() {
-			return l.pool.Blame(ctx.Err())
+		if t.lane.fly(f); !stop() {
+			return t.lane.pool.Blame(ctx.Err())
 		}
 	}
 	select {
+	case <-f.landed: // an answer that is there counts, though the time may have run out on another
+		return f.err
+	default:
+	}
+	select {
 	case <-f.landed:
-		if f.err != nil {
-			return f.err
-		}
-		return use(f.answers)
+		return f.err
 	case <-ctx.Done():
-		return l.pool.Blame(ctx.Err())
+		return t.lane.pool.Blame(ctx.Err())
 	}
 }
 
@@ -103,27 +136,32 @@ func (l *Lane[K, V]) AskOne(ctx context.Context, key K) (V, error) {
 	return answer, err
 }
 
-// board joins the next flight. With alone set, it has departed with no other caller, and this one must fly it.
-func (l *Lane[K, V]) board(ctx context.Context, keys []K) (f *flight[K, V], alone bool) {
+// book joins the next flight.
+func (l *Lane[K, V]) book(ctx context.Context, keys []K, mayPilot bool) Ticket[K, V] {
+	if ctx.Err() != nil || len(keys) == 0 {
+		return Ticket[K, V]{lane: l}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.boarding == nil {
 		l.boarding = &flight[K, V]{landed: make(chan struct{})}
 	}
-	f = l.boarding
+	f := l.boarding
 	f.asked = append(f.asked, keys)
 	f.waiters++
 	f.traced.Join(ctx)
-	if alone = l.leading == nil && l.prompt; alone {
+	pilot := l.leading == nil && mayPilot
+	if pilot {
 		l.depart()
 	} else if l.leading == nil || f.waiters >= fullFlight && l.aloft.Load() < maxAloft {
-		go l.fly(l.depart())
+		l.launch()
 	}
-	return f, alone
+	return Ticket[K, V]{l, f, pilot}
 }
 
 // leave ends a flight that nobody needs any more.
-func (l *Lane[K, V]) leave(f *flight[K, V]) {
+func (l *Lane[K, V]) leave(ctx context.Context, f *flight[K, V]) {
+	f.traced.Leave(ctx)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if f.waiters--; f.waiters > 0 {
@@ -144,9 +182,19 @@ func (l *Lane[K, V]) depart() *flight[K, V] {
 	return f
 }
 
+// launch has a new goroutine fly the next flight.
+func (l *Lane[K, V]) launch() {
+	f := l.depart()
+	go func() {
+		parallel.GrowStack()
+		l.fly(f)
+	}()
+}
+
 func (l *Lane[K, V]) fly(f *flight[K, V]) {
 	overdue := time.AfterFunc(overdueFlight, func() { l.clear(f) })
 	f.answers, f.err = l.send(f.traced.Attach(f.ctx), f.keys())
+	f.landedAt = time.Now()
 	overdue.Stop()
 	l.aloft.Add(-1)
 	l.clear(f)
@@ -162,7 +210,7 @@ func (l *Lane[K, V]) clear(f *flight[K, V]) {
 	}
 	l.leading = nil
 	if l.boarding != nil {
-		go l.fly(l.depart())
+		l.launch()
 	}
 }
 
