@@ -41,16 +41,24 @@ func (d *direct) RegisterService(description *grpc.ServiceDesc, service any) {
 
 // Invoke runs on the caller's goroutine.
 func (d *direct) Invoke(ctx context.Context, name string, request, reply any, _ ...grpc.CallOption) error {
+	answer, err := d.call(ctx, name, request)
+	if err == nil {
+		share(reply, answer)
+	}
+	return err
+}
+
+// call returns the service's own answer, which must not be changed.
+func (d *direct) call(ctx context.Context, name string, request any) (proto.Message, error) {
 	method := d.methods[name]
 	if method.unary == nil {
-		return status.Errorf(codes.NotFound, "there is no call %s", name)
+		return nil, status.Errorf(codes.NotFound, "there is no call %s", name)
 	}
 	answer, err := method.unary(method.service, ctx, func(into any) error { share(into, request); return nil }, d.in.unary)
 	if err != nil {
-		return status.Convert(err).Err() // as it would have come over the wire
+		return nil, status.Convert(err).Err() // as it would have come over the wire
 	}
-	share(reply, answer)
-	return nil
+	return answer.(proto.Message), nil
 }
 
 // NewStream is for calls with one request and many answers. The call begins when the request is sent.

@@ -26,9 +26,9 @@ import (
 type apiRoute struct {
 	method, path string
 	// rpc is the call's name in gRPC: /lagquery.v1.LagService/GetGroupLag.
-	rpc             string
-	streams         bool
-	request, answer protoreflect.MessageType
+	rpc     string
+	streams bool
+	request protoreflect.MessageType
 }
 
 // apiRoutes reads the OpenAPI document, so that the routes follow the proto.
@@ -63,9 +63,7 @@ func routeOf(operationID string) (route apiRoute, err error) {
 	}
 	method := found.(protoreflect.MethodDescriptor)
 	route.rpc, route.streams = "/"+string(serviceName)+"/"+name, method.IsStreamingServer()
-	if route.request, err = protoregistry.GlobalTypes.FindMessageByName(method.Input().FullName()); err == nil {
-		route.answer, err = protoregistry.GlobalTypes.FindMessageByName(method.Output().FullName())
-	}
+	route.request, err = protoregistry.GlobalTypes.FindMessageByName(method.Input().FullName())
 	return route, err
 }
 
@@ -102,14 +100,17 @@ func (g *gateway) serveCall(w http.ResponseWriter, r *http.Request, route apiRou
 	if route.streams {
 		return g.serveStream(w, r.WithContext(ctx), route.rpc, request)
 	}
-	answer := route.answer.New().Interface()
-	if err := g.conn.Invoke(ctx, route.rpc, request, answer); err != nil {
-		return err
-	}
-	text, err := JSON(answer)
+	answer, err := g.conn.call(ctx, route.rpc, request)
 	if err != nil {
 		return err
 	}
+	buffer := answerBuffers.Get().(*[]byte)
+	defer answerBuffers.Put(buffer)
+	text, err := appendJSON((*buffer)[:0], answer)
+	if err != nil {
+		return err
+	}
+	*buffer = text
 	limitWriteTime(w, answerTimeout)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(text))) // a chunked answer takes an extra write

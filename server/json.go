@@ -37,13 +37,23 @@ func (s *sharedJSON) encode(message proto.Message) ([]byte, error) {
 // jsonLine suits terminals: each answer ends with a newline, and holds nothing that they obey.
 type jsonLine struct{ runtime.Marshaler }
 
-func (j jsonLine) Marshal(v any) (text []byte, err error) {
+func (j jsonLine) Marshal(v any) ([]byte, error) {
 	if message, ok := v.(proto.Message); ok {
 		const usualSize = 6 << 10
-		text, err = quickjson.Append(make([]byte, 0, usualSize), message)
-	} else {
-		text, err = j.Marshaler.Marshal(v)
+		return appendJSON(make([]byte, 0, usualSize), message)
 	}
+	return asLine(j.Marshaler.Marshal(v))
+}
+
+// answerBuffers spare each call the memory for its text. The collector empties the pool when it is not in use.
+var answerBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// appendJSON needs an empty buffer.
+func appendJSON(buffer []byte, message proto.Message) ([]byte, error) {
+	return asLine(quickjson.Append(buffer, message))
+}
+
+func asLine(text []byte, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}

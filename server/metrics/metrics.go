@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -72,11 +73,16 @@ func (m *Metrics) KafkaCounter(cluster string) func(request string, failed bool)
 	if m == nil {
 		return nil
 	}
+	type series struct{ sent, failed prometheus.Counter }
+	var byRequest sync.Map // as finding a series by its labels, 24 times a call, is slow
 	return func(request string, failed bool) {
-		m.kafkaRequests.WithLabelValues(cluster, request).Inc()
-		// Looking it up starts the series at zero, so that the first error shows as a rise.
-		if failures := m.kafkaErrors.WithLabelValues(cluster, request); failed {
-			failures.Inc()
+		own, found := byRequest.Load(request)
+		if !found { // both start now, so that the first error shows as a rise
+			own = series{m.kafkaRequests.WithLabelValues(cluster, request), m.kafkaErrors.WithLabelValues(cluster, request)}
+			byRequest.Store(request, own)
+		}
+		if own.(series).sent.Inc(); failed {
+			own.(series).failed.Inc()
 		}
 	}
 }

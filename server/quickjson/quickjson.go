@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
 // Options are those whose output this package reproduces.
@@ -39,6 +40,8 @@ func writerFor(pointer reflect.Type) writer {
 	w := writer(writeSlowly)
 	if fields, plain := plan(pointer); plain {
 		w = fields.write
+	} else if pointer == reflect.TypeFor[*timestamppb.Timestamp]() {
+		w = writeTimestamp
 	}
 	writers.Store(pointer, w)
 	return w
@@ -46,6 +49,15 @@ func writerFor(pointer reflect.Type) writer {
 
 func writeSlowly(out []byte, value reflect.Value) ([]byte, error) {
 	return Options.MarshalAppend(out, value.Interface().(proto.Message))
+}
+
+// writeTimestamp leaves the rare cases, with under nine digits after the point, to protojson.
+func writeTimestamp(out []byte, value reflect.Value) ([]byte, error) {
+	stamp := value.Interface().(*timestamppb.Timestamp)
+	if !stamp.IsValid() || stamp.GetNanos()%1000 == 0 {
+		return writeSlowly(out, value)
+	}
+	return stamp.AsTime().AppendFormat(out, `"2006-01-02T15:04:05.000000000Z"`), nil
 }
 
 type field struct {
@@ -150,10 +162,14 @@ func valueWriter(description protoreflect.FieldDescriptor, goType reflect.Type) 
 }
 
 func enumWriter(values protoreflect.EnumValueDescriptors) writer {
+	names := map[int64]string{}
+	for i := range values.Len() {
+		names[int64(values.Get(i).Number())] = strconv.Quote(string(values.Get(i).Name()))
+	}
 	return func(out []byte, v reflect.Value) ([]byte, error) {
 		number := reflect.Indirect(v).Int()
-		if value := values.ByNumber(protoreflect.EnumNumber(number)); value != nil {
-			return append(append(append(out, '"'), value.Name()...), '"'), nil
+		if name, known := names[number]; known {
+			return append(out, name...), nil
 		}
 		return strconv.AppendInt(out, number, 10), nil
 	}

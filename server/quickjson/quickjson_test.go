@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/server/quickjson"
@@ -25,6 +26,8 @@ func randomValue(random *rand.Rand, field protoreflect.FieldDescriptor, empty fu
 		value := empty()
 		if field.Message().ParentFile().Package() != "google.protobuf" {
 			fill(random, value.Message())
+		} else if stamp, ok := value.Message().Interface().(*timestamppb.Timestamp); ok {
+			stamp.Seconds, stamp.Nanos = random.Int64N(1<<35), int32(pick[int32](random, 0, 1, 120, 5000, 7_000_000, 999_999_999).Int())
 		}
 		return value
 	case protoreflect.EnumKind:

@@ -174,9 +174,9 @@ func summarise(s *Snapshot, out *lagv1.GroupLag, existing []*Partition) string {
 	if len(existing) == 0 && len(s.Unlisted) == 0 {
 		return "The lag of " + name + " is unknown: " + cmp.Or(s.Unreadable, emptyScope) + "."
 	}
-	clauses := []string{headline(name, out, len(existing))}
+	clauses := append(make([]string, 0, 8), headline(name, out, len(existing)))
 	if worst := mostLagging(existing); worst != nil && len(existing) > 1 {
-		clauses = append(clauses, fmt.Sprintf("worst is %s with %s", worst.TopicPartition, Count(worst.Lag().Value)))
+		clauses = append(clauses, "worst is "+worst.String()+" with "+Count(worst.Lag().Value))
 	}
 	if out.Complete && out.TotalPending != nil && out.GetTotalPending() < out.GetTotalLag() {
 		clauses = append(clauses, Plural(out.GetTotalPending(), "record")+" still to read")
@@ -195,9 +195,9 @@ func summarise(s *Snapshot, out *lagv1.GroupLag, existing []*Partition) string {
 func headline(name string, out *lagv1.GroupLag, partitions int) string {
 	switch {
 	case out.Complete && out.KnownLag == 0:
-		return fmt.Sprintf("%s has no lag on %s", name, Plural(partitions, "partition"))
+		return name + " has no lag on " + Plural(partitions, "partition")
 	case out.Complete:
-		return fmt.Sprintf("%s is %s behind on %s", name, Count(out.KnownLag), Plural(partitions, "partition"))
+		return name + " is " + Count(out.KnownLag) + " behind on " + Plural(partitions, "partition")
 	case out.MaxLag == nil:
 		return "The lag of " + name + " is unknown"
 	default:

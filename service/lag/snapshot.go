@@ -4,8 +4,8 @@ package lag
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -33,7 +33,7 @@ type TopicPartition struct {
 	ID    int32
 }
 
-func (tp TopicPartition) String() string { return fmt.Sprintf("%s/%d", tp.Topic, tp.ID) }
+func (tp TopicPartition) String() string { return tp.Topic + "/" + strconv.Itoa(int(tp.ID)) }
 
 // Compare orders by topic, then partition.
 func (tp TopicPartition) Compare(other TopicPartition) int {
