@@ -101,11 +101,16 @@ func TestMistakesAboutCallersStopStartUpWithoutQuotingSecrets(t *testing.T) {
 	}
 }
 
-func TestTheSecurityPagesExampleIsValid(t *testing.T) {
+func TestTheSecurityPagesExamplesAreValid(t *testing.T) {
 	page, err := os.ReadFile("../../docs/security.md")
 	must(t, err)
-	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1]
-	if s, err := load("--config", writeFile(t, string(example))); err != nil || s.Access.Auth.Empty() {
-		t.Errorf("the example gives %+v, %v", s.Access, err)
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
+	if len(examples) == 0 {
+		t.Fatal("the page has no example")
+	}
+	for _, example := range examples {
+		if s, err := load("--config", writeFile(t, string(example[1]))); err != nil || s.Access.Auth.Empty() {
+			t.Errorf("%s gives %+v, %v", example[1], s.Access, err)
+		}
 	}
 }
