@@ -18,6 +18,7 @@ const (
 	chart           = "helm/lagquery"
 	anonymousValues = "--values=" + chart + "/ci/anonymous-values.yaml"
 	securedValues   = "--values=" + chart + "/ci/secured-values.yaml"
+	companyValues   = "--values=" + chart + "/ci/company-values.yaml"
 )
 
 type probe struct {
@@ -26,6 +27,10 @@ type probe struct {
 
 type container struct {
 	Args      []string
+	Env       []struct{ Name, Value string }
+	Lifecycle struct {
+		PreStop *struct{ Sleep struct{ Seconds int } } `yaml:"preStop"`
+	}
 	Readiness probe `yaml:"readinessProbe"`
 	Liveness  probe `yaml:"livenessProbe"`
 	Mounts    []struct {
@@ -38,8 +43,10 @@ type container struct {
 type pod struct {
 	Metadata struct{ Annotations map[string]string }
 	Spec     struct {
-		Containers [1]container
-		Volumes    []struct {
+		Containers   [1]container
+		GraceSeconds int  `yaml:"terminationGracePeriodSeconds"`
+		MountsToken  bool `yaml:"automountServiceAccountToken"`
+		Volumes      []struct {
 			Name      string
 			ConfigMap struct{ Name string } `yaml:"configMap"`
 			Secret    struct {
@@ -104,6 +111,13 @@ func TestTheChartNamesWhatIsWrongWithItsValues(t *testing.T) {
 		{anonymousValues, "settings.http_addr=:9000", "remove settings.http_addr"},
 		{securedValues, "secrets={kafka-client,lagquery-tokens}", "add lagquery-tls to secrets"},
 		{anonymousValues, "replicaCount=3", "replicaCount"},
+		{anonymousValues, "settings.shutdown_delay=10", "whole minutes and seconds"},
+		{anonymousValues, "settings.shutdown_delay=1h", "whole minutes and seconds"},
+		{anonymousValues, "env[0].name=LAGQUERY_SHUTDOWN_DELAY", "to settings.shutdown_delay"},
+		{companyValues, "settings.auth.oidc[0].audience=", "audience"},
+		{companyValues, "settings.auth.oidc[0].rules[0].claims=null", "claims"},
+		{companyValues, "settings.frame_origins=https://portal.example.com", "frame_origins"},
+		{companyValues, "env[2].value=1", "value"},
 	} {
 		if _, failure := helmTemplate(t, c.values, "--set", c.change); !strings.Contains(failure, c.want) {
 			t.Errorf("with %s: want a failure with %q, got %q", c.change, c.want, failure)
@@ -121,5 +135,33 @@ func TestOnlyAChangeOfSettingsChangesTheChecksumThatRollsPods(t *testing.T) {
 	}
 	if checksum("replicas=3") != before {
 		t.Error("scaling would replace the pods")
+	}
+}
+
+func TestTheGracePeriodCoversTheDrainTheDelayAndTheLastCalls(t *testing.T) {
+	for change, want := range map[string]struct{ drain, grace int }{
+		"replicas=2":                                   {5, 25},
+		"drainSeconds=30":                              {30, 50},
+		"settings.shutdown_delay=0":                    {5, 20},
+		"settings.shutdown_delay=2m":                   {5, 140},
+		"drainSeconds=0,settings.shutdown_delay=1m08s": {0, 83},
+	} {
+		spec := render(t, anonymousValues, "--set", change).pod.Spec
+		pause := spec.Containers[0].Lifecycle.PreStop
+		if spec.GraceSeconds != want.grace || (pause == nil) != (want.drain == 0) || pause != nil && pause.Sleep.Seconds != want.drain {
+			t.Errorf("with %s: the grace is %d s after the pause %+v, want %+v", change, spec.GraceSeconds, pause, want)
+		}
+	}
+}
+
+func TestOnlyAPodWhoseSettingsNeedItGetsItsServiceAccountsToken(t *testing.T) {
+	if render(t, securedValues).pod.Spec.MountsToken || !render(t, companyValues).pod.Spec.MountsToken {
+		t.Error("the wrong pod has it")
+	}
+}
+
+func TestTracingVariablesReachTheContainer(t *testing.T) {
+	if env := render(t, companyValues).pod.Spec.Containers[0].Env; len(env) != 3 || env[2].Name != "OTEL_TRACES_SAMPLER_ARG" || env[2].Value != "0.1" {
+		t.Errorf("the variables are %v", env)
 	}
 }

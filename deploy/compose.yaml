@@ -5,7 +5,7 @@ services:
   lagquery:
     build: ..
     # Anonymous, so its ports are published on loopback alone.
-    command: [serve, --brokers=kafka:19092, --anonymous]
+    command: [serve, --brokers=kafka:19092, --anonymous, --shutdown-delay=0s]
     ports:
       - 127.0.0.1:8080:8080
       - 127.0.0.1:50051:50051

@@ -16,6 +16,6 @@ spec:
         url: "http://lagquery.lagquery:8080/v1/consumers?group=orders-service&target=10m&utilization=0.7"
         valueLocation: consumers
         targetValue: "1" # the number of group members in one pod
-        # With auth, add this, and a TriggerAuthentication that has the parameter token:
+        # With auth, apply identity-token.yaml, and add these two lines:
         # authMode: bearer
       # authenticationRef: {name: lagquery-token}

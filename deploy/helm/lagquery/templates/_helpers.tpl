@@ -40,3 +40,19 @@ labels:
 {{- end -}}
 {{ $file }}
 {{- end -}}
+
+{{/* The drain, the shutdown delay, 10 s for calls to finish, and 5 s to spare. */}}
+{{- define "lagquery.graceSeconds" -}}
+{{- range .Values.env -}}
+{{- if eq .name "LAGQUERY_SHUTDOWN_DELAY" -}}
+{{- fail "move LAGQUERY_SHUTDOWN_DELAY from env to settings.shutdown_delay, so that the pod's grace period covers it" -}}
+{{- end -}}
+{{- end -}}
+{{- $delay := dig "shutdown_delay" "5s" .Values.settings | toString -}}
+{{- if not (regexMatch "^(0|[0-9]+m|([0-9]+m)?[0-9]+s)$" $delay) -}}
+{{- fail "write settings.shutdown_delay in whole minutes and seconds, such as 10s or 1m30s" -}}
+{{- end -}}
+{{- $minutes := regexFind "[0-9]+m" $delay | trimSuffix "m" | atoi -}}
+{{- $seconds := regexFind "[0-9]+s" $delay | trimSuffix "s" | atoi -}}
+{{ add .Values.drainSeconds (mul $minutes 60) $seconds 15 }}
+{{- end -}}

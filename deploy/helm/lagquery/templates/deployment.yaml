@@ -26,10 +26,10 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      automountServiceAccountToken: false
+      {{- /* Needed only to read the keys of Kubernetes' own issuer. */}}
+      automountServiceAccountToken: {{ include "lagquery.settings" . | contains "/var/run/secrets/kubernetes.io/serviceaccount/" }}
       enableServiceLinks: false
-      {{- /* After the drain, calls get 10 s to finish. */}}
-      terminationGracePeriodSeconds: {{ add .Values.drainSeconds 15 }}
+      terminationGracePeriodSeconds: {{ include "lagquery.graceSeconds" . }}
       {{- range $key := list "serviceAccountName" "imagePullSecrets" "nodeSelector" "tolerations" }}
       {{- with index $.Values $key }}
       {{- toYaml (dict $key .) | nindent 6 }}
@@ -73,10 +73,12 @@ spec:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 10
             timeoutSeconds: 5
+          {{- with .Values.drainSeconds }}
           lifecycle:
             preStop:
               sleep:
-                seconds: {{ .Values.drainSeconds }}
+                seconds: {{ . }}
+          {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
