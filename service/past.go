@@ -25,8 +25,10 @@ type past struct {
 	// Each kind of read has turns of its own, so that no crowd of histories changes a diagnosis.
 	timelines, diagnoses chan struct{}
 
-	mu       sync.Mutex
-	ends     *weighed[logID, *history.Ends]
+	mu   sync.Mutex
+	ends *weighed[logID, *history.Ends]
+	// emptied is when each was first seen so.
+	emptied  *weighed[emptyLog, time.Time]
 	logs     *weighed[string, commitsRead]
 	rollouts *weighed[string, lag.RolloutFacts]
 	paces    *weighed[string, lag.Maybe[float64]]
@@ -47,6 +49,7 @@ func newPast() *past {
 		diagnoses:     make(chan struct{}, pastReadsAtOnce),
 		paces:         newWeighed[string, lag.Maybe[float64]](rememberedCommits/10, rolloutLifetime),
 		ends:          newWeighed[logID, *history.Ends](rememberedEnds, endsLifetime),
+		emptied:       newWeighed[emptyLog, time.Time](rememberedEnds, speedLifetime),
 		logs:          newWeighed[string, commitsRead](rememberedCommits, commitsLifetime),
 		rollouts:      newWeighed[string, lag.RolloutFacts](rememberedCommits/10, rolloutLifetime),
 		speeds:        newWeighed[string, float64](rememberedCommits/10, speedLifetime),

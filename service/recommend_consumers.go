@@ -40,7 +40,7 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 	}
 	lookUps, stop := s.patience(ctx, sizingLookUps-time.Since(began))
 	defer stop()
-	g, plain := sizing.NewGroup(snapshot, t.endsAt(lookUps, snapshot, sizing.Times(snapshot.At)))
+	g, plain := sizing.NewGroup(snapshot, t.trafficEnds(lookUps, snapshot, sizing.Times(snapshot.At)))
 	switch {
 	case snapshot.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
 		g.Hold = sizing.WouldNotHelp("it is rebalancing, and a change would start another rebalance")
@@ -51,15 +51,20 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 			return nil, toStatus(err)
 		}
 	}
+	rest, stop := s.patience(ctx, sizingTime*9/10-time.Since(began))
+	defer stop()
 	if !g.Speed.Known && !g.Hold.Known {
-		patience, stop := s.patience(ctx, sizingTime*9/10-time.Since(began))
-		defer stop()
-		g.Speed = s.earlierSpeed(patience, t, snapshot)
+		g.Speed = s.earlierSpeed(rest, t, snapshot)
 	}
 	if !g.Speed.Known {
 		g.Speed = lag.Finite(request.GetConsumerRate(), request.ConsumerRate != nil)
 	}
-	answer := sizingAnswer(g, g.Advise(terms))
+	advice := g.Advise(terms)
+	if advice.Reason == lagv1.SizingReason_SIZING_REASON_OVERSIZED && g.Speed.Known {
+		g.Peak = t.recurringPeak(rest, snapshot)
+		advice = g.Advise(terms)
+	}
+	answer := sizingAnswer(g, advice)
 	answer.Cluster = t.name
 	return answer, nil
 }

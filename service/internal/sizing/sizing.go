@@ -26,6 +26,8 @@ type Group struct {
 	// Earlier is the traffic in each part of the last half hour. Either is nil where it is unknown.
 	Traffic []float64
 	Earlier [][]float64
+	// Peak is the RecurringPeak, where that was looked for and found.
+	Peak []float64
 	// Backlog is nil for a group that keeps up.
 	Backlog []float64
 	// Steady is set where a partition keeps a distance, which may be on purpose and so is no Backlog.
@@ -121,7 +123,13 @@ func (g Group) unbounded(terms Terms) Advice {
 	}
 	// Shrinking waits until no backlog is left, and until the traffic has been low for a while.
 	demands := append(lag.Map(g.Earlier, func(rates []float64) []float64 { return scaled(rates, 1/terms.Utilization) }), arriving)
-	switch n := g.fewest(demands...); {
+	n := g.fewest(demands...)
+	if g.Peak != nil {
+		if atPeak := g.fewest(append(demands, scaled(g.Peak, 1/terms.Utilization))...); atPeak > n {
+			n, rates = atPeak, fmt.Sprintf("%s, but traffic has peaked at %s or more twice in the last 12 hours", rates, lag.PerSecond(sum(g.Peak)))
+		}
+	}
+	switch {
 	case n >= current || g.Backlog != nil:
 		return Advice{current, lagv1.SizingReason_SIZING_REASON_RIGHT_SIZED, rates}
 	case g.Steady:

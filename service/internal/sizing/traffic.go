@@ -27,29 +27,35 @@ func Times(now time.Time) (times []time.Time) {
 	return append(times, lately.Add(-present), lately)
 }
 
+// Ends are where each log ended at some times.
+type Ends map[lag.TopicPartition][]lag.Maybe[int64]
+
+// rates gives each partition's traffic between two of the times, or nil if any is unknown. After the ends comes the snapshot's.
+func (e Ends) rates(s *lag.Snapshot, times []time.Time, from, to int) (rates []float64) {
+	for _, p := range s.Partitions {
+		own := append(slices.Clone(e[p.TopicPartition]), lag.Maybe[int64]{Value: p.Log.Value.End, Known: p.Log.Known})
+		switch {
+		case p.Status() == lagv1.PartitionStatus_PARTITION_STATUS_DELETED:
+			rates = append(rates, 0)
+		case len(own) < len(times) || !own[from].Known || !own[to].Known:
+			return nil
+		default:
+			rates = append(rates, float64(max(0, own[to].Value-own[from].Value))/times[to].Sub(times[from]).Seconds())
+		}
+	}
+	return rates
+}
+
 // NewGroup takes the ends at Times. It also reports whether they show enough: that traffic is steady, and the group keeps up with it.
-func NewGroup(s *lag.Snapshot, ends map[lag.TopicPartition][]lag.Maybe[int64]) (g Group, plain bool) {
+func NewGroup(s *lag.Snapshot, ends Ends) (g Group, plain bool) {
 	g.Snapshot = s
 	times := append(Times(s.At), s.At)
-	between := func(from, to int) (rates []float64) {
-		for _, p := range s.Partitions {
-			own := append(slices.Clone(ends[p.TopicPartition]), lag.Maybe[int64]{Value: p.Log.Value.End, Known: p.Log.Known})
-			switch {
-			case p.Log.Value.Start == p.Log.Value.End && p.Resume().Known, p.Status() == lagv1.PartitionStatus_PARTITION_STATUS_DELETED:
-				rates = append(rates, 0)
-			case len(own) < len(times) || !own[from].Known || !own[to].Known:
-				return nil
-			default:
-				rates = append(rates, float64(max(0, own[to].Value-own[from].Value))/times[to].Sub(times[from]).Seconds())
-			}
-		}
-		return rates
-	}
+	between := func(from, to int) []float64 { return ends.rates(s, times, from, to) }
 	now := len(times) - 1
 	for i := range parts - 1 {
 		g.Earlier = append(g.Earlier, between(i, i+1))
 	}
-	g.Earlier = append(g.Earlier, between(parts-1, now), between(now-1, now))
+	g.Earlier = append(g.Earlier, between(parts-1, now), between(now-2, now), between(now-1, now))
 	if slices.ContainsFunc(g.Earlier, func(rates []float64) bool { return rates == nil }) {
 		g.Earlier = nil
 	}

@@ -1,0 +1,100 @@
+package service_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+)
+
+// flow sets every partition's rate, and lets time pass.
+func (r *run) flow(rate float64, d time.Duration) {
+	r.change(func() {
+		for _, l := range r.logs {
+			l.rate = rate
+		}
+	})
+	r.pass(d)
+}
+
+func TestAGroupKeepsRoomOnlyForAPeakThatRecurs(t *testing.T) {
+	for name, c := range map[string]struct {
+		peaks []float64
+		want  int32
+	}{
+		"one burst":             {[]float64{6}, 1},
+		"two":                   {[]float64{6, 6}, 4},
+		"two of unequal size":   {[]float64{6, 3}, 2},
+		"two that one can take": {[]float64{1.5, 1.5}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 1, service.Config{}, func(r *run) {
+				r.topic(each(4, 1)...)
+				r.deal(4, 10)
+				for _, peak := range c.peaks {
+					r.flow(peak, 20*minute)
+					r.flow(1, 40*minute)
+				}
+				answer := r.size(&sizeRequest{ConsumerRate: new(10.0)})
+				if answer.Consumers != c.want || strings.Contains(answer.Summary, "twice") != (c.want > 1) {
+					r.Error(answer.Summary)
+				}
+			})
+		})
+	}
+}
+
+func TestAnEmptiedLogIsIdleOnlyOnceThatIsKnown(t *testing.T) {
+	for name, c := range map[string]struct {
+		retention, watched time.Duration
+		want               int32
+	}{
+		"purged":                 {0, 0, 2},
+		"a short retention":      {5 * minute, 0, 2},
+		"a day's retention":      {24 * hour, 0, 0},
+		"seen empty a while ago": {0, 10 * minute, 2},
+		"seen empty for long":    {0, 40 * minute, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 1, service.Config{}, func(r *run) {
+				r.commitLog, r.retention = true, c.retention
+				r.topic(20, 20)
+				r.deal(2, 100)
+				r.pass(minute)
+				r.flow(0, 10*second)
+				r.change(func() {
+					for _, l := range r.logs {
+						l.start = l.end
+					}
+				})
+				request := &sizeRequest{ConsumerRate: new(100.0), Min: new(int32(0))}
+				answer := r.size(request)
+				if c.watched > 0 {
+					r.pass(c.watched)
+					answer = r.size(request)
+				}
+				if answer.Consumers != c.want || (answer.Reason == lagv1.SizingReason_SIZING_REASON_UNKNOWN) != (c.want > 0) {
+					r.Error(answer.Reason, answer.Summary)
+				}
+			})
+		})
+	}
+}
+
+func TestALullAfterNewTrafficDoesNotShrinkAGroup(t *testing.T) {
+	for start := time.Duration(0); start < 5*minute; start += 40 * second {
+		simulate(t, 1, service.Config{}, func(r *run) {
+			r.commitLog = true
+			r.topic(0, 0)
+			r.deal(2, 100)
+			r.pass(start)
+			r.flow(400, 20*second)
+			r.flow(0, 70*second)
+			if answer := r.size(&sizeRequest{ConsumerRate: new(100.0)}); answer.Consumers != 2 {
+				r.Error(start, answer.Summary)
+			}
+		})
+	}
+}
