@@ -49,7 +49,7 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 	}
 	facts := t.kafka.Facts(ctx, lag.FactsQuery{Quotas: diagnose.Wanted(f).Quotas})
 	diagnosis := diagnose.Explain(f, facts)
-	if g.Ceiling = diagnose.Ceiling(f, facts).PerSecond; diagnosis.MoreConsumersHelp != nil && !diagnosis.GetMoreConsumersHelp() && !shortBesideHot(f, diagnosis) {
+	if g.Ceiling = diagnose.Ceiling(f, facts).PerSecond; diagnosis.MoreConsumersHelp != nil && !diagnosis.GetMoreConsumersHelp() {
 		g.NoHelp = strings.Replace(clause(diagnosis.GetScalingAdvice()), "help: ", "help, as ", 1)
 	}
 	switch first := diagnosis.GetFindings(); {
@@ -75,15 +75,6 @@ func workedLately(w lag.Window) bool {
 		n := len(t.Commits)
 		return n > 0 && !t.Commits[n-1].Jump && w.Now().Sub(t.Commits[n-1].By) < defaultStallAfter
 	})
-}
-
-// shortBesideHot reports whether a partition is hot, and some member would fall behind even without its busiest one.
-func shortBesideHot(f *forecast.Forecast, diagnosis *lagv1.ExplainStallResponse) bool {
-	return slices.ContainsFunc(diagnosis.GetFindings(), func(found *lagv1.Finding) bool { return found.GetCause() == lagv1.Cause_CAUSE_HOT_PARTITION }) &&
-		slices.ContainsFunc(f.Members, func(m *forecast.Member) bool {
-			busiest := slices.Max(lag.Map(m.Partitions, func(p *forecast.Partition) float64 { return p.Produce.Value }))
-			return m.Standing == forecast.Growing && m.Consume.Known && m.Produce.Value-busiest > m.Consume.Value
-		})
 }
 
 // heldBack reports whether most members keep up with clearly more than a speed. It is then not theirs: a member whose

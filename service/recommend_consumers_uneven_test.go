@@ -64,6 +64,9 @@ func TestAHotPartitionKeepsTheCountOnlyIfItHoldsAllTheLag(t *testing.T) {
 				if answer := r.size(&sizeRequest{}); answer.Consumers < 2 || answer.Consumers > 2 != c.grows {
 					r.Error(answer.Summary)
 				}
+				if answer := r.explain(); answer.GetMoreConsumersHelp() != c.grows {
+					r.Error(answer.ScalingAdvice)
+				}
 			})
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/forecast"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -50,8 +51,16 @@ var hotPartition = rule{
 				f.scaling = helps(fmt.Sprintf("More consumers help once %s has one to itself, which takes up to %d.", p, g.snapshot().UsefulConsumers()))
 			}
 		}
+		if !f.scaling.helps.Value && slices.ContainsFunc(g.Members, shortWithoutItsBusiest) {
+			f.scaling = helps(fmt.Sprintf("More consumers help the other partitions, which fall behind too, but only one can read %s.", p))
+		}
 		return g.deficitFinding(hot, f)
 	},
+}
+
+func shortWithoutItsBusiest(m *forecast.Member) bool {
+	busiest := slices.Max(lag.Map(m.Partitions, func(p *partition) float64 { return p.Produce.Value }))
+	return m.Standing == forecast.Growing && m.Consume.Known && m.Produce.Value-busiest > m.Consume.Value
 }
 
 // hot leaves out a topic on which many partitions are busy and the rest merely idle, and a share group, where any number can read one.
