@@ -527,3 +527,19 @@ func TestALoggedCommitAtTheEndSparesAQuietGroupTheWait(t *testing.T) {
 		})
 	}
 }
+
+func TestALongBatchOfOnePartitionConfirmsNoStallOfItsSiblings(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(2, 2)
+		c := r.poller(10, second, 0, 1)
+		c.style, c.fetchLimit = afterBatch, 5000
+		r.pass(5*minute, func() { r.logs[0].append(1000, r.now) })
+		r.pass(minute)
+		answer := r.explainWith(&lagv1.ExplainStallRequest{StallAfter: durationpb.New(30 * second)})
+		if answer.Confidence == lagv1.Confidence_CONFIDENCE_CONFIRMED {
+			r.Error(answer.Summary)
+		}
+		r.expectText(answer.Summary, "one long batch")
+	})
+}

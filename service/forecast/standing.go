@@ -229,7 +229,8 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case waited >= stallAfter:
 		if stalled = late(waited, r.habit); owner.mayBeRetries(p) {
 			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
-		} else if stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver && mayBeOneBatch(p, r, w) {
+		} else if stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver &&
+			(mayBeOneBatch(p, r, w) || mayBeOneBatch(owner.fullest, owner.fullest.rhythm, w)) {
 			stall.Confirmed, stall.unless = false, ", unless its consumer is at work on one long batch"
 		} else if proven < stallAfter && s.owned == 0 && !w.passedOver {
 			stall.unless = ", unless its consumers have just started or commit seldom"

@@ -15,10 +15,15 @@ type turns struct {
 	moving []*Partition
 	// busyUntil is its last commit on a backlog.
 	busyUntil lag.Time
+	// fullest has the most records waiting.
+	fullest *Partition
 }
 
 func turnsOf(owned []*Partition) turns {
 	t := turns{moving: lag.Filter(owned, (*Partition).Committing)}
+	if len(owned) > 0 {
+		t.fullest = slices.MaxFunc(owned, func(a, b *Partition) int { return cmp.Compare(a.waiting(), b.waiting()) })
+	}
 	slices.SortStableFunc(t.moving, func(a, b *Partition) int {
 		return cmp.Compare(b.past.lastCommit().Value.Time(), a.past.lastCommit().Value.Time())
 	})
