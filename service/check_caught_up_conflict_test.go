@@ -223,3 +223,19 @@ func TestHistoryThatGotNoBudgetIsReadOnceThereIsSome(t *testing.T) {
 		}
 	})
 }
+
+func TestAWatchSeesASecondWriterWhoseCommitsAreSoonOverwritten(t *testing.T) {
+	for phase := time.Duration(0); phase < second; phase += 100 * time.Millisecond {
+		once(t, func(r *run) {
+			r.topic(100)
+			r.backlog(50_000, 10*minute)
+			r.commitEvery(second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 40_000) })
+			r.pass(200 * time.Millisecond)
+			r.commitEvery(second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+			r.pass(second + phase)
+			r.explain()
+			r.pass(90 * second)
+			r.expectVerdict(&lagv1.CheckCaughtUpRequest{MaxPending: new(int64(1000))}, undecided, "jumping back")
+		})
+	}
+}

@@ -10,8 +10,8 @@ const ConflictSpan = time.Minute
 
 const (
 	keptRewinds = 8
-	// Of a longer pause between two looks, only this much counts as watching.
-	watchedPause = time.Second
+	// Of a longer pause between two looks, only this much counts as watching: a commit may be overwritten unseen in the rest.
+	watchedPause = 500 * time.Millisecond
 )
 
 // Sightings remembers where one group's commits moved back, from any snapshots of it.

@@ -10,8 +10,9 @@ import (
 
 const (
 	// watchedPeriod sets how precisely commits are timed, and so how precise rates are.
-	watchedPeriod   = 125 * time.Millisecond
-	lingeringPeriod = time.Second
+	watchedPeriod = 125 * time.Millisecond
+	// lingeringPeriod is out of step with commit timers: in step, every sample would miss the same short-lived commit.
+	lingeringPeriod = 1118 * time.Millisecond
 	// periodPerPartition slows the loop of a large group, whose every sample is more work for brokers.
 	periodPerPartition = 100 * time.Microsecond
 	// Once a leader has kept a sample waiting, the next ones give it little time, so that the
