@@ -86,9 +86,15 @@ func (c *collector) traces() (byID map[string][]*tracepb.Span, sender []*commonp
 
 func attributeOf(all []*commonpb.KeyValue, key string) string {
 	for _, pair := range all {
-		if number, is := pair.GetValue().GetValue().(*commonpb.AnyValue_IntValue); pair.GetKey() == key && is {
-			return fmt.Sprint(number.IntValue)
-		} else if pair.GetKey() == key {
+		if pair.GetKey() != key {
+			continue
+		}
+		switch value := pair.GetValue().GetValue().(type) {
+		case *commonpb.AnyValue_IntValue:
+			return fmt.Sprint(value.IntValue)
+		case *commonpb.AnyValue_BoolValue:
+			return fmt.Sprint(value.BoolValue)
+		default:
 			return pair.GetValue().GetStringValue()
 		}
 	}

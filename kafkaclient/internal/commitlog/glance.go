@@ -12,6 +12,7 @@ import (
 	"github.com/IBM/sarama"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/lagquery/lagquery/internal/tracing"
 	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/kafkaclient/internal/memo"
@@ -176,9 +177,9 @@ type refresh struct {
 }
 
 func (c *Reader) tailsSender(n *cluster.Node) func(context.Context, []tailKey) (map[tailKey]refreshed, error) {
-	return func(_ context.Context, keys []tailKey) (map[tailKey]refreshed, error) {
+	return func(flight context.Context, keys []tailKey) (map[tailKey]refreshed, error) {
 		// It outlasts callers who give up, so that the next find the first and longest read done.
-		ctx, cancel := context.WithTimeout(c.life, c.timeout)
+		ctx, cancel := context.WithTimeout(tracing.Carry(c.life, flight), c.timeout)
 		defer cancel()
 		var all []*refresh
 		for _, key := range slices.Sorted(slices.Values(keys)) { // in order, as two flights may overlap
