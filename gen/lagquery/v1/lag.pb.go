@@ -334,8 +334,8 @@ func (x *GetGroupLagRequest) GetMaxAge() *durationpb.Duration {
 //     stopped keeps its place, and makes a shutdown take its full 10 s.
 //   - It ends with UNAVAILABLE at shutdown, and when its gRPC connection is retired after about 26
 //     minutes. Call again.
-//   - It ends with UNAUTHENTICATED if its token is revoked, and with GetGroupLag's error if the group
-//     is deleted or Kafka refuses lagquery.
+//   - It ends with UNAUTHENTICATED if its token expires or is revoked, and with GetGroupLag's error
+//     if the group is deleted or Kafka refuses lagquery.
 //
 // Over HTTP each answer is the line {"result":{...}}, and a last line {"error":{...}} says why the
 // stream ended. A server-sent event has the same text after "data: ". After 15 s of silence the

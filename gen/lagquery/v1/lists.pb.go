@@ -26,6 +26,10 @@ const (
 //
 // It takes about 20 Kafka requests on three brokers, however many groups there are. Groups that are
 // not consumers, such as Connect workers, are never listed.
+//
+// With attention, each page also has one read budget, which is spent only on groups that have an
+// alert or whose age is not otherwise known. A server remembers earlier lists for 20,000 groups and
+// about 300,000 partitions on each cluster.
 type ListGroupsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.

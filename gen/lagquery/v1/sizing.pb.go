@@ -32,8 +32,16 @@ const (
 	SizingReason_SIZING_REASON_BACKLOG SizingReason = 1
 	// The busiest consumer is over utilization by more than a tenth, and more would relieve it.
 	SizingReason_SIZING_REASON_TRAFFIC SizingReason = 2
-	// There is no backlog, and fewer would have done throughout the recent past. Or some can have no
-	// partition.
+	// There is no backlog, and fewer would have done for each 5 minutes of the last half hour. Or
+	// some can have no partition.
+	//
+	// Room is kept for a level that 10-minute averages of traffic reached twice in the last 12 hours,
+	// with a dip between. That takes 73 look-ups on each partition, which are remembered for an hour,
+	// and groups of over 200 partitions go without it.
+	//
+	// A log whose records are all deleted counts as idle only if its retention or an earlier call
+	// shows that. So a group that purges a topic as it reads it, as Kafka Streams does, is never
+	// shrunk for low traffic.
 	SizingReason_SIZING_REASON_OVERSIZED   SizingReason = 3
 	SizingReason_SIZING_REASON_RIGHT_SIZED SizingReason = 4
 	// The group is stalled, rebalancing, at a quota, or held back by one partition, member or broker.
