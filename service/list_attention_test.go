@@ -133,15 +133,18 @@ func TestListingAgainReadsNoRecordsOfAGroupThatKeepsUpAndNothingBetweenLists(t *
 	})
 }
 
-func TestAGroupWhoseAgeWasNotReadIsNotCalledFine(t *testing.T) {
+func TestAGroupIsUnknownUntilItsAgeIsReadAndIsNotReadAgainWhileItStandsStill(t *testing.T) {
 	withFleet(t, nil, func(f *fleet) {
-		for _, want := range []int{4, 2, 0} {
+		for _, want := range []int{4, 2, 0, 0} {
 			time.Sleep(5 * second)
 			answer, err := f.api.ListGroups(f.Context(), &lagv1.ListGroupsRequest{Attention: true})
 			concerns := lag.GroupBy(answer.GetGroups(), func(g *lagv1.GroupLag) lagv1.Concern { return g.Attention.Concern })
 			if err != nil || len(concerns[lagv1.Concern_CONCERN_UNKNOWN]) != want || len(concerns[lagv1.Concern_CONCERN_OLD_RECORDS]) != 6-want {
 				t.Fatalf("want %d unknown, and the rest old: %v, %v", want, answer, err)
 			}
+		}
+		if f.asked != 6+4+2 {
+			t.Errorf("%d groups were put forward to be read", f.asked)
 		}
 	})
 }

@@ -22,6 +22,8 @@ type fleet struct {
 	partitions []lag.Partition
 	// hog takes the whole budget and is still not read. onlyMarkers has no records pending.
 	hog, onlyMarkers string
+	// asked counts the groups that were put forward to be read.
+	asked int
 }
 
 func withFleet(t *testing.T, alerts []service.Alert, scenario func(*fleet)) {
@@ -52,6 +54,7 @@ func (f *fleet) Survey(context.Context, lag.SurveyQuery) (survey lag.Survey, _ e
 
 func (f *fleet) InspectAll(_ context.Context, groups []*lag.Snapshot, _ lag.Need) (inspected []*lag.Snapshot) {
 	budget := 2
+	f.asked += len(groups)
 	for _, s := range groups {
 		s = s.Clone()
 		switch p := &s.Partitions[0]; {

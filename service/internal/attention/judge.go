@@ -135,7 +135,7 @@ func noCommit(partitions []partition) string {
 	if rest := slices.Min(lag.Map(partitions, func(p partition) time.Duration { return p.rest })); rest >= time.Second {
 		return fmt.Sprintf("No commit was seen on %s in %s of watching.", lag.List(partitions), lag.Span(rest.Seconds()))
 	}
-	return "Records wait on " + lag.List(partitions) + ". Whether commits move is not known yet."
+	return "Whether commits move on " + lag.List(partitions) + " is not known yet."
 }
 
 // doubt says what keeps the group from being called fine, if anything does.
