@@ -9,6 +9,13 @@ export const groupLag = (group, fields) => ({
   knownLag: "0", topics: [], members: [], partitions: [], alerts: [], ...fields,
 });
 
+export const attention = (concern, fields) => ({ concern: `CONCERN_${concern}`, summary: "", trend: "TREND_UNKNOWN", ...fields });
+
+export const finding = (fields) => ({
+  cause: "CAUSE_PARTITION_STUCK", severity: "SEVERITY_INFO", confidence: "CONFIDENCE_LIKELY", summary: "", advice: "", commands: [],
+  partitions: [], memberIds: [], since: null, evidence: [], ...fields,
+});
+
 export const groupList = (groups, nextPageToken = "") => ({ groups, nextPageToken, warnings: [] });
 
 export const estimate = (fields) => ({ summary: "An estimate.", warnings: [], outcome: "OUTCOME_UNKNOWN", history: [], projection: [], whatIf: null, ...fields });

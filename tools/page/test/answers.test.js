@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 
-import { diagnosis, estimate, groupLag, groupList, groupRoutes, neverAnswers, partition } from "./answers.js";
+import { attention, diagnosis, estimate, finding, groupLag, groupList, groupRoutes, neverAnswers, partition } from "./answers.js";
 import { cells, overflowsSideways, region, rows, statOf, usePages } from "./harness.js";
 
 const open = usePages();
@@ -26,11 +26,11 @@ describe("figures", () => {
 
   test("the list puts unknown groups first, and tells them from those with no lag", async (t) => {
     const none = { minLag: "0", maxLag: "0" };
-    const groups = groupList([groupLag("done", { ...none, totalLag: "0" }), groupLag("partly", none), groupLag("unread")]);
+    const groups = groupList([groupLag("done", { ...none, totalLag: "0", attention: attention("NONE") }), groupLag("partly", none), groupLag("unread")]);
     const page = await open(t, {}, { routes: { groups } });
     await rows(page).first().waitFor();
     const shown = await Promise.all((await rows(page).all()).map(cells));
-    assert.deepEqual(shown.map((row) => [row[0].trim(), row[3], row[4]]), [["partly", "unknown", "unknown"], ["unread", "unknown", "unknown"], ["done", "0", "0"]]);
+    assert.deepEqual(shown.map((row) => [row[0].trim(), row[3], row[7]]), [["partly", "unknown", "unknown"], ["unread", "unknown", "unknown"], ["done", "0", "0"]]);
   });
 
   test("an alert that fires is marked in the list, and spelt out in the group", async (t) => {
@@ -62,9 +62,7 @@ describe("figures", () => {
   }
 
   test("a group that holds its distance is neither good nor bad", async (t) => {
-    const findings = ["CAUSE_STEADY_DELAY", "CAUSE_PERIODIC_JOB", "CAUSE_CONFLICTING_COMMITS", "CAUSE_SLOWER_SINCE_ROLLOUT"].map((cause) => ({
-      cause, severity: "SEVERITY_INFO", confidence: "CONFIDENCE_LIKELY", summary: "", advice: "", partitions: [], memberIds: [], since: null, evidence: [],
-    }));
+    const findings = ["CAUSE_STEADY_DELAY", "CAUSE_PERIODIC_JOB", "CAUSE_CONFLICTING_COMMITS", "CAUSE_SLOWER_SINCE_ROLLOUT"].map((cause) => finding({ cause }));
     const page = await open(t, { group: "g" }, { routes: groupRoutes({ stall: diagnosis({ health: "HEALTH_BEHIND", findings }) }) });
     const card = region(page, "Findings");
     assert.equal(await card.locator(".badge.warn").innerText(), "Behind");
@@ -117,17 +115,17 @@ describe("names", () => {
       summary: markup("summary"), members: [member], warnings: [{ code: markup("code"), message: markup("warning") }],
       partitions: [partition(0, { topic: markup("topic"), memberId: member.memberId, detail: markup("detail") })],
     });
-    const finding = {
-      cause: "CAUSE_HOT_PARTITION", severity: "SEVERITY_WARNING", confidence: "CONFIDENCE_LIKELY", summary: markup("finding"),
-      advice: markup("advice"), partitions: [], memberIds: [member.memberId], since: null, evidence: [{ name: "key", text: markup("key"), unit: "" }],
-    };
-    const routes = groupRoutes({ groups: groupList([lag]), lag, stall: diagnosis({ findings: [finding] }) });
+    const found = finding({
+      summary: markup("finding"), advice: `${markup("advice")} ${markup("command")}`, commands: [markup("command")],
+      memberIds: [member.memberId], evidence: [{ name: "key", text: markup("key"), unit: "" }],
+    });
+    const routes = groupRoutes({ groups: groupList([lag]), lag, stall: diagnosis({ findings: [found] }) });
     const page = await open(t, {}, { routes });
     const asked = page.waitForRequest(/v1\/watch/);
     await page.getByRole("link", { name, exact: true }).click();
 
     assert.equal(new URL((await asked).url()).searchParams.get("group"), name);
-    for (const field of ["member", "client", "host", "summary", "warning", "topic", "detail", "finding", "advice", "key"]) {
+    for (const field of ["member", "client", "host", "summary", "warning", "topic", "detail", "finding", "advice", "command", "key"]) {
       await page.getByText(markup(field)).first().waitFor();
     }
     assert.equal(await page.locator("h1").innerText(), name);

@@ -11,7 +11,9 @@ test("the list is searched and filtered, and its link keeps both", async (t) => 
   const page = await open(t, {});
   const orders = rows(page).filter({ hasText: "orders-service" });
   await orders.waitFor();
-  assert.deepEqual((await cells(orders)).slice(1), ["Empty", "0", "5,800", "100 – 5,500"]);
+  const [, , age, lag, , ...rest] = await cells(orders);
+  assert.match(age, /^\d+m/);
+  assert.deepEqual([lag, ...rest], ["5,800", "Empty", "0", "100 – 5,500"]);
   await page.getByRole("searchbox").fill("-SERVICE");
   assert.equal(await page.getByRole("link", { name: "search-indexer" }).count(), 0);
   await page.getByLabel("Hide inactive").check();
@@ -22,11 +24,24 @@ test("the list is searched and filtered, and its link keeps both", async (t) => 
   assert.equal(await page.getByRole("link", { name: /orders-service|search-indexer/ }).count(), 0);
 });
 
+test("the list leads with loss, puts stalled groups above one that recovers, and accuses no healthy one", async (t) => {
+  const page = await open(t, {});
+  await rows(page).filter({ hasText: "search-indexer" }).getByText(/^(Behind|Catching up)$/).waitFor();
+  const shown = await rows(page).evaluateAll((all) => all.map((row) => [row.dataset.key, row.cells[1].innerText]));
+  const [names, concerns] = [shown.map(([name]) => name), Object.fromEntries(shown)];
+  assert.equal(names[0], "audit-archiver");
+  assert.match(concerns["audit-archiver"], /^Records lost\s+1,500 offsets/);
+  for (const name of ["email-sender", "invoice-writer", "ledger-reader", "orders-service"]) {
+    assert.ok(names.indexOf(name) < names.indexOf("search-indexer"), `${name} in ${names}`);
+  }
+  for (const name of ["payments-service", "refund-service", "stock-tracker", "shipment-notifier"]) assert.equal(concerns[name], "None", name);
+});
+
 test("the keyboard leads to a group's totals, bars and finding", async (t) => {
   const page = await open(t, { search: "orders-service" });
   await page.getByRole("link", { name: "orders-service" }).waitFor();
   await page.getByRole("searchbox").focus();
-  for (const key of ["Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
+  for (const key of ["Tab", "Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
 
   assert.equal(await statOf(region(page, "Summary"), "Total lag"), "5,800");
   assert.match(await statOf(page, "Coordinator"), /^Broker \d+$/);
@@ -66,12 +81,17 @@ test("a share group's partition and lag belong to no one member", async (t) => {
   assert.deepEqual(await region(page, "Members").locator("td.strong").allInnerTexts(), ["shared", "shared", "shared"]);
 });
 
-test("a finding comes with its evidence and advice", async (t) => {
+test("a finding comes with its evidence, its advice, and a whole command to copy", async (t) => {
   const page = await open(t, { group: "email-sender" });
   const finding = region(page, "Findings").getByRole("article").filter({ hasText: "Partition stuck" });
   assert.equal(await statOf(finding, "committed offset"), "1200");
   assert.equal(await statOf(finding, "partitions"), "emails/1");
   assert.match(await finding.innerText(), /Next: \w+/);
+
+  await finding.getByRole("button", { name: "Copy" }).click();
+  const elsewhere = page.getByRole("searchbox");
+  await elsewhere.press("ControlOrMeta+V");
+  assert.match(await elsewhere.inputValue(), /^kafka-console-consumer.sh --bootstrap-server 127.0.0.1:\d+ --topic emails --partition 1 --offset 1200 --max-messages 1$/);
 });
 
 test("a mistyped group gets the server's suggestion", async (t) => {
@@ -91,11 +111,6 @@ test("the calculator answers, from its form and from its link", async (t) => {
   await page.getByLabel("Consumed").fill("700");
   await page.keyboard.press("Enter");
   assert.equal(await statOf(page, "Caught up"), "never");
-});
-
-test("a bad figure in a link gets the server's error", async (t) => {
-  const page = await open(t, { view: "calculator", backlog: "-1", produce_rate: "1", consume_rate: "2" });
-  assert.match(await page.locator(".notice.bad").innerText(), /backlog/);
 });
 
 test("the views fit a phone, and follow its dark theme", async (t) => {

@@ -55,13 +55,16 @@ export function usePages(command = ["demo"]) {
     await browser?.close();
   });
 
-  /** Each of routes stands in for a route of the API: a body, or a function of the query and Playwright's route. lag is a stream of one answer. */
-  return async function open(t, link, { routes = {}, clock = "real" } = {}) {
+  /**
+   * Each of routes stands in for a route of the API: a body, or a function of the query and Playwright's route. lag is a stream of one answer.
+   * With at, it opens that address, which is given the page's own.
+   */
+  return async function open(t, link, { routes = {}, clock = "real", at } = {}) {
     const page = await contexts[clock].newPage();
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (message) => /Content.Security.Policy|Trusted/i.test(message.text()) && faults.push(message.text()));
-    page.on("request", (request) => request.url().startsWith(`${origin}/`) || faults.push(`asked for ${request.url()}`));
+    page.on("console", (message) => /Content.Security.Policy|Trusted/i.test(message.text()) && !message.text().includes("frame-ancestors") && faults.push(message.text()));
+    page.on("request", (request) => [`${origin}/`, at].some((allowed) => allowed && request.url().startsWith(allowed)) || faults.push(`asked for ${request.url()}`));
     t.after(async () => {
       await page.close();
       assert.deepEqual(faults, []);
@@ -72,7 +75,8 @@ export function usePages(command = ["demo"]) {
         if (json) await route.fulfill(name === "lag" ? streamOf({ result: json }) : { json });
       });
     }
-    await page.goto(`${origin}/#${new URLSearchParams(link)}`);
+    const address = `${origin}/#${new URLSearchParams(link)}`;
+    await page.goto(at ? `${at}?${new URLSearchParams({ address })}` : address);
     return page;
   };
 }

@@ -1,14 +1,16 @@
-// The page against a server that needs a token. The demo takes none, so this is serve, asked only to calculate.
+// The page against a server that needs a token, alone and in a portal's frame. The demo takes no settings, so this is serve.
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer as createWebServer } from "node:http";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
+import { groupLag, groupRoutes } from "./answers.js";
 import { statOf, usePages } from "./harness.js";
 
 const token = randomUUID();
@@ -17,11 +19,24 @@ const sum = { view: "calculator", backlog: "600", produce_rate: "10", consume_ra
 const brokenBroker = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1").unref();
 await once(brokenBroker, "listening");
 
+/** Another site, whose page frames the address that it is given. */
+async function startPortal() {
+  const server = createWebServer((request, response) => {
+    const address = new URL(request.url, "http://localhost").searchParams.get("address");
+    response.setHeader("Content-Type", "text/html").end(`<input autofocus><iframe src="${address}" width="900" height="600"></iframe>`);
+  }).listen(0, "127.0.0.1").unref();
+  await once(server, "listening");
+  return `http://localhost:${server.address().port}`;
+}
+
+const [portal, stranger] = [await startPortal(), await startPortal()];
+
 const folder = mkdtempSync(join(tmpdir(), "lagquery-page-"));
 const settings = join(folder, "settings.yaml");
 writeFileSync(settings, JSON.stringify({
   clusters: [{ name: "prod", brokers: [`127.0.0.1:${brokenBroker.address().port}`] }],
   auth: { tokens: [{ name: "reader", token }] },
+  frame_origins: [portal],
 }));
 after(() => rmSync(folder, { recursive: true }));
 
@@ -61,4 +76,42 @@ test("the question can be put off and taken up again, and an unreachable cluster
   await enter(page, token);
   await page.getByRole("option", { name: "prod (unreachable)" }).waitFor({ state: "attached" });
   await page.getByRole("alert").getByText(/127\.0\.0\.1/).waitFor();
+});
+
+const embedded = { embed: "1", cluster: "prod", group: "g" };
+
+// The server judges the token. Only its answers about Kafka are stood in for.
+const behindToken = Object.fromEntries(Object.entries(groupRoutes({ lag: groupLag("g", { totalLag: "7" }) })).map(([name, answer]) => [
+  name, (_, route) => (route.request().headers().authorization === `Bearer ${token}` ? answer : route.continue()),
+]));
+
+for (const storage of ["allowed", "blocked"]) {
+  test(`a portal's frame offers to take a token without taking the focus, and then shows the bare group, with storage ${storage}`, async (t) => {
+    const page = await open(t, embedded, { at: portal, routes: behindToken });
+    if (storage === "blocked") {
+      await page.addInitScript(() => Object.defineProperty(window, "sessionStorage", { get() { throw new DOMException("denied", "SecurityError"); } }));
+      await page.reload();
+    }
+    const frame = page.frameLocator("iframe");
+    await frame.getByRole("alert").getByText(/token/).waitFor();
+    assert.equal(await page.evaluate(() => document.activeElement.tagName), "INPUT");
+    await frame.getByRole("button", { name: "Enter token" }).click();
+    await frame.getByRole("dialog").getByLabel("Token").fill(token);
+    await page.keyboard.press("Enter");
+
+    assert.equal(await statOf(frame, "Total lag"), "7");
+    assert.deepEqual(await frame.getByRole("link").allInnerTexts(), ["Open in lagquery"]);
+    assert.equal(await frame.getByRole("link").getAttribute("href"), "#cluster=prod&group=g");
+    assert.equal(await frame.getByRole("combobox").count(), 0);
+  });
+}
+
+test("a bare view with no group says what its address lacks", async (t) => {
+  const page = await open(t, { embed: "1" }, { at: portal });
+  await page.frameLocator("iframe").getByText("must name a group").waitFor();
+});
+
+test("a site that the settings do not name cannot frame the page", async (t) => {
+  const page = await open(t, embedded, { at: stranger });
+  assert.match(page.frames()[1].url(), /^chrome-error:/);
 });

@@ -1,7 +1,7 @@
 // Calls the HTTP API. Paths are relative, so the page also works under a proxy's prefix.
 
 import { query } from "./link.js";
-import { askForToken, token } from "./token.js";
+import { token, tokenNeeded } from "./token.js";
 
 /** @import { GroupLag, GroupList, Routes } from "./types.js" */
 
@@ -33,7 +33,8 @@ async function send(url, signal, timeout) {
 
 /** @param {Response} response @param {{message?: string} | undefined} body */
 function refusal(response, body) {
-  if (response.status === 401) askForToken();
+  if (response.status === 401) tokenNeeded();
+  if (response.status === 401 && !token()) return new ApiError("This server needs a token: press Enter token, at the top.", response);
   return new ApiError(body?.message || `The reply, with status ${response.status}, is not one of the API's.`, response);
 }
 

@@ -1,8 +1,9 @@
 // The cluster picker.
 
 import { get } from "./api.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { linkTo, remember, setting } from "./link.js";
+import { fill } from "./patch.js";
 import { poll } from "./poll.js";
 
 /** @import { Cluster } from "./types.js" */

@@ -1,9 +1,10 @@
 // Reads out one point of a history. A slider lies unseen over the chart, for keyboards and screen readers.
 
 import { dayAndTime, secondsOf } from "./clock.js";
-import { fill, h, place } from "./dom.js";
+import { h, place } from "./dom.js";
 import { count, duration, rate } from "./format.js";
 import { stat } from "./parts.js";
+import { fill } from "./patch.js";
 
 /** @import { HistoryPoint } from "./types.js" */
 

@@ -39,23 +39,3 @@ export function place(element, fractions) {
   for (const [name, fraction] of Object.entries(fractions)) element.style.setProperty(name, `${(fraction * 100).toFixed(2)}%`);
   return element;
 }
-
-/**
- * Replaces an element's content. What has a data-key keeps its focus, and stays open if it was.
- * @param {Element} parent @param {Child[]} children
- */
-export function fill(parent, ...children) {
-  const next = h("div", {}, ...children);
-  const twin = (/** @type {Element | null} */ old) => {
-    const key = parent.contains(old) && old?.getAttribute("data-key");
-    return key ? next.querySelector(`[data-key="${CSS.escape(key)}"]`) : null;
-  };
-  for (const open of parent.querySelectorAll("details[open]")) twin(open)?.setAttribute("open", "");
-  const nodes = [...next.childNodes];
-  if (nodes.length === parent.childNodes.length && nodes.every((node, i) => node.isEqualNode(parent.childNodes[i] ?? null))) {
-    return; // leaves selected text selected
-  }
-  const focused = twin(document.activeElement);
-  parent.replaceChildren(...nodes);
-  if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
-}

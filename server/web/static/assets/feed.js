@@ -1,10 +1,11 @@
-// Keeps part of a view up to date, and says how old it is.
+// Keeps part of a view up to date, and knows how old it is.
 
-import { fill, h } from "./dom.js";
-import { duration } from "./format.js";
+import { h } from "./dom.js";
 import { poll } from "./poll.js";
 
-const REFRESH_SECONDS = 5;
+/** @import { Status } from "./status.js" */
+
+export const REFRESH_SECONDS = 5;
 
 /**
  * @template T
@@ -13,25 +14,31 @@ const REFRESH_SECONDS = 5;
  * @property {(answer: T) => void} show
  * @property {HTMLElement[]} regions What show fills. They are marked while it is stale.
  * @property {boolean} [watches] The server may watch the group before it answers.
- * @property {() => number} [everySeconds] For a source that is too costly to follow live.
+ * @property {() => number} [everySeconds] For a source that may be too costly to follow live.
  * @property {() => void} [failed]
  */
 
 export class Feed {
+  /** The view's status fills these two. */
   age = h("span", { class: "age" });
   problem = h("div", { role: "alert" });
   #run = new AbortController();
-  #viewSignal;
+  #status;
+  /** @type {Omit<Source<unknown>, "show"> | undefined} */
+  #source;
+  #answeredAt = 0;
+  #failure = "";
 
-  /** @param {AbortSignal} viewSignal */
-  constructor(viewSignal) {
-    this.#viewSignal = viewSignal;
+  /** @param {Status} status */
+  constructor(status) {
+    this.#status = status;
+    status.add(this);
   }
 
   stop() {
     this.#run.abort();
-    fill(this.age);
-    fill(this.problem);
+    this.#answeredAt = 0;
+    this.#settle("");
   }
 
   /**
@@ -39,42 +46,42 @@ export class Feed {
    * @template T @param {Source<T>} source
    */
   follow(source) {
-    this.stop();
-    this.#run = new AbortController();
-    const signal = AbortSignal.any([this.#viewSignal, this.#run.signal]);
-    let answeredAt = 0;
-    let failed = false;
-    const tick = () => this.#showAge(source, answeredAt, failed);
-    const settle = (/** @type {string} */ problem) => {
-      failed = problem !== "";
-      if (failed) source.failed?.();
-      fill(this.problem, failed && h("p", { class: "notice bad" }, problem));
-      tick();
-    };
-    const show = (/** @type {T} */ answer) => {
-      source.show(answer);
-      answeredAt = Date.now();
-      settle("");
-    };
-    const timer = setInterval(tick, 1000);
-    signal.addEventListener("abort", () => clearInterval(timer));
-    document.addEventListener("visibilitychange", tick, { signal });
-    tick();
-    void poll({ load: source.load, show, fail: settle, everySeconds: source.everySeconds ?? (() => REFRESH_SECONDS) }, signal);
+    this.#run.abort();
+    [this.#run, this.#source, this.#answeredAt] = [new AbortController(), source, 0];
+    this.#settle("");
+    void poll({
+      load: source.load,
+      everySeconds: source.everySeconds ?? (() => REFRESH_SECONDS),
+      show: (answer) => {
+        source.show(answer);
+        this.#answeredAt = Date.now();
+        this.#settle("");
+      },
+      fail: (message) => {
+        source.failed?.();
+        this.#settle(message);
+      },
+    }, AbortSignal.any([this.#status.signal, this.#run.signal]));
   }
 
-  /** @param {Omit<Source<unknown>, "show">} source @param {number} answeredAt @param {boolean} failed */
-  #showAge({ regions, watches, everySeconds }, answeredAt, failed) {
-    const seconds = Math.floor((Date.now() - answeredAt) / 1000);
-    const overdue = seconds > (everySeconds?.() ?? REFRESH_SECONDS) + (watches || everySeconds ? 25 : 10);
-    const state = answeredAt ? (failed || overdue ? "stale" : "live") : (failed ? "failed" : "waiting");
-    const words = {
-      waiting: watches ? "Watching the group…" : "Loading…",
-      failed: "No answer",
-      live: everySeconds ? `Read every ${duration(everySeconds())}` : "Live",
-      stale: `Stale: read ${duration(seconds)} ago`,
-    };
-    fill(this.age, words[state]);
-    for (const element of [this.age, ...regions]) element.dataset.state = state;
+  /** @returns {{state: "idle" | "waiting" | "failed" | "live" | "stale", seconds: number, problem: string, source?: Omit<Source<unknown>, "show">}} */
+  reading() {
+    const seconds = Math.floor((Date.now() - this.#answeredAt) / 1000);
+    return { state: this.#stateAfter(seconds), seconds, problem: this.#failure, source: this.#source };
+  }
+
+  /** @param {number} seconds */
+  #stateAfter(seconds) {
+    if (!this.#source || this.#run.signal.aborted) return "idle";
+    if (!this.#answeredAt) return this.#failure ? "failed" : "waiting";
+    const every = this.#source.everySeconds?.() ?? REFRESH_SECONDS;
+    const overdue = seconds > every + (this.#source.watches || every > REFRESH_SECONDS ? 25 : 10);
+    return this.#failure || overdue ? "stale" : "live";
+  }
+
+  /** @param {string} failure */
+  #settle(failure) {
+    this.#failure = failure;
+    this.#status.draw();
   }
 }

@@ -1,11 +1,13 @@
 // Why the group has lag: each cause with its evidence and advice.
 
-import { get } from "./api.js";
+import { adviceOf } from "./advice.js";
 import { h } from "./dom.js";
 import { amount, duration, label, partitionName, percent, some, UNKNOWN } from "./format.js";
 import { badge, disclosure, stat, toneOf } from "./parts.js";
+import { getWatched } from "./stall-after.js";
 import { watchCard } from "./watch.js";
 
+/** @import { Status } from "./status.js" */
 /** @import { Diagnosis, Evidence, Finding } from "./types.js" */
 
 /** @param {Evidence} evidence */
@@ -19,7 +21,7 @@ function measurement({ number, text, unit }) {
 
 /** @param {Finding} finding */
 function findingBlock(finding) {
-  return h("article", { class: `finding ${toneOf(finding.severity)}` },
+  return h("article", { class: `finding ${toneOf(finding.severity)}`, "data-key": finding.cause },
     h("div", { class: "heading" }, h("h3", {}, label(finding.cause)), badge(finding.severity), badge(finding.confidence)),
     h("p", {}, finding.summary),
     h("dl", { class: "evidence" },
@@ -27,7 +29,7 @@ function findingBlock(finding) {
       finding.partitions.length > 0 && stat("partitions", some(finding.partitions.map(partitionName), 8)),
       finding.memberIds.length > 0 && stat("members", some(finding.memberIds, 3)),
       finding.since ? stat("since at least", new Date(finding.since).toLocaleString(undefined, { timeZoneName: "short" })) : undefined),
-    finding.advice !== "" && h("p", {}, h("strong", {}, "Next: "), finding.advice));
+    ...adviceOf(finding));
 }
 
 /** @param {Diagnosis} diagnosis */
@@ -41,7 +43,7 @@ function draw({ summary, findings, scalingAdvice, notChecked }) {
   ];
 }
 
-/** @param {Record<string, string>} subject @param {AbortSignal} signal */
-export function findingsCard(subject, signal) {
-  return watchCard({ title: "Findings", load: (run) => get("stall", subject, run), verdict: (diagnosis) => diagnosis.health, draw }, signal);
+/** @param {Record<string, string>} subject @param {Status} status */
+export function findingsCard(subject, status) {
+  return watchCard({ title: "Findings", load: (run) => getWatched("stall", subject, run), verdict: (diagnosis) => diagnosis.health, draw }, status);
 }

@@ -1,12 +1,13 @@
 // When the group will catch up.
 
-import { get } from "./api.js";
 import { lagChart } from "./chart.js";
 import { h } from "./dom.js";
 import { rate, when } from "./format.js";
 import { stat } from "./parts.js";
+import { getWatched } from "./stall-after.js";
 import { watchCard } from "./watch.js";
 
+/** @import { Status } from "./status.js" */
 /** @import { Estimate } from "./types.js" */
 
 /** @param {{outcome: string, etaSeconds?: number}} answer */
@@ -36,7 +37,7 @@ function draw(estimate) {
   ];
 }
 
-/** @param {Record<string, string>} subject @param {(estimate: Estimate | undefined) => void} share @param {AbortSignal} signal */
-export function forecastCard(subject, share, signal) {
-  return watchCard({ title: "Catch-up", load: (run) => get("catch-up", subject, run), verdict: (estimate) => estimate.outcome, draw, share }, signal);
+/** @param {Record<string, string>} subject @param {(estimate: Estimate | undefined) => void} share @param {Status} status */
+export function forecastCard(subject, share, status) {
+  return watchCard({ title: "Catch-up", load: (run) => getWatched("catch-up", subject, run), verdict: (estimate) => estimate.outcome, draw, share }, status);
 }

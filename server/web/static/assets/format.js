@@ -6,6 +6,7 @@ export const UNKNOWN = "unknown";
 
 const whole = new Intl.NumberFormat("en-US");
 const decimal = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1, maximumSignificantDigits: 2, roundingPriority: "morePrecision" });
+const fine = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3, maximumSignificantDigits: 3, roundingPriority: "morePrecision" });
 const short = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
 
 /** @param {Int64 | number | undefined} value */
@@ -13,6 +14,9 @@ export const count = (value) => (value === undefined ? UNKNOWN : whole.format(Bi
 
 /** @param {number | undefined} value */
 export const amount = (value) => (value === undefined ? UNKNOWN : decimal.format(value));
+
+/** For repeating a figure that was typed. @param {number} value */
+export const precise = (value) => fine.format(value);
 
 /** @param {number} value */
 export const compact = (value) => short.format(value);
@@ -62,13 +66,13 @@ export function label(value) {
 /** @param {{topic: string, partition: number}} where */
 export const partitionName = ({ topic, partition }) => `${topic}/${partition}`;
 
-/** @param {string[]} names @param {number} most */
-export function some(names, most) {
-  const rest = names.length - most;
-  return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${count(rest)} more` : "");
-}
+/** Ends a list that leaves some out. @param {number} rest */
+export const more = (rest) => (rest > 0 ? ` and ${count(rest)} more` : "");
 
-/** Sorts the unknown first, then the largest. @param {Int64 | undefined} a @param {Int64 | undefined} b */
+/** @param {string[]} names @param {number} most */
+export const some = (names, most) => names.slice(0, most).join(", ") + more(names.length - most);
+
+/** Sorts the unknown first, then the largest. @param {Int64 | number | undefined} a @param {Int64 | number | undefined} b */
 export function worstFirst(a, b) {
   if (a === undefined || b === undefined) return Number(b === undefined) - Number(a === undefined);
   return Number(b) - Number(a);

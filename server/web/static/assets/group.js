@@ -1,26 +1,32 @@
 // One group. Lag, its history, the forecast and the findings are separate calls, so the slow ones hold nothing up.
 
 import { watchLag } from "./api.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { Feed } from "./feed.js";
 import { findingsCard } from "./findings.js";
 import { forecastCard } from "./forecast.js";
 import { historyCard } from "./history.js";
-import { setting } from "./link.js";
+import { isEmbedded, linkTo, setting } from "./link.js";
 import { membersCard } from "./members.js";
 import { isCutShort, partitionLimit, partitionsCard } from "./partitions.js";
 import { badge } from "./parts.js";
+import { fill } from "./patch.js";
+import { stallAfterControl } from "./stall-after.js";
 import { summary } from "./summary.js";
 import { whatIfCard } from "./what-if.js";
 
-/** @param {AbortSignal} signal */
-export function groupView(signal) {
+/** @import { Status } from "./status.js" */
+
+/** @param {Status} status */
+export function groupView(status) {
   const subject = { cluster: setting("cluster"), group: setting("group") };
-  const watched = { ...subject, stall_after: setting("stall_after") };
-  const feed = new Feed(signal);
+  const feed = new Feed(status);
   const state = h("span");
   const overview = h("section", { class: "overview", "aria-label": "Summary" });
-  const history = historyCard(subject, signal);
+  const history = historyCard(subject, status);
+  const findings = findingsCard(subject, status);
+  const forecast = forecastCard(subject, history.project, status);
+  const whatIf = whatIfCard(subject, status);
   const members = membersCard();
   const partitions = partitionsCard(follow);
 
@@ -38,10 +44,12 @@ export function groupView(signal) {
   }
 
   follow();
+  findings.element.append(stallAfterControl(() => [findings, forecast, whatIf].forEach(({ ask }) => ask())));
+  const fullPage = isEmbedded() && h("a", { href: linkTo(subject), target: "_blank" }, "Open in lagquery");
   return [
-    h("div", { class: "heading" }, h("h1", { class: "name" }, subject.group), state, feed.age),
+    h("div", { class: "heading" }, h("h1", { class: "name" }, subject.group), state, fullPage, feed.age),
     feed.problem, overview,
-    h("div", { class: "columns" }, forecastCard(watched, history.project, signal), h("div", { class: "stack" }, findingsCard(watched, signal), whatIfCard(watched, signal))),
+    h("div", { class: "columns" }, forecast.element, h("div", { class: "stack" }, findings.element, whatIf.element)),
     history.element, partitions.element, members.element,
   ];
 }

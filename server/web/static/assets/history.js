@@ -1,15 +1,17 @@
 // A group's past hours or days, over a range that the link keeps.
 
 import { get } from "./api.js";
-import { durationInput } from "./controls.js";
 import { Cursor } from "./cursor.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { eventList, eventMarks, marked } from "./events.js";
 import { Feed } from "./feed.js";
+import { inWordsOf } from "./form.js";
 import { remember, setting } from "./link.js";
 import { card, warningList } from "./parts.js";
+import { fill } from "./patch.js";
 import { lanes, legend, timeScale } from "./timeline.js";
 
+/** @import { Status } from "./status.js" */
 /** @import { Estimate, History } from "./types.js" */
 
 const RANGES = ["1h", "6h", "24h", "7d"];
@@ -21,9 +23,11 @@ const refreshSeconds = (history) => Math.min(Math.max(history?.stepSeconds ?? 0,
 /** @param {() => void} onChange */
 function rangePicker(onChange) {
   const buttons = RANGES.map((range) => h("button", { type: "button" }, range));
-  const other = h("input", { ...durationInput, placeholder: "Other", "aria-label": "Other range", required: true });
-  const form = h("form", { class: "ranges", role: "group", "aria-label": "Range" }, ...buttons, other);
+  const other = h("input", { placeholder: "Other", "aria-label": "Other range", required: true, autocomplete: "off" });
+  const hint = h("small", { role: "status" });
+  const form = h("form", { class: "ranges", role: "group", "aria-label": "Range" }, ...buttons, other, hint);
   const mark = () => {
+    fill(hint);
     for (const button of buttons) button.ariaPressed = String(button.textContent === since());
     other.value = RANGES.includes(since()) ? "" : since();
   };
@@ -33,6 +37,7 @@ function rangePicker(onChange) {
     onChange();
   };
   for (const button of buttons) button.addEventListener("click", () => choose(button.textContent));
+  other.addEventListener("input", () => fill(hint, `Showing ${since()} until you press Enter`));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     choose(other.value);
@@ -41,9 +46,9 @@ function rangePicker(onChange) {
   return form;
 }
 
-/** @param {Record<string, string>} subject @param {AbortSignal} signal */
-export function historyCard(subject, signal) {
-  const feed = new Feed(signal);
+/** @param {Record<string, string>} subject @param {Status} status */
+export function historyCard(subject, status) {
+  const feed = new Feed(status);
   const cursor = new Cursor();
   const [summary, drawing, caption, notes] = [h("p"), h("div"), h("figcaption"), h("div")];
   const figure = h("figure", {}, h("div", { class: "plot timeline" }, drawing, cursor.element), caption, cursor.readout);
@@ -71,7 +76,7 @@ export function historyCard(subject, signal) {
     feed.follow({
       regions: [body],
       everySeconds: () => refreshSeconds(history),
-      load: (run) => get("history", { ...subject, since: since() }, run),
+      load: (run) => get("history", { ...subject, since: since() }, run).catch(inWordsOf([{ name: "since", title: "Range" }])),
       show(answer) {
         history = answer;
         draw();

@@ -21,7 +21,7 @@ export function membersCard() {
     { title: "Host", kind: "host", cell: (member) => h("span", { class: "name" }, member.host) },
     { title: "Partitions", kind: "number", cell: (member) => count(member.partitionCount) },
     { title: "Lag", kind: "number strong", cell: (member) => figure(shared ? "shared" : count(member.lag)) },
-  ], "No members.");
+  ], { name: "members_page", keyOf: ({ memberId }) => memberId, whenEmpty: "No members." });
   const unread = h("p", { class: "unknown", hidden: true }, "The members are unknown.");
   return {
     element: card("Members", [], unread, table.element),

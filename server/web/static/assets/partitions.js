@@ -1,12 +1,13 @@
 // Lag per partition, as bars with their owners.
 
-import { matcher, searchBox, toggle } from "./controls.js";
 import { h } from "./dom.js";
 import { atMost, count, duration, partitionName, UNKNOWN, worstFirst } from "./format.js";
 import { setting } from "./link.js";
 import { isShared, memberName } from "./members.js";
 import { badge, bar, card, figure, unknownBar } from "./parts.js";
+import { searchControls, searchFor } from "./search.js";
 import { PagedTable } from "./table.js";
+import { toggle } from "./toggle.js";
 
 /** @import { GroupLag, Partition } from "./types.js" */
 /** @typedef {{partition: Partition, owner: string, host: string, largest: number}} Row */
@@ -32,6 +33,11 @@ function lagBar({ partition: { lag }, largest }) {
   return lag === undefined ? unknownBar() : bar(0, Number(lag) / largest, `lag ${count(lag)}`);
 }
 
+/** The host shows when it is what the filter matched. @param {Row} row */
+function ownerCell({ partition, owner, host }) {
+  return h("span", { class: "name", title: `${partition.memberId} ${host}` }, figure(owner), searchFor("filter").matches(host) && h("small", {}, h("mark", {}, host)));
+}
+
 /** @returns {PagedTable<Row>} */
 function partitionTable() {
   return new PagedTable([
@@ -41,8 +47,8 @@ function partitionTable() {
     { title: "Oldest unread", kind: "number", cell: ({ partition: p }) => figure(atMost(duration(p.timeLagSeconds), p.timeLagExact)) },
     { title: "Committed", kind: "number", cell: ({ partition }) => figure(partition.committedOffset ?? (partition.status === "PARTITION_STATUS_NO_COMMIT" ? "none" : UNKNOWN)) },
     { title: "End", kind: "number", cell: ({ partition }) => figure(partition.endOffset ?? UNKNOWN) },
-    { title: "Owner", kind: "owner", cell: ({ partition, owner, host }) => h("span", { class: "name", title: `${partition.memberId} ${host}` }, figure(owner)) },
-  ], "No partition matches.");
+    { title: "Owner", kind: "owner", cell: ownerCell },
+  ], { name: "page", keyOf: ({ partition }) => partitionName(partition), whenEmpty: "No partition matches." });
 }
 
 /** @param {GroupLag} lag @returns {Row[]} */
@@ -68,19 +74,19 @@ export function partitionsCard(reload) {
   let rows = [];
   const table = partitionTable();
   const draw = () => {
-    const matches = matcher("filter");
-    const shown = rows.filter(({ partition, owner, host }) => matches([partitionName(partition), owner, host])).sort(byName);
+    const search = searchFor("filter");
+    const shown = rows.filter(({ partition, owner, host }) => search.keeps([partitionName(partition), partition.topic, owner, host])).sort(byName);
     table.show(setting("in_order") ? shown : shown.sort((a, b) => worstFirst(a.partition.lag, b.partition.lag)));
   };
   const redraw = () => {
+    table.rewind();
     draw();
-    table.turnTo(0);
   };
   const loadAll = toggle("all", "Load all", reload);
   loadAll.hidden = true;
   const cutShort = h("p", { class: "notice info", hidden: true }, `Only the worst ${WORST} partitions are loaded, and filtered. The totals cover all.`);
   const unread = h("p", { class: "unknown", hidden: true }, "The partitions are unknown.");
-  const controls = h("div", { class: "controls" }, loadAll, toggle("in_order", "Sort by name", redraw), searchBox("filter", "Filter by topic or owner", redraw));
+  const controls = h("div", { class: "controls" }, loadAll, toggle("in_order", "Sort by name", redraw), ...searchControls("filter", "Filter by topic or owner", redraw));
   return {
     element: card("Partitions", [controls], cutShort, unread, table.element),
     /** @param {GroupLag} lag */

@@ -12,8 +12,8 @@ const WARNINGS_SHOWN = 3;
 const tones = {
   good: /_(HEALTHY|CAUGHT_UP)$/,
   info: /_(CATCHING_UP|RECOVERING|INFO)$/,
-  warn: /_(REBALANCING|BEHIND|NEVER|WARNING|NO_COMMIT)$/,
-  bad: /_(STALLED|CRITICAL|EXPIRED|BEYOND_END|UNAVAILABLE|DENIED)$/,
+  warn: /_(REBALANCING|BEHIND|NEVER|WARNING|NO_COMMIT|NOT_MOVING|NO_MEMBERS|OLD_RECORDS)$/,
+  bad: /_(STALLED|CRITICAL|EXPIRED|BEYOND_END|UNAVAILABLE|DENIED|RECORDS_LOST|ALERT_FIRING)$/,
 };
 
 /** @param {string} value An enum's value. */
@@ -26,7 +26,7 @@ export const badge = (value) => h("span", { class: `badge ${toneOf(value)}` }, l
 export const figure = (text) => h("span", { class: text === UNKNOWN && "unknown" }, text);
 
 /** @param {string} name @param {string} value */
-export const stat = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, figure(value)));
+export const stat = (name, value) => h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, figure(value)));
 
 /** @param {string} title @param {Child[]} beside @param {Child[]} content */
 export function card(title, beside, ...content) {
@@ -44,7 +44,7 @@ export const unknownBar = () => h("div", { class: "bar-unknown", role: "img", "a
 
 /** @param {string} key @param {string} summary @param {Child[]} content */
 export function disclosure(key, summary, ...content) {
-  return h("details", { "data-key": key }, h("summary", { "data-key": `${key} summary` }, summary), ...content);
+  return h("details", { "data-key": key }, h("summary", {}, summary), ...content);
 }
 
 /** @param {Warning[]} warnings */

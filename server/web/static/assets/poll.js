@@ -1,6 +1,7 @@
 // Repeats a request, or reopens a stream, while the page is visible. The pause starts when the last one ends, so none overlap.
 
 import { ApiError } from "./api.js";
+import { untilReleased } from "./press.js";
 
 /** @param {number} seconds */
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
@@ -22,6 +23,8 @@ export async function poll({ load, show, fail, everySeconds }, signal) {
     try {
       const loading = load(signal);
       for await (const answer of loading instanceof Promise ? [loading] : loading) {
+        await untilReleased();
+        signal.throwIfAborted();
         show(answer);
         if (document.hidden) break;
       }

@@ -1,7 +1,9 @@
 // A table that draws one page of its rows, however many there are.
 
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { count } from "./format.js";
+import { remember, setting } from "./link.js";
+import { fill } from "./patch.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -23,32 +25,45 @@ export class PagedTable {
   #rows = [];
   #page = 0;
   #columns;
-  #whenEmpty;
+  #options;
 
-  /** @param {Column<Row>[]} columns @param {string} whenEmpty */
-  constructor(columns, whenEmpty) {
+  /**
+   * @param {Column<Row>[]} columns
+   * @param {{name: string, keyOf: (row: Row) => string, whenEmpty: string}} options The link keeps the page under its name.
+   */
+  constructor(columns, options) {
     this.#columns = columns;
-    this.#whenEmpty = whenEmpty;
+    this.#options = options;
     const titles = columns.map(({ title, kind }) => h("th", { scope: "col", class: kind }, title));
     this.element = h("div", { class: "rows" }, h("table", {}, h("thead", {}, h("tr", {}, ...titles)), this.#body), this.#pager);
-    this.#previous.addEventListener("click", () => this.turnTo(this.#page - 1));
-    this.#next.addEventListener("click", () => this.turnTo(this.#page + 1));
+    this.#previous.addEventListener("click", () => this.#turn(-1));
+    this.#next.addEventListener("click", () => this.#turn(1));
+  }
+
+  /** The next rows are shown from the first. */
+  rewind() {
+    remember({ [this.#options.name]: "" });
+  }
+
+  /** @param {number} by */
+  #turn(by) {
+    const page = this.#page + by;
+    if (page < 0 || page * PAGE_ROWS >= this.#rows.length) return;
+    remember({ [this.#options.name]: page > 0 ? String(page + 1) : "" });
+    this.show(this.#rows);
+    if (this.element.getBoundingClientRect().top < 0) this.element.scrollIntoView();
   }
 
   /** @param {Row[]} rows */
   show(rows) {
     this.#rows = rows;
-    this.turnTo(this.#page);
-  }
-
-  /** @param {number} page */
-  turnTo(page) {
+    const page = (parseInt(setting(this.#options.name)) || 1) - 1;
     const total = this.#rows.length;
     const last = Math.max(0, Math.ceil(total / PAGE_ROWS) - 1);
     this.#page = Math.min(Math.max(page, 0), last);
     const first = this.#page * PAGE_ROWS;
     const shown = this.#rows.slice(first, first + PAGE_ROWS);
-    const empty = total === 0 && h("tr", {}, h("td", { class: "muted", colspan: this.#columns.length }, this.#whenEmpty));
+    const empty = total === 0 && h("tr", {}, h("td", { class: "muted", colspan: this.#columns.length }, this.#options.whenEmpty));
     fill(this.#body, empty, ...shown.map((row) => this.#draw(row)));
     this.#pager.hidden = last === 0;
     this.#position.textContent = `${count(first + 1)}–${count(first + shown.length)} of ${count(total)}`;
@@ -59,6 +74,6 @@ export class PagedTable {
 
   /** @param {Row} row */
   #draw(row) {
-    return h("tr", {}, ...this.#columns.map(({ title, kind, cell }) => h("td", { class: kind, "data-title": title }, cell(row))));
+    return h("tr", { "data-key": this.#options.keyOf(row) }, ...this.#columns.map(({ title, kind, cell }) => h("td", { class: kind, "data-title": title }, cell(row))));
   }
 }

@@ -1,6 +1,7 @@
 // The caller's token: asked for on a 401, and kept for this tab only.
 
 import { h } from "./dom.js";
+import { isEmbedded } from "./link.js";
 
 const KEY = "lagquery.token";
 
@@ -15,23 +16,40 @@ const form = h("form", {},
 const dialog = h("dialog", { "aria-labelledby": "token-title" }, form);
 const button = h("button", { type: "button", hidden: true });
 
-export const token = () => sessionStorage.getItem(KEY);
+/** A browser that blocks third-party cookies gives a frame no storage. The token then lasts until a reload. */
+function storage() {
+  try {
+    return sessionStorage;
+  } catch {
+    return undefined;
+  }
+}
 
-export function askForToken() {
-  reason.textContent = token() ? "The token was refused. Enter another." : "Enter a bearer token from the server's settings.";
+let current = storage()?.getItem(KEY) ?? "";
+
+export const token = () => current;
+
+/** A frame only offers its button, since a dialog would take the focus from the page around it. */
+export function tokenNeeded() {
   button.hidden = false;
+  if (!isEmbedded()) askForToken();
+}
+
+function askForToken() {
+  reason.textContent = token() ? "The token was refused. Enter another." : "Enter a bearer token from the server's settings, or from your identity provider.";
   if (!dialog.open) dialog.showModal();
 }
 
 /** @param {() => void} onChange */
-export function tokenControls(onChange) {
+export function tokenButton(onChange) {
   const showState = () => {
     button.textContent = token() ? "Forget token" : "Enter token";
     button.hidden = !token();
   };
   const change = (/** @type {string} */ value) => {
-    if (value) sessionStorage.setItem(KEY, value);
-    else sessionStorage.removeItem(KEY);
+    current = value;
+    if (value) storage()?.setItem(KEY, value);
+    else storage()?.removeItem(KEY);
     showState();
     onChange();
   };
@@ -44,5 +62,6 @@ export function tokenControls(onChange) {
   cancel.addEventListener("click", () => dialog.close());
   button.addEventListener("click", () => (token() ? change("") : askForToken()));
   showState();
-  return [button, dialog];
+  document.body.append(dialog);
+  return button;
 }

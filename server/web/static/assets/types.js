@@ -7,6 +7,7 @@
  * @typedef {{name: string, reachable: boolean, detail: string, isDefault: boolean}} Cluster
  * @typedef {{topic: string, maxPending?: Int64, maxTimeLagSeconds?: number, firing?: boolean}} Alert
  * @typedef {{memberId: string, instanceId: string, clientId: string, host: string, partitionCount: number, lag?: Int64}} Member
+ * @typedef {{concern: string, summary: string, trend: string, oldestUnreadSeconds?: number}} Attention
  * @typedef {{time: string, lag: Int64}} LagPoint
  * @typedef {LagPoint & {low?: Int64, high?: Int64}} ProjectedLag
  * @typedef {{time: string, summary: string, kind: string}} HistoryEvent
@@ -21,7 +22,7 @@
  *   cluster: string, group: string, summary: string, warnings: Warning[], state: string, protocol: string,
  *   coordinatorId?: number, totalLag?: Int64, knownLag: Int64, totalPending?: Int64, maxTimeLagSeconds?: number,
  *   minLag?: Int64, maxLag?: Int64, topics: {topic: string}[], memberCount?: number, members: Member[],
- *   partitions: Partition[], alerts: Alert[],
+ *   partitions: Partition[], alerts: Alert[], attention?: Attention,
  * }} GroupLag
  *
  * @typedef {{groups: GroupLag[], nextPageToken: string, warnings: Warning[]}} GroupList
@@ -42,7 +43,7 @@
  * }} History
  *
  * @typedef {{
- *   cause: string, severity: string, confidence: string, summary: string, advice: string,
+ *   cause: string, severity: string, confidence: string, summary: string, advice: string, commands?: string[],
  *   partitions: TopicPartition[], memberIds: string[], since: string | null, evidence: Evidence[],
  * }} Finding
  *

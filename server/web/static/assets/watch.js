@@ -1,10 +1,12 @@
 // A card for a call that watches the group before it answers.
 
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { Feed } from "./feed.js";
 import { badge, card, warningList } from "./parts.js";
+import { fill } from "./patch.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { Status } from "./status.js" */
 /** @import { Warning } from "./types.js" */
 
 /**
@@ -12,23 +14,32 @@ import { badge, card, warningList } from "./parts.js";
  * @param {{
  *   title: string, load: (signal: AbortSignal) => Promise<T>, verdict: (answer: T) => string, draw: (answer: T) => Child[],
  *   share?: (answer: T | undefined) => void,
- * }} question Its share gets each answer, and nothing when a refresh fails.
- * @param {AbortSignal} signal
+ * }} question Its share gets each answer, and nothing when there is none.
+ * @param {Status} status
  */
-export function watchCard({ title, load, verdict, draw, share }, signal) {
-  const feed = new Feed(signal);
+export function watchCard({ title, load, verdict, draw, share }, status) {
+  const feed = new Feed(status);
   const word = h("span");
   const body = h("div", { class: "watched" });
-  feed.follow({
-    watches: true,
-    regions: [word, body],
-    load,
-    failed: () => share?.(undefined),
-    show(answer) {
-      fill(word, badge(verdict(answer)));
-      fill(body, ...draw(answer), warningList(answer.warnings));
-      share?.(answer);
-    },
-  });
-  return card(title, [word, feed.age], feed.problem, body);
+
+  /** Drops the answer, and asks afresh. */
+  function ask() {
+    fill(word);
+    fill(body);
+    share?.(undefined);
+    feed.follow({
+      watches: true,
+      regions: [word, body],
+      load,
+      failed: () => share?.(undefined),
+      show(answer) {
+        fill(word, badge(verdict(answer)));
+        fill(body, ...draw(answer), warningList(answer.warnings));
+        share?.(answer);
+      },
+    });
+  }
+
+  ask();
+  return { element: card(title, [word, feed.age], feed.problem, body), ask };
 }

@@ -1,19 +1,21 @@
 // Asks how the group would fare with other consumers, at another rate or after a pause, or what a target would take.
 
-import { get } from "./api.js";
-import { durationInput, linkedForm, valuesOf } from "./controls.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { Feed } from "./feed.js";
+import { inWordsOf, kinds, LinkedForm } from "./form.js";
 import { duration } from "./format.js";
 import { card } from "./parts.js";
+import { fill } from "./patch.js";
+import { getWatched } from "./stall-after.js";
 
+/** @import { Status } from "./status.js" */
 /** @import { Estimate } from "./types.js" */
 
 const fields = [
-  { name: "consumers", title: "Consumers", input: { type: "number", min: 1 } },
-  { name: "consume_rate", title: "Records a second", input: { type: "number", min: 0, step: "any" } },
-  { name: "pause", title: "Pause for", input: { ...durationInput, placeholder: "4h" } },
-  { name: "target", title: "Caught up within", input: { ...durationInput, placeholder: "10m" } },
+  { name: "consumers", title: "Consumers", kind: kinds.count },
+  { name: "consume_rate", title: "Records a second", kind: kinds.rate },
+  { name: "pause", title: "Pause for", kind: kinds.span, example: "4h" },
+  { name: "target", title: "Caught up within", kind: kinds.span, example: "10m" },
 ];
 
 /** @param {Estimate} estimate */
@@ -25,26 +27,30 @@ function draw({ summary, whatIf }) {
   ];
 }
 
-/** @param {Record<string, string>} subject @param {AbortSignal} signal */
-export function whatIfCard(subject, signal) {
-  const feed = new Feed(signal);
+/** @param {Record<string, string>} subject @param {Status} status */
+export function whatIfCard(subject, status) {
+  const feed = new Feed(status);
   const answer = h("div", { class: "answer" });
-  const ask = () => {
-    const question = valuesOf(fields);
-    if (!Object.values(question).some(Boolean)) {
-      feed.stop();
-      delete answer.dataset.state;
-      fill(answer, h("p", { class: "muted" }, "Give any of these. Each consumer is taken to be as fast as those measured."));
-      return;
-    }
+  const clear = () => {
+    feed.stop();
     fill(answer);
+  };
+  const form = new LinkedForm(fields, "Estimate", { submit: ask, edit: clear });
+
+  function ask() {
+    clear();
+    if (form.isEdited) return;
+    if (form.isBlank) return fill(answer, h("p", { class: "muted" }, "Give any of these. Each consumer is taken to be as fast as those measured."));
+    const question = form.read();
+    if (!question) return;
     feed.follow({
       watches: true,
       regions: [answer],
-      load: (run) => get("catch-up", { ...subject, ...question }, run),
-      show: (estimate) => fill(answer, ...draw(estimate)),
+      load: (run) => getWatched("catch-up", { ...subject, ...question.parameters }, run).catch(inWordsOf(fields)),
+      show: (estimate) => fill(answer, h("p", { class: "muted given" }, question.given), ...draw(estimate)),
     });
-  };
+  }
+
   ask();
-  return card("What if", [feed.age], linkedForm(fields, "Estimate", ask), feed.problem, answer);
+  return { element: card("What if", [feed.age], form.element, feed.problem, answer), ask };
 }

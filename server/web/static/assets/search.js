@@ -1,0 +1,31 @@
+// A search over rows, which the link keeps. It matches any part of a name, or only whole names.
+
+import { h } from "./dom.js";
+import { remember, setting } from "./link.js";
+import { toggle } from "./toggle.js";
+
+/** @param {string} name @param {string} title @param {() => void} onChange */
+export function searchControls(name, title, onChange) {
+  const input = h("input", { type: "search", placeholder: title, "aria-label": title, value: setting(name), spellcheck: "false" });
+  input.addEventListener("input", () => {
+    remember({ [name]: input.value });
+    onChange();
+  });
+  return [input, toggle("exact", "Exact name", onChange)];
+}
+
+/** Quotes ask for a whole name too. @param {string} name */
+export function searchFor(name) {
+  const typed = setting(name).trim();
+  const quoted = /^["“](.+)["”]$/.exec(typed)?.[1];
+  const wanted = (quoted ?? typed).toLowerCase();
+  const whole = (/** @type {string} */ text) => text.toLowerCase() === wanted;
+  const matches = (/** @type {string} */ text) => wanted !== "" && (quoted || setting("exact") ? whole(text) : text.toLowerCase().includes(wanted));
+  return {
+    matches,
+    keeps: (/** @type {string[]} */ texts) => wanted === "" || texts.some(matches),
+    /** Puts the best matches first, so that they show when a list is cut short. @param {string[]} texts */
+    ranked: (texts) => texts.toSorted((a, b) => Number(whole(b)) - Number(whole(a)) || Number(matches(b)) - Number(matches(a))),
+    marked: (/** @type {string} */ text) => (matches(text) ? h("mark", {}, text) : text),
+  };
+}

@@ -1,0 +1,135 @@
+// Finding a group, and keeping one's place while the page refreshes or is left.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { attention, diagnosis, finding, groupLag, groupList, groupRoutes, neverAnswers, partition } from "./answers.js";
+import { cells, region, rows, usePages } from "./harness.js";
+
+const open = usePages();
+
+const names = (page) => rows(page).getByRole("link").allInnerTexts();
+const selected = (page) => page.evaluate(() => getSelection().toString());
+const calm = (name, fields) => groupLag(name, { totalLag: "9000", attention: attention("NONE", { oldestUnreadSeconds: 1 }), ...fields });
+const many = (length) => Array.from({ length }, (_, i) => calm(`group-${String(i).padStart(4, "0")}`));
+
+test("what needs attention comes first from any page of a long list, which is read less often", async (t) => {
+  const needy = (name, concern, fields) => groupLag(name, { totalLag: "5", attention: attention(concern, fields) });
+  const last = [
+    needy("recovers", "CATCHING_UP", { trend: "TREND_SHRINKING", oldestUnreadSeconds: 9000 }), needy("unread", "UNKNOWN"),
+    needy("stuck", "NOT_MOVING", { oldestUnreadSeconds: 300 }), needy("stuck-longer", "NOT_MOVING", { oldestUnreadSeconds: 600, trend: "TREND_NO_COMMITS" }),
+    needy("loses", "RECORDS_LOST", { summary: "7 offsets expired." }),
+  ];
+  const groups = (query) => (query.get("page_token") ? groupList(last) : groupList(many(1000), "more"));
+  const page = await open(t, {}, { routes: { groups } });
+  await page.getByText("1,005 · 3 to look at · 1 unknown").waitFor();
+  assert.deepEqual((await names(page)).slice(0, 6), ["loses", "stuck-longer", "stuck", "unread", "recovers", "group-0000"]);
+  assert.deepEqual((await cells(rows(page).nth(1))).slice(1, 5).map((text) => text.trim()), ["Not moving", "≤ 10m", "5", "No commits"]);
+  assert.deepEqual((await cells(rows(page).nth(3))).slice(1, 5).map((text) => text.trim()), ["Unknown", "unknown", "5", "unknown"]);
+  assert.equal(await page.locator(".age").innerText(), "Read every 15s");
+});
+
+test("a search can be for a whole name, and shows what it matched", async (t) => {
+  const reads = (name, ...topics) => calm(name, { topics: topics.map((topic) => ({ topic })) });
+  const groups = groupList([reads("early", "preorders"), reads("wide", "a", "b", "c", "old-orders", "orders")]);
+  const page = await open(t, { search: "orders" }, { routes: { groups } });
+  await rows(page).getByText("orders, old-orders, a and 2 more").waitFor();
+  assert.deepEqual(await page.locator("mark").allInnerTexts(), ["preorders", "orders", "old-orders"]);
+  await page.getByRole("searchbox").fill('"orders"');
+  assert.deepEqual(await names(page), ["wide"]);
+  await page.getByRole("searchbox").fill("orders");
+  await page.getByLabel("Exact name").check();
+  assert.deepEqual([await names(page), await page.locator("mark").allInnerTexts()], [["wide"], ["orders"]]);
+});
+
+test("partitions are filtered by a whole name too", async (t) => {
+  const lag = groupLag("g", { partitions: [partition(1), partition(12), partition(1, { topic: "preorders" })] });
+  const page = await open(t, { group: "g", filter: "orders", exact: "1" }, { routes: groupRoutes({ lag }) });
+  const shown = region(page, "Partitions").locator("td.lead");
+  await shown.first().waitFor();
+  assert.deepEqual(await shown.allInnerTexts(), ["orders/1", "orders/12"]);
+  await page.getByRole("searchbox").fill("orders/1");
+  assert.deepEqual(await shown.allInnerTexts(), ["orders/1"]);
+});
+
+test("Back and the link to the list both return to the same page, search and row", async (t) => {
+  const page = await open(t, { cluster: "demo", search: "group" }, { routes: groupRoutes({ groups: groupList(many(150)) }) });
+  await page.getByRole("button", { name: "Next" }).click();
+  const link = page.getByRole("link", { name: "group-0080" });
+  await link.scrollIntoViewIfNeeded();
+  const place = await link.boundingBox();
+  for (const goBack of [() => page.goBack(), () => page.getByRole("link", { name: "Groups" }).click()]) {
+    await link.click();
+    await region(page, "Summary").waitFor();
+    assert.equal(await page.evaluate(() => scrollY), 0);
+    await goBack();
+    assert.deepEqual(await link.boundingBox(), place);
+    assert.equal(await page.getByRole("searchbox").inputValue(), "group");
+  }
+});
+
+test("a selection outlasts a refresh that changes the figures around it, and in it", async (t) => {
+  let answers = 0;
+  const stall = () => {
+    const stuck = finding({ summary: `Frozen for ${10 ** ++answers}s with ${answers * 700} waiting.`, advice: "See: look --here", commands: ["look --here"] });
+    return diagnosis({ findings: answers === 1 ? [stuck] : [finding({ cause: "CAUSE_BURST" }), stuck] });
+  };
+  const page = await open(t, { cluster: "demo", group: "g" }, { routes: groupRoutes({ stall }), clock: "paused" });
+  await page.locator(".command code").selectText();
+  await page.clock.runFor(5000);
+  await page.getByText("Frozen for 100s").waitFor();
+  assert.equal(await selected(page), "look --here");
+
+  await page.getByText("Frozen for").evaluate(({ firstChild: text }) => getSelection().setBaseAndExtent(text, 11, text, text.data.indexOf(" waiting")));
+  await page.clock.runFor(5000);
+  await page.getByText("Frozen for 1000s").waitFor();
+  assert.equal(await selected(page), "1000s with 2100");
+});
+
+test("a click reaches the group that was pressed, though a refresh reorders the list", async (t) => {
+  let answers = 0;
+  const groups = () => groupList([calm("a"), calm("b", ++answers > 1 && { attention: attention("NOT_MOVING") })]);
+  const page = await open(t, { cluster: "demo" }, { routes: groupRoutes({ groups }), clock: "paused" });
+  await page.getByRole("link", { name: "a", exact: true }).hover();
+  await page.mouse.down();
+  await Promise.all([page.waitForEvent("requestfinished", (request) => request.url().includes("v1/groups")), page.clock.runFor(5000)]);
+  await page.clock.runFor(100);
+  await page.mouse.up();
+  assert.equal(await page.locator("h1.name").innerText(), "a");
+});
+
+/** Opens a group whose routes answer once. After that, those that are named do as they are told. */
+async function openFailing(t, failing, fail) {
+  const routes = Object.entries(groupRoutes()).map(([name, answer]) => {
+    let answers = 0;
+    return [name, (query, route) => (++answers > 1 && failing.includes(name) ? fail(query, route) : answer)];
+  });
+  const page = await open(t, { cluster: "demo", group: "g" }, { routes: Object.fromEntries(routes), clock: "paused" });
+  await page.waitForFunction(() => document.querySelectorAll(":is(.overview, .watched, .past)[data-state=live]").length === 4);
+  return page;
+}
+
+const statuses = async (page) => (await page.locator(".age").allInnerTexts()).filter((text) => /Live|stale/i.test(text));
+
+test("when the server hangs, the view has one status and all of it is stale", async (t) => {
+  const page = await openFailing(t, ["lag", "stall", "catch-up"], neverAnswers);
+  assert.deepEqual(await statuses(page), ["Live"]);
+  await page.clock.runFor(17_000);
+  assert.match((await statuses(page)).join(), /^Stale: read 1\ds ago$/);
+  assert.equal(await page.locator("[data-state=live]").count(), 0);
+});
+
+test("when the server is gone, it is said once", async (t) => {
+  const page = await openFailing(t, ["lag", "stall", "catch-up"], (_, route) => route.abort());
+  let failures = 0;
+  await Promise.all([page.waitForEvent("requestfailed", () => ++failures === 3), page.clock.runFor(5000)]);
+  await page.clock.runFor(1000);
+  assert.deepEqual(await page.locator(".notice.bad").allInnerTexts(), ["The server cannot be reached."]);
+});
+
+test("when one part fails, the view is not called live", async (t) => {
+  const page = await openFailing(t, ["stall"], (_, route) => route.abort());
+  await page.clock.runFor(5000);
+  await region(page, "Findings").getByText("Stale").waitFor();
+  assert.equal((await statuses(page))[0], "Partly stale");
+});
