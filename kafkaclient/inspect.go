@@ -59,21 +59,20 @@ func (c *Client) InspectAll(ctx context.Context, snapshots []*lag.Snapshot, need
 	need.Polling = need.Polling || c.budget.Tight() // a count made moments ago beats none
 	in := &inspection{c, need, snapshots[0].At, c.budget.Allowance(ctx)}
 	in.plan(scanners)
+	read, reading := in.read, ctx
+	if need.Brief {
+		read = in.readBriefly
+	}
+	// Records may come from slow storage, and look-ups then need some time left.
+	if deadline, _ := ctx.Deadline(); need.Age {
+		reading, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+		defer cancel()
+	}
 	lookUps, leaders := recordbatch.NewBudget(maxLookUps), cluster.ByLeader(c.cluster, scanners)
 	parallel.Each(leaders, func(leader *cluster.Node, led []*scanner) {
 		if leader == nil {
 			abandon(in.unfinished(led), sarama.ErrLeaderNotAvailable)
 			return
-		}
-		read, reading := in.read, ctx
-		if need.Brief {
-			read = in.readBriefly
-		}
-		// Records may come from slow storage, and look-ups then need some time left.
-		if deadline, _ := ctx.Deadline(); need.Age {
-			var cancel context.CancelFunc
-			reading, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
-			defer cancel()
 		}
 		if read(reading, leader, led, len(leaders)); need.Age {
 			in.lookUpAges(ctx, leader, led, lookUps)

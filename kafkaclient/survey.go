@@ -195,10 +195,7 @@ func (c *Client) readOffsets(ctx context.Context, readings []*reading) {
 		}
 	}
 	parallel.Do(secondOpinions...)
-	var partitions []*lag.Partition
-	for _, r := range readings {
-		partitions = append(partitions, r.listPartitions()...)
-	}
+	partitions := slices.Concat(lag.Map(readings, (*reading).listPartitions)...)
 	(&reading{client: c}).readBounds(ctx, partitions, 0)
 	confirmExpired(ctx, readings...)
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -93,7 +94,7 @@ func (g *gateway) serveCall(w http.ResponseWriter, r *http.Request, route apiRou
 	if err := g.readRequest(r, path, request); err != nil {
 		return err
 	}
-	ctx, err := runtime.AnnotateContext(r.Context(), g.mux, r, route.rpc) // for the deadline in Grpc-Timeout
+	ctx, err := g.withDeadline(r, route.rpc)
 	if err != nil {
 		return err
 	}
@@ -117,6 +118,14 @@ func (g *gateway) serveCall(w http.ResponseWriter, r *http.Request, route apiRou
 	w.WriteHeader(httpStatusOf(request, answer))
 	_, _ = w.Write(text) // fails only once the caller has gone
 	return nil
+}
+
+// withDeadline applies Grpc-Timeout, if the caller sent it.
+func (g *gateway) withDeadline(r *http.Request, rpc string) (context.Context, error) {
+	if r.Header.Get("Grpc-Timeout") == "" {
+		return r.Context(), nil
+	}
+	return runtime.AnnotateContext(r.Context(), g.mux, r, rpc)
 }
 
 func (g *gateway) readRequest(r *http.Request, path map[string]string, request proto.Message) error {

@@ -36,6 +36,9 @@ func newRecent() *recent {
 
 // get returns nil unless a snapshot was begun less than maxAge ago.
 func (r *recent) get(key recentKey, maxAge time.Duration) *lag.Snapshot {
+	if maxAge == 0 {
+		return nil
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if s, found := r.snapshots.Get(key); found && time.Since(s.At) < maxAge {

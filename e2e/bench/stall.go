@@ -18,8 +18,9 @@ import (
 )
 
 // kadm has no call that diagnoses, so the yardstick is the first thing that its user would do: one
-// reading with records, by a process as new as ours. A diagnosis may cost a few of those.
-const mostStallTimes = 3
+// reading with records, by a process as new as ours. A diagnosis takes three readings 125 ms apart, and then
+// reads the commit log. The limit fails one that has to watch for commits instead, which takes seconds.
+const mostStallTimes = 10
 
 const stallPartitions, stallPast, stalledFor = 12, 30 * time.Minute, 10 * time.Minute
 

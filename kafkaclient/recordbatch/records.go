@@ -2,6 +2,7 @@ package recordbatch
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -68,7 +69,7 @@ func (b *Batch) Records(budget *Budget) iter.Seq2[Record, error] {
 			return
 		}
 		defer release()
-		d := decoder{batch: b, stream: bufio.NewReader(stream), budget: budget}
+		d := decoder{batch: b, stream: byBytes(stream), budget: budget}
 		for range b.Count() {
 			record, err := d.next()
 			if !yield(record, err) || err != nil {
@@ -78,9 +79,22 @@ func (b *Batch) Records(budget *Budget) iter.Seq2[Record, error] {
 	}
 }
 
+type byteStream interface {
+	io.Reader
+	io.ByteReader
+}
+
+// byBytes spares a buffer for records that are in memory already.
+func byBytes(stream io.Reader) byteStream {
+	if inMemory, ok := stream.(*bytes.Reader); ok {
+		return inMemory
+	}
+	return bufio.NewReader(stream)
+}
+
 type decoder struct {
 	batch  *Batch
-	stream *bufio.Reader
+	stream byteStream
 	budget *Budget
 	buffer []byte
 	total  int64

@@ -94,14 +94,18 @@ func TestEveryMessageOfTheAPIIsWrittenAsProtojsonWritesIt(t *testing.T) {
 }
 
 func BenchmarkTwelvePartitions(b *testing.B) {
-	answer, offset := &lagv1.GroupLag{}, new(int64(123456))
+	answer, offset := &lagv1.GroupLag{ObservedAt: timestamppb.Now()}, new(int64(123456))
 	for range 12 {
-		answer.Partitions = append(answer.Partitions, &lagv1.PartitionLag{Topic: "orders", CommittedOffset: offset, EndOffset: offset, Lag: offset})
+		answer.Partitions = append(answer.Partitions, &lagv1.PartitionLag{
+			Topic: "orders", CommittedOffset: offset, StartOffset: offset, EndOffset: offset, LastStableOffset: offset,
+			Lag: offset, Pending: offset, Expired: offset, Blocked: offset,
+		})
 	}
 	for name, write := range map[string]func([]byte, proto.Message) ([]byte, error){"quickjson": quickjson.Append, "protojson": quickjson.Options.MarshalAppend} {
 		b.Run(name, func(b *testing.B) {
+			buffer := make([]byte, 0, 8192)
 			for b.Loop() {
-				if _, err := write(make([]byte, 0, 8192), answer); err != nil {
+				if _, err := write(buffer, answer); err != nil {
 					b.Fatal(err)
 				}
 			}

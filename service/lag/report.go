@@ -163,6 +163,7 @@ func Filter[E any](items []E, keep func(E) bool) []E {
 
 // Map returns what get gives for each item.
 func Map[E, T any](items []E, get func(E) T) (all []T) {
+	all = slices.Grow(all, len(items))
 	for _, item := range items {
 		all = append(all, get(item))
 	}

@@ -69,8 +69,27 @@ func (t *boundsTable) enter(partitions []lag.TopicPartition) []*Bounds {
 	return entries
 }
 
-// fill takes one of the three offsets from its response.
-func (t *boundsTable) fill(response kmsg.Response, field func(*Bounds) *int64) {
+func (t *boundsTable) fill(at time.Time, ends, stables, starts kmsg.Response) {
+	t.take(ends, func(b *Bounds) *int64 { return &b.End })
+	t.take(stables, func(b *Bounds) *int64 { return &b.Stable })
+	t.take(starts, func(b *Bounds) *int64 { return &b.Start })
+	for _, topic := range t.topics {
+		for _, b := range topic {
+			if b == nil {
+				continue
+			}
+			if b.Err == nil && min(b.Start, b.Stable, b.End) == unanswered {
+				b.Err = wire.ErrLeftOut
+			}
+			// Whichever was read last may have overtaken the others, and no offset passes the end.
+			b.Stable = max(b.Stable, b.Start)
+			b.End, b.At = max(b.End, b.Stable), at
+		}
+	}
+}
+
+// take reads one of the three offsets from its response.
+func (t *boundsTable) take(response kmsg.Response, field func(*Bounds) *int64) {
 	for _, answered := range response.(*kmsg.ListOffsetsResponse).Topics {
 		topic := t.topics[answered.Topic]
 		for i := range answered.Partitions {
@@ -98,24 +117,6 @@ func (n *Node) sendBounds(ctx context.Context, lists []partitionList) (map[parti
 	if err != nil {
 		return nil, err
 	}
-	table.fill(responses[0], func(b *Bounds) *int64 { return &b.End })
-	table.fill(responses[1], func(b *Bounds) *int64 { return &b.Stable })
-	table.fill(responses[2], func(b *Bounds) *int64 { return &b.Start })
-	for _, topic := range table.topics {
-		for _, b := range topic {
-			if b != nil {
-				b.settle(at)
-			}
-		}
-	}
+	table.fill(at, responses[0], responses[1], responses[2])
 	return answers, nil
-}
-
-func (b *Bounds) settle(at time.Time) {
-	if b.Err == nil && min(b.Start, b.Stable, b.End) == unanswered {
-		b.Err = wire.ErrLeftOut
-	}
-	// Whichever was read last may have overtaken the others, and no offset passes the end.
-	b.Stable = max(b.Stable, b.Start)
-	b.End, b.At = max(b.End, b.Stable), at
 }

@@ -76,7 +76,7 @@ func (c *Cluster) Node(address string) *Node {
 	n.probes = wire.NewLane(p, n.sendProbes)
 	n.tiers = wire.NewLane(p, n.sendTiers)
 	for share := range budget.Shares {
-		n.fetches[share] = wire.NewLane(p, n.fetchesSender(share))
+		n.fetches[share] = wire.NewPromptLane(p, n.fetchesSender(share))
 	}
 	c.nodes[address] = n
 	return n

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,7 @@ func TestALaneNeverAnswersWithAReadThatBeganBeforeTheCall(t *testing.T) {
 		var wg sync.WaitGroup
 		for range callers {
 			arrival, key, givesUp := time.Duration(random.IntN(20_000))*time.Millisecond, random.IntN(3), random.IntN(4) == 0
+			starts := random.IntN(2) == 0
 			wg.Go(func() {
 				time.Sleep(arrival)
 				limit := time.Hour
@@ -46,8 +48,15 @@ func TestALaneNeverAnswersWithAReadThatBeganBeforeTheCall(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), limit)
 				defer cancel()
 				wrote := version.Add(1)
-				if got, err := l.AskOne(ctx, key); err == nil && got < wrote || err != nil && !givesUp {
-					t.Errorf("a caller wrote version %d, and read %d with error %v", wrote, got, err)
+				var got map[int]int64
+				var err error
+				if starts {
+					got, _, err = l.Start(ctx, key).Wait(ctx)
+				} else {
+					got, err = l.Ask(ctx, key)
+				}
+				if err == nil && got[key] < wrote || err != nil && !givesUp {
+					t.Errorf("a caller wrote version %d, and read %d with error %v", wrote, got[key], err)
 				}
 			})
 		}
@@ -55,5 +64,27 @@ func TestALaneNeverAnswersWithAReadThatBeganBeforeTheCall(t *testing.T) {
 		if flights.Load() > callers/4 {
 			t.Errorf("%d callers took %d requests, so they hardly shared", callers, flights.Load())
 		}
+	})
+}
+
+func TestACallerWhoSendsForItselfStillLeavesOnTimeAndFailsNobodyElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const limit = overdueFlight / 2
+		var version, flights atomic.Int64
+		l := versionLane(t.Context(), &version, &flights, func(int64) time.Duration { return time.Second })
+		var next sync.WaitGroup
+		next.Go(func() {
+			time.Sleep(limit / 2)
+			if _, err := l.AskOne(t.Context(), 1); err != nil {
+				t.Errorf("the next caller got %v", err)
+			}
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		defer cancel()
+		began := time.Now()
+		if _, err := l.AskOne(ctx, 1); !errors.Is(err, context.DeadlineExceeded) || time.Since(began) != limit {
+			t.Errorf("got %v after %v", err, time.Since(began))
+		}
+		next.Wait()
 	})
 }

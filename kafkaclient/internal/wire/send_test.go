@@ -2,11 +2,14 @@ package wire
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -27,6 +30,50 @@ func TestSendAgreesOnAVersionWithEitherKindOfHeader(t *testing.T) {
 	_, err := Send[*kmsg.MetadataResponse](t.Context(), p, &kmsg.MetadataRequest{Version: 99}, Terms{OldestVersion: 99})
 	if !errors.Is(err, sarama.ErrUnsupportedVersion) || p.Doubted() {
 		t.Errorf("a version that the broker lacks gave %v, and doubted is %t", err, p.Doubted())
+	}
+}
+
+func TestSendAllAnswersInOrderThoughOneOfItsConnectionsHasDied(t *testing.T) {
+	topics := []string{"a", "b", "c"}
+	fake := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, topics...))
+	defer fake.Close()
+	p := NewPool(t.Context(), fake.ListenAddrs()[0], Options{Sarama: sarama.NewConfig()})
+	defer p.Close()
+	var requests []kmsg.Request
+	for _, topic := range topics {
+		requests = append(requests, &kmsg.MetadataRequest{Version: 11, Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}})
+	}
+	for dead := range topics {
+		responses, _, err := SendAll(t.Context(), p, Terms{}, requests...)
+		if err != nil || len(p.idle) != len(topics) {
+			t.Fatalf("got %v, with %d connections left", err, len(p.idle))
+		}
+		for i, response := range responses {
+			if got := *response.(*kmsg.MetadataResponse).Topics[0].Topic; got != topics[i] {
+				t.Errorf("response %d is about %s", i, got)
+			}
+		}
+		_ = p.idle[dead].socket.Close()
+	}
+}
+
+func TestAThrottledConnectionRests(t *testing.T) {
+	fake := kfake.MustCluster(kfake.NumBrokers(1))
+	defer fake.Close()
+	var requests atomic.Int64
+	fake.ControlKey(kmsg.Metadata.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		fake.KeepControl()
+		requests.Add(1)
+		return &kmsg.MetadataResponse{Version: request.GetVersion(), ThrottleMillis: 60_000}, nil, true
+	})
+	p := NewPool(t.Context(), fake.ListenAddrs()[0], Options{Sarama: sarama.NewConfig()})
+	defer p.Close()
+	_, first := Send[*kmsg.MetadataResponse](t.Context(), p, &kmsg.MetadataRequest{Version: 11}, Terms{})
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, second := Send[*kmsg.MetadataResponse](ctx, p, &kmsg.MetadataRequest{Version: 11}, Terms{})
+	if first != nil || !TimedOut(second) || requests.Load() != 1 {
+		t.Errorf("got %v and then %v, after %d requests", first, second, requests.Load())
 	}
 }
 
