@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/forecast"
@@ -23,9 +24,10 @@ var periodicJob = rule{
 		if job.Due() < now {
 			next = "was due " + span(now.Sub(job.Due())) + " ago"
 		}
+		period := job.Period.Round(5 * time.Second) // a sample sees a join a second or two late
 		return found(finding{
 			severity: info, confirmed: job.Runs > 2, partitions: g.With(forecast.BetweenRuns),
-			summary: fmt.Sprintf("Members join, drain and leave every %s, so lag builds up in between. The next run %s.", span(job.Period), next),
+			summary: fmt.Sprintf("Members join, drain and leave about every %s, so lag builds up in between. The next run %s.", span(period), next),
 			advice:  "Set time lag alerts above that period, and let a gate wait for a whole one. It counts as stalled once it misses two runs.",
 			evidence: evidence(number("period", job.Period.Seconds(), "s"), number("run_length", job.Length.Seconds(), "s"),
 				number("next_run_in", max(0, job.Due().Sub(now).Seconds()), "s")),
