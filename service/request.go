@@ -51,7 +51,7 @@ func (s *Service) target(ctx context.Context, request groupRequest) (t target, e
 		return t, err
 	}
 	if t.cluster, err = s.cluster(t.caller, request.GetCluster()); err == nil {
-		tracing.About(ctx, t.cluster.name, t.query.Group)
+		tracing.About(ctx, t.name, t.query.Group)
 	}
 	return t, err
 }

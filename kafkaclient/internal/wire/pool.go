@@ -144,7 +144,7 @@ func (p *Pool) fill(ctx context.Context, open conns, width int) (conns, error) {
 	if len(open) == width {
 		return open, nil
 	}
-	all := append(open, make(conns, width-len(open))...)
+	all := slices.Concat(open, make(conns, width-len(open)))
 	var dials errgroup.Group
 	for i := len(open); i < width; i++ {
 		dials.Go(func() (err error) {
