@@ -23,6 +23,7 @@ var connectionLife = keepalive.ServerParameters{MaxConnectionAge: 10 * time.Minu
 func newGRPCServer(checks *health.Server, in interceptor, options ...grpc.ServerOption) *grpc.Server {
 	s := grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.MaxHeaderListSize(maxRequestBytes),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveEnforcementPolicy(pingPolicy),
 		grpc.KeepaliveParams(connectionLife),

@@ -164,6 +164,15 @@ func TestARuleThatLetsInEveryoneMustSaySo(t *testing.T) {
 		{gitHub, globs{"environment": {"prod"}, "ref": {"refs/heads/main"}}, false},
 		{gitHub, globs{"environment": {"prod"}, "repository_owner": {"acme"}}, true},
 		{gitHub, globs{"sub": {"*"}}, true},
+		{gitHub, globs{"sub": {"repo:acme/*:ref:refs/heads/main"}}, true},
+		{gitHub, globs{"sub": {"repository_owner:acme:*"}}, true},
+		{gitHub, globs{"sub": {"repo:*:ref:refs/heads/main"}}, false},
+		{gitHub, globs{"repository": {"acme/*"}}, true},
+		{gitHub, globs{"repository": {"acme*"}}, false},
+		{gitHub, globs{"repository": {"acme/orders", "*/orders"}}, false},
+		{gitHub, globs{"repository": {"*/orders"}, "repository_owner_id": {"42"}}, true},
+		{gitHub, globs{"actor": {"octocat"}}, false},
+		{gitHub, globs{"job_workflow_ref": {"acme/ci/.github/workflows/deploy.yml@*"}}, false},
 	} {
 		if err := rule("r", c.claims).Check(c.issuer); (err == nil) != c.passes {
 			t.Errorf("%+v: %v", c, err)

@@ -88,6 +88,8 @@ func (i Issuer) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
 	return readKeys(ctx, client, discovered.KeysURL)
 }
 
+var errNoKeys = errors.New("lists no public key for signatures")
+
 // readKeys passes over keys that it cannot use, so that one of a new kind does not cost the others.
 func readKeys(ctx context.Context, client *http.Client, address string) (keys []jose.JSONWebKey, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -111,7 +113,7 @@ func readKeys(ctx context.Context, client *http.Client, address string) (keys []
 		}
 	}
 	if len(keys) == 0 {
-		return nil, fmt.Errorf("%s lists no public key for signatures", address)
+		return nil, fmt.Errorf("%s %w", address, errNoKeys)
 	}
 	return keys, nil
 }

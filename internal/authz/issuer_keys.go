@@ -16,6 +16,8 @@ import (
 const (
 	// KeyRefreshInterval is how long a key that its issuer has withdrawn can go on working.
 	KeyRefreshInterval = 5 * time.Minute
+	// MaxKeyAge is how long keys outlast their issuer, which may be gone for good.
+	MaxKeyAge = 12 * time.Hour
 	// IssuerRetryInterval is how often callers can make the server ask an issuer, after the first few times.
 	IssuerRetryInterval = 5 * time.Second
 	issuerBurst         = 3
@@ -43,7 +45,8 @@ type issuerKeys struct {
 type keyReading struct {
 	keys    []jose.JSONWebKey
 	failure error
-	at      time.Time
+	// at is the time of the reading, and goodAt that of its keys.
+	at, goodAt time.Time
 }
 
 func newIssuerKeys(issuer Issuer, log *slog.Logger) *issuerKeys {
@@ -60,7 +63,7 @@ func (k *issuerKeys) verify(ctx context.Context, token *jose.JSONWebSignature) (
 	if err == nil || reading.lists(id) && time.Since(reading.at) < IssuerRetryInterval {
 		return payload, err
 	}
-	if reading, err = k.newerThan(ctx, reading); err != nil {
+	if reading, err = k.newerThan(ctx, reading, reading.failure == nil && !reading.lists(id)); err != nil {
 		return nil, err
 	}
 	if payload, err = reading.verify(token); err != nil && reading.failure != nil && !reading.lists(id) {
@@ -85,17 +88,22 @@ func (r *keyReading) verify(token *jose.JSONWebSignature) ([]byte, error) {
 	return nil, errBadSignature
 }
 
-// newerThan shares one reading among all who wait for it. It gives the old one back once the allowance is spent.
-func (k *issuerKeys) newerThan(ctx context.Context, old *keyReading) (*keyReading, error) {
+// newerThan shares one reading among all who wait for it. Once the allowance is spent it gives the old one back,
+// or waits if a key may be new: otherwise other callers' unknown keys could have a right token refused.
+func (k *issuerKeys) newerThan(ctx context.Context, old *keyReading, mayBeNew bool) (*keyReading, error) {
 	select {
 	case k.turn <- struct{}{}:
 		defer func() { <-k.turn }()
 	case <-ctx.Done():
 		return nil, fmt.Errorf("%w (%w)", ErrIssuerUnavailable, ctx.Err())
 	}
-	if k.latest.Load() == old && k.allowance.Allow() {
-		k.read(context.WithoutCancel(ctx)) // others may be waiting for it
+	if latest := k.latest.Load(); latest != old || !mayBeNew && !k.allowance.Allow() {
+		return latest, nil
 	}
+	if mayBeNew && k.allowance.Wait(ctx) != nil {
+		return nil, ErrIssuerUnavailable
+	}
+	k.read(context.WithoutCancel(ctx)) // others may be waiting for it
 	return k.latest.Load(), nil
 }
 
@@ -111,10 +119,11 @@ func (k *issuerKeys) read(ctx context.Context) {
 	case err == nil && last.failure != nil:
 		k.log.Info("read an issuer's keys again", "issuer", k.issuer.URL)
 	}
-	if err != nil {
-		keys = last.keys
+	next := &keyReading{keys: keys, failure: err, at: time.Now(), goodAt: time.Now()}
+	if err != nil && !errors.Is(err, errNoKeys) && time.Since(last.goodAt) < MaxKeyAge {
+		next.keys, next.goodAt = last.keys, last.goodAt
 	}
-	k.latest.Store(&keyReading{keys: keys, failure: err, at: time.Now()})
+	k.latest.Store(next)
 }
 
 func (k *issuerKeys) keepFresh(ctx context.Context) {

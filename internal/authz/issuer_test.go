@@ -86,11 +86,33 @@ func TestAnIssuerThatIsDownCostsOnlyTokensWithUnknownKeys(t *testing.T) {
 	})
 }
 
+func TestKeysDoNotOutlastTheirIssuerForEver(t *testing.T) {
+	for name, c := range map[string]struct {
+		end   func(*testissuer.Issuer)
+		after time.Duration
+	}{
+		"it withdraws every key": {(*testissuer.Issuer).WithdrawAllKeys, authz.KeyRefreshInterval},
+		"it stays down":          {func(i *testissuer.Issuer) { i.SetDown(true) }, authz.MaxKeyAge},
+	} {
+		t.Run(name, func(t *testing.T) {
+			issuer := testissuer.Start(t)
+			synctest.Test(t, func(t *testing.T) {
+				a, token := serving(t, issuer, quiet), issuer.Token(claims{"exp": time.Now().Add(2 * c.after).Unix()})
+				c.end(issuer)
+				time.Sleep(c.after - time.Minute)
+				wantCaller(t, a, bearer(token), "ci", nil)
+				time.Sleep(2 * time.Minute)
+				wantCaller(t, a, bearer(token), "", authz.ErrIssuerUnavailable)
+			})
+		})
+	}
+}
+
 func TestUnknownKeysCannotMakeTheServerHammerTheIssuer(t *testing.T) {
 	issuer := testissuer.Start(t)
 	synctest.Test(t, func(t *testing.T) {
 		a, good := serving(t, issuer, quiet), issuer.Token(nil)
-		for i := range 60 {
+		for i, began := 0, time.Now(); time.Since(began) < time.Minute; i++ {
 			unknown := issuer.Sign(jose.RS256, jose.JSONWebKey{Key: issuer.Key().Key, KeyID: fmt.Sprint(i)}, nil)
 			var callers sync.WaitGroup
 			for range 10 {
@@ -107,8 +129,7 @@ func TestUnknownKeysCannotMakeTheServerHammerTheIssuer(t *testing.T) {
 		if readings := issuer.Requests() / 2; readings > 16 {
 			t.Errorf("the keys were read %d times in a minute", readings)
 		}
-		issuer.AddKey()
-		time.Sleep(authz.IssuerRetryInterval)
+		issuer.AddKey() // while the allowance is spent
 		wantCaller(t, a, bearer(issuer.Token(nil)), "ci", nil)
 	})
 }

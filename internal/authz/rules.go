@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -19,25 +20,32 @@ type Rule struct {
 
 const gitHubIssuer = "https://token.actions.githubusercontent.com"
 
-// gitHubOwnerClaims say whose workflow it is. Any repository can have the same ref, environment or workflow name.
+// gitHubOwnerClaims say whose repository a job runs in. Any repository can have the same ref or environment,
+// call a public job_workflow_ref, or have an actor who merely starred it.
 var gitHubOwnerClaims = []string{
-	"sub", "repository", "repository_id", "repository_owner", "repository_owner_id",
-	"enterprise", "enterprise_id", "workflow_ref", "job_workflow_ref", "actor", "actor_id",
+	"sub", "repository", "repository_id", "repository_owner", "repository_owner_id", "enterprise", "enterprise_id", "workflow_ref",
+}
+
+// ownerSpeltOut matches a glob whose first star comes after the owner's whole name: acme/*, or repository_owner:acme:*.
+var ownerSpeltOut = regexp.MustCompile(`^[^*]*$|^[^*]+/|^repository_\w+:[^*:]+:`)
+
+func namesOwner(claim string, globs []string) bool {
+	return slices.Contains(gitHubOwnerClaims, claim) && !slices.ContainsFunc(globs, func(g string) bool { return !ownerSpeltOut.MatchString(g) })
 }
 
 // Check refuses a rule that lets in all of an issuer's users without saying so.
 func (r Rule) Check(issuerURL string) error {
 	const everyone = `To let in everyone who can get a token from this issuer, write claims: {sub: "*"}`
-	narrows, namesOwner := false, false
-	for name := range r.Claims {
+	narrows, owned := false, slices.Equal(r.Claims["sub"], []string{"*"})
+	for name, globs := range r.Claims {
 		narrows = narrows || name != "iss" && name != "aud"
-		namesOwner = namesOwner || slices.Contains(gitHubOwnerClaims, name)
+		owned = owned || namesOwner(name, globs)
 	}
 	if !narrows {
 		return errors.New("has no claims that tell callers apart: add some, such as sub. " + everyone)
 	}
-	if issuerURL == gitHubIssuer && !namesOwner {
-		return fmt.Errorf("would match workflows of any repository on GitHub: add the claim repository, repository_owner or sub. %s", everyone)
+	if issuerURL == gitHubIssuer && !owned {
+		return fmt.Errorf("would match workflows of any repository on GitHub: add the claim repository, repository_owner or sub, with no * in the owner's name. %s", everyone)
 	}
 	return nil
 }

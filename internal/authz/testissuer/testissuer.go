@@ -137,6 +137,13 @@ func (i *Issuer) WithdrawOldKeys() {
 	i.keys = i.keys[len(i.keys)-1:]
 }
 
+// WithdrawAllKeys leaves it unable to sign.
+func (i *Issuer) WithdrawAllKeys() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.keys = nil
+}
+
 // SetDown makes every answer a 503, or ends that.
 func (i *Issuer) SetDown(down bool) {
 	i.mu.Lock()

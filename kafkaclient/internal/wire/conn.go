@@ -11,7 +11,7 @@ import (
 	"github.com/IBM/sarama"
 )
 
-// conn is one connection to a broker. It carries one request at a time, as sarama does not pipeline.
+// conn is one connection to a broker. It carries one request at a time, as a broker serves no more.
 type conn struct {
 	broker *sarama.Broker
 	socket net.Conn
