@@ -139,7 +139,8 @@ func (p *Pool) try(ctx context.Context, width int, exchange func(conns) error) e
 	return p.run(ctx, all, exchange)
 }
 
-// fill opens the connections that are missing, all at once. If one fails, the others go to the pool.
+// fill opens the connections that are missing, all at once. If one fails, the new ones go to the pool, and
+// the old ones are closed: put back, they would look as if they had just been used.
 func (p *Pool) fill(ctx context.Context, open conns, width int) (conns, error) {
 	if len(open) == width {
 		return open, nil
@@ -153,7 +154,8 @@ func (p *Pool) fill(ctx context.Context, open conns, width int) (conns, error) {
 		})
 	}
 	if err := dials.Wait(); err != nil {
-		p.put(slices.DeleteFunc(all, func(c *conn) bool { return c == nil }))
+		open.close()
+		p.put(slices.DeleteFunc(all[len(open):], func(c *conn) bool { return c == nil }))
 		return nil, err
 	}
 	return all, nil
