@@ -13,14 +13,16 @@ import (
 const probesAtOnce = 64
 
 // endsAt gives where each log ended at some times, which are in order. What retention, compaction,
-// bad timestamps or the budget hide is unknown.
-func (t target) endsAt(ctx context.Context, s *lag.Snapshot, times []time.Time) map[lag.TopicPartition][]lag.Maybe[int64] {
-	known := map[lag.TopicPartition][]lag.Maybe[int64]{}
-	ends, _ := t.readEnds(ctx, s, times, false)
+// bad timestamps or the budget hide is unknown. It is finished unless asking again could show more.
+func (t target) endsAt(ctx context.Context, s *lag.Snapshot, times []time.Time) (known map[lag.TopicPartition][]lag.Maybe[int64], finished bool) {
+	known = map[lag.TopicPartition][]lag.Maybe[int64]{}
+	ends, most := t.readEnds(ctx, s, times, false)
+	finished = true
 	for tp, own := range ends {
 		known[tp] = lag.Map(own, history.End.Known)
+		finished = finished && !slices.ContainsFunc(own, func(e history.End) bool { return e.Doubt == history.NotLookedUp })
 	}
-	return known
+	return known, finished || most.Known
 }
 
 // readEnds also says how many times would do, if tiered storage could not be asked about so many.

@@ -40,7 +40,8 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 	}
 	lookUps, stop := s.patience(ctx, sizingLookUps-time.Since(began))
 	defer stop()
-	g, plain := sizing.NewGroup(snapshot, t.trafficEnds(lookUps, snapshot, sizing.Times(snapshot.At)))
+	ends, _ := t.trafficEnds(lookUps, snapshot, sizing.Times(snapshot.At))
+	g, plain := sizing.NewGroup(snapshot, ends)
 	switch {
 	case snapshot.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
 		g.Hold = sizing.WouldNotHelp("it is rebalancing, and a change would start another rebalance")
@@ -60,8 +61,8 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 		g.Speed = lag.Finite(request.GetConsumerRate(), request.ConsumerRate != nil)
 	}
 	advice := g.Advise(terms)
-	if advice.Reason == lagv1.SizingReason_SIZING_REASON_OVERSIZED && g.Speed.Known {
-		g.Peak = t.recurringPeak(rest, snapshot)
+	if advice.Reason == lagv1.SizingReason_SIZING_REASON_OVERSIZED && g.Speed.Known && advice.Consumers > 0 {
+		g.Peak, g.PeakPending = t.recurringPeak(rest, snapshot)
 		advice = g.Advise(terms)
 	}
 	answer := sizingAnswer(g, advice)

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/lagquery/lagquery/service/internal/sizing"
@@ -17,15 +16,12 @@ type emptyLog struct {
 
 // trafficEnds adds to the look-ups what is known of empty logs, which have no record to look up. One may
 // be idle, or busy and purged as soon as it is read, as a Streams application's repartition topic is.
-func (t target) trafficEnds(ctx context.Context, s *lag.Snapshot, times []time.Time) sizing.Ends {
-	ends := t.endsAt(ctx, s, times)
+// Its retention cannot tell the two apart, so only seeing the same end earlier counts.
+func (t target) trafficEnds(ctx context.Context, s *lag.Snapshot, times []time.Time) (ends sizing.Ends, finished bool) {
+	ends, finished = t.endsAt(ctx, s, times)
 	empty := lag.Filter(s.Existing(), func(p *lag.Partition) bool {
 		return p.Log.Known && p.Log.Value.End > 0 && p.Log.Value.Start == p.Log.Value.End
 	})
-	if len(empty) == 0 {
-		return ends
-	}
-	facts := t.kafka.Facts(ctx, lag.FactsQuery{Retention: slices.Compact(lag.Map(empty, func(p *lag.Partition) string { return p.Topic }))})
 	t.past.locked(func() {
 		for _, p := range empty {
 			log := emptyLog{idOf(p), p.Log.Value.End}
@@ -35,21 +31,22 @@ func (t target) trafficEnds(ctx context.Context, s *lag.Snapshot, times []time.T
 			}
 			t.past.emptied.keep(log, since, 1)
 			for i, end := range ends[p.TopicPartition] {
-				// Retention deletes nothing younger than itself.
-				if !end.Known && (!times[i].Before(since) || s.At.Sub(times[i]) < facts.Retention[p.Topic]) {
+				if !end.Known && !times[i].Before(since) {
 					ends[p.TopicPartition][i] = lag.Some(log.end)
 				}
 			}
 		}
 	})
-	return ends
+	return ends, finished
 }
 
-// recurringPeak takes many look-ups, so it is asked for only before a group shrinks.
-func (t target) recurringPeak(ctx context.Context, s *lag.Snapshot) []float64 {
+// recurringPeak takes many look-ups, so it is asked for only before a group shrinks. Those made are remembered,
+// so what one call leaves unfinished the next can finish.
+func (t target) recurringPeak(ctx context.Context, s *lag.Snapshot) (peak []float64, pending bool) {
 	times := sizing.PeakTimes(s)
 	if times == nil {
-		return nil
+		return nil, false
 	}
-	return sizing.RecurringPeak(s, times, t.trafficEnds(ctx, s, times))
+	ends, finished := t.trafficEnds(ctx, s, times)
+	return sizing.RecurringPeak(s, times, ends), !finished
 }

@@ -1,12 +1,14 @@
 package service_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // flow sets every partition's rate, and lets time pass.
@@ -46,6 +48,41 @@ func TestAGroupKeepsRoomOnlyForAPeakThatRecurs(t *testing.T) {
 	}
 }
 
+// recentOnly answers no look-up that goes further back than an hour, until it is told to.
+type recentOnly struct {
+	service.Kafka
+	all *bool
+}
+
+func (k recentOnly) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if !*k.all {
+		query.Probes = lag.Filter(query.Probes, func(at time.Time) bool { return time.Since(at) < hour })
+	}
+	return k.Kafka.History(ctx, s, query)
+}
+
+func TestAGroupDoesNotShrinkUntilItsPeaksHaveBeenLookedFor(t *testing.T) {
+	simulate(t, 1, service.Config{}, func(r *run) {
+		var all bool
+		var err error
+		if r.api, err = service.New(service.Config{Clusters: []service.Cluster{{Name: "test", Kafka: recentOnly{r.world, &all}}}}); err != nil {
+			r.Fatal(err)
+		}
+		r.Cleanup(r.api.Close)
+		r.topic(each(4, 1)...)
+		r.deal(4, 10)
+		r.pass(2 * hour)
+		request := &sizeRequest{ConsumerRate: new(10.0)}
+		if answer := r.size(request); answer.Consumers != 4 || answer.Reason != lagv1.SizingReason_SIZING_REASON_UNKNOWN {
+			r.Error(answer.Reason, answer.Summary)
+		}
+		all = true
+		if answer := r.size(request); answer.Consumers != 1 {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
 func TestAnEmptiedLogIsIdleOnlyOnceThatIsKnown(t *testing.T) {
 	for name, c := range map[string]struct {
 		retention, watched time.Duration
@@ -53,7 +90,7 @@ func TestAnEmptiedLogIsIdleOnlyOnceThatIsKnown(t *testing.T) {
 	}{
 		"purged":                 {0, 0, 2},
 		"a short retention":      {5 * minute, 0, 2},
-		"a day's retention":      {24 * hour, 0, 0},
+		"a day's retention":      {24 * hour, 0, 2},
 		"seen empty a while ago": {0, 10 * minute, 2},
 		"seen empty for long":    {0, 40 * minute, 0},
 	} {

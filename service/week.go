@@ -103,5 +103,6 @@ func (r weekReader) ends(ctx context.Context, partitions []*forecast.Partition, 
 	narrowed := *r.latest
 	narrowed.Partitions = lag.Map(partitions, func(p *forecast.Partition) lag.Partition { return *p.Partition })
 	slices.SortFunc(narrowed.Partitions, func(a, b lag.Partition) int { return a.Compare(b.TopicPartition) })
-	return r.endsAt(ctx, &narrowed, lag.Map(hoursAgo, func(ago int) time.Time { return r.lastHour.Add(-time.Duration(ago) * time.Hour) }))
+	ends, _ := r.endsAt(ctx, &narrowed, lag.Map(hoursAgo, func(ago int) time.Time { return r.lastHour.Add(-time.Duration(ago) * time.Hour) }))
+	return ends
 }

@@ -37,10 +37,11 @@ const (
 	//
 	// Room is kept for a level that 10-minute averages of traffic reached twice in the last 12 hours,
 	// with a dip between. That takes 73 look-ups on each partition, which are remembered for an hour,
-	// and groups of over 200 partitions go without it.
+	// and groups of over 200 partitions go without it. Until all are made, the count is kept as
+	// UNKNOWN. With a min of 0, a group that was idle for half an hour goes to none whatever its peaks.
 	//
-	// A log whose records are all deleted counts as idle only if its retention or an earlier call
-	// shows that. So a group that purges a topic as it reads it, as Kafka Streams does, is never
+	// A log whose records are all deleted counts as idle only since a call first saw the same
+	// end. So a group that purges a topic as it reads it, as Kafka Streams does, is never
 	// shrunk for low traffic.
 	SizingReason_SIZING_REASON_OVERSIZED   SizingReason = 3
 	SizingReason_SIZING_REASON_RIGHT_SIZED SizingReason = 4

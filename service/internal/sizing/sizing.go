@@ -26,8 +26,9 @@ type Group struct {
 	// Earlier is the traffic in each part of the last half hour. Either is nil where it is unknown.
 	Traffic []float64
 	Earlier [][]float64
-	// Peak is the RecurringPeak, where that was looked for and found.
-	Peak []float64
+	// Peak is the RecurringPeak, where that was looked for and found. PeakPending is set if the search was cut short.
+	Peak        []float64
+	PeakPending bool
 	// Backlog is nil for a group that keeps up.
 	Backlog []float64
 	// Steady is set where a partition keeps a distance, which may be on purpose and so is no Backlog.
@@ -136,6 +137,8 @@ func (g Group) unbounded(terms Terms) Advice {
 		return keep(Unknown("it holds its distance from the end, so it may be working as fast as it can"))
 	case g.Earlier == nil:
 		return keep(Unknown("fewer would do now, but the last half hour's traffic could not be looked up"))
+	case g.PeakPending:
+		return keep(Unknown("fewer would do now, but the last 12 hours could not all be searched for peaks in time, so ask again"))
 	default:
 		return Advice{n, lagv1.SizingReason_SIZING_REASON_OVERSIZED, rates}
 	}
