@@ -10,7 +10,7 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// These bound the memory of trails to some 30 MB.
+// These bound the memory of trails to some 40 MB.
 const trailGroups, trailSize = 20_000, 300_000
 
 // trails remembers what the lists that asked for attention have seen. Nothing else adds to it, so it costs Kafka nothing.

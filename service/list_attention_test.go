@@ -148,3 +148,87 @@ func TestAGroupIsUnknownUntilItsAgeIsReadAndIsNotReadAgainWhileItStandsStill(t *
 		}
 	})
 }
+
+// expectNoneOf fails at the first list that raises one of the concerns.
+func (r *run) expectNoneOf(seen []*lagv1.Attention, concerns ...lagv1.Concern) {
+	r.Helper()
+	if i := slices.IndexFunc(seen, func(a *lagv1.Attention) bool { return slices.Contains(concerns, a.Concern) }); i >= 0 {
+		r.Fatalf("list %d: %v", i, seen[i])
+	}
+}
+
+func TestAListNeverAccusesAGroupThatCommitsRarely(t *testing.T) {
+	flink := func(rate float64, every time.Duration) func(*run) {
+		return func(r *run) {
+			r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+			r.topic(rate)
+			r.join(1000, every, 0).hidden = true
+		}
+	}
+	for name, stage := range map[string]func(*run){
+		"checkpoints every 5m":  flink(100, 5*minute),
+		"checkpoints every 10m": flink(100, 10*minute),
+		"a record now and then": flink(0.003, 10*minute),
+		"flushes every 10m":     func(r *run) { r.topic(100, 0.1); r.joinEach(1000, 10*minute) },
+		"a file fills slowly":   func(r *run) { r.topic(10, 0.2); c := r.join(1000, second, 0, 1); c.style, c.quantum = byCount, 100 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			for seed := range phases {
+				simulate(t, seed, service.Config{}, func(r *run) {
+					stage(r)
+					r.pass(11 * minute)
+					seen := r.listFor(35 * minute)
+					r.pass(6 * minute) // long enough to be forgotten
+					r.expectNoneOf(append(seen, r.listFor(12*minute)...),
+						lagv1.Concern_CONCERN_NOT_MOVING, lagv1.Concern_CONCERN_NO_MEMBERS, lagv1.Concern_CONCERN_FALLING_BEHIND)
+				})
+			}
+		})
+	}
+}
+
+func TestAGroupIsNotMovingOnlyOnceItBreaksAHabitThatWasSeen(t *testing.T) {
+	for name, c := range map[string]struct {
+		watched time.Duration
+		want    string
+	}{
+		"no commit was seen":   {0, "OLD_RECORDS, NO_COMMITS"},
+		"its commits were due": {11 * minute, "BEHIND OLD_RECORDS NOT_MOVING, NO_COMMITS"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 1, service.Config{}, func(r *run) {
+				r.topic(100)
+				r.joinEach(1000, 5*minute)
+				r.pass(6 * minute)
+				r.listFor(c.watched)
+				r.change(func() { r.members[0].nextCommit = r.now.Add(time.Hour) })
+				if got := strings.TrimPrefix(story(r.listFor(15*minute)), "NONE "); got != c.want {
+					r.Errorf("got %q, want %q", got, c.want)
+				}
+			})
+		})
+	}
+}
+
+func TestAFailedReadingDoesNotMakeAListForgetAStall(t *testing.T) {
+	for name, fail := range map[string]func(*run){
+		"of the group": func(r *run) { r.fail = context.DeadlineExceeded },
+		"of the log":   func(r *run) { r.logs[0].fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 1, service.Config{}, func(r *run) {
+				r.topic(100)
+				r.joinEach(1000, second)
+				r.listFor(minute)
+				r.change(func() { r.hang(0) })
+				r.listFor(3 * minute)
+				r.change(func() { fail(r) })
+				during := story(r.listFor(0))
+				r.change(func() { r.fail, r.logs[0].fault = nil, lag.Fault{} })
+				if after := story(r.listFor(0)); during != "UNKNOWN, UNKNOWN" || after != "NOT_MOVING, NO_COMMITS" {
+					r.Errorf("got %q, and then %q", during, after)
+				}
+			})
+		})
+	}
+}

@@ -33,15 +33,15 @@ const (
 	Concern_CONCERN_COMMIT_BEYOND_END Concern = 2
 	// An alert in the settings is firing.
 	Concern_CONCERN_ALERT_FIRING Concern = 3
-	// Lists have seen records wait behind one commit for 2 minutes, and for twice as long as it has
-	// rested before. A partition whose owner is working on a backlog elsewhere does not count, and a
-	// group whose members have left has the next concern.
+	// Lists have seen records wait behind one commit for 2 minutes, and for twice as long as the group
+	// takes to commit, which they know once they have seen two commits. A partition whose owner is
+	// working on a backlog elsewhere does not count, and a group whose members have left has the next concern.
 	Concern_CONCERN_NOT_MOVING Concern = 4
 	// Old records wait, the group's members have left, and no commit was seen.
 	Concern_CONCERN_NO_MEMBERS Concern = 5
 	// Lag is growing, and records have waited for a minute.
 	Concern_CONCERN_FALLING_BEHIND Concern = 6
-	// Old records wait behind a commit that has not been seen to move. It may only commit rarely.
+	// Old records wait behind a commit that stands still. The group may be stalled, or only commit rarely.
 	// Failing all others, also old records on a topic to which no member subscribes any more.
 	Concern_CONCERN_OLD_RECORDS Concern = 7
 	// The lag, the age of the oldest unread record or the state of an alert is unknown.

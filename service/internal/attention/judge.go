@@ -31,6 +31,8 @@ type group struct {
 	// oldest is the greatest age that is known among the wanted.
 	oldest float64
 	trend  lagv1.Trend
+	// habit is the slowest among the wanted.
+	habit habit
 }
 
 // Judge says why a group may need a look. The trail must have seen the snapshot.
@@ -62,6 +64,7 @@ func (t Trail) gather(s *lag.Snapshot) group {
 			continue
 		}
 		g.wanted, g.oldest = append(g.wanted, p), max(g.oldest, p.age.Or(0))
+		g.habit = g.habit.or(p.mark.habit)
 		// Many clients drain one partition before they turn to the next.
 		if p.isOld() && p.moving() && p.SoleOwner() != "" {
 			busy[p.Owner] = true
@@ -79,10 +82,17 @@ func (t Trail) gather(s *lag.Snapshot) group {
 // moving reports whether its commit was seen to move, and has not rested for unusually long since.
 func (p partition) moving() bool {
 	const usualPause = 30 * time.Second
-	return p.mark.moved && p.rest < max(usualPause, 2*p.mark.longestRest)
+	return p.mark.movedAfter != 0 && p.rest < max(usualPause, 2*p.mark.longestRest)
 }
 
-func (p partition) overdue() bool { return p.rest >= max(old, 2*p.mark.longestRest) }
+// overdue holds a partition to its own habit, or failing that to its group's.
+func (g group) overdue(p partition) bool {
+	usual := p.mark.habit
+	if !usual.known() {
+		usual = g.habit
+	}
+	return usual.brokenBy(p.rest, p.Pending().Value)
+}
 
 func lost(p partition) int64 {
 	if p.OnlyMarkerMayHaveExpired() {
@@ -94,8 +104,8 @@ func lost(p partition) int64 {
 func (g group) concern() (lagv1.Concern, string) {
 	losing := lag.Filter(g.wanted, func(p partition) bool { return lost(p) > 0 })
 	beyond := lag.Filter(g.wanted, func(p partition) bool { return p.Status() == lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END })
-	stopped := lag.Filter(g.resting, partition.overdue)
-	waiting := lag.Filter(g.resting, partition.isOld)
+	stopped := lag.Filter(g.resting, g.overdue)
+	waiting := lag.Filter(g.resting, func(p partition) bool { return p.isOld() || p.rest >= old })
 	forgotten := lag.Filter(g.dropped, partition.isOld)
 	switch doubt := g.doubt(); {
 	case len(losing) > 0:
@@ -105,7 +115,7 @@ func (g group) concern() (lagv1.Concern, string) {
 		return lagv1.Concern_CONCERN_COMMIT_BEYOND_END, "The commit lies past the end of " + lag.List(beyond) + "."
 	case slices.ContainsFunc(g.alerts, (*lagv1.Alert).GetFiring):
 		return lagv1.Concern_CONCERN_ALERT_FIRING, "It is over a threshold in the settings."
-	case len(waiting)+len(stopped) > 0 && g.deserted():
+	case len(waiting) > 0 && g.deserted():
 		return lagv1.Concern_CONCERN_NO_MEMBERS, "No member is reading " + lag.List(g.resting) + "."
 	case len(stopped) > 0:
 		return lagv1.Concern_CONCERN_NOT_MOVING, noCommit(stopped)

@@ -31,23 +31,22 @@ type mark struct {
 	lag.TopicPartition
 	topicID [16]byte
 	commit  int64
-	// moved is set once the commit has been seen in two places.
-	moved bool
+	// seen is when it was last read, and movedAfter when it was last read before its commit moved.
+	seen, movedAfter lag.Time
 	// lone is set while just one offset waits, which may be a transaction marker.
 	lone bool
 	// waiting is since when offsets have waited behind this commit.
 	waiting lag.Time
-	// longestRest is the longest that offsets were seen to wait before a commit came.
-	longestRest time.Duration
+	habit
 	// The log ended at goal at goalAt. Once the commit passes that, all that is unread is newer: clear is that time.
 	goal          int64
 	goalAt, clear lag.Time
 }
 
-// Size grows with the trail's memory, by about 100 bytes for each.
+// Size grows with the trail's memory, by about 130 bytes for each.
 func (t Trail) Size() int { return len(t.marks) + len(t.totals)/2 }
 
-// With returns the trail after one more reading.
+// With returns the trail after one more reading. What could not be read keeps its marks.
 func (t Trail) With(s *lag.Snapshot) Trail {
 	now := lag.Time(s.At.UnixNano())
 	if now <= t.at {
@@ -56,13 +55,20 @@ func (t Trail) With(s *lag.Snapshot) Trail {
 	if now.Sub(t.at) > memory {
 		t = Trail{}
 	}
+	if s.Unreadable != "" {
+		t.totals = nil
+		return t
+	}
 	next := Trail{at: now, empty: s.MembersKnown && len(s.Members) == 0, marks: make([]mark, 0, len(s.Partitions))}
 	latest, alike := total{at: now}, true
 	for _, p := range s.Existing() {
+		m, seen := t.markOf(p)
 		if !p.Resume().Known {
+			if seen && !p.Log.Known {
+				next.marks = append(next.marks, m)
+			}
 			continue
 		}
-		m, seen := t.markOf(p)
 		if m.waiting != 0 && !m.lone {
 			latest.pause = max(latest.pause, now.Sub(m.waiting))
 		}
@@ -71,8 +77,12 @@ func (t Trail) With(s *lag.Snapshot) Trail {
 		}
 		latest.end += p.Log.Value.End
 		alike = alike && seen
-		next.marks = append(next.marks, m.with(p, t.at, now))
+		next.marks = append(next.marks, m.with(p, now))
 	}
+	for _, unlisted := range s.Unlisted {
+		next.marks = append(next.marks, lag.Filter(t.marks, func(m mark) bool { return m.Topic == unlisted.Topic })...)
+	}
+	slices.SortFunc(next.marks, func(a, b mark) int { return a.Compare(b.TopicPartition) })
 	if behind := s.Total((*lag.Partition).Lag); behind.Known {
 		if latest.lag = behind.Value; alike && len(next.marks) == len(t.marks) {
 			next.totals = t.totals
@@ -93,7 +103,7 @@ func (t Trail) markOf(p *lag.Partition) (m mark, seen bool) {
 
 func commitOf(p *lag.Partition) int64 { return p.Committed.Or(-1) }
 
-func (m mark) with(p *lag.Partition, before, now lag.Time) mark {
+func (m mark) with(p *lag.Partition, now lag.Time) mark {
 	commit, end := commitOf(p), p.Log.Value.End
 	lone := end-p.Resume().Value == 1
 	if m.lone && !lone {
@@ -101,13 +111,16 @@ func (m mark) with(p *lag.Partition, before, now lag.Time) mark {
 	}
 	if m.lone = lone; commit != m.commit {
 		if m.waiting != 0 {
-			m.longestRest = max(m.longestRest, before.Sub(m.waiting))
+			m.longestRest = max(m.longestRest, m.seen.Sub(m.waiting))
 		}
 		if commit < m.commit {
 			m.goalAt, m.clear = 0, 0 // what it reads again may be of any age
+		} else if m.movedAfter != 0 {
+			m.habit = m.habit.with(now.Sub(m.movedAfter), commit-m.commit)
 		}
-		m.commit, m.moved, m.waiting = commit, true, 0
+		m.commit, m.movedAfter, m.waiting = commit, m.seen, 0
 	}
+	m.seen = now
 	switch {
 	case p.Resume().Value >= end:
 		m.waiting, m.goal, m.goalAt, m.clear = 0, end, now, now
