@@ -232,3 +232,37 @@ func TestAFailedReadingDoesNotMakeAListForgetAStall(t *testing.T) {
 		})
 	}
 }
+
+func TestOffsetsThatMayAllBeMarkersAreUnknownToAList(t *testing.T) {
+	for _, markers := range []int64{1, 2, lag.MostMarkers} {
+		simulate(t, 1, service.Config{}, func(r *run) {
+			r.describeOnly = true
+			r.topic(100)
+			r.joinEach(1000, second)
+			r.listFor(minute)
+			r.change(func() { r.logs[0].rate = 0 })
+			r.listFor(10 * second)
+			r.change(func() { r.hang(0); r.logs[0].append(markers, r.now); r.logs[0].markers = markers })
+			if got := story(r.listFor(5 * minute)); !strings.HasPrefix(got, "NONE UNKNOWN,") {
+				r.Errorf("%d markers: %s", markers, got)
+			}
+			// Records that have just come did not wait for as long as the markers.
+			r.change(func() { r.logs[0].append(1000, r.now) })
+			r.expectNoneOf(r.listFor(minute), lagv1.Concern_CONCERN_NOT_MOVING)
+		})
+	}
+}
+
+func TestAFewRecordsThatWereReadOnceAreNotTakenForMarkers(t *testing.T) {
+	withFleet(t, nil, func(f *fleet) {
+		f.partitions = f.partitions[:1]
+		f.partitions[0].Committed.Value, f.counts = 97, true
+		for range 3 {
+			time.Sleep(5 * second)
+			answer, err := f.api.ListGroups(f.Context(), &lagv1.ListGroupsRequest{Attention: true})
+			if err != nil || answer.Groups[0].Attention.Concern != lagv1.Concern_CONCERN_OLD_RECORDS || f.asked != 1 {
+				t.Fatalf("after %d reads: %v, %v", f.asked, answer, err)
+			}
+		}
+	})
+}

@@ -24,6 +24,8 @@ type fleet struct {
 	hog, onlyMarkers string
 	// asked counts the groups that were put forward to be read.
 	asked int
+	// counts makes a read count the records too.
+	counts bool
 }
 
 func withFleet(t *testing.T, alerts []service.Alert, scenario func(*fleet)) {
@@ -64,6 +66,7 @@ func (f *fleet) InspectAll(_ context.Context, groups []*lag.Snapshot, _ lag.Need
 			p.Scan = lag.Some(lag.Scan{First: 100, To: 100})
 		default:
 			p.Oldest = lag.Some(lag.Stamp{Time: f.written(p.Committed.Value), Exact: true})
+			p.Scan = lag.Maybe[lag.Scan]{Value: lag.Scan{First: p.Committed.Value, To: 100, Records: 100 - p.Committed.Value}, Known: f.counts}
 		}
 		inspected, budget = append(inspected, s), budget-1
 	}

@@ -22,6 +22,8 @@ type head struct {
 	first   int64
 	written Maybe[int64]
 	readAt  Time
+	// isRecord is set if first is known to hold a record.
+	isRecord bool
 }
 
 func (h Heads) of(p *Partition, now time.Time) (head, bool) {
@@ -46,7 +48,7 @@ func (h Heads) Updated(s *Snapshot) Heads {
 		if !p.Resume().Known || p.TopicID == noTopicID {
 			continue
 		}
-		found := head{p.TopicPartition, p.TopicID, p.LeaderEpoch, p.Resume().Value, p.FirstUnread(), Maybe[int64]{}, Time(s.At.UnixNano())}
+		found := head{p.TopicPartition, p.TopicID, p.LeaderEpoch, p.Resume().Value, p.FirstUnread(), Maybe[int64]{}, Time(s.At.UnixNano()), p.FoundRecord()}
 		// A record of an open transaction may yet be aborted.
 		if p.Oldest.Known && found.first < p.Log.Value.Stable {
 			found.written = Some(p.Oldest.Value.Time.UnixMilli())
@@ -70,6 +72,9 @@ func (h Heads) fillIn(p Partition, now time.Time) Partition {
 	}
 	if at.written.Known && at.first == p.FirstUnread() {
 		p.Oldest = Some(Stamp{Time: time.UnixMilli(at.written.Value)})
+		if at.isRecord && !p.FoundRecord() {
+			p.Scan = Some(Scan{To: at.first + 1, Records: 1, First: at.first})
+		}
 	}
 	return p
 }

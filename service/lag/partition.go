@@ -134,6 +134,9 @@ func (p *Partition) FirstUnread() int64 {
 	return p.unread().First
 }
 
+// FoundRecord reports whether a read has shown that FirstUnread holds a record, and no marker.
+func (p *Partition) FoundRecord() bool { return p.unread().Records > 0 }
+
 // unread is the scan, or an empty one. Where a share group's records are taken to be done in order, the one that
 // is not may lie before the scan.
 func (p *Partition) unread() Scan {

@@ -33,17 +33,19 @@ type mark struct {
 	commit  int64
 	// seen is when it was last read, and movedAfter when it was last read before its commit moved.
 	seen, movedAfter lag.Time
-	// lone is set while just one offset waits, which may be a transaction marker.
-	lone bool
-	// waiting is since when offsets have waited behind this commit.
+	// gap is how many offsets wait.
+	gap int64
+	// waiting is since when offsets have waited behind this commit. It starts anew as long as all before may have been markers.
 	waiting lag.Time
+	// paused is since when more than one has waited, which tells a trend the rhythm of even a slow partition.
+	paused lag.Time
 	habit
 	// The log ended at goal at goalAt. Once the commit passes that, all that is unread is newer: clear is that time.
 	goal          int64
 	goalAt, clear lag.Time
 }
 
-// Size grows with the trail's memory, by about 130 bytes for each.
+// Size grows with the trail's memory, by about 140 bytes for each.
 func (t Trail) Size() int { return len(t.marks) + len(t.totals)/2 }
 
 // With returns the trail after one more reading. What could not be read keeps its marks.
@@ -69,11 +71,11 @@ func (t Trail) With(s *lag.Snapshot) Trail {
 			}
 			continue
 		}
-		if m.waiting != 0 && !m.lone {
-			latest.pause = max(latest.pause, now.Sub(m.waiting))
+		if m.paused != 0 {
+			latest.pause = max(latest.pause, now.Sub(m.paused))
 		}
 		if t.empty && !next.empty {
-			m.waiting, alike = 0, false // members that have just come have not kept anything waiting
+			m.waiting, m.paused, alike = 0, 0, false // members that have just come have not kept anything waiting
 		}
 		latest.end += p.Log.Value.End
 		alike = alike && seen
@@ -105,11 +107,11 @@ func commitOf(p *lag.Partition) int64 { return p.Committed.Or(-1) }
 
 func (m mark) with(p *lag.Partition, now lag.Time) mark {
 	commit, end := commitOf(p), p.Log.Value.End
-	lone := end-p.Resume().Value == 1
-	if m.lone && !lone {
+	gap := end - p.Resume().Value
+	if commit == m.commit && m.gap <= lag.MostMarkers && gap > m.gap {
 		m.waiting = 0
 	}
-	if m.lone = lone; commit != m.commit {
+	if commit != m.commit {
 		if m.waiting != 0 {
 			m.longestRest = max(m.longestRest, m.seen.Sub(m.waiting))
 		}
@@ -118,11 +120,15 @@ func (m mark) with(p *lag.Partition, now lag.Time) mark {
 		} else if m.movedAfter != 0 {
 			m.habit = m.habit.with(now.Sub(m.movedAfter), commit-m.commit)
 		}
-		m.commit, m.movedAfter, m.waiting = commit, m.seen, 0
+		m.commit, m.movedAfter, m.waiting, m.paused = commit, m.seen, 0, 0
 	}
-	m.seen = now
+	if m.seen, m.gap = now, gap; gap <= 1 {
+		m.paused = 0
+	} else if m.paused == 0 {
+		m.paused = now
+	}
 	switch {
-	case p.Resume().Value >= end:
+	case gap <= 0:
 		m.waiting, m.goal, m.goalAt, m.clear = 0, end, now, now
 		return m
 	case m.goalAt == 0 || commit >= m.goal:
@@ -161,11 +167,13 @@ func (t Trail) age(p *lag.Partition, now time.Time) lag.Maybe[float64] {
 }
 
 func timeLag(p *lag.Partition, now time.Time) lag.Maybe[float64] {
-	if age := p.TimeLag(now); !mayBeMarker(p) || age.Value < old.Seconds() {
+	if age := p.TimeLag(now); !mayBeMarkers(p) || age.Value < old.Seconds() {
 		return age
 	}
 	return lag.Maybe[float64]{}
 }
 
-// mayBeMarker reports whether all that is pending may be the end of a transaction, which nobody commits past.
-func mayBeMarker(p *lag.Partition) bool { return p.Pending().Value == 1 && !p.PendingExact() }
+// mayBeMarkers reports whether all that is pending may be the ends of transactions, which nobody commits past.
+func mayBeMarkers(p *lag.Partition) bool {
+	return p.Pending().Value <= lag.MostMarkers && !p.PendingExact() && !p.FoundRecord()
+}
