@@ -266,3 +266,25 @@ func TestAFewRecordsThatWereReadOnceAreNotTakenForMarkers(t *testing.T) {
 		}
 	})
 }
+
+func TestAPartitionWithNoCommitIsUnknownToAList(t *testing.T) {
+	for name, protocol := range map[string]lagv1.GroupProtocol{
+		"it began at the end": lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC,
+		"a new share group":   lagv1.GroupProtocol_GROUP_PROTOCOL_SHARE,
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 1, service.Config{}, func(r *run) {
+				r.protocol = protocol
+				r.topic(0, 100)
+				r.logs[0].append(5000, r.now)
+				r.logs[0].committed = lag.Maybe[int64]{}
+				r.join(1000, second, 0).nextCommit = r.now.Add(time.Hour)
+				r.join(1000, second, 1)
+				r.pass(10 * minute)
+				if got := story(r.listFor(5 * minute)); got != "UNKNOWN, UNKNOWN" {
+					r.Error(got)
+				}
+			})
+		})
+	}
+}

@@ -71,7 +71,8 @@ func (t Trail) gather(s *lag.Snapshot) group {
 		}
 	}
 	g.resting = lag.Filter(g.wanted, func(p partition) bool {
-		return p.Pending().Or(0) > 0 && !mayBeMarkers(p.Partition) && (g.deserted() || !p.moving() && !busy[p.Owner])
+		// With no commit the whole log is pending, though the group may have begun at its end.
+		return p.Committed.Known && p.Pending().Or(0) > 0 && !mayBeMarkers(p.Partition) && (g.deserted() || !p.moving() && !busy[p.Owner])
 	})
 	if slices.ContainsFunc(g.resting, func(p partition) bool { return p.isOld() && p.rest >= noticeable }) {
 		g.trend = lagv1.Trend_TREND_NO_COMMITS

@@ -134,7 +134,7 @@ func (m mark) with(p *lag.Partition, now lag.Time) mark {
 	case m.goalAt == 0 || commit >= m.goal:
 		m.goal, m.goalAt, m.clear = end, now, m.goalAt
 	}
-	if m.waiting == 0 {
+	if m.waiting == 0 && p.Committed.Known {
 		m.waiting = now
 	}
 	return m
