@@ -31,7 +31,7 @@ func (c *Client) findGroups(ctx context.Context, listed []listedGroup, query lag
 }
 
 func (c *Client) findReaders(ctx context.Context, listed []listedGroup, query lag.SurveyQuery) (found []lag.Found) {
-	for _, r := range c.readWanted(ctx, listed, query) {
+	for _, r := range c.readWanted(ctx, candidates(listed, query), unlistedOf(listed, query)) {
 		switch {
 		case !query.Keeps(r.snapshot, r.own):
 		case slices.Contains(r.own, query.Topic):

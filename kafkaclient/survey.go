@@ -34,8 +34,7 @@ func (c *Client) Survey(ctx context.Context, query lag.SurveyQuery) (lag.Survey,
 	if query.NamesOnly {
 		return c.findGroups(limited, listed, query, survey), ctx.Err()
 	}
-	readings := lag.Filter(c.readWanted(limited, listed, query), func(r *reading) bool { return query.Keeps(r.snapshot, r.own) })
-	slices.SortFunc(readings, func(a, b *reading) int { return cmp.Compare(a.query.Group, b.query.Group) })
+	readings := c.readPage(limited, listed, query)
 	if survey.More = len(readings) > query.Limit; survey.More {
 		readings = readings[:query.Limit]
 	}
@@ -46,17 +45,35 @@ func (c *Client) Survey(ctx context.Context, query lag.SurveyQuery) (lag.Survey,
 	return survey, ctx.Err()
 }
 
+// readPage reads groups in order of name until it has kept more than the limit, or there are no more.
+func (c *Client) readPage(ctx context.Context, listed []listedGroup, query lag.SurveyQuery) (kept []*reading) {
+	rest, unlisted := candidates(listed, query), unlistedOf(listed, query)
+	size := query.Limit + 1
+	if query.Topic != "" {
+		size = len(rest) // few of them read any one topic, so chunks would only add round trips
+	}
+	for inOrder := 0; inOrder <= query.Limit && len(rest)+len(unlisted) > 0; size *= 2 {
+		chunk := rest[:min(size, len(rest))]
+		kept = append(kept, lag.Filter(c.readWanted(ctx, chunk, unlisted), func(r *reading) bool { return query.Keeps(r.snapshot, r.own) })...)
+		rest, unlisted = rest[len(chunk):], nil
+		// An unlisted group may belong after some that are yet to be read.
+		inOrder = len(lag.Filter(kept, func(r *reading) bool { return len(rest) == 0 || r.query.Group < rest[0].name }))
+	}
+	slices.SortFunc(kept, func(a, b *reading) int { return cmp.Compare(a.query.Group, b.query.Group) })
+	return kept
+}
+
 // readWanted leaves a third of the time for offsets, or one silent coordinator would cost every group its lag.
-func (c *Client) readWanted(ctx context.Context, listed []listedGroup, query lag.SurveyQuery) []*reading {
+func (c *Client) readWanted(ctx context.Context, groups []listedGroup, unlisted []string) []*reading {
 	deadline, _ := ctx.Deadline()
 	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3)
 	defer cancel()
-	var known, unlisted []*reading
+	var known, others []*reading
 	parallel.Do(
-		func() { known = c.followMoved(ctx, c.readGroups(ctx, candidates(listed, query))) },
-		func() { unlisted = c.readUnlisted(ctx, listed, query) },
+		func() { known = c.followMoved(ctx, c.readGroups(ctx, groups)) },
+		func() { others = c.readUnlisted(ctx, unlisted) },
 	)
-	return append(known, unlisted...)
+	return append(known, others...)
 }
 
 // followMoved reads again the groups that their coordinators disowned or were still loading. A new
@@ -156,15 +173,17 @@ func (r *reading) surveyed(err error) *reading {
 	}
 }
 
-func (c *Client) readUnlisted(ctx context.Context, listed []listedGroup, query lag.SurveyQuery) []*reading {
-	var readings []*reading
+// unlistedOf gives the groups that were asked for by name, and that no broker lists.
+func unlistedOf(listed []listedGroup, query lag.SurveyQuery) []string {
+	return lag.Filter(query.Named, func(name string) bool {
+		return query.Wanted(name) && !slices.ContainsFunc(listed, func(g listedGroup) bool { return g.name == name })
+	})
+}
+
+func (c *Client) readUnlisted(ctx context.Context, names []string) []*reading {
+	readings := make([]*reading, len(names))
 	var reads []func()
-	for _, name := range query.Named {
-		if !query.Wanted(name) || slices.ContainsFunc(listed, func(g listedGroup) bool { return g.name == name }) {
-			continue
-		}
-		i := len(reads)
-		readings = append(readings, nil)
+	for i, name := range names {
 		reads = append(reads, func() {
 			r := &reading{client: c, query: lag.Query{Group: name}}
 			readings[i] = r.surveyed(r.readGroup(ctx))
