@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/lagquery/lagquery/service/internal/attention"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -16,27 +14,19 @@ const trailGroups, trailSize = 20_000, 300_000
 // trails remembers what the lists that asked for attention have seen. Nothing else adds to it, so it costs Kafka nothing.
 type trails struct {
 	mu     sync.Mutex
-	groups *simplelru.LRU[string, attention.Trail]
-	size   int
+	groups *weighed[string, attention.Trail]
 }
 
 func newTrails() *trails {
-	t := &trails{}
-	// It fails only for a size below one.
-	t.groups, _ = simplelru.NewLRU(trailGroups, func(_ string, trail attention.Trail) { t.size -= trail.Size() })
-	return t
+	return &trails{groups: newWeighed[string, attention.Trail](trailGroups, trailSize)}
 }
 
 func (t *trails) see(s *lag.Snapshot) attention.Trail {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	trail, _ := t.groups.Get(s.Group)
+	trail, _ := t.groups.get(s.Group)
 	trail = trail.With(s)
-	t.groups.Remove(s.Group)
-	t.groups.Add(s.Group, trail)
-	for t.size += trail.Size(); t.size > trailSize; {
-		t.groups.RemoveOldest()
-	}
+	t.groups.keep(s.Group, trail, trail.Size())
 	return trail
 }
 

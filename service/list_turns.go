@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -18,9 +16,8 @@ const turnGroups, turnPartitions = 20_000, 100_000
 // turns shares the budget of a list among more groups than it can cover. Groups with an alert are read
 // first, and the others in turn. A group that is left out keeps what its last turn showed.
 type turns struct {
-	mu         sync.Mutex
-	groups     *simplelru.LRU[string, lastTurn]
-	partitions int
+	mu     sync.Mutex
+	groups *weighed[string, lastTurn]
 }
 
 type lastTurn struct {
@@ -29,10 +26,7 @@ type lastTurn struct {
 }
 
 func newTurns() *turns {
-	t := &turns{}
-	// It fails only for a size below one.
-	t.groups, _ = simplelru.NewLRU(turnGroups, func(_ string, last lastTurn) { t.partitions -= len(last.heads) })
-	return t
+	return &turns{groups: newWeighed[string, lastTurn](turnGroups, turnPartitions)}
 }
 
 // queued is a group of one list.
@@ -85,16 +79,12 @@ func (t *turns) queue(groups []*lag.Snapshot, alerted func(*lag.Snapshot) bool) 
 func (t *turns) last(group string) lastTurn {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	last, _ := t.groups.Get(group)
+	last, _ := t.groups.get(group)
 	return last
 }
 
 func (t *turns) keep(group string, turn lastTurn) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.groups.Remove(group)
-	t.groups.Add(group, turn)
-	for t.partitions += len(turn.heads); t.partitions > turnPartitions; {
-		t.groups.RemoveOldest()
-	}
+	t.groups.keep(group, turn, len(turn.heads))
 }

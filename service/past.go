@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/lagquery/lagquery/service/internal/history"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -47,19 +45,19 @@ func newPast() *past {
 	return &past{
 		timelines:     make(chan struct{}, pastReadsAtOnce),
 		diagnoses:     make(chan struct{}, pastReadsAtOnce),
-		paces:         newWeighed[string, lag.Maybe[float64]](rememberedCommits/10, rolloutLifetime),
-		ends:          newWeighed[logID, *history.Ends](rememberedEnds, endsLifetime),
-		emptied:       newWeighed[emptyLog, time.Time](rememberedEnds, speedLifetime),
-		logs:          newWeighed[string, commitsRead](rememberedCommits, commitsLifetime),
-		rollouts:      newWeighed[string, lag.RolloutFacts](rememberedCommits/10, rolloutLifetime),
-		speeds:        newWeighed[string, float64](rememberedCommits/10, speedLifetime),
-		speedSearches: newWeighed[string, struct{}](rememberedCommits/10, searchLifetime),
+		paces:         newLapsing[string, lag.Maybe[float64]](rememberedCommits/10, rolloutLifetime),
+		ends:          newLapsing[logID, *history.Ends](rememberedEnds, endsLifetime),
+		emptied:       newLapsing[emptyLog, time.Time](rememberedEnds, speedLifetime),
+		logs:          newLapsing[string, commitsRead](rememberedCommits, commitsLifetime),
+		rollouts:      newLapsing[string, lag.RolloutFacts](rememberedCommits/10, rolloutLifetime),
+		speeds:        newLapsing[string, float64](rememberedCommits/10, speedLifetime),
+		speedSearches: newLapsing[string, struct{}](rememberedCommits/10, searchLifetime),
 	}
 }
 
 // keepSpeed needs the lock.
 func (p *past) keepSpeed(key string, speed float64) {
-	p.speeds.entries.Remove(key)
+	p.speeds.forget(key)
 	p.speeds.keep(key, speed, 1)
 }
 
@@ -77,46 +75,4 @@ func (p *past) locked(use func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	use()
-}
-
-// weighed is a cache that is bounded by the size of its entries. One lapses a fixed time after it was first kept.
-type weighed[K comparable, V any] struct {
-	entries     *simplelru.LRU[K, weighedEntry[V]]
-	total, most int
-	lifetime    time.Duration
-}
-
-type weighedEntry[V any] struct {
-	value  V
-	weight int
-	since  time.Time
-}
-
-func newWeighed[K comparable, V any](most int, lifetime time.Duration) *weighed[K, V] {
-	w := &weighed[K, V]{most: most, lifetime: lifetime}
-	// It fails only for a size below one.
-	w.entries, _ = simplelru.NewLRU(most, func(_ K, e weighedEntry[V]) { w.total -= e.weight })
-	return w
-}
-
-func (w *weighed[K, V]) get(key K) (value V, found bool) {
-	e, found := w.entries.Get(key)
-	if found && time.Since(e.since) > w.lifetime {
-		w.entries.Remove(key)
-		return value, false
-	}
-	return e.value, found
-}
-
-func (w *weighed[K, V]) keep(key K, value V, size int) {
-	const overhead = 8 // of an entry, in units of size
-	e := weighedEntry[V]{value, size + overhead, time.Now()}
-	if old, found := w.entries.Peek(key); found {
-		e.since = old.since
-		w.entries.Remove(key)
-	}
-	w.entries.Add(key, e)
-	for w.total += e.weight; w.total > w.most; {
-		w.entries.RemoveOldest()
-	}
 }

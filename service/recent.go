@@ -4,8 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -17,9 +15,8 @@ const (
 
 // recent keeps the last snapshot of each question, for callers who give max_age.
 type recent struct {
-	mu         sync.Mutex
-	snapshots  *simplelru.LRU[recentKey, *lag.Snapshot]
-	partitions int
+	mu        sync.Mutex
+	snapshots *weighed[recentKey, *lag.Snapshot]
 }
 
 type recentKey struct {
@@ -28,10 +25,7 @@ type recentKey struct {
 }
 
 func newRecent() *recent {
-	r := &recent{}
-	// It fails only for a size below one.
-	r.snapshots, _ = simplelru.NewLRU(recentSnapshots, func(_ recentKey, s *lag.Snapshot) { r.partitions -= len(s.Partitions) })
-	return r
+	return &recent{snapshots: newWeighed[recentKey, *lag.Snapshot](recentSnapshots, recentPartitions)}
 }
 
 // get returns nil unless a snapshot was begun less than maxAge ago.
@@ -41,7 +35,7 @@ func (r *recent) get(key recentKey, maxAge time.Duration) *lag.Snapshot {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s, found := r.snapshots.Get(key); found && time.Since(s.At) < maxAge {
+	if s, found := r.snapshots.get(key); found && time.Since(s.At) < maxAge {
 		return s
 	}
 	return nil
@@ -51,11 +45,7 @@ func (r *recent) get(key recentKey, maxAge time.Duration) *lag.Snapshot {
 func (r *recent) keep(key recentKey, s *lag.Snapshot) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.snapshots.Remove(key); s.Faulty() {
-		return
-	}
-	r.snapshots.Add(key, s)
-	for r.partitions += len(s.Partitions); r.partitions > recentPartitions; {
-		r.snapshots.RemoveOldest()
+	if r.snapshots.forget(key); !s.Faulty() {
+		r.snapshots.keep(key, s, len(s.Partitions))
 	}
 }

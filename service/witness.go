@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -17,16 +15,12 @@ const witnessedGroups, witnessedPartitions = 5000, 40_000
 type witness struct {
 	Kafka
 
-	mu         sync.Mutex
-	groups     *simplelru.LRU[string, *lag.Sightings]
-	partitions int
+	mu     sync.Mutex
+	groups *weighed[string, *lag.Sightings]
 }
 
 func newWitness(kafka Kafka) *witness {
-	w := &witness{Kafka: kafka}
-	// It fails only for a size below one.
-	w.groups, _ = simplelru.NewLRU(witnessedGroups, func(_ string, seen *lag.Sightings) { w.partitions -= seen.Len() })
-	return w
+	return &witness{Kafka: kafka, groups: newWeighed[string, *lag.Sightings](witnessedGroups, witnessedPartitions)}
 }
 
 func (w *witness) Snapshot(ctx context.Context, query lag.Query) (*lag.Snapshot, error) {
@@ -40,22 +34,18 @@ func (w *witness) Snapshot(ctx context.Context, query lag.Query) (*lag.Snapshot,
 func (w *witness) see(s *lag.Snapshot) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	seen, found := w.groups.Get(s.Group)
+	seen, found := w.groups.get(s.Group)
 	if !found {
 		seen = &lag.Sightings{}
-		w.groups.Add(s.Group, seen)
 	}
-	before := seen.Len()
 	seen.See(s)
-	for w.partitions += seen.Len() - before; w.partitions > witnessedPartitions; {
-		w.groups.RemoveOldest()
-	}
+	w.groups.keep(s.Group, seen, seen.Len())
 }
 
 func (w *witness) conflicts(s *lag.Snapshot) map[lag.TopicPartition]bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if seen, found := w.groups.Get(s.Group); found {
+	if seen, found := w.groups.get(s.Group); found {
 		return seen.Conflicts()
 	}
 	return nil
