@@ -105,7 +105,8 @@ func (w Window) coordinatorSkew(log CommitLog) (skew time.Duration) {
 			continue
 		}
 		at := w.Clock(logged[j].Time)
-		if sampled := Later(t.Commits, w.WatchedSince()); len(sampled) > 0 {
+		// A jump may be the first that a shorter reading showed of a commit that is only repeated.
+		if sampled := Later(t.Commits, w.WatchedSince()); len(sampled) > 0 && !sampled[len(sampled)-1].Jump {
 			seen := sampled[len(sampled)-1]
 			return at.Sub(min(max(at, seen.After), seen.By))
 		}
