@@ -63,6 +63,9 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"a first batch takes longer than stall_after":          {402370},
 		"full batches of one size are taken for a count":       {400695},
 		"a mirror shows one loop's turns as slow workers":      {300865},
+		"a repeated commit lands just as watching begins":      {601879},
+		"a pause is no longer than those before":               {600577},
+		"backdated records look left behind by a job":          {600348},
 	} {
 		for _, seed := range seeds {
 			synctest.Test(t, func(t *testing.T) {

@@ -36,7 +36,7 @@ var rebalanceLoop = rule{
 			return ruledOut()
 		}
 		return g.loopFinding(finding{
-			confirmed: len(all) > 4,
+			confirmed: len(all) > 4 && !g.Job.Value.Plausible,
 			summary:   fmt.Sprintf("The group has rebalanced %d times in %s.", len(all), span(now.Sub(first.From))),
 			lasted:    lag.Some(now.Sub(first.From)),
 			evidence:  evidence(number("rebalances", len(all), ""), number("every", last.From.Sub(first.From).Seconds()/float64(len(all)-1), "s")),

@@ -13,6 +13,8 @@ type Job struct {
 	// LastStart is when its last run began, and Runs is how many were seen.
 	LastStart lag.Time
 	Runs      int
+	// Plausible is set even if it seems to leave records behind, as it would if they were backdated.
+	Plausible bool
 }
 
 // Due is when the next run should begin.
@@ -68,6 +70,9 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition) lag.Maybe[Job] {
 	})
 	regular := slices.Max(periods).Seconds() <= periodSpread*slices.Min(periods).Seconds() && !late(slices.Max(lengths)-slowestClock, slices.Min(lengths))
 	staysAway := job.Period-job.Length >= max(calmTime, min(job.Length, slowestClock))
+	job.Plausible = regular && staysAway && slices.ContainsFunc(partitions, func(p *Partition) bool {
+		return p.past.lastCommit().Value.By > last.from && !job.Missed(p.past.now)
+	})
 	return lag.Maybe[Job]{Value: job, Known: regular && staysAway && !leftOver}
 }
 

@@ -63,7 +63,7 @@ func trendOf(p pool) trend {
 	ageing := !spurt && pace.span() >= longLook && !lone && ahead < 0 && -gaining > sure
 	// A backlog that came in a burst ages as it is read, whatever the capacity.
 	losing := (!p.passing || !near) && (!spurt && -ahead > sure || (piling || ageing) && !cameInABurst(p.partitions))
-	t.plain = -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
+	t.plain = !p.passing && -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
 	switch {
 	case t.follows && !near:
 		t.standing = Steady
