@@ -46,6 +46,18 @@ func TestGateSuggestsALongerWaitWhereThatWouldPass(t *testing.T) {
 	})
 }
 
+func TestGateSaysThatTheMembersHaveLeft(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		stop := r.runEvery(time.Hour, 15*second)
+		r.pass(minute, stop)
+		r.pass(minute)
+		for _, request := range []*lagv1.CheckCaughtUpRequest{{}, {MaxPending: new(int64(1))}, {FixedEnd: true}} {
+			r.expectVerdict(request, behind, "has no members")
+		}
+	})
+}
+
 func TestGateSuggestsNoLimitForABacklogThatGrowsOrDrains(t *testing.T) {
 	for _, capacity := range []float64{50, 150} {
 		once(t, func(r *run) {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
 const (
@@ -55,8 +57,8 @@ func (l *landings) delays(end int64, now moment) (landed, oldest float64, steady
 }
 
 // suitingParameter says what would suit a group that fails the default rule only by how it commits.
-func (g *Gate) suitingParameter(short []*Partition, now moment) string {
-	if words := g.longerWait(short); words != "" {
+func (g *Gate) suitingParameter(s *Snapshot, short []*Partition, now moment) string {
+	if words := g.longerWait(s, short); words != "" {
 		return words + ", or a max_time_lag above its commit interval"
 	}
 	var stalest, oldest float64
@@ -75,9 +77,13 @@ func (g *Gate) suitingParameter(short []*Partition, now moment) string {
 		Span(stalest), Span(targetAge.Seconds()), 10*math.Ceil(oldest*timeLagHeadroom/10))
 }
 
-func (g *Gate) longerWait(partitions []*Partition) string {
+func (g *Gate) longerWait(s *Snapshot, partitions []*Partition) string {
 	if !slices.ContainsFunc(partitions, func(p *Partition) bool { return !g.of(p).everMoved }) {
 		return ""
 	}
-	return "; no commit was seen there during the call, and a group that commits less often needs a longer wait"
+	words := "; no commit was seen there during the call, and a group that commits less often needs a longer wait"
+	if s.State == lagv1.GroupState_GROUP_STATE_EMPTY && s.Protocol != lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
+		return "; it has no members, so check that its consumers are running" + words
+	}
+	return words
 }

@@ -132,7 +132,7 @@ func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	}
 	var obstacles []obstacle
 	if len(short) > 0 {
-		obstacles = append(obstacles, obstacle{behind, g.shortInWords(short, g.clock(s.At)), short})
+		obstacles = append(obstacles, obstacle{behind, g.shortInWords(s, short, g.clock(s.At)), short})
 	}
 	return append(obstacles, g.uncommittedObstacles(s, existing, uncommitted)...)
 }
@@ -161,9 +161,9 @@ func (g *Gate) uncommittedObstacles(s *Snapshot, existing, uncommitted []*Partit
 	return obstacles
 }
 
-func (g *Gate) shortInWords(short []*Partition, now moment) string {
+func (g *Gate) shortInWords(s *Snapshot, short []*Partition, now moment) string {
 	words := fmt.Sprintf("%s pending on %s", Plural(Sum(short, (*Partition).Pending).Value, "record"), listOf(Worst(short, named), len(short)))
-	return words + heldBack(short) + mayBeMarkers(short, ", or forgive them with partition_slack") + g.suitingParameter(short, now)
+	return words + heldBack(short) + mayBeMarkers(short, ", or forgive them with partition_slack") + g.suitingParameter(s, short, now)
 }
 
 func heldBack(short []*Partition) string {

@@ -101,7 +101,7 @@ func (g *Gate) fixedObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	var obstacles []obstacle
 	if len(short) > 0 {
 		words := fmt.Sprintf("up to %s before the fixed end on %s", Plural(Sum(short, toGo).Value, "record"), listOf(Worst(short, named), len(short)))
-		obstacles = append(obstacles, obstacle{behind, words + heldBack(short) + mayBeMarkers(short, ", or forgive them with partition_slack") + g.longerWait(short), short})
+		obstacles = append(obstacles, obstacle{behind, words + heldBack(short) + mayBeMarkers(short, ", or forgive them with partition_slack") + g.longerWait(s, short), short})
 	}
 	return append(obstacles, g.uncommittedObstacles(s, existing, uncommitted)...)
 }

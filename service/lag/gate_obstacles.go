@@ -105,7 +105,7 @@ func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		if slices.ContainsFunc(waiting, func(p *Partition) bool { return !p.PendingExact() }) {
 			words = "up to " + words
 		}
-		obstacles = append(obstacles, obstacle{behind, words + mayBeMarkers(waiting, "") + g.longerWait(waiting), waiting})
+		obstacles = append(obstacles, obstacle{behind, words + mayBeMarkers(waiting, "") + g.longerWait(s, waiting), waiting})
 	}
 	if !g.terms.MaxTimeLag.Known {
 		return obstacles
@@ -126,7 +126,7 @@ func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	if len(tooOld) > 0 {
 		words := fmt.Sprintf("the oldest unread record on %s is %s old, and max_time_lag is %s", List(tooOld), Span(oldest), Span(limit))
 		if len(obstacles) == 0 {
-			words += mayBeMarkers(tooOld, "") + g.longerWait(tooOld)
+			words += mayBeMarkers(tooOld, "") + g.longerWait(s, tooOld)
 		}
 		obstacles = append(obstacles, obstacle{behind, words, tooOld})
 	}
