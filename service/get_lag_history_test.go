@@ -92,3 +92,16 @@ func TestWithoutTheCommitLogHistoryHasWhatTheProcessWatched(t *testing.T) {
 		r.expectNear("lag", new(float64(point.GetLag())), 50*(720+time.Until(point.Time.AsTime()).Seconds()), 0.03)
 	})
 }
+
+func TestAShortStayIsNotADepartureAtTheTimeOfItsJoin(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(10)
+		r.runEvery(24*hour, 20*second)
+		r.pass(10 * minute)
+		events := r.history(hour).Events
+		if len(events) == 0 || events[0].Summary != "Members joined, and the last left 20s later." {
+			r.Error(events)
+		}
+	})
+}

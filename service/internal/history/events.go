@@ -47,18 +47,20 @@ func (t *Timeline) memberEvents() (events []Event) {
 		return r.changed && !slices.ContainsFunc(replaced, func(s span) bool { return span{s.from, s.to.Add(leastLull)}.holds(r.from) })
 	}), t.lull(), func(r roster) time.Time { return r.from }) {
 		first, last := e[0], e[len(e)-1]
-		summary := fmt.Sprintf("The group rebalanced, and had %s.", lag.Plural(last.count, "member"))
+		at, summary := first.from, fmt.Sprintf("The group rebalanced, and had %s.", lag.Plural(last.count, "member"))
 		switch was := before(first.from); {
 		case len(e) > 2*max(was.Value, last.count, 1):
 			summary = fmt.Sprintf("Members came and went %d times in %s, which left %d.", len(e), lag.Span(last.from.Sub(first.from).Seconds()), last.count)
+		case last.count == 0 && len(e) > 1 && was.Value == 0:
+			summary = fmt.Sprintf("Members joined, and the last left %s later.", lag.Span(last.from.Sub(first.from).Seconds()))
 		case last.count == 0:
-			summary = "The last member left."
+			at, summary = last.from, "The last member left."
 		case was.Known && was.Value != last.count:
 			summary = fmt.Sprintf("The group went from %d to %s.", was.Value, lag.Plural(last.count, "member"))
 		case was.Known:
 			summary = fmt.Sprintf("Members came and went, and the group had %d as before.", last.count)
 		}
-		events = append(events, Event{first.from, lagv1.EventKind_EVENT_KIND_MEMBERS_CHANGED, summary})
+		events = append(events, Event{at, lagv1.EventKind_EVENT_KIND_MEMBERS_CHANGED, summary})
 	}
 	for _, r := range replaced {
 		summary := "All members were replaced"
