@@ -129,13 +129,7 @@ func TestACommitLogThatShowsNothingNeitherShutsTheGateNorHidesAConflict(t *testi
 		},
 		"without this group": func(context.Context) lag.Maybe[lag.CommitLog] { return lag.Some(lag.CommitLog{Complete: true}) },
 	} {
-		use := func(r *run) {
-			var err error
-			if r.api, err = service.New(service.Config{Clusters: []service.Cluster{{Name: "test", Kafka: withCommitLog{r.world, read}}}}); err != nil {
-				r.Fatal(err)
-			}
-			r.Cleanup(r.api.Close)
-		}
+		use := func(r *run) { r.through(withCommitLog{r.world, read}) }
 		t.Run(name, func(t *testing.T) {
 			once(t, func(r *run) {
 				use(r)
@@ -177,13 +171,18 @@ func (k overBudget) History(ctx context.Context, s *lag.Snapshot, query lag.Hist
 	return k.Kafka.History(ctx, s, query)
 }
 
-func (r *run) spendBudget(lasting time.Duration) {
+// through has a new service ask the world through a wrapper.
+func (r *run) through(kafka service.Kafka) {
 	var err error
-	r.commitLog = true
-	if r.api, err = service.New(service.Config{Clusters: []service.Cluster{{Name: "test", Kafka: overBudget{r.world, time.Now().Add(lasting)}}}}); err != nil {
+	if r.api, err = service.New(service.Config{Clusters: []service.Cluster{{Name: "test", Kafka: kafka}}}); err != nil {
 		r.Fatal(err)
 	}
 	r.Cleanup(r.api.Close)
+}
+
+func (r *run) spendBudget(lasting time.Duration) {
+	r.commitLog = true
+	r.through(overBudget{r.world, time.Now().Add(lasting)})
 }
 
 func TestASpentBudgetDoesNotOpenTheGateBesideASecondWriter(t *testing.T) {

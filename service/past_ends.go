@@ -150,10 +150,21 @@ func (r *endsReader) lookUp(ctx context.Context, s *lag.Snapshot, times []time.T
 func (r *endsReader) ask(ctx context.Context, s *lag.Snapshot, times []time.Time) {
 	for _, probes := range slices.Backward(slices.Collect(slices.Chunk(times, probesAtOnce))) {
 		h := r.kafka.History(ctx, s, lag.HistoryQuery{Probes: probes, Long: true})
+		later := s
+		if slices.ContainsFunc(s.Existing(), func(p *lag.Partition) bool { return history.MayBePurged(h.Arrivals[p.TopicPartition], p.Log.Value) }) {
+			var err error
+			if later, err = r.kafka.Snapshot(ctx, r.query); err != nil {
+				return
+			}
+		}
 		r.past.locked(func() {
 			for _, p := range s.Existing() {
+				bounds := p.Log.Value
+				if now := later.Find(p.TopicPartition); now != nil {
+					bounds.Start = max(bounds.Start, now.Log.Value.Start)
+				}
 				for _, a := range h.Arrivals[p.TopicPartition] {
-					r.logs[idOf(p)].Add(a, p.Log.Value)
+					r.logs[idOf(p)].Add(a, bounds)
 				}
 			}
 		})

@@ -64,11 +64,7 @@ func (k recentOnly) History(ctx context.Context, s *lag.Snapshot, query lag.Hist
 func TestAGroupDoesNotShrinkUntilItsPeaksHaveBeenLookedFor(t *testing.T) {
 	simulate(t, 1, service.Config{}, func(r *run) {
 		var all bool
-		var err error
-		if r.api, err = service.New(service.Config{Clusters: []service.Cluster{{Name: "test", Kafka: recentOnly{r.world, &all}}}}); err != nil {
-			r.Fatal(err)
-		}
-		r.Cleanup(r.api.Close)
+		r.through(recentOnly{r.world, &all})
 		r.topic(each(4, 1)...)
 		r.deal(4, 10)
 		r.pass(2 * hour)
@@ -116,6 +112,41 @@ func TestAnEmptiedLogIsIdleOnlyOnceThatIsKnown(t *testing.T) {
 					r.Error(answer.Reason, answer.Summary)
 				}
 			})
+		})
+	}
+}
+
+// purging deletes all but the newest few records between a snapshot and the look-ups that follow it.
+type purging struct {
+	*world
+	left int64
+}
+
+func (k purging) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	k.purge(k.left)
+	return k.world.History(ctx, s, query)
+}
+
+func (w *world) purge(left int64) {
+	w.change(func() {
+		for _, l := range w.logs {
+			l.start = l.end - left
+		}
+	})
+}
+
+func TestRecordsDeletedDuringALookUpAreNotALull(t *testing.T) {
+	for _, left := range []int64{0, 5} {
+		simulate(t, 1, service.Config{}, func(r *run) {
+			r.through(purging{r.world, left})
+			r.topic(20, 20)
+			r.deal(2, 100)
+			r.pass(hour)
+			r.purge(40)
+			answer := r.size(&sizeRequest{ConsumerRate: new(100.0), Min: new(int32(0))})
+			if answer.Consumers != 2 || answer.ProduceRate != nil && *answer.ProduceRate < 30 {
+				r.Error(left, answer)
+			}
 		})
 	}
 }

@@ -67,10 +67,22 @@ func (e *Ends) Quiet(at time.Time) bool {
 	return found && mark.Next == 0 && !e.badlyStamped
 }
 
-// Add takes in a look-up that was made after the log's bounds were read.
+// MayBePurged reports whether look-ups, oldest first, began with a lull that may be records deleted since the bounds
+// were read, as by an application that deletes what it has read. The log's start must then be read again.
+func MayBePurged(found []lag.Arrival, log lag.Bounds) bool {
+	if len(found) == 0 || log.Start == 0 {
+		return false
+	}
+	first := found[0]
+	return !first.Offset.Known || first.Offset.Value > log.Start && first.Stamp.Sub(first.Probe) > soonAfter
+}
+
+// Add takes in a look-up that was made after the log's end was read.
 func (e *Ends) Add(a lag.Arrival, log lag.Bounds) {
 	mark := End{Offset: a.Offset.Or(log.End)}
 	switch earlier, asked := e.marks[a.Probe.UnixMilli()]; {
+	case !a.Offset.Known && log.Start >= log.End:
+		mark.Doubt = Deleted
 	case !a.Offset.Known:
 		// Records have arrived since the last look-up, and none of them is stamped after its time.
 		grew := asked && earlier.Next == 0 && earlier.Offset < log.End && log.At.Sub(a.Probe) >= LateStamps
