@@ -3,6 +3,7 @@ package authz
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,6 +76,9 @@ func (i Issuer) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
 	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, client), i.URL)
 	if other, mismatch := errors.AsType[*oidc.IssuerMismatchError](err); mismatch {
 		return nil, fmt.Errorf("it calls itself %.200q: issuer must be the same, to the letter", other.Discovered)
+	}
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return nil, fmt.Errorf("%w: ca_file must hold the authority that signed it", err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%.300s", err.Error()) // the error may quote a whole page

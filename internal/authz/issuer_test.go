@@ -171,7 +171,7 @@ func TestKubernetesIsAskedWithItsAuthorityAndARotatingToken(t *testing.T) {
 	issuer.AddKey()
 	wantCaller(t, a, bearer(issuer.Token(nil)), "ci", nil)
 
-	wantNoKeys(t, authz.Issuer{URL: issuer.URL, TokenFile: issuer.TokenFile}, "certificate")
+	wantNoKeys(t, authz.Issuer{URL: issuer.URL, TokenFile: issuer.TokenFile}, "ca_file must hold")
 	wantNoKeys(t, authz.Issuer{URL: issuer.URL, CAFile: issuer.CAFile}, "token_file must hold")
 }
 
