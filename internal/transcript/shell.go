@@ -37,6 +37,8 @@ type Shell struct {
 var (
 	startsServer = regexp.MustCompile(`^lagquery (serve|demo)\b`)
 	defaultPort  = regexp.MustCompile(`[\w.]+:(8080|50051)\b`)
+	// A gate prints its progress only if it has to wait, which depends on when the next commit comes.
+	progress = regexp.MustCompile(`(?m)^\[[^\]]+ left\] .*\n`)
 )
 
 // Follow does what the page says, from top to bottom. A server gets free ports, and runs until the next one
@@ -107,7 +109,7 @@ func (s *Shell) run(t *testing.T, step step) {
 	if strconv.Itoa(cmd.ProcessState.ExitCode()) != step.exitCode {
 		t.Fatalf("got %v, want exit code %s", err, step.exitCode)
 	}
-	if !step.shows(string(output)) {
+	if !step.shows(progress.ReplaceAllString(string(output), "")) {
 		t.Errorf("the page shows other output:\n%s", strings.Join(step.shown, ""))
 	}
 }
