@@ -166,3 +166,20 @@ func TestALullAfterNewTrafficDoesNotShrinkAGroup(t *testing.T) {
 		})
 	}
 }
+
+func TestTrafficIsMeasuredOnALogThatIsPurgedAsItIsRead(t *testing.T) {
+	for _, every := range []time.Duration{second, 5 * second, 30 * second} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(20, 20)
+			r.deal(2, 100)
+			r.repeat(every, func() {
+				for _, l := range r.logs {
+					l.start = l.committed.Value
+				}
+			})
+			r.pass(10*minute + every/2)
+			r.expectNear("the traffic for sizing", r.size(&sizeRequest{ConsumerRate: new(100.0)}).ProduceRate, 40, 0.25)
+			r.expectNear("the traffic of an estimate", r.estimate(&lagv1.EstimateCatchUpRequest{}).ProduceRate, 40, 0.25)
+		})
+	}
+}

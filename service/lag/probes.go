@@ -77,7 +77,7 @@ func (w Window) sawArrival(t Track) bool {
 // CheckTimestamps takes in the arrivals at the HistoryQuery's probes. It trusts timestamps only if
 // the records that were seen to arrive carry recent ones.
 func (w Window) CheckTimestamps(h History) Window {
-	return w.eachProbed(h, func(t *Track, arrivals []Arrival) {
+	return w.eachProbed(h, func(t *Track, _ Bounds, arrivals []Arrival) {
 		past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
 		newest := past[len(past)-2] // the very last would fail a producer that is only retrying
 		t.Backdated = future.Offset.Known || w.sawArrival(*t) && newest.Offset.Or(math.MaxInt64) > int64(t.Ends.At(w.WatchedSince()))
@@ -93,7 +93,7 @@ func (w Window) CheckTimestamps(h History) Window {
 
 // WithArrivals extends the ends of the logs back to the earliest probe, where timestamps can be believed.
 func (w Window) WithArrivals(h History) Window {
-	return w.eachProbed(h, func(t *Track, arrivals []Arrival) {
+	return w.eachProbed(h, func(t *Track, log Bounds, arrivals []Arrival) {
 		first := t.Ends[0]
 		if t.Backdated || !arrivals[0].Offset.Known {
 			return
@@ -108,7 +108,12 @@ func (w Window) WithArrivals(h History) Window {
 			}
 		}
 		for _, a := range arrivals {
-			if at := w.Clock(a.Probe); at < first.By {
+			at := w.Clock(a.Probe)
+			// Before the oldest record that is left, a lull cannot be told from records that were deleted.
+			if a.Offset.Known && log.Start > 0 && a.Offset.Value <= log.Start {
+				at = max(at, w.Clock(a.Stamp))
+			}
+			if at < first.By {
 				add(at, min(a.Offset.Or(first.Offset), first.Offset))
 				if levelUntil = at; a.Offset.Known {
 					levelUntil = max(at, w.Clock(a.Stamp))
@@ -120,11 +125,11 @@ func (w Window) WithArrivals(h History) Window {
 	})
 }
 
-func (w Window) eachProbed(h History, update func(*Track, []Arrival)) Window {
+func (w Window) eachProbed(h History, update func(*Track, Bounds, []Arrival)) Window {
 	w.Tracks = slices.Clone(w.Tracks)
 	for i := range w.Tracks {
 		if arrivals := h.Arrivals[w.Latest.Partitions[i].TopicPartition]; len(arrivals) > 0 && len(w.Tracks[i].Ends) > 0 {
-			update(&w.Tracks[i], arrivals)
+			update(&w.Tracks[i], w.Latest.Partitions[i].Log.Value, arrivals)
 		}
 	}
 	return w
