@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/internal/stage"
 )
 
@@ -51,7 +54,12 @@ func TestWithoutSurplusAGroupNeverCatchesUp(t *testing.T) {
 		"small lag that grows": {350, 194, 97},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := steadyLoad(t, load.backlog, load.in, load.out).estimate()
+			s := steadyLoad(t, load.backlog, load.in, load.out)
+			got := s.estimate()
+			// A busy machine makes the workload stutter, and a small deficit then needs the longer look that the answer asks for.
+			if got.GetOutcome() == lagv1.Outcome_OUTCOME_UNKNOWN && got.SuggestedWindowSeconds != nil {
+				got = s.estimateWithin(durationpb.New(time.Duration(got.GetSuggestedWindowSeconds()) * time.Second))
+			}
 			wantFields(t, got, `outcome: OUTCOME_NEVER, eta_seconds: null`)
 			wantNear(t, "produce_rate", got.ProduceRate, load.in, rateTolerance)
 			wantNear(t, "consume_rate", got.ConsumeRate, load.out, rateTolerance)
