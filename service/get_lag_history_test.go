@@ -11,6 +11,7 @@ import (
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 func (r *run) history(since time.Duration) *lagv1.GetLagHistoryResponse {
@@ -97,11 +98,19 @@ func TestAShortStayIsNotADepartureAtTheTimeOfItsJoin(t *testing.T) {
 	once(t, func(r *run) {
 		r.commitLog = true
 		r.topic(10)
-		r.runEvery(24*hour, 20*second)
+		began := time.Now()
+		r.runEvery(7*minute, 20*second)
 		r.pass(10 * minute)
-		events := r.history(hour).Events
-		if len(events) == 0 || events[0].Summary != "Members joined, and the last left 20s later." {
-			r.Error(events)
+		events := lag.Filter(r.history(hour).Events, func(e *lagv1.HistoryEvent) bool { return e.Kind == lagv1.EventKind_EVENT_KIND_MEMBERS_CHANGED })
+		if len(events) != 2 {
+			r.Fatal(events)
+		}
+		// Whether it had members before the first is unknown, so that need not have been a join.
+		if first := events[0]; first.Summary != "The last member left." || first.Time.AsTime().Sub(began).Round(second) != 20*second {
+			r.Error(first)
+		}
+		if events[1].Summary != "Members joined, and the last left 20s later." {
+			r.Error(events[1])
 		}
 	})
 }

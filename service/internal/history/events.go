@@ -51,7 +51,7 @@ func (t *Timeline) memberEvents() (events []Event) {
 		switch was := before(first.from); {
 		case len(e) > 2*max(was.Value, last.count, 1):
 			summary = fmt.Sprintf("Members came and went %d times in %s, which left %d.", len(e), lag.Span(last.from.Sub(first.from).Seconds()), last.count)
-		case last.count == 0 && len(e) > 1 && was.Value == 0:
+		case last.count == 0 && len(e) > 1 && was == lag.Some(0):
 			summary = fmt.Sprintf("Members joined, and the last left %s later.", lag.Span(last.from.Sub(first.from).Seconds()))
 		case last.count == 0:
 			at, summary = last.from, "The last member left."
