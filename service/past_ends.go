@@ -159,10 +159,11 @@ func (r *endsReader) ask(ctx context.Context, s *lag.Snapshot, times []time.Time
 		}
 		r.past.locked(func() {
 			for _, p := range s.Existing() {
-				bounds := p.Log.Value
-				if now := later.Find(p.TopicPartition); now != nil {
-					bounds.Start = max(bounds.Start, now.Log.Value.Start)
+				bounds, now := p.Log.Value, later.Find(p.TopicPartition)
+				if now == nil || !now.Log.Known {
+					continue
 				}
+				bounds.Start = max(bounds.Start, now.Log.Value.Start)
 				for _, a := range h.Arrivals[p.TopicPartition] {
 					r.logs[idOf(p)].Add(a, bounds)
 				}

@@ -3,6 +3,7 @@ package service_test
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -149,6 +150,42 @@ func TestRecordsDeletedDuringALookUpAreNotALull(t *testing.T) {
 			}
 		})
 	}
+}
+
+// blindAfterLookUps purges as well, and then cannot read the logs' bounds for one snapshot.
+type blindAfterLookUps struct {
+	purging
+	blind *atomic.Bool
+}
+
+func (k blindAfterLookUps) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	k.blind.Store(true)
+	return k.purging.History(ctx, s, query)
+}
+
+func (k blindAfterLookUps) Snapshot(ctx context.Context, query lag.Query) (*lag.Snapshot, error) {
+	s, err := k.purging.Snapshot(ctx, query)
+	if err == nil && k.blind.Swap(false) {
+		for i := range s.Partitions {
+			s.Partitions[i].Log = lag.Maybe[lag.Bounds]{}
+		}
+	}
+	return s, err
+}
+
+func TestALullIsNotBelievedWhileTheLogsStartIsUnknown(t *testing.T) {
+	simulate(t, 1, service.Config{}, func(r *run) {
+		r.through(blindAfterLookUps{purging{r.world, 5}, new(atomic.Bool)})
+		r.topic(20, 20)
+		r.deal(2, 100)
+		r.pass(hour)
+		r.purge(40)
+		for _, point := range r.history(30 * minute).Points {
+			if point.ProduceRate != nil && *point.ProduceRate < 30 {
+				r.Fatal(point)
+			}
+		}
+	})
 }
 
 func TestALullAfterNewTrafficDoesNotShrinkAGroup(t *testing.T) {
