@@ -7,9 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
-	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/internal/stage"
 )
 
@@ -42,8 +39,9 @@ func TestCatchUpTimeIsTheBacklogOverTheSurplus(t *testing.T) {
 	}
 }
 
+// Only its own cases run beside each other: another test's bulk write would make the shared broker stutter,
+// and a deficit then takes longer to show.
 func TestWithoutSurplusAGroupNeverCatchesUp(t *testing.T) {
-	t.Parallel()
 	for name, load := range map[string]struct {
 		backlog int
 		in, out float64
@@ -54,12 +52,7 @@ func TestWithoutSurplusAGroupNeverCatchesUp(t *testing.T) {
 		"small lag that grows": {350, 194, 97},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := steadyLoad(t, load.backlog, load.in, load.out)
-			got := s.estimate()
-			// A busy machine makes the workload stutter, and a small deficit then needs the longer look that the answer asks for.
-			if got.GetOutcome() == lagv1.Outcome_OUTCOME_UNKNOWN && got.SuggestedWindowSeconds != nil {
-				got = s.estimateWithin(durationpb.New(time.Duration(got.GetSuggestedWindowSeconds()) * time.Second))
-			}
+			got := steadyLoad(t, load.backlog, load.in, load.out).estimate()
 			wantFields(t, got, `outcome: OUTCOME_NEVER, eta_seconds: null`)
 			wantNear(t, "produce_rate", got.ProduceRate, load.in, rateTolerance)
 			wantNear(t, "consume_rate", got.ConsumeRate, load.out, rateTolerance)
@@ -88,7 +81,12 @@ func hotPartition(t *testing.T) *scenario {
 	return s
 }
 
+// A stutter would hide this deficit too. As a subtest, its scenario is parallel to nothing else.
 func TestSpareCapacityElsewhereDoesNotDrainAHotPartition(t *testing.T) {
+	t.Run("alone", expectAHotPartitionNeverToDrain)
+}
+
+func expectAHotPartitionNeverToDrain(t *testing.T) {
 	s := hotPartition(t)
 	before := s.backlog()
 	got := s.estimate()

@@ -3,4 +3,4 @@
 package e2e
 
 // The detector makes everything several times dearer, so fewer scenarios keep their pace at once.
-func init() { buildFlags, parallel = append(buildFlags, "-race"), "12" }
+func init() { buildFlags, parallel = append(buildFlags, "-race"), "8" }

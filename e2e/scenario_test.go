@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/internal/stage"
@@ -189,12 +188,7 @@ func (s *scenario) lagFor(request *lagv1.GetGroupLagRequest) *lagv1.GroupLag {
 // estimate and explain log the answer, which is shown if the test fails.
 func (s *scenario) estimate() *lagv1.EstimateCatchUpResponse {
 	s.t.Helper()
-	return s.estimateWithin(nil)
-}
-
-func (s *scenario) estimateWithin(window *durationpb.Duration) *lagv1.EstimateCatchUpResponse {
-	s.t.Helper()
-	answer, err := s.api.EstimateCatchUp(s.ctx(), &lagv1.EstimateCatchUpRequest{Group: s.group, Window: window})
+	answer, err := s.api.EstimateCatchUp(s.ctx(), &lagv1.EstimateCatchUpRequest{Group: s.group})
 	must(s.t, err)
 	s.t.Log(brief(answer))
 	return answer
