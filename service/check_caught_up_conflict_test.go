@@ -238,3 +238,43 @@ func TestAWatchSeesASecondWriterWhoseCommitsAreSoonOverwritten(t *testing.T) {
 		})
 	}
 }
+
+func TestAColdGateWithoutTheCommitLogWatchesForASecondWriter(t *testing.T) {
+	for phase := time.Duration(0); phase < 5*second; phase += 700 * time.Millisecond {
+		once(t, func(r *run) {
+			r.topic(100)
+			r.backlog(50_000, 10*minute)
+			r.commitEvery(second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 10) })
+			r.pass(400 * time.Millisecond)
+			r.commitEvery(5*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 40_000) })
+			r.pass(minute + phase)
+			r.expectVerdict(waiting(30*second), undecided, "jumping back")
+		})
+	}
+}
+
+func TestOnlyAGroupWithoutMembersOrCommitLogIsWatchedBeforeAYes(t *testing.T) {
+	for name, c := range map[string]struct {
+		members, commitLog bool
+		request            *lagv1.CheckCaughtUpRequest
+		least, most        float64
+	}{
+		"neither":           {request: waiting(minute), least: 11, most: 13},
+		"a short wait":      {request: waiting(4 * second), least: 4, most: 4.5},
+		"members":           {members: true, request: waiting(minute), most: 2.5},
+		"the commit log":    {commitLog: true, request: waiting(minute), most: 2.5},
+		"a limit on counts": {request: underEveryRule(minute)[1], most: 2.5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			once(t, func(r *run) {
+				r.commitLog = c.commitLog
+				r.topic(100)
+				r.join(5000, second, 0).hidden = !c.members
+				r.pass(minute + second/2)
+				if waited := r.expectVerdict(c.request, yes).WaitedSeconds; waited < c.least || waited > c.most {
+					r.Errorf("waited %v s, want %v to %v", waited, c.least, c.most)
+				}
+			})
+		})
+	}
+}

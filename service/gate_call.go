@@ -28,7 +28,9 @@ type gateCall struct {
 	contested []*lag.Partition
 	// blindSince is when the budget began to keep the commit log from this call.
 	blindSince time.Time
-	err        error
+	// tooSoon holds a yes back while the call has time to watch for a second writer.
+	tooSoon bool
+	err     error
 }
 
 func newGateCall(t target, terms lag.Terms) *gateCall {
@@ -68,7 +70,7 @@ func (c *gateCall) passes() bool {
 }
 
 func (c *gateCall) settled() bool {
-	return c.passes() && c.glanced && time.Since(c.blindSince) >= blindWait
+	return c.passes() && c.glanced && !c.tooSoon && time.Since(c.blindSince) >= blindWait
 }
 
 func (c *gateCall) allowForConflicts(ctx context.Context) {
@@ -80,7 +82,8 @@ func (c *gateCall) allowForConflicts(ctx context.Context) {
 func (c *gateCall) wantsGlance() bool { return c.err == nil && c.snapshot != nil && !c.glanced }
 
 func (c *gateCall) allowFor(seen glance) {
-	c.glanced = true
+	// Under a limit a yes may last only a moment, and one for a fixed offset is wanted at once.
+	c.glanced, c.tooSoon = true, seen.tooSoon && c.terms.DefaultRule()
 	if c.contested = lag.Filter(c.snapshot.Existing(), func(p *lag.Partition) bool { return seen.contested[p.TopicPartition] && c.gate.Judges(p) }); len(c.contested) > 0 {
 		c.ruling = c.gate.Judge(c.snapshot, c.contested...)
 	}

@@ -128,6 +128,8 @@ func widen(need lag.Need, s *lag.Snapshot, all []wanted) lag.Need {
 type glance struct {
 	contested map[lag.TopicPartition]bool
 	warnings  []lag.Warning
+	// tooSoon means that only more watching can show a second writer.
+	tooSoon bool
 }
 
 // conflicts finds the partitions whose commits keep jumping back. Any glance that began after the
@@ -140,7 +142,7 @@ func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
 		return g.conflictsOfAll(ctx, []*lag.Snapshot{s})[0]
 	})
 	if err != nil {
-		return glance{contested: g.kafka.conflicts(s)}
+		return glance{contested: g.kafka.conflicts(s), tooSoon: g.kafka.tooSoonToTell(s, s.Existing())}
 	}
 	return found
 }
@@ -161,13 +163,17 @@ func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) 
 			history = first.Beside[s]
 		}
 		log, seen, contested := history.Log, g.kafka.conflicts(s), map[lag.TopicPartition]bool{}
+		var unlogged []*lag.Partition
 		for _, p := range s.Existing() {
 			commits := log.Value.Commits[p.TopicPartition]
 			whole := log.Value.Complete && !log.Value.Cut && len(commits) > 0
 			if lag.Conflicting(lag.Rewinds(commits), s.At) || !whole && seen[p.TopicPartition] {
 				contested[p.TopicPartition] = true
 			}
+			if len(commits) == 0 {
+				unlogged = append(unlogged, p)
+			}
 		}
-		return glance{contested, history.Warnings}
+		return glance{contested, history.Warnings, g.kafka.tooSoonToTell(s, unlogged)}
 	})
 }

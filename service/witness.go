@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -49,4 +50,13 @@ func (w *witness) conflicts(s *lag.Snapshot) map[lag.TopicPartition]bool {
 		return seen.Conflicts()
 	}
 	return nil
+}
+
+// tooSoonToTell holds only for a group without members: a coordinator refuses other writers' commits to one that has any.
+func (w *witness) tooSoonToTell(s *lag.Snapshot, partitions []*lag.Partition) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seen, found := w.groups.get(s.Group)
+	return found && s.MembersKnown && len(s.Members) == 0 &&
+		slices.ContainsFunc(partitions, func(p *lag.Partition) bool { return seen.TooSoonToTell(p.TopicPartition) })
 }

@@ -27,6 +27,9 @@ type Terms struct {
 
 func (t Terms) limited() bool { return t.MaxPending.Known || t.MaxTimeLag.Known }
 
+// DefaultRule reports whether nothing replaces it.
+func (t Terms) DefaultRule() bool { return !t.limited() && !t.FixedEnd && len(t.Records) == 0 }
+
 // forgivesExpiry reports whether the slack covers an expired offset that may be only a marker.
 func (t Terms) forgivesExpiry(p *Partition) bool {
 	return !t.AllowExpired && t.Slack > 0 && p.OnlyMarkerMayHaveExpired()

@@ -12,6 +12,8 @@ const (
 	keptRewinds = 8
 	// Of a longer pause between two looks, only this much counts as watching: a commit may be overwritten unseen in the rest.
 	watchedPause = 500 * time.Millisecond
+	// conflictShowsIn holds two commits of a second writer with a client's default interval.
+	conflictShowsIn = 11 * time.Second
 )
 
 // Sightings remembers where one group's commits moved back, from any snapshots of it.
@@ -25,6 +27,9 @@ type sighting struct {
 	// rewinds are the latest few, and calm is how long the partition has been watched since.
 	rewinds []Rewind
 	calm    time.Duration
+	// firstEnd is where the log ended at the first look, and live is set once both it and the commit have moved.
+	firstEnd Maybe[int64]
+	live     bool
 }
 
 // Len counts the partitions that are remembered.
@@ -39,8 +44,9 @@ func (g *Sightings) See(s *Snapshot) {
 		p := &s.Partitions[i]
 		switch seen := g.partitions[p.TopicPartition]; {
 		case seen == nil || s.At.Sub(seen.at) > ConflictSpan:
-			g.partitions[p.TopicPartition] = &sighting{commit: p.Committed, at: s.CommitsAt}
+			g.partitions[p.TopicPartition] = &sighting{commit: p.Committed, at: s.CommitsAt, firstEnd: Maybe[int64]{Value: p.Log.Value.End, Known: p.Log.Known}}
 		case !s.At.Before(seen.at): // of two reads that overlap, either may hold the older commit
+			seen.live = seen.live || p.Committed != seen.commit && seen.firstEnd.Known && p.Log.Value.End > seen.firstEnd.Value
 			seen.see(p.Committed, s)
 		}
 	}
@@ -66,4 +72,10 @@ func (g *Sightings) Conflicts() map[TopicPartition]bool {
 		}
 	}
 	return conflicts
+}
+
+// TooSoonToTell reports whether a partition that is in use has been watched too briefly to rule out a second writer.
+func (g *Sightings) TooSoonToTell(tp TopicPartition) bool {
+	seen := g.partitions[tp]
+	return seen != nil && (seen.live || len(seen.rewinds) > 0) && seen.calm < conflictShowsIn
 }

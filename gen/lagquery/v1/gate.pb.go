@@ -107,9 +107,10 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //     but two resets to the same place within a minute can.
 //
 // Those jumps are read from __consumer_offsets. If that log is hidden, slow, too busy or does not
-// hold the group, the gate has only the commits that this replica saw, for any call. If the budget
-// for reading it is spent, the gate holds a yes back for up to 5 s, and then warns
-// RECORDS_NOT_READ.
+// hold the group, the gate has only the commits that this replica saw, for any call. The default
+// rule then holds a yes back, as far as wait allows, until a busy group without members has been
+// watched for 11 s. If the budget for reading that log is spent, the gate holds a yes back for up
+// to 5 s, and then warns RECORDS_NOT_READ.
 //
 // Without topics, a topic stays in the call once it has been seen. But the gate can pass without:
 //
