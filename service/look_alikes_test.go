@@ -89,3 +89,34 @@ func TestAQuietSiblingsCommitDoesNotClearAMemberlessJobsStall(t *testing.T) {
 		})
 	}
 }
+
+func TestAStuckPartitionIsNeverCalledSlow(t *testing.T) {
+	for stuckFor := 20 * second; stuckFor < 70*second; stuckFor += 7 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(each(4, 100)...)
+			r.poller(2000, 21*second, 0, 1, 2, 3)
+			r.pass(10*minute, func() { r.hang(2) })
+			r.pass(stuckFor)
+			if answer := r.explain(); answer.Health == fallingBehind {
+				r.Errorf("after %v: %s", stuckFor, answer.Summary)
+			}
+		})
+	}
+}
+
+func TestAHangOfEveryMemberIsNotBlamedOnTheFirstToStop(t *testing.T) {
+	for hungFor := 25 * second; hungFor < 60*second; hungFor += 3 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(20, 20, 20)
+			r.joinEach(1000, second)
+			r.pass(5*minute, func() { r.hang(0) })
+			r.pass(8*second, func() { r.hang(1, 2) })
+			r.pass(hungFor - 8*second)
+			if answer := r.explain(); answer.Health == isStalled && answer.Findings[0].Cause != lagv1.Cause_CAUSE_COMMITS_STOPPED {
+				r.Errorf("after %v: %s", hungFor, answer.Summary)
+			}
+		})
+	}
+}

@@ -2,13 +2,16 @@ package service_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
-// These are groups short of capacity, whose last few seconds are unlike the rest.
+// These are groups whose last few seconds are unlike the rest.
 
 func TestAHiccupDoesNotHideADeficit(t *testing.T) {
 	for name, hiccup := range map[string]func(r *run, c *consumer, lasts time.Duration){
@@ -48,4 +51,66 @@ func TestALullBetweenBurstsIsNoRecovery(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestABriefSilenceOfTheProducerIsNoCatchUp(t *testing.T) {
+	for at := 9 * second; at < 12*second; at += second / 2 {
+		atEveryPhase(t, func(r *run) {
+			r.topic(900)
+			r.bulkLoad(20_000)
+			r.join(500, 2*second, 0)
+			r.pass(2*second, func() {
+				r.after(at, func() { r.logs[0].rate = 0 })
+				r.after(at+2*second, func() { r.logs[0].rate = 900 })
+			})
+			if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.Outcome != never && answer.Outcome != unknown {
+				r.Errorf("silent from %v: %s", at, answer.Summary)
+			}
+		})
+	}
+}
+
+// stick gives all of the traffic to one log at a time, as Java's producer does with records that have no key.
+func (r *run) stick(rate float64, stay time.Duration) {
+	r.repeat(stay, func() {
+		for _, l := range r.logs {
+			l.rate = 0
+		}
+		r.logs[r.random.IntN(len(r.logs))].rate = rate
+	})
+}
+
+func TestAStickyPartitionerMakesNoHotPartition(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(each(12, 0)...)
+		r.stick(120, 2*second)
+		r.joinEach(6, second)
+		r.pass(10 * minute)
+		for range 6 {
+			answer := r.explain()
+			if slices.Contains(causes(answer), lagv1.Cause_CAUSE_HOT_PARTITION) {
+				r.Error(answer.Summary)
+			}
+			r.pass(20 * second)
+		}
+		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
+	})
+}
+
+func TestAStickyPartitionerMakesNoDeficitOfADelay(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(each(6, 0)...)
+		r.stick(60, 2*second)
+		for i, l := range r.logs {
+			l.delay = 5 * minute
+			r.poller(500, second, i)
+		}
+		r.pass(30 * minute)
+		for range 20 {
+			r.forbidAlarm(r.explainWith(&lagv1.ExplainStallRequest{StallAfter: durationpb.New(10 * minute)}))
+			r.pass(47 * second)
+		}
+	})
 }

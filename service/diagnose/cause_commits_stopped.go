@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -20,7 +21,7 @@ var commitsStopped = rule{
 	explainedBy: deeperThanAStall,
 	check: func(g group) outcome {
 		stalled := g.where(func(p *partition) bool { return isStalled(p) && !g.pinned(p) })
-		if !g.allFrozen(stalled, g.open) || len(owners(stalled)) == 1 && len(owners(g.open)) > 1 {
+		if !g.allFrozen(stalled, g.open) || len(owners(lag.Filter(g.open, stoppedWith(stalled)))) == 1 && len(owners(g.open)) > 1 {
 			return g.noStall()
 		}
 		return stallFinding(stalled, finding{
@@ -34,9 +35,19 @@ var commitsStopped = rule{
 	},
 }
 
+// stoppedWith tests for some stalled partitions, and for those that have waited nearly as long and may soon be called so.
+func stoppedWith(stalled []*partition) func(*partition) bool {
+	half := slices.Min(lag.Map(stalled, func(p *partition) time.Duration { return p.Waited })) / 2
+	return func(p *partition) bool { return isStalled(p) || p.Waited > half && !p.CommittedWithin(half) }
+}
+
 // allFrozen reports whether the stall is general among some partitions.
 func (g group) allFrozen(stalled, among []*partition) bool {
-	idle := lag.Filter(among, func(p *partition) bool { return p.Idle() })
+	if len(stalled) == 0 {
+		return false
+	}
+	stopped := stoppedWith(stalled)
+	idle := lag.Filter(among, func(p *partition) bool { return p.Idle() || stopped(p) })
 	// A topic that is wholly quiet, as one for retries, says nothing either way.
 	inUse := 0
 	for _, partitions := range lag.GroupBy(among, func(p *partition) string { return p.Topic }) {
@@ -45,5 +56,5 @@ func (g group) allFrozen(stalled, among []*partition) bool {
 		}
 	}
 	// One owner's quiet partitions may have had nothing to read, so two that wait are enough there.
-	return len(stalled) > 0 && (2*len(idle) > inUse || len(idle) > 1 && len(owners(among)) == 1) && !g.movedSince(stalled, among)
+	return (2*len(idle) > inUse || len(idle) > 1 && len(owners(among)) == 1) && !g.movedSince(stalled, among)
 }

@@ -28,7 +28,7 @@ var hotPartition = rule{
 			return g.noDeficit()
 		}
 		p := slices.MaxFunc(hot, func(a, b *partition) int { return cmp.Compare(a.Produce.Value, b.Produce.Value) })
-		peers := g.typicalTraffic()[p.Topic]
+		peers := g.typical(produced)[p.Topic]
 		f := finding{
 			confirmed: true,
 			summary:   fmt.Sprintf("Traffic is skewed onto %s: %s, while its peers receive %s", lag.List(hot), ratesInWords(hot), lag.PerSecond(peers)),
@@ -65,10 +65,11 @@ func shortWithoutItsBusiest(m *forecast.Member) bool {
 
 // hot leaves out a topic on which many partitions are busy and the rest merely idle, and a share group, where any number can read one.
 func (g group) hot() []*partition {
-	typical := g.typicalTraffic()
+	traffic, backlog := g.typical(produced), g.typical(backlogOf)
 	busy := func(p *partition) bool {
-		peers, compared := typical[p.Topic]
-		return compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers && p.LeastProduce() > peers
+		peers, compared := traffic[p.Topic]
+		// A sticky partitioner gives each partition all the traffic in turn, and leaves their backlogs alike.
+		return compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers && p.LeastProduce() > peers && backlogOf(p).Value >= hotFactor*backlog[p.Topic]
 	}
 	size, busyCount, coping := map[string]int{}, map[string]int{}, map[string]int{}
 	for _, p := range g.Partitions {
@@ -84,16 +85,26 @@ func (g group) hot() []*partition {
 	})
 }
 
-// typicalTraffic is the lower median arrival rate of each topic that has partitions to compare.
-func (g group) typicalTraffic() map[string]float64 {
-	rates := map[string][]float64{}
+func produced(p *partition) lag.Maybe[float64] { return p.Produce }
+
+// backlogOf leaves out one that is going away.
+func backlogOf(p *partition) lag.Maybe[float64] {
+	if p.Standing <= forecast.Draining {
+		return lag.Some(0.0)
+	}
+	return lag.Some(float64(p.Pending().Value))
+}
+
+// typical is the lower median of a figure on each topic that has partitions to compare.
+func (g group) typical(figure func(*partition) lag.Maybe[float64]) map[string]float64 {
+	figures := map[string][]float64{}
 	for _, p := range g.Partitions {
-		if p.Produce.Known {
-			rates[p.Topic] = append(rates[p.Topic], p.Produce.Value)
+		if own := figure(p); own.Known {
+			figures[p.Topic] = append(figures[p.Topic], own.Value)
 		}
 	}
 	typical := map[string]float64{}
-	for topic, all := range rates {
+	for topic, all := range figures {
 		if slices.Sort(all); len(all) > 1 {
 			typical[topic] = all[(len(all)-1)/2]
 		}

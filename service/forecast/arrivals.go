@@ -13,6 +13,8 @@ type arrivals struct {
 	rate lag.Maybe[rate]
 	// pause is the producers' usual longest silence.
 	pause time.Duration
+	// sticky means that the rate is an equal share of its topic's.
+	sticky bool
 }
 
 // arrivalsOf measures logs together: a sticky partitioner makes each one's growth uneven while
@@ -46,7 +48,8 @@ func arrivalsOf(ends []lag.Series, now lag.Time) arrivals {
 	// One long silence is no habit.
 	slices.Sort(pauses)
 	in := arrivals{pause: max(pauses[len(pauses)-2], betweenBatches)}
-	if silence := now.Sub(silentSince); late(silence, in.pause) {
+	silence := now.Sub(silentSince)
+	if late(silence, in.pause) && (silence >= briefLook || len(points) <= fewestSteps) {
 		in.rate = lag.Some(rate{doubt: 1 / silence.Seconds(), from: silentSince, to: now})
 		return in
 	}
@@ -64,8 +67,11 @@ func arrivalsOf(ends []lag.Series, now lag.Time) arrivals {
 	if len(points) > 2 && points[1].count == points[0].count && in.pause > batching && late(points[1].at.Sub(points[0].at), in.pause) {
 		points = points[1:] // the bursts had yet to begin
 	}
-	if r := presentRate(points); r.Value.perSecond > 0 {
+	if r := rateOver(points, max(briefLook, min(in.pause, slowestClock))); r.Value.perSecond > 0 {
 		in.rate = lag.Some(unlessALull(r.Value, measure(lag.Later(points, min(r.Value.from-1, now.Add(-rhythmHistory)))), recent))
+	}
+	if late(silence, in.pause) { // the producers may have stopped, or only stutter
+		in.rate.Value.doubt = max(in.rate.Value.doubt, in.rate.Value.perSecond)
 	}
 	return in
 }
@@ -125,8 +131,8 @@ type timeline struct {
 	stamped lag.Maybe[lag.Time]
 }
 
-func timelineOf(p *lag.Partition, track *lag.Track, w lag.Window) timeline {
-	t := timeline{Partition: p, track: track, now: w.Now(), in: arrivalsOf([]lag.Series{track.Ends}, w.Now())}
+func timelineOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) timeline {
+	t := timeline{Partition: p, track: track, now: w.Now(), in: in}
 	if age := p.TimeLag(w.Latest.At); age.Known && p.Pending().Value > 0 && (!track.Backdated || track.LateBy.Known) {
 		t.stamped = lag.Some(t.now.Add(track.LateBy.Value - lag.Seconds(age.Value)))
 	}
@@ -134,7 +140,7 @@ func timelineOf(p *lag.Partition, track *lag.Track, w lag.Window) timeline {
 }
 
 // arrival bounds when the record at an offset could first be read. Before the first look-up, the
-// present traffic is carried back, and the earliest is unknown.
+// present traffic is carried back, or in a silence the mean, and the earliest is unknown.
 func (t timeline) arrival(offset int64) (earliest, likely lag.Time) {
 	ends := t.track.Ends
 	step, likely, found := ends.Passing(offset)
@@ -142,7 +148,8 @@ func (t timeline) arrival(offset int64) (earliest, likely lag.Time) {
 	case offset >= t.Log.Value.End:
 		return t.now, t.now
 	case !found:
-		likely = ends[0].By.Add(-lag.Seconds(timeToDrain(float64(ends[0].Offset-offset), t.in.rate.Value.perSecond).Value))
+		mean := float64(t.Log.Value.End-ends[0].Offset) / max(batching, t.now.Sub(ends[0].By)).Seconds()
+		likely = ends[0].By.Add(-lag.Seconds(timeToDrain(float64(ends[0].Offset-offset), cmp.Or(t.in.rate.Value.perSecond, mean)).Value))
 	}
 	earliest = step.After
 	// What was seen beats the timestamp, which producers can backdate.
@@ -162,6 +169,13 @@ func (t timeline) arrival(offset int64) (earliest, likely lag.Time) {
 func (t timeline) dated(offset int64) bool {
 	_, _, seen := t.track.Ends.Passing(offset)
 	return seen || t.stamped.Known
+}
+
+// passesAReading reports whether a commit moved past an offset at which the end of the log was read.
+func (t timeline) passesAReading(c lag.Commit) bool {
+	from, _, _ := t.track.Ends.Passing(c.From)
+	to, _, _ := t.track.Ends.Passing(c.Offset)
+	return from != to
 }
 
 // distance is how far behind the readable end of the log a commit landed, apart from some offsets.

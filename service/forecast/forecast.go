@@ -2,7 +2,7 @@
 //
 // The judgement goes in stages, each in a file of its own, and each reads only those before it:
 //
-//	arrivals  how fast each log grows, and when each offset arrived
+//	arrivals  how fast each log grows, and when each offset arrived; with sticky, where logs take the traffic in turn
 //	rhythm    how each partition commits; with runs and turns, how its members come, go and share their time
 //	standing  whether it is at the end, frozen, unknown, or has a backlog
 //	pools     which backlogs share one capacity
@@ -16,7 +16,6 @@ import (
 	"slices"
 	"time"
 
-	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -63,12 +62,7 @@ type Member struct {
 
 // Of judges a window, which must hold one snapshot or more.
 func Of(w lag.Window, options Options) *Forecast {
-	f := &Forecast{Window: w, Options: options}
-	for i := range w.Latest.Partitions {
-		if p := &w.Latest.Partitions[i]; p.Status() != lagv1.PartitionStatus_PARTITION_STATUS_DELETED {
-			f.Partitions = append(f.Partitions, partitionOf(p, &w.Tracks[i], w))
-		}
-	}
+	f := &Forecast{Window: w, Options: options, Partitions: partitionsOf(w)}
 	readable := lag.Filter(f.Partitions, isReadable)
 	s := settingOf(w, options, readable)
 	f.Job, f.Abandoned = s.job, s.abandoned
@@ -128,6 +122,11 @@ func (f *Forecast) settled(readable []*Partition) bool {
 	n := len(w.Rebalances)
 	endless := n > endlessRebalances*(len(w.Latest.Members)+1)
 	if f.WantsMoreHistory() || w.Watched() == 0 && w.Latest.Faulty() || n > 0 && !endless && (w.Now().Sub(w.Rebalances[n-1].To) <= calmTime || f.Observed() < LoopShowsIn) {
+		return false
+	}
+	// Only a group without members can have a second writer, whose turn may be yet to come.
+	if len(w.Latest.Members) == 0 && !f.Abandoned && w.Reach == lag.NoLog && w.Watched() < min(f.Options.Window, longLook) &&
+		slices.ContainsFunc(readable, func(p *Partition) bool { return p.Committing() && p.Conflict == nil }) {
 		return false
 	}
 	if f.StallConfirmed() && (f.Abandoned || f.Observed() >= longLook && !f.awaitsDates()) {

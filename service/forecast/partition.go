@@ -3,6 +3,7 @@ package forecast
 import (
 	"time"
 
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -33,11 +34,35 @@ type Partition struct {
 	trend    trend
 }
 
-func partitionOf(p *lag.Partition, track *lag.Track, w lag.Window) *Partition {
+// partitionsOf leaves out those that were deleted.
+func partitionsOf(w lag.Window) (partitions []*Partition) {
+	all, ends := w.Latest.Partitions, map[string][]lag.Series{}
+	for i := range all {
+		if all[i].Resume().Known {
+			ends[all[i].Topic] = append(ends[all[i].Topic], w.Tracks[i].Ends)
+		}
+	}
+	measured := map[string][]arrivals{}
+	for topic := range ends {
+		measured[topic] = arrivalsOnTopic(ends[topic], w.Now())
+	}
+	for i := range all {
+		p, in := &all[i], arrivals{}
+		if p.Resume().Known {
+			in, measured[p.Topic] = measured[p.Topic][0], measured[p.Topic][1:]
+		}
+		if p.Status() != lagv1.PartitionStatus_PARTITION_STATUS_DELETED {
+			partitions = append(partitions, partitionOf(p, &w.Tracks[i], in, w))
+		}
+	}
+	return partitions
+}
+
+func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) *Partition {
 	if !p.Resume().Known {
 		return &Partition{Partition: p, Standing: Unknown, position: position{standing: Unknown}, trend: trend{reason: p.Detail()}, past: timeline{Partition: p, track: track, now: w.Now()}}
 	}
-	t := timelineOf(p, track, w)
+	t := timelineOf(p, track, in, w)
 	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held()}
 	if recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool { return t.now.Wall().Sub(r.At) <= conflictMemory }); lag.Conflicting(recent, t.now.Wall()) {
 		judged.Conflict = recent

@@ -117,35 +117,53 @@ func poolOf(partitions []*Partition, s setting) pool {
 	measured.piling = pilesUp(partitions, max(since, now.Add(-rateHistory))) || pilesUp(partitions, max(since, now.Add(-longestWindow)))
 	guessed := slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Resume().Value < p.past.track.Ends[0].Offset })
 	if traffic := lag.Sum(partitions, func(p *Partition) lag.Maybe[float64] { return p.Produce }); traffic.Or(0) > 0 && !guessed {
-		measured.pace = presentRate(commitPoints(partitions, max(since, out.Value.from.Add(-lateSlack)), func(p *Partition, from, to int64) float64 {
+		measured.pace = presentRate(wellDated(partitions, commitPoints(partitions, since, func(p *Partition, from, to int64) float64 {
 			_, began := p.past.arrival(from)
 			_, ended := p.past.arrival(to)
 			return float64(ended.Sub(began).Milliseconds()) * p.Produce.Value / traffic.Value
-		}))
+		})))
 	}
 	return measured
 }
 
+// wellDated keeps the last point, and those at which a commit passed a reading of its log's end.
+// Between two readings the records' ages are a guess, and bursts make it a poor one.
+func wellDated(partitions []*Partition, points []point) []point {
+	last := len(points) - 1
+	kept := lag.Filter(points[:last], func(at point) bool {
+		return slices.ContainsFunc(partitions[:min(len(partitions), comparedPeers)], func(p *Partition) bool {
+			c := lag.Later(p.past.track.Commits, at.at.Add(-sameMoment))
+			return len(c) > 0 && c[0].Time() <= at.at && p.past.passesAReading(c[0])
+		})
+	})
+	if len(kept) == 0 || points[last].at.Sub(kept[0].at) < longLook {
+		return points
+	}
+	return append(kept, points[last])
+}
+
 // pilesUp reports whether commits have left more behind in each third of the time. That shows a deficit
-// that is within the doubt of the rates.
+// that is within the doubt of the rates. What is left must be older too: behind a delay, it follows the traffic.
 func pilesUp(partitions []*Partition, since lag.Time) bool {
 	for _, p := range partitions {
 		since = max(since, p.past.track.Since, p.past.track.Ends[0].By)
 	}
-	var first, second, last, traffic float64
+	var first, second, last, traffic, older float64
 	span := max(1, partitions[0].past.now.Sub(since))
 	for _, p := range partitions {
-		var left, count [3]float64
+		var left, age, count [3]float64
 		for _, c := range lag.Later(p.past.track.Commits, since) {
 			third := min(2, 3*c.Time().Sub(since)/span)
 			left[third], count[third] = left[third]+max(0, p.past.track.Ends.At(c.Time())-float64(c.Offset)), count[third]+1
+			age[third] += p.past.distance(c, 0).Seconds()
 		}
 		if traffic += p.Produce.Value; !slices.Contains(count[:], 0) {
 			first, second, last = first+left[0]/count[0], second+left[1]/count[1], last+left[2]/count[2]
+			older += (age[2]/count[2] - age[0]/count[0]) * p.Produce.Value
 		}
 	}
 	rise := last - first
-	return span >= slowestClock && rise > max(leastRise*first, leastChange*traffic*span.Seconds()) && min(second-first, last-second) > wander*rise
+	return span >= slowestClock && rise > max(leastRise*first, leastChange*traffic*span.Seconds()) && min(second-first, last-second) > wander*rise && 2*older > rise
 }
 
 // cameInABurst reports whether the records that wait on some partitions arrived much faster than any do now.
@@ -170,8 +188,10 @@ func lastOutage(points []point) lag.Time {
 func offsets(_ *Partition, from, to int64) float64 { return float64(to - from) }
 
 func arrivalsOn(partitions []*Partition) lag.Maybe[rate] {
-	if len(partitions) == 1 {
-		return partitions[0].past.in.rate
+	if first := partitions[0]; len(partitions) == 1 || !slices.ContainsFunc(partitions, func(p *Partition) bool { return !p.past.in.sticky || p.Topic != first.Topic }) {
+		in, n := first.past.in.rate, float64(len(partitions))
+		in.Value.perSecond, in.Value.doubt, in.Value.lapse = n*in.Value.perSecond, math.Sqrt(n)*in.Value.doubt, n*in.Value.lapse
+		return in
 	}
 	ends := lag.Map(partitions, func(p *Partition) lag.Series { return p.past.track.Ends })
 	return arrivalsOf(ends, partitions[0].past.now).rate

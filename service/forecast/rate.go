@@ -44,10 +44,12 @@ func (p point) Time() lag.Time { return p.at }
 // presentRate measures the longest stretch that goes up and down in a pattern, since that is an
 // average of a habit. Failing that it takes the most even one, which forgets a bulk load or an
 // earlier speed. Every stretch ends at the last point, and none is much shorter than a brief look.
-func presentRate(points []point) lag.Maybe[rate] {
+func presentRate(points []point) lag.Maybe[rate] { return rateOver(points, briefLook) }
+
+func rateOver(points []point, shortest time.Duration) lag.Maybe[rate] {
 	last := len(points) - 1
 	var candidates []rate
-	for first := 0; first < last && (first == 0 || last-first >= fewestSteps && candidates[len(candidates)-1].span() > briefLook); {
+	for first := 0; first < last && (first == 0 || last-first >= fewestSteps && candidates[len(candidates)-1].span() > shortest); {
 		r := measure(points[first:])
 		if swings(points[first:], r.perSecond) >= recurring {
 			return lag.Some(r)

@@ -192,6 +192,8 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		return position{standing: Unknown, reason: "a transaction of unknown age is open"}
 	case p.Expired().Or(0) > 0, p.unstarted():
 		return position{standing: Unknown, reason: p.Detail()}
+	case !t.dated(p.firstWaiting()) && last.Known && late(t.now.Sub(last.Value.By), r.longest.Or(slowestClock)) && p.waiting() > lateFactor*r.step+strayOffsets && !w.queued:
+		return position{standing: Unknown, reason: "records of unknown age wait, and the last commit is an old one"}
 	case onTime && waited >= s.options.StallAfter && late(waited, p.rhythm.interval.Or(waited)):
 		return position{standing: Unknown, reason: "records wait for longer than stall_after, which may be a habit or a hang"}
 	case onTime && p.ordinary(r) && (last.Known && r.drained(t, last.Value) && !missedOut || !last.Known && fresh):
@@ -211,6 +213,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	waited, proven := t.now.Sub(w.since), t.now.Sub(w.proven)
 	// Nothing is confirmed while more of the commit log could still show a habit.
 	stall := Stall{Lasted: max(0, proven), Confirmed: proven >= stallAfter && s.reach != lag.RecentLog}
+	_, filled := t.arrival(p.firstWaiting() + r.unit - 1)
 	var stalled bool
 	switch {
 	case s.options.Floor && waited < stallAfter:
@@ -224,7 +227,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 		_, opened := t.arrival(p.firstWaiting())
 		stalled = t.dated(p.firstWaiting()) && t.now.Sub(opened) >= stallAfter || proven >= stallAfter
 		stall = Stall{Lasted: t.now.Sub(opened), Confirmed: true}
-	case p.waiting() < r.unit:
+	case r.unit > 0 && (p.waiting() < r.unit || t.now.Sub(filled) < min(plainStall, stallAfter)): // no commit is due before the count is full
 	case proven < stallAfter && waited >= stallAfter && ageSaysLittle(p, w, owner, s):
 	case waited >= stallAfter:
 		if stalled = late(waited, r.habit); owner.mayBeRetries(p) {

@@ -47,13 +47,19 @@ func trendOf(p pool) trend {
 		return t
 	}
 	in, out, pace := p.in.Value, p.out.Value, p.pace.Value
+	// Its siblings' commits say nothing of a backlog that has not moved beside them: it may be stuck, and not slow.
+	if !slices.ContainsFunc(backlogged, func(p *Partition) bool {
+		return isQueued(p) || p.past.lastCommit().Value.Time() > out.from.Add(sameMoment)
+	}) {
+		return t
+	}
 	ahead, distance := lead(out, in), Farthest(backlogged)
 	// Its distance in time tells a deficit from noise in the rates, and a delay from a change in the traffic.
 	holding := rate{perSecond: float64(time.Second.Milliseconds())}
 	gaining, slip := lead(p.pace.Or(holding), holding), (math.Abs(pace.perSecond-holding.perSecond)+pace.doubt)/holding.perSecond
 	t.follows = p.pace.Known && slip <= wander && math.Abs(ahead) > sureSurplus && unevenFactor*slip < math.Abs(1-out.perSecond/in.perSecond) && in.perSecond > 0
 	sure := sureDeficit
-	lone := out.span() == out.longestStep && out.span() > nearEnd // one pause can make one long step
+	lone := late(out.longestStep, out.span()-out.longestStep) && out.span() > nearEnd // one pause can make one long step
 	if in.unevenness() > stepJitter && (near || in.span() < longLook) || p.passing || lone {
 		sure = plainDeficit
 	}
@@ -61,8 +67,10 @@ func trendOf(p pool) trend {
 	spurt := changed && in.span() < min(out.span()/2, nearEnd) && -gaining < plainDeficit || in.span() < longLook && gaining > sureDeficit
 	piling := p.piling && !p.passing && (ahead < 0 || in.span() < longLook && ahead < sureSurplus)
 	ageing := !spurt && pace.span() >= longLook && !lone && ahead < 0 && -gaining > sure
+	// Where the traffic has not changed since the records in hand arrived, its distance must bear out the rates.
+	belied := pace.span() >= longLook && in.span() > distance+out.span() && 2*pace.perSecond/holding.perSecond > 1+out.perSecond/in.perSecond
 	// A backlog that came in a burst ages as it is read, whatever the capacity.
-	losing := (!p.passing || !near) && (!spurt && -ahead > sure || (piling || ageing) && !cameInABurst(p.partitions))
+	losing := (!p.passing || !near) && (!spurt && !belied && -ahead > sure || (piling || ageing) && !cameInABurst(p.partitions))
 	t.plain = !p.passing && -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
 	switch {
 	case t.follows && !near:
@@ -80,7 +88,7 @@ func trendOf(p pool) trend {
 		t.reason = "the rates varied by more than they differed"
 	}
 	long := out.span() >= longLook && (in.span() >= longLook || in.perSecond == 0 && in.span() > batching)
-	t.clear, t.slipping = ahead > clearLead && min(in.span(), out.span()) >= nearEnd, ahead < 0
+	t.clear, t.slipping = ahead > clearLead && min(in.span(), out.span()) >= nearEnd && !changed, ahead < 0
 	marginal := t.standing == Growing && (lone || max(-ahead, -gaining) < plainDeficit)
 	t.settled = t.standing != Unknown && !marginal && in.lapse <= mostDoubt*in.perSecond && (long || t.clear) && backlogged[0].past.now.Sub(out.to) <= out.longestStep+lateSlack
 	return t
