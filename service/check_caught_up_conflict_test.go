@@ -278,3 +278,54 @@ func TestOnlyAGroupWithoutMembersOrCommitLogIsWatchedBeforeAYes(t *testing.T) {
 		})
 	}
 }
+
+// commitInStep starts a writer far behind, whose every commit one at the end of the log overwrites at once.
+func (r *run) commitInStep(every time.Duration) {
+	r.topic(100)
+	r.backlog(50_000, 10*minute)
+	r.repeat(every+30*time.Millisecond, func() {
+		r.logs[0].commit(r.logs[0].end/10, r.now)
+		r.logs[0].commit(r.logs[0].end, r.now)
+	})
+	r.commitEvery(5*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+}
+
+func TestAWaitingGateFindsNoGapBetweenTheCommitsOfASlowSecondWriter(t *testing.T) {
+	for _, every := range []time.Duration{30 * second, 45 * second, 59 * second} {
+		for phase := second; phase < every; phase += 13 * second {
+			once(t, func(r *run) {
+				r.commitLog = true
+				r.commitInStep(every)
+				r.pass(5*every + phase)
+				r.expectVerdict(waiting(2*minute), undecided, "jumping back")
+			})
+		}
+	}
+}
+
+func TestAWatchedGroupIsNotClearedOfAConflictThatOnlyTheCommitLogShows(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.commitInStep(10 * second)
+		for range 4 {
+			r.pass(100 * second)
+			r.expectFirst(cannotTell, lagv1.Cause_CAUSE_CONFLICTING_COMMITS)
+			r.expectOutcome(unknown)
+		}
+	})
+}
+
+func TestAGateRemembersASecondWriterThatSamplingSeldomSees(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.backlog(50_000, 10*minute)
+		r.repeat(second, func() { r.logs[0].commit(r.logs[0].end, r.now) })
+		r.pass(second / 2)
+		for range 4 {
+			r.pass(70*second, func() { r.logs[0].commit(r.logs[0].end/10, r.now) })
+			r.explain()
+		}
+		r.expectFirst(cannotTell, lagv1.Cause_CAUSE_CONFLICTING_COMMITS)
+		r.expectVerdict(waiting(30*second), undecided, "jumping back")
+	})
+}

@@ -84,7 +84,7 @@ func (c *gateCall) wantsGlance() bool { return c.err == nil && c.snapshot != nil
 func (c *gateCall) allowFor(seen glance) {
 	// Under a limit a yes may last only a moment, and one for a fixed offset is wanted at once.
 	c.glanced, c.tooSoon = true, seen.tooSoon && c.terms.DefaultRule()
-	if c.contested = lag.Filter(c.snapshot.Existing(), func(p *lag.Partition) bool { return seen.contested[p.TopicPartition] && c.gate.Judges(p) }); len(c.contested) > 0 {
+	if c.contested = lag.Filter(c.snapshot.Existing(), func(p *lag.Partition) bool { return seen.contested[p.TopicPartition] != nil && c.gate.Judges(p) }); len(c.contested) > 0 {
 		c.ruling = c.gate.Judge(c.snapshot, c.contested...)
 	}
 	if c.ruling.Warnings = append(c.ruling.Warnings, seen.warnings...); len(seen.warnings) == 0 {

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"maps"
 	"math/bits"
 	"slices"
 	"strings"
@@ -126,14 +127,14 @@ func widen(need lag.Need, s *lag.Snapshot, all []wanted) lag.Need {
 
 // glance is what the latest commits show. Its warnings say that the budget kept it from the commit log.
 type glance struct {
-	contested map[lag.TopicPartition]bool
+	contested map[lag.TopicPartition][]lag.Rewind
 	warnings  []lag.Warning
 	// tooSoon means that only more watching can show a second writer.
 	tooSoon bool
 }
 
 // conflicts finds the partitions whose commits keep jumping back. Any glance that began after the
-// snapshot will do. The commit log shows every commit, so what the process saw counts only where the log falls short.
+// snapshot will do.
 func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
 	ctx, cancel := halfOfTheTimeLeft(ctx)
 	defer cancel()
@@ -162,13 +163,14 @@ func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) 
 		if s != all[0] {
 			history = first.Beside[s]
 		}
-		log, seen, contested := history.Log, g.kafka.conflicts(s), map[lag.TopicPartition]bool{}
+		g.kafka.lookFurther(ctx, s)
+		contested := map[lag.TopicPartition][]lag.Rewind{}
+		maps.Copy(contested, g.kafka.conflicts(s))
 		var unlogged []*lag.Partition
 		for _, p := range s.Existing() {
-			commits := log.Value.Commits[p.TopicPartition]
-			whole := log.Value.Complete && !log.Value.Cut && len(commits) > 0
-			if lag.Conflicting(lag.Rewinds(commits), s.At) || !whole && seen[p.TopicPartition] {
-				contested[p.TopicPartition] = true
+			commits := history.Log.Value.Commits[p.TopicPartition]
+			if rewinds := lag.Rewinds(commits); lag.Conflicting(rewinds, s.At) { // the witness may have had no room
+				contested[p.TopicPartition] = rewinds
 			}
 			if len(commits) == 0 {
 				unlogged = append(unlogged, p)

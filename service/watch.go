@@ -97,11 +97,14 @@ type view struct {
 func (v *view) forecast(ctx context.Context, window lag.Window, final bool) *forecast.Forecast {
 	if final && (v.inspected == nil || !v.inspected.At.Equal(window.Latest.At)) {
 		v.inspected = v.kafka.Inspect(ctx, window.Latest, lag.Need{Age: true, Polling: true})
+		if window.Latest.Memberless() && window.Reach != lag.NoLog && window.Watched() > time.Second {
+			v.gates.conflicts(ctx, window.Latest) // what the commit log has gained since it was read
+		}
 	}
 	if v.inspected.At.Equal(window.Latest.At) {
 		window.Latest = v.inspected
 	} else {
 		window.Latest = window.Latest.WithRecordsFrom(v.inspected)
 	}
-	return forecast.Of(window, v.options)
+	return forecast.Of(window.WithConflicts(v.gates.kafka.conflicts(window.Latest)), v.options)
 }

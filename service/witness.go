@@ -11,8 +11,7 @@ import (
 // These bound a witness's memory to a few megabytes, or some 20 if every partition were rewinding.
 const witnessedGroups, witnessedPartitions = 5000, 40_000
 
-// witness is a Kafka that remembers where commits moved back, whichever call took the snapshots.
-// Gates rely on it where the commit log cannot be read.
+// witness is a Kafka that remembers where commits moved back, whichever call took the snapshots or read the commit log.
 type witness struct {
 	Kafka
 
@@ -43,20 +42,40 @@ func (w *witness) see(s *lag.Snapshot) {
 	w.groups.keep(s.Group, seen, seen.Len())
 }
 
-func (w *witness) conflicts(s *lag.Snapshot) map[lag.TopicPartition]bool {
+func (w *witness) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	history := w.Kafka.History(ctx, s, query)
+	w.consult(s, func(seen *lag.Sightings) { seen.Read(s, history.Log.Value) })
+	for _, other := range query.Beside {
+		w.consult(other, func(seen *lag.Sightings) { seen.Read(other, history.Beside[other].Log.Value) })
+	}
+	return history
+}
+
+// consult does nothing for a group that is not remembered.
+func (w *witness) consult(s *lag.Snapshot, use func(*lag.Sightings)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if seen, found := w.groups.get(s.Group); found {
-		return seen.Conflicts()
+		use(seen)
 	}
-	return nil
 }
 
-// tooSoonToTell holds only for a group without members: a coordinator refuses other writers' commits to one that has any.
-func (w *witness) tooSoonToTell(s *lag.Snapshot, partitions []*lag.Partition) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	seen, found := w.groups.get(s.Group)
-	return found && s.MembersKnown && len(s.Members) == 0 &&
-		slices.ContainsFunc(partitions, func(p *lag.Partition) bool { return seen.TooSoonToTell(p.TopicPartition) })
+func (w *witness) conflicts(s *lag.Snapshot) (conflicts map[lag.TopicPartition][]lag.Rewind) {
+	w.consult(s, func(seen *lag.Sightings) { conflicts = seen.Conflicts() })
+	return conflicts
+}
+
+// lookFurther reads more of the commit log, if a rewind calls for that.
+func (w *witness) lookFurther(ctx context.Context, s *lag.Snapshot) {
+	var query lag.Maybe[lag.HistoryQuery]
+	if w.consult(s, func(seen *lag.Sightings) { query = seen.FurtherQuery(s) }); query.Known {
+		w.History(ctx, s, query.Value)
+	}
+}
+
+func (w *witness) tooSoonToTell(s *lag.Snapshot, partitions []*lag.Partition) (tooSoon bool) {
+	w.consult(s, func(seen *lag.Sightings) {
+		tooSoon = s.Memberless() && slices.ContainsFunc(partitions, func(p *lag.Partition) bool { return seen.TooSoonToTell(p.TopicPartition) })
+	})
+	return tooSoon
 }

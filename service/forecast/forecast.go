@@ -125,7 +125,7 @@ func (f *Forecast) settled(readable []*Partition) bool {
 		return false
 	}
 	// Only a group without members can have a second writer, whose turn may be yet to come.
-	if len(w.Latest.Members) == 0 && !f.Abandoned && w.Reach == lag.NoLog && w.Watched() < min(f.Options.Window, longLook) &&
+	if w.Latest.Memberless() && !f.Abandoned && w.Reach == lag.NoLog && w.Watched() < min(f.Options.Window, longLook) &&
 		slices.ContainsFunc(readable, func(p *Partition) bool { return p.Committing() && p.Conflict == nil }) {
 		return false
 	}

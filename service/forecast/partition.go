@@ -64,7 +64,7 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 	}
 	t := timelineOf(p, track, in, w)
 	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held()}
-	if recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool { return t.now.Wall().Sub(r.At) <= conflictMemory }); lag.Conflicting(recent, t.now.Wall()) {
+	if recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool { return t.now.Wall().Sub(r.At) <= lag.ConflictMemory }); lag.Conflicting(recent, t.now.Wall()) {
 		judged.Conflict = recent
 	}
 	_, arrived := t.arrival(judged.firstWaiting())

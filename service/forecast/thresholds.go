@@ -46,7 +46,6 @@ const (
 	turnsToOverrun = 4                // in one round of a poll loop, commits can show a partition two turns
 	comparedPeers  = 8                // partitions; in a fair loop any few tell
 	lastWords      = 2 * time.Second  // a member's final commit may be noticed this long after it left
-	conflictMemory = 10 * time.Minute // an older rewind is a reset, and no part of a conflict
 
 	// Habits.
 	periodSpread   = 1.5                     // the longest period of a job over its shortest

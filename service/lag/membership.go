@@ -125,3 +125,6 @@ func (m Membership) awayInWords() string {
 		return " (" + Count(away) + " static members have left, and keep their partitions until their sessions time out)"
 	}
 }
+
+// Memberless reports whether it is known to have no members.
+func (m Membership) Memberless() bool { return m.MembersKnown && len(m.Members) == 0 }

@@ -1,0 +1,151 @@
+package lag
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// ConflictSpan is how far back a gate looks for conflicting commits.
+	ConflictSpan = time.Minute
+	// ConflictMemory is the age from which a rewind is a reset, and no part of a conflict.
+	ConflictMemory = 10 * time.Minute
+
+	keptRewinds = 8
+	// Of a longer pause between two looks, only this much counts as watching: a commit may be overwritten unseen in the rest.
+	watchedPause = 500 * time.Millisecond
+	// conflictShowsIn holds two commits of a second writer with a client's default interval.
+	conflictShowsIn = 11 * time.Second
+)
+
+// Sightings remembers where one group's commits moved back, from any snapshots of it and any reading of its commit log.
+type Sightings struct {
+	partitions map[TopicPartition]*sighting
+}
+
+type sighting struct {
+	commit Maybe[int64]
+	at     time.Time
+	// These are kept apart, as one rewind has another time in each.
+	sampled, logged rewindList
+	// firstEnd is where the log ended at the first look, and live is set once both it and the commit have moved.
+	firstEnd Maybe[int64]
+	live     bool
+	// lookedFurther is set once a logged rewind has been followed up.
+	lookedFurther bool
+}
+
+// rewindList has the latest few rewinds, and how long the partition has been watched since.
+type rewindList struct {
+	latest []Rewind
+	calm   time.Duration
+}
+
+// forget keeps rewinds for longer while a group has no members: a coordinator refuses other writers' commits to one that has any.
+func (l *rewindList) forget(s *Snapshot) {
+	memory := ConflictSpan
+	if s.Memberless() {
+		memory = ConflictMemory
+	}
+	l.latest = slices.DeleteFunc(l.latest[max(0, len(l.latest)-keptRewinds):], func(r Rewind) bool { return s.At.Sub(r.At) > memory })
+}
+
+// conflicting allows that time in which nobody looked, up to a minute, does not show that a conflict is over.
+func (l *rewindList) conflicting(now time.Time) bool {
+	if len(l.latest) == 0 {
+		return false
+	}
+	last := l.latest[len(l.latest)-1].At
+	return Conflicting(l.latest, last.Add(max(l.calm, now.Sub(last)-ConflictSpan)))
+}
+
+// Len counts the partitions that are remembered.
+func (g *Sightings) Len() int { return len(g.partitions) }
+
+// See takes in a snapshot.
+func (g *Sightings) See(s *Snapshot) {
+	if g.partitions == nil {
+		g.partitions = make(map[TopicPartition]*sighting, len(s.Partitions))
+	}
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		switch seen := g.partitions[p.TopicPartition]; {
+		case seen == nil || s.At.Sub(seen.at) > ConflictSpan:
+			g.partitions[p.TopicPartition] = &sighting{commit: p.Committed, at: s.CommitsAt, firstEnd: Maybe[int64]{Value: p.Log.Value.End, Known: p.Log.Known}}
+		case !s.At.Before(seen.at): // of two reads that overlap, either may hold the older commit
+			seen.live = seen.live || p.Committed != seen.commit && seen.firstEnd.Known && p.Log.Value.End > seen.firstEnd.Value
+			seen.see(p.Committed, s)
+		}
+	}
+}
+
+func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
+	seen.sampled.calm += min(s.CommitsAt.Sub(seen.at), watchedPause)
+	if commit.Known && seen.commit.Known && commit.Value < seen.commit.Value {
+		seen.sampled = rewindList{latest: append(seen.sampled.latest, Rewind{s.At, seen.commit.Value, commit.Value})}
+	}
+	seen.sampled.forget(s)
+	seen.logged.forget(s)
+	seen.commit, seen.at = commit, s.CommitsAt
+}
+
+// Read takes in the commit log as it was after a snapshot. Where it is whole, nothing can have been missed.
+func (g *Sightings) Read(s *Snapshot, log CommitLog) {
+	for tp, commits := range log.Commits {
+		seen := g.partitions[tp]
+		if seen == nil || len(commits) == 0 {
+			continue
+		}
+		seen.logged.latest = append(Filter(seen.logged.latest, func(r Rewind) bool { return !r.At.After(commits[0].Time) }), Rewinds(commits)...)
+		if seen.logged.forget(s); len(seen.logged.latest) > 0 {
+			seen.logged.calm = s.At.Sub(seen.logged.latest[len(seen.logged.latest)-1].At)
+		}
+		if log.Complete && !log.Cut {
+			seen.sampled.latest = nil
+		}
+	}
+}
+
+// FurtherQuery is known once, when the commit log has shown a rewind, and earlier ones may show a writer that commits seldom.
+func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
+	query := Maybe[HistoryQuery]{Value: HistoryQuery{Since: s.At.Add(-firstLook)}}
+	for _, seen := range g.partitions {
+		if s.Memberless() && len(seen.logged.latest) > 0 && !seen.lookedFurther && !seen.logged.conflicting(seen.at) {
+			query.Known, seen.lookedFurther = true, true
+		}
+	}
+	return query
+}
+
+// Conflicts returns the rewinds of the partitions whose commits are Conflicting.
+func (g *Sightings) Conflicts() map[TopicPartition][]Rewind {
+	conflicts := map[TopicPartition][]Rewind{}
+	for tp, seen := range g.partitions {
+		for _, list := range []rewindList{seen.sampled, seen.logged} {
+			if list.conflicting(seen.at) {
+				conflicts[tp] = slices.Clone(list.latest)
+			}
+		}
+	}
+	return conflicts
+}
+
+// TooSoonToTell reports whether a partition that is in use has been watched too briefly to rule out a second writer.
+func (g *Sightings) TooSoonToTell(tp TopicPartition) bool {
+	seen := g.partitions[tp]
+	return seen != nil && (seen.live || len(seen.sampled.latest) > 0) && seen.sampled.calm < conflictShowsIn
+}
+
+// WithConflicts gives partitions the rewinds that were found elsewhere. Sampling misses a commit that is soon overwritten.
+func (w Window) WithConflicts(conflicts map[TopicPartition][]Rewind) Window {
+	if len(conflicts) == 0 {
+		return w
+	}
+	w.Tracks = slices.Clone(w.Tracks)
+	for i := range w.Tracks {
+		if found := conflicts[w.Latest.Partitions[i].TopicPartition]; found != nil && !Conflicting(w.Tracks[i].Rewinds, w.Latest.At) {
+			w.Tracks[i].Rewinds = found
+		}
+	}
+	return w
+}
