@@ -120,3 +120,13 @@ func TestAHangOfEveryMemberIsNotBlamedOnTheFirstToStop(t *testing.T) {
 		})
 	}
 }
+
+func TestYoungRecordsOnItsSiblingsShowThatAMemberIsNotStuck(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(each(3, 3)...)
+		r.join(60, 20*second, 0, 1, 2).oldestFirst = true
+		r.pass(minute, func() { r.hang(2) })
+		r.pass(5 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+	})
+}

@@ -41,6 +41,8 @@ type consumer struct {
 	nextCommit   time.Time
 	// lockstep fetches all that there is, and no more until all of that is done, as sarama and franz-go do.
 	lockstep bool
+	// oldestFirst works through one queue that all its partitions fill as records arrive, as librdkafka does.
+	oldestFirst bool
 	// short is subtracted from every commit.
 	short      int64
 	standbys   int
@@ -72,6 +74,8 @@ type consumer struct {
 func (c *consumer) run(w *world, records float64) {
 	switch {
 	case w.now.Before(c.pausedUntil):
+	case c.oldestFirst:
+		c.workInOrder(w, records)
 	case c.fetchLimit == 0:
 		c.work(records)
 	case c.perPartition:
@@ -175,6 +179,24 @@ func (c *consumer) poll(w *world, records float64) {
 			}
 			l.commit(l.fetched, w.now)
 		}
+	}
+}
+
+func (c *consumer) workInOrder(w *world, records float64) {
+	for records > crumb {
+		var oldest *log
+		var run arrival
+		for _, l := range c.logs {
+			if next, found := l.arrivalOf(int64(l.position)); found && !l.hung && int64(l.position) < l.readable(w.now) && (oldest == nil || next.written < run.written) {
+				oldest, run = l, next
+			}
+		}
+		if oldest == nil {
+			return
+		}
+		done := min(records, float64(run.before)-oldest.position)
+		oldest.advance(done)
+		records -= done
 	}
 }
 

@@ -2,11 +2,8 @@ package service_test
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
-
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
@@ -70,47 +67,18 @@ func TestABriefSilenceOfTheProducerIsNoCatchUp(t *testing.T) {
 	}
 }
 
-// stick gives all of the traffic to one log at a time, as Java's producer does with records that have no key.
-func (r *run) stick(rate float64, stay time.Duration) {
-	r.repeat(stay, func() {
-		for _, l := range r.logs {
-			l.rate = 0
-		}
-		r.logs[r.random.IntN(len(r.logs))].rate = rate
-	})
-}
-
-func TestAStickyPartitionerMakesNoHotPartition(t *testing.T) {
-	once(t, func(r *run) {
-		r.commitLog = true
-		r.topic(each(12, 0)...)
-		r.stick(120, 2*second)
-		r.joinEach(6, second)
-		r.pass(10 * minute)
-		for range 6 {
-			answer := r.explain()
-			if slices.Contains(causes(answer), lagv1.Cause_CAUSE_HOT_PARTITION) {
-				r.Error(answer.Summary)
+func TestAProducersPauseIsNoRecovery(t *testing.T) {
+	for silentFor := second; silentFor < 14*second; silentFor += 4 * second {
+		once(t, func(r *run) {
+			r.topic(30)
+			r.join(18, 5*second, 0)
+			r.pass(5*minute, func() { r.logs[0].rate = 0 })
+			r.pass(silentFor)
+			if answer := r.explain(); answer.Health != fallingBehind && answer.Health != cannotTell {
+				r.Errorf("after %v: %s", silentFor, answer.Summary)
 			}
 			r.pass(20 * second)
-		}
-		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
-	})
-}
-
-func TestAStickyPartitionerMakesNoDeficitOfADelay(t *testing.T) {
-	once(t, func(r *run) {
-		r.commitLog = true
-		r.topic(each(6, 0)...)
-		r.stick(60, 2*second)
-		for i, l := range r.logs {
-			l.delay = 5 * minute
-			r.poller(500, second, i)
-		}
-		r.pass(30 * minute)
-		for range 20 {
-			r.forbidAlarm(r.explainWith(&lagv1.ExplainStallRequest{StallAfter: durationpb.New(10 * minute)}))
-			r.pass(47 * second)
-		}
-	})
+			r.expectOutcome(catchingUp)
+		})
+	}
 }

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -37,7 +36,7 @@ var commitsStopped = rule{
 
 // stoppedWith tests for some stalled partitions, and for those that have waited nearly as long and may soon be called so.
 func stoppedWith(stalled []*partition) func(*partition) bool {
-	half := slices.Min(lag.Map(stalled, func(p *partition) time.Duration { return p.Waited })) / 2
+	half := shortestWait(stalled) / 2
 	return func(p *partition) bool { return isStalled(p) || p.Waited > half && !p.CommittedWithin(half) }
 }
 

@@ -56,8 +56,8 @@ var restoringState = rule{
 		}
 		return found(finding{
 			severity: severity, confirmed: true, partitions: restoring,
-			summary: fmt.Sprintf("Member %s is restoring state for %s, with %s of its changelogs to go and %s waiting.",
-				g.describeMembers(owners(restoring)), lag.List(restoring), lag.Plural(offsets, "offset"), lag.Plural(pending(restoring), "record")),
+			summary: fmt.Sprintf("%s restoring state for %s, with %s of changelogs to go and %s waiting.",
+				g.membersThat(owners(restoring), "is", "are"), lag.List(restoring), lag.Plural(offsets, "offset"), lag.Plural(pending(restoring), "record")),
 			advice: "Leave it running: a task processes nothing until its state is whole, and work that is interrupted may be done again. " +
 				"For next time, keep state.dir on a lasting volume, and set num.standby.replicas.",
 			evidence: evidence(number("changelog_offsets_left", offsets, "offsets"), number("tasks", len(left), ""), number("pending", pending(restoring), "records")),

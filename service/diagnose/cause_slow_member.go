@@ -18,8 +18,8 @@ var slowMember = rule{
 		}
 		return g.deficitFinding(losing, finding{
 			confirmed: true,
-			summary: fmt.Sprintf("Member %s falls behind (%s) while others keep up with %s each.",
-				g.describeMembers(owners(losing)), ratesInWords(losing), lag.PerSecond(s.typicalLoad)),
+			summary: fmt.Sprintf("%s behind (%s) while others keep up with %s each.",
+				g.membersThat(owners(losing), "falls", "fall"), ratesInWords(losing), lag.PerSecond(s.typicalLoad)),
 			advice: "Compare its host with the others: CPU throttling, garbage collection, network, version and settings. " +
 				"If the lag follows the partitions to a new owner, their records are dearer to handle.",
 			evidence: evidence(number("peer_produce_rate", s.typicalLoad, perSecond)),

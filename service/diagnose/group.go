@@ -79,7 +79,13 @@ func (g group) withoutAssignments() outcome {
 // movedSince reports whether any of the partitions committed after the stalled ones had all stopped.
 func (g group) movedSince(stalled, partitions []*partition) bool {
 	within := shortestStall(stalled) - time.Second
-	return slices.ContainsFunc(partitions, func(p *partition) bool { return !p.Idle() && p.CommittedWithin(within) })
+	return slices.ContainsFunc(partitions, func(p *partition) bool {
+		return !p.Idle() && p.CommittedWithin(within) || stalled[0].WaitKnown && p.ReadRecordsWithin(shortestWait(stalled)/2)
+	})
+}
+
+func shortestWait(stalled []*partition) time.Duration {
+	return slices.Min(lag.Map(stalled, func(p *partition) time.Duration { return p.Waited }))
 }
 
 func shortestStall(stalled []*partition) time.Duration {
@@ -110,14 +116,18 @@ func owners(partitions []*partition) []string {
 }
 
 // describeMembers names members as an engineer would look for them: by client id and host.
-func (g group) describeMembers(ids []string) string {
+// membersThat begins a sentence, with the verb for one member or for several.
+func (g group) membersThat(ids []string, does, do string) string {
 	var names []string
 	for _, m := range g.snapshot().Members {
 		if slices.Contains(ids, m.ID) {
 			names = append(names, lag.Name(m.ClientID)+" on "+lag.Name(m.Host))
 		}
 	}
-	return lag.List(names)
+	if len(names) > 1 {
+		return "Members " + lag.List(names) + " " + do
+	}
+	return "Member " + lag.List(names) + " " + does
 }
 
 func (g group) member(id string) *forecast.Member {

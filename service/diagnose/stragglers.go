@@ -28,6 +28,8 @@ func (g group) stragglers() stragglers {
 		// How it does on another topic, as one for retries, says nothing of its capacity.
 		own := lag.Filter(m.Partitions, func(p *partition) bool { return len(topics[p.Topic]) > 0 || p.Standing != forecast.Steady })
 		copes := !slices.ContainsFunc(own, func(p *partition) bool { return p.Standing > forecast.Draining })
+		// One that a sticky partitioner has spared shows nothing by coping.
+		copes = copes && heavyShare*lag.Sum(own, (*partition).Received).Value >= lag.Sum(own, produced).Value
 		switch {
 		case m.ID == "", g.snapshot().Shares():
 		case m.Standing == forecast.Growing:

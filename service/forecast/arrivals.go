@@ -13,6 +13,8 @@ type arrivals struct {
 	rate lag.Maybe[rate]
 	// pause is the producers' usual longest silence.
 	pause time.Duration
+	// unbrokenSince is the end of their last silence that was longer than one between batches.
+	unbrokenSince lag.Time
 	// sticky means that the rate is an equal share of its topic's.
 	sticky bool
 }
@@ -33,7 +35,7 @@ func arrivalsOf(ends []lag.Series, now lag.Time) arrivals {
 	slices.SortFunc(steps, func(a, b lag.Step) int { return cmp.Compare(a.After, b.After) })
 	from = max(cmp.Or(from, knownFrom), now.Add(-rateHistory))
 	points, silentSince, pauses := []point{{at: from}}, from, []time.Duration{0, 0}
-	var betweenBatches time.Duration
+	betweenBatches, unbrokenSince := time.Duration(0), from
 	for i, step := range steps {
 		if step.After.Sub(points[len(points)-1].at) >= max(sameMoment, now.Sub(step.After)/pointBudget*time.Duration(len(moving))) {
 			points = append(points, point{at: step.After})
@@ -41,15 +43,17 @@ func arrivalsOf(ends []lag.Series, now lag.Time) arrivals {
 		if pause := step.After.Sub(silentSince); pause > 0 {
 			if pauses = append(pauses, pause); i > 0 && pause <= batching {
 				betweenBatches = max(betweenBatches, pause)
+			} else {
+				unbrokenSince = step.After
 			}
 		}
 		silentSince = max(silentSince, step.By)
 	}
 	// One long silence is no habit.
 	slices.Sort(pauses)
-	in := arrivals{pause: max(pauses[len(pauses)-2], betweenBatches)}
+	in := arrivals{pause: max(pauses[len(pauses)-2], betweenBatches), unbrokenSince: unbrokenSince}
 	silence := now.Sub(silentSince)
-	if late(silence, in.pause) && (silence >= briefLook || len(points) <= fewestSteps) {
+	if late(silence, in.pause) && (len(points) <= fewestSteps || silence >= min(soonestStall, max(briefLook, silentSince.Sub(steps[0].After)/stretchSteps))) {
 		in.rate = lag.Some(rate{doubt: 1 / silence.Seconds(), from: silentSince, to: now})
 		return in
 	}

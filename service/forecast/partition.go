@@ -118,6 +118,15 @@ func (p *Partition) CommittedWithin(d time.Duration) bool {
 	return p.past.now.Sub(p.past.lastCommit().Value.By) < d
 }
 
+// ReadRecordsWithin reports whether it has committed a record that arrived lately, though the commit may not have been seen to move.
+func (p *Partition) ReadRecordsWithin(d time.Duration) bool {
+	if !p.Committed.Known || !isReadable(p) {
+		return false
+	}
+	earliest, _ := p.past.arrival(p.Resume().Value - 1)
+	return p.past.now.Sub(earliest) < d
+}
+
 // Replay is the last rewind, if the commit has yet to get back to where it was.
 func (p *Partition) Replay() lag.Maybe[lag.Rewind] {
 	all := p.past.track.Rewinds
@@ -129,6 +138,14 @@ func (p *Partition) Replay() lag.Maybe[lag.Rewind] {
 
 // Lost counts the offsets that expired before a commit, whether or not the group has since jumped them.
 func (p *Partition) Lost() int64 { return p.Expired().Or(0) + p.past.track.Skipped }
+
+// Received is the rate at which records really came, where Produce is only the share to expect.
+func (p *Partition) Received() lag.Maybe[float64] {
+	if r := p.past.in.rate.Value; p.past.in.sticky {
+		return lag.Some((p.past.track.Ends.At(r.to) - p.past.track.Ends.At(r.from)) / r.span().Seconds())
+	}
+	return p.Produce
+}
 
 // LeastProduce is the lowest that its arrival rate may be.
 func (p *Partition) LeastProduce() float64 { return p.Produce.Value - p.past.in.rate.Value.doubt }

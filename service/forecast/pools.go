@@ -187,16 +187,6 @@ func lastOutage(points []point) lag.Time {
 
 func offsets(_ *Partition, from, to int64) float64 { return float64(to - from) }
 
-func arrivalsOn(partitions []*Partition) lag.Maybe[rate] {
-	if first := partitions[0]; len(partitions) == 1 || !slices.ContainsFunc(partitions, func(p *Partition) bool { return !p.past.in.sticky || p.Topic != first.Topic }) {
-		in, n := first.past.in.rate, float64(len(partitions))
-		in.Value.perSecond, in.Value.doubt, in.Value.lapse = n*in.Value.perSecond, math.Sqrt(n)*in.Value.doubt, n*in.Value.lapse
-		return in
-	}
-	ends := lag.Map(partitions, func(p *Partition) lag.Series { return p.past.track.Ends })
-	return arrivalsOf(ends, partitions[0].past.now).rate
-}
-
 // commitPoints are the edges of the staircase that the partitions' recent commits make together, after
 // a time. Between any other two instants a rate would depend on the phase.
 func commitPoints(partitions []*Partition, after lag.Time, work func(p *Partition, from, to int64) float64) []point {

@@ -16,6 +16,8 @@ type rate struct {
 	doubt float64
 	// lapse is how much it differs from the mean of all that is known, to which it may return.
 	lapse float64
+	// turn is how many records may yet come all at once.
+	turn float64
 	// from and to bound the stretch that it was measured over.
 	from, to lag.Time
 	// longestStep is the longest time between two of the stretch's points.

@@ -282,7 +282,7 @@ func (p *Partition) ordinary(r rhythm) bool {
 		_, since = t.arrival(p.firstWaiting())
 	}
 	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (t.now.Sub(since) + nearEnd + t.in.pause).Seconds()
-	return float64(p.waiting()-r.unit) <= traffic+smallBurst
+	return float64(p.waiting()-r.unit) <= traffic+t.in.rate.Value.turn+smallBurst
 }
 
 // waiting counts the readable records that await a commit.

@@ -9,26 +9,76 @@ import (
 )
 
 // arrivalsOnTopic measures each log of one topic. A sticky partitioner, Java's default for records without a key, gives
-// them all the traffic in turn: each is silent for long, and the topic is not. What one got lately is then chance,
-// and an equal share is what to expect, unless one has had far more than luck brings.
+// them the traffic in turn: each is silent for long, and their sum is not. What one got lately is then chance,
+// and an equal share is what to expect. A log that is never silent has traffic of its own.
 func arrivalsOnTopic(ends []lag.Series, now lag.Time) []arrivals {
 	each := lag.Map(ends, func(e lag.Series) arrivals { return arrivalsOf([]lag.Series{e}, now) })
-	pause := lag.Median(lag.Map(each, func(in arrivals) time.Duration { return in.pause }))
-	if len(ends) < 2 || !late(pause, 0) {
-		return each
-	}
-	topic, n := arrivalsOf(ends, now), float64(len(ends))
-	share := topic.rate.Value
-	share.perSecond, share.doubt, share.lapse = share.perSecond/n, share.doubt/n, share.lapse/n
-	turn := share.perSecond * pause.Seconds()
-	got := lag.Map(ends, func(e lag.Series) float64 { return e.At(now) - e.At(share.from) })
-	luck := math.Sqrt(turn * lag.Median(got))
-	if !late(pause, topic.pause) || turn < leastTurn || slices.Max(got)-lag.Median(got) > plainDeficit*luck {
-		return each
-	}
-	share.doubt = math.Hypot(share.doubt, luck/share.span().Seconds()/n)
-	for i := range each {
-		each[i].rate, each[i].sticky = lag.Some(share), true
+	topic := arrivalsOf(ends, now)
+	takesTurns := func(e lag.Series) bool { return late(topic.missedBy(e, now), topic.pause) || len(e) == 1 }
+	if share := equalShare(lag.Filter(ends, takesTurns), now); share.Known {
+		for i := range each {
+			if takesTurns(ends[i]) {
+				each[i].rate, each[i].sticky = share, true
+			}
+		}
 	}
 	return each
+}
+
+// missedBy is the longest recent silence of one log while the others had traffic.
+func (in arrivals) missedBy(end lag.Series, now lag.Time) time.Duration {
+	longest := now.Sub(max(in.unbrokenSince, end[len(end)-1].By))
+	for i := len(end) - 1; i > 0 && now.Sub(end[i].After) < rhythmHistory; i-- {
+		longest = max(longest, end[i].After.Sub(max(in.unbrokenSince, end[i-1].By)))
+	}
+	return longest
+}
+
+// equalShare is unknown unless the logs take turns, and none has had far more than luck brings.
+func equalShare(ends []lag.Series, now lag.Time) lag.Maybe[rate] {
+	moving := lag.Filter(ends, func(e lag.Series) bool { return len(e) > 1 })
+	if len(moving) < 2 {
+		return lag.Maybe[rate]{}
+	}
+	together, n := arrivalsOf(ends, now), float64(len(ends))
+	silence := lag.Median(lag.Map(moving, func(e lag.Series) time.Duration { return together.missedBy(e, now) }))
+	share := together.rate.Value
+	share.perSecond, share.doubt, share.lapse = share.perSecond/n, share.doubt/n, share.lapse/n
+	gotSince := func(from lag.Time) []float64 {
+		return lag.Map(moving, func(e lag.Series) float64 { return e.At(now) - e.At(from) })
+	}
+	turn := share.perSecond * silence.Seconds()
+	if !late(silence, together.pause) || turn < leastTurn {
+		return lag.Maybe[rate]{}
+	}
+	if len(moving) < len(ends) { // some have yet to get one, so most have had just that
+		turn = max(turn, min(lag.Median(gotSince(now.Add(-rateHistory))), n*share.perSecond*slowestClock.Seconds()))
+	}
+	for _, from := range []lag.Time{now.Add(-rhythmHistory), now.Add(-rateHistory)} {
+		if got := gotSince(from); slices.Max(got)-lag.Median(got) > standsOut*math.Sqrt(turn*max(turn, lag.Median(got))) {
+			return lag.Maybe[rate]{}
+		}
+	}
+	share.turn, share.doubt = turn, math.Hypot(share.doubt, math.Sqrt(turn*share.perSecond/share.span().Seconds())/n)
+	return lag.Some(share)
+}
+
+// arrivalsOn measures some partitions together, apart from those that have equal shares.
+func arrivalsOn(partitions []*Partition) lag.Maybe[rate] {
+	first := partitions[0].past
+	if len(partitions) == 1 {
+		return first.in.rate
+	}
+	bySticky := lag.GroupBy(partitions, func(p *Partition) bool { return p.past.in.sticky })
+	parts := lag.Map(bySticky[true], func(p *Partition) lag.Maybe[rate] { return p.past.in.rate })
+	if rest := bySticky[false]; len(rest) > 0 {
+		parts = append(parts, arrivalsOf(lag.Map(rest, func(p *Partition) lag.Series { return p.past.track.Ends }), first.now).rate)
+	}
+	sum := parts[0]
+	for _, part := range parts[1:] {
+		r := &sum.Value
+		r.perSecond, r.doubt, r.lapse = r.perSecond+part.Value.perSecond, math.Hypot(r.doubt, part.Value.doubt), r.lapse+part.Value.lapse
+		sum.Known = sum.Known && part.Known
+	}
+	return sum
 }

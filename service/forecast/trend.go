@@ -70,7 +70,7 @@ func trendOf(p pool) trend {
 	// Where the traffic has not changed since the records in hand arrived, its distance must bear out the rates.
 	belied := pace.span() >= longLook && in.span() > distance+out.span() && 2*pace.perSecond/holding.perSecond > 1+out.perSecond/in.perSecond
 	// A backlog that came in a burst ages as it is read, whatever the capacity.
-	losing := (!p.passing || !near) && (!spurt && !belied && -ahead > sure || (piling || ageing) && !cameInABurst(p.partitions))
+	losing := (!p.passing || !near && distance > backlogged[0].rhythm.habit) && (!spurt && !belied && -ahead > sure || (piling || ageing) && !cameInABurst(p.partitions))
 	t.plain = !p.passing && -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
 	switch {
 	case t.follows && !near:
@@ -114,7 +114,7 @@ func estimateOf(backlog float64, in, out rate) Estimate {
 	surplus := out.perSecond - in.perSecond
 	doubt := surplusDoubt(backlog, in, out)
 	e := Estimate{
-		ETA: timeToDrain(backlog, surplus).Value, Low: timeToDrain(backlog, surplus+doubt).Value, High: timeToDrain(backlog, surplus-doubt),
+		ETA: timeToDrain(backlog, surplus).Value, Low: timeToDrain(backlog, surplus+doubt).Value, High: timeToDrain(backlog+in.turn, surplus-doubt),
 		Margin: margin(in.perSecond, out.perSecond), Basis: out.span(),
 	}
 	if e.High.Known {

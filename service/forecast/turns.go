@@ -43,13 +43,21 @@ func turnsOf(owned []*Partition) turns {
 	return t
 }
 
-// passedOver reports whether a sibling with newer records has had turn after turn since p's last.
+// passedOver reports whether a sibling has had turn after turn since p's last, and has got to newer records than p's.
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
 	return slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
-		_, theirs := sibling.past.arrival(sibling.FirstUnread())
-		return sibling != p && theirs.Sub(own) > leastBacklog && t.count(sibling, since) >= turnsToOverrun
+		return sibling != p && sibling.reached().Sub(own) > leastBacklog && t.count(sibling, since) >= turnsToOverrun
 	})
+}
+
+// reached is the earliest that its last committed record can have arrived. In even traffic, the next one's timestamp tells.
+func (p *Partition) reached() lag.Time {
+	earliest, _ := p.past.arrival(p.Resume().Value - 1)
+	if _, next := p.past.arrival(p.FirstUnread()); p.waiting() > 0 && !p.past.in.sticky {
+		return max(earliest, next.Add(-p.past.in.pause))
+	}
+	return earliest
 }
 
 // count takes a commit for a new turn if it needed a new fetch, or if another partition moved since the one before.

@@ -34,18 +34,30 @@ func (w Window) recentProbes() []time.Time {
 func (w Window) FurtherProbes() (*Snapshot, HistoryQuery) {
 	s := &Snapshot{Group: w.Latest.Group, At: w.Latest.At}
 	var gaps []Time
+	var silent []*Partition
+	suspected := map[string]bool{}
 	for i, t := range w.Tracks {
 		p := &w.Latest.Partitions[i]
-		if !p.Log.Known || t.Backdated || p.Pending().Or(0) == 0 && len(t.Ends) == 1 || len(s.Partitions) == maxSuspects {
+		if !p.Log.Known || t.Backdated || len(s.Partitions) == maxSuspects {
 			continue
 		}
-		s.Partitions = append(s.Partitions, *p)
+		if p.Pending().Or(0) == 0 && len(t.Ends) == 1 {
+			silent = append(silent, p)
+			continue
+		}
+		s.Partitions, suspected[p.Topic] = append(s.Partitions, *p), true
 		for _, c := range t.Commits {
 			if p.Pending().Or(0) > 0 && c.Since < w.WatchedSince().Add(-firstLook) && c.Time().Sub(c.Since) >= longWait {
 				gaps = append(gaps, c.Since)
 			}
 		}
 	}
+	for _, p := range silent { // a sticky partitioner may have given it the topic's traffic before
+		if suspected[p.Topic] && len(s.Partitions) < maxSuspects {
+			s.Partitions = append(s.Partitions, *p)
+		}
+	}
+	slices.SortFunc(s.Partitions, func(a, b Partition) int { return a.Compare(b.TopicPartition) })
 	slices.Sort(gaps)
 	gaps = slices.Compact(gaps)
 	var q HistoryQuery
