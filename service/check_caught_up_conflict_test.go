@@ -329,3 +329,71 @@ func TestAGateRemembersASecondWriterThatSamplingSeldomSees(t *testing.T) {
 		r.expectVerdict(waiting(30*second), undecided, "jumping back")
 	})
 }
+
+func TestAGateThatIsAskedAgainRemembersASecondWriter(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.commitInStep(90 * second)
+		r.pass(455 * second)
+		r.expectVerdict(waiting(second), undecided, "jumping back")
+		r.pass(65 * second)
+		r.expectVerdict(waiting(8*second), undecided, "jumping back")
+	})
+}
+
+func TestResetsMinutesApartDoNotShutTheGateOfAJobWithoutMembers(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		r.join(50_000, second, 0).hidden = true
+		r.pass(minute)
+		for range 3 {
+			r.explain()
+			r.pass(90*second, func() { r.logs[0].seek(0, r.now) })
+		}
+		r.pass(10 * second)
+		r.expectVerdict(waiting(8*second), yes)
+	})
+}
+
+func TestAnOverlapHoldsAYesForNoLongerThanAnyOther(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.join(5000, second, 0).hidden = true
+		r.pass(minute + 400*time.Millisecond)
+		r.commitEvery(2*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 300) })
+		if waited := r.expectVerdict(waiting(3*minute), yes).WaitedSeconds; waited > 13 {
+			r.Errorf("waited %v s", waited)
+		}
+	})
+}
+
+// refusingFurther counts the readings of the commit log that are more than a glance, and refuses the first few.
+type refusingFurther struct {
+	service.Kafka
+	refusals, readings int
+}
+
+func (k *refusingFurther) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if !query.Glance {
+		if k.readings++; k.readings <= k.refusals {
+			return lag.History{}
+		}
+	}
+	return k.Kafka.History(ctx, s, query)
+}
+
+func TestAGateThatCannotFollowUpARewindTriesAgainAndThenWarns(t *testing.T) {
+	for refusals, want := range map[int]lagv1.Verdict{0: undecided, 1: undecided, 100: yes} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			kafka := &refusingFurther{Kafka: r.world, refusals: refusals}
+			r.through(kafka)
+			r.commitInStep(45 * second)
+			r.pass(245 * second)
+			answer := r.expectVerdict(waiting(8*second), want)
+			if hasWarning(answer.Warnings, lag.WarnRecordsNotRead) != (want == yes) || kafka.readings > min(refusals+1, 4) {
+				r.Errorf("after %d readings: %v", kafka.readings, answer)
+			}
+		})
+	}
+}

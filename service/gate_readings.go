@@ -163,7 +163,7 @@ func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) 
 		if s != all[0] {
 			history = first.Beside[s]
 		}
-		g.kafka.lookFurther(ctx, s)
+		warnings := slices.Concat(history.Warnings, g.kafka.lookFurther(ctx, s))
 		contested := map[lag.TopicPartition][]lag.Rewind{}
 		maps.Copy(contested, g.kafka.conflicts(s))
 		var unlogged []*lag.Partition
@@ -176,6 +176,6 @@ func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) 
 				unlogged = append(unlogged, p)
 			}
 		}
-		return glance{contested, history.Warnings, g.kafka.tooSoonToTell(s, unlogged)}
+		return glance{contested, warnings, g.kafka.tooSoonToTell(s, unlogged)}
 	})
 }

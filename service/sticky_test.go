@@ -3,6 +3,7 @@ package service_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -95,4 +96,24 @@ func TestAKeyThatMovesToAnotherPartitionIsNoTurn(t *testing.T) {
 		r.pass(5 * minute)
 		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_HOT_PARTITION)
 	})
+}
+
+func TestPartitionsThatNeverGetATurnTakeNoShare(t *testing.T) {
+	for _, c := range []struct {
+		partitions, busy int
+		stay             time.Duration
+	}{{12, 2, 15 * second}, {12, 3, 10 * second}, {4, 2, 20 * second}, {12, 2, 3 * second}} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(each(c.partitions, 0)...)
+			turn := 0
+			r.repeat(c.stay, func() {
+				r.logs[turn%c.busy].rate, r.logs[(turn+1)%c.busy].rate = 0, 100
+				turn++
+			})
+			r.joinEach(25, 5*second)
+			r.pass(10 * minute)
+			r.expectOutcome(never)
+		})
+	}
 }

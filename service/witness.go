@@ -44,9 +44,9 @@ func (w *witness) see(s *lag.Snapshot) {
 
 func (w *witness) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
 	history := w.Kafka.History(ctx, s, query)
-	w.consult(s, func(seen *lag.Sightings) { seen.Read(s, history.Log.Value) })
+	w.consult(s, func(seen *lag.Sightings) { seen.Read(s, query, history.Log) })
 	for _, other := range query.Beside {
-		w.consult(other, func(seen *lag.Sightings) { seen.Read(other, history.Beside[other].Log.Value) })
+		w.consult(other, func(seen *lag.Sightings) { seen.Read(other, query, history.Beside[other].Log) })
 	}
 	return history
 }
@@ -65,12 +65,18 @@ func (w *witness) conflicts(s *lag.Snapshot) (conflicts map[lag.TopicPartition][
 	return conflicts
 }
 
-// lookFurther reads more of the commit log, if a rewind calls for that.
-func (w *witness) lookFurther(ctx context.Context, s *lag.Snapshot) {
+// lookFurther reads more of the commit log, if a rewind calls for that, and warns if it cannot.
+func (w *witness) lookFurther(ctx context.Context, s *lag.Snapshot) (warnings []lag.Warning) {
 	var query lag.Maybe[lag.HistoryQuery]
 	if w.consult(s, func(seen *lag.Sightings) { query = seen.FurtherQuery(s) }); query.Known {
 		w.History(ctx, s, query.Value)
 	}
+	w.consult(s, func(seen *lag.Sightings) {
+		if seen.Suspects(s) {
+			warnings = []lag.Warning{lag.Warnf(lag.WarnRecordsNotRead, "a commit moved back, and too little of the commit log could be read to rule out a second writer")}
+		}
+	})
+	return warnings
 }
 
 func (w *witness) tooSoonToTell(s *lag.Snapshot, partitions []*lag.Partition) (tooSoon bool) {

@@ -78,9 +78,9 @@ func (g group) withoutAssignments() outcome {
 
 // movedSince reports whether any of the partitions committed after the stalled ones had all stopped.
 func (g group) movedSince(stalled, partitions []*partition) bool {
-	within := shortestStall(stalled) - time.Second
+	within, young := shortestStall(stalled)-time.Second, shortestWait(stalled)/2
 	return slices.ContainsFunc(partitions, func(p *partition) bool {
-		return !p.Idle() && p.CommittedWithin(within) || stalled[0].WaitKnown && p.ReadRecordsWithin(shortestWait(stalled)/2)
+		return !p.Idle() && p.CommittedWithin(within) || stalled[0].WaitKnown && p.ReadRecordsWithin(young)
 	})
 }
 
@@ -115,7 +115,6 @@ func owners(partitions []*partition) []string {
 	return slices.Compact(ids)
 }
 
-// describeMembers names members as an engineer would look for them: by client id and host.
 // membersThat begins a sentence, with the verb for one member or for several.
 func (g group) membersThat(ids []string, does, do string) string {
 	var names []string

@@ -34,7 +34,7 @@ func (in arrivals) missedBy(end lag.Series, now lag.Time) time.Duration {
 	return longest
 }
 
-// equalShare is unknown unless the logs take turns, and none has had far more than luck brings.
+// equalShare is unknown unless the logs take turns, and none has had far more or less than luck brings.
 func equalShare(ends []lag.Series, now lag.Time) lag.Maybe[rate] {
 	moving := lag.Filter(ends, func(e lag.Series) bool { return len(e) > 1 })
 	if len(moving) < 2 {
@@ -44,23 +44,27 @@ func equalShare(ends []lag.Series, now lag.Time) lag.Maybe[rate] {
 	silence := lag.Median(lag.Map(moving, func(e lag.Series) time.Duration { return together.missedBy(e, now) }))
 	share := together.rate.Value
 	share.perSecond, share.doubt, share.lapse = share.perSecond/n, share.doubt/n, share.lapse/n
-	gotSince := func(from lag.Time) []float64 {
-		return lag.Map(moving, func(e lag.Series) float64 { return e.At(now) - e.At(from) })
-	}
 	turn := share.perSecond * silence.Seconds()
 	if !late(silence, together.pause) || turn < leastTurn {
 		return lag.Maybe[rate]{}
 	}
-	if len(moving) < len(ends) { // some have yet to get one, so most have had just that
-		turn = max(turn, min(lag.Median(gotSince(now.Add(-rateHistory))), n*share.perSecond*slowestClock.Seconds()))
+	// While some have yet to get a turn, most of the others have had one.
+	if one := lag.Median(growth(moving, now, rateHistory)); len(moving) < len(ends) && one <= n*share.perSecond*slowestClock.Seconds() {
+		turn = max(turn, one)
 	}
-	for _, from := range []lag.Time{now.Add(-rhythmHistory), now.Add(-rateHistory)} {
-		if got := gotSince(from); slices.Max(got)-lag.Median(got) > standsOut*math.Sqrt(turn*max(turn, lag.Median(got))) {
+	for _, span := range []time.Duration{rhythmHistory, rateHistory} {
+		got := growth(ends, now, span)
+		usual := lag.Median(growth(moving, now, span))
+		if max(slices.Max(got)-usual, usual-slices.Min(got)) > standsOut*math.Sqrt(turn*max(turn, usual)) {
 			return lag.Maybe[rate]{}
 		}
 	}
 	share.turn, share.doubt = turn, math.Hypot(share.doubt, math.Sqrt(turn*share.perSecond/share.span().Seconds())/n)
 	return lag.Some(share)
+}
+
+func growth(ends []lag.Series, now lag.Time, span time.Duration) []float64 {
+	return lag.Map(ends, func(e lag.Series) float64 { return e.At(now) - e.At(now.Add(-span)) })
 }
 
 // arrivalsOn measures some partitions together, apart from those that have equal shares.

@@ -51,11 +51,12 @@ func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	})
 }
 
-// reached is the earliest that its last committed record can have arrived. In even traffic, the next one's timestamp tells.
+// reached is the earliest that its last committed record can have arrived. The next one came at most a silence later.
 func (p *Partition) reached() lag.Time {
 	earliest, _ := p.past.arrival(p.Resume().Value - 1)
-	if _, next := p.past.arrival(p.FirstUnread()); p.waiting() > 0 && !p.past.in.sticky {
-		return max(earliest, next.Add(-p.past.in.pause))
+	if _, next := p.past.arrival(p.FirstUnread()); p.waiting() > 0 {
+		round := timeToDrain(p.past.in.rate.Value.turn, p.Produce.Value).Value
+		return max(earliest, next.Add(-max(p.past.in.pause, lag.Seconds(standsOut*round))))
 	}
 	return earliest
 }

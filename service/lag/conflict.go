@@ -32,8 +32,9 @@ func Conflicting(rewinds []Rewind, now time.Time) bool {
 		// from behind them, repeats none of them.
 		last := rewinds[i]
 		earlier := Filter(rewinds[:i], func(r Rewind) bool { return r.From <= last.From && r.To <= last.To })
-		if len(earlier) == 1 && last.At.Sub(earlier[0].At) > ConflictSpan {
-			continue // two resets
+		if n := len(earlier); n == 1 && last.At.Sub(earlier[0].At) > ConflictSpan ||
+			n > 1 && last.At.Sub(earlier[n-1].At) > ConflictSpan+targetAge && (last.To == earlier[n-1].To || earlier[n-1].To == earlier[n-2].To) {
+			continue // two resets, or more to one place
 		}
 		// It may miss one turn. Each later rewind shows that it goes on, though between two batches it may have come close.
 		turns := len(rewinds) - i + 1

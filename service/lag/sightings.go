@@ -16,11 +16,14 @@ const (
 	watchedPause = 500 * time.Millisecond
 	// conflictShowsIn holds two commits of a second writer with a client's default interval.
 	conflictShowsIn = 11 * time.Second
+	furtherRetry    = 2 * time.Second
 )
 
 // Sightings remembers where one group's commits moved back, from any snapshots of it and any reading of its commit log.
 type Sightings struct {
 	partitions map[TopicPartition]*sighting
+	// triedFurther is when a FurtherQuery was last made, and readFurther when one was answered.
+	triedFurther, readFurther time.Time
 }
 
 type sighting struct {
@@ -31,8 +34,7 @@ type sighting struct {
 	// firstEnd is where the log ended at the first look, and live is set once both it and the commit have moved.
 	firstEnd Maybe[int64]
 	live     bool
-	// lookedFurther is set once a logged rewind has been followed up.
-	lookedFurther bool
+	watched  time.Duration
 }
 
 // rewindList has the latest few rewinds, and how long the partition has been watched since.
@@ -71,7 +73,12 @@ func (g *Sightings) See(s *Snapshot) {
 		p := &s.Partitions[i]
 		switch seen := g.partitions[p.TopicPartition]; {
 		case seen == nil || s.At.Sub(seen.at) > ConflictSpan:
-			g.partitions[p.TopicPartition] = &sighting{commit: p.Committed, at: s.CommitsAt, firstEnd: Maybe[int64]{Value: p.Log.Value.End, Known: p.Log.Known}}
+			fresh := &sighting{commit: p.Committed, at: s.CommitsAt, firstEnd: Maybe[int64]{Value: p.Log.Value.End, Known: p.Log.Known}}
+			if seen != nil {
+				fresh.sampled, fresh.logged = seen.sampled, seen.logged
+				fresh.see(p.Committed, s)
+			}
+			g.partitions[p.TopicPartition] = fresh
 		case !s.At.Before(seen.at): // of two reads that overlap, either may hold the older commit
 			seen.live = seen.live || p.Committed != seen.commit && seen.firstEnd.Known && p.Log.Value.End > seen.firstEnd.Value
 			seen.see(p.Committed, s)
@@ -80,7 +87,8 @@ func (g *Sightings) See(s *Snapshot) {
 }
 
 func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
-	seen.sampled.calm += min(s.CommitsAt.Sub(seen.at), watchedPause)
+	step := min(s.CommitsAt.Sub(seen.at), watchedPause)
+	seen.watched, seen.sampled.calm = seen.watched+step, seen.sampled.calm+step
 	if commit.Known && seen.commit.Known && commit.Value < seen.commit.Value {
 		seen.sampled = rewindList{latest: append(seen.sampled.latest, Rewind{s.At, seen.commit.Value, commit.Value})}
 	}
@@ -90,7 +98,11 @@ func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
 }
 
 // Read takes in the commit log as it was after a snapshot. Where it is whole, nothing can have been missed.
-func (g *Sightings) Read(s *Snapshot, log CommitLog) {
+func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog]) {
+	log := read.Value
+	if read.Known && s.At.Sub(query.Since) >= firstLook {
+		g.readFurther = s.At
+	}
 	for tp, commits := range log.Commits {
 		seen := g.partitions[tp]
 		if seen == nil || len(commits) == 0 {
@@ -106,15 +118,26 @@ func (g *Sightings) Read(s *Snapshot, log CommitLog) {
 	}
 }
 
-// FurtherQuery is known once, when the commit log has shown a rewind, and earlier ones may show a writer that commits seldom.
-func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
-	query := Maybe[HistoryQuery]{Value: HistoryQuery{Since: s.At.Add(-firstLook)}}
+// Suspects reports whether the last minute of the commit log has a rewind, and earlier ones could show a writer that commits seldom.
+func (g *Sightings) Suspects(s *Snapshot) bool {
+	if !s.Memberless() || s.At.Sub(g.readFurther) <= ConflictSpan {
+		return false
+	}
 	for _, seen := range g.partitions {
-		if s.Memberless() && len(seen.logged.latest) > 0 && !seen.lookedFurther && !seen.logged.conflicting(seen.at) {
-			query.Known, seen.lookedFurther = true, true
+		if len(seen.logged.latest) > 0 && seen.logged.calm <= ConflictSpan && !seen.logged.conflicting(seen.at) {
+			return true
 		}
 	}
-	return query
+	return false
+}
+
+// FurtherQuery is known when it is time to follow up that suspicion.
+func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
+	if !g.Suspects(s) || s.At.Sub(g.triedFurther) < furtherRetry {
+		return Maybe[HistoryQuery]{}
+	}
+	g.triedFurther = s.At
+	return Some(HistoryQuery{Since: s.At.Add(-firstLook)})
 }
 
 // Conflicts returns the rewinds of the partitions whose commits are Conflicting.
@@ -133,7 +156,7 @@ func (g *Sightings) Conflicts() map[TopicPartition][]Rewind {
 // TooSoonToTell reports whether a partition that is in use has been watched too briefly to rule out a second writer.
 func (g *Sightings) TooSoonToTell(tp TopicPartition) bool {
 	seen := g.partitions[tp]
-	return seen != nil && (seen.live || len(seen.sampled.latest) > 0) && seen.sampled.calm < conflictShowsIn
+	return seen != nil && (seen.live || len(seen.sampled.latest) > 0) && (seen.watched < conflictShowsIn || len(seen.sampled.latest) == 1 && seen.sampled.calm < conflictShowsIn)
 }
 
 // WithConflicts gives partitions the rewinds that were found elsewhere. Sampling misses a commit that is soon overwritten.
