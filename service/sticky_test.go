@@ -90,12 +90,31 @@ func TestAStickyPartitionerMakesNoDeficitOfADelay(t *testing.T) {
 
 func TestAKeyThatMovesToAnotherPartitionIsNoTurn(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
-		r.topic(30, 0, 0, 0)
-		r.joinInOrder(4, 20)
-		r.pass(5*minute, func() { r.logs[0].rate, r.logs[1].rate = 0, 30 })
-		r.pass(5 * minute)
-		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_HOT_PARTITION)
+		r.topic(20, 1, 1, 0)
+		r.joinInOrder(4, 12)
+		r.pass(5*minute, func() { r.logs[0].rate, r.logs[3].rate = 0, 20 })
+		for range 3 {
+			r.pass(minute)
+			r.expectOutcome(never)
+		}
 	})
+}
+
+func TestStickyTrafficThatHasStoppedIsNotAwaited(t *testing.T) {
+	for silentFor := 40 * second; silentFor < 5*minute; silentFor += 29 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.stick(6, 30, 343, 0)
+			r.joinInOrder(2, 5)
+			r.pass(10*minute, func() {
+				for _, l := range r.logs {
+					l.batchEvery = time.Hour
+				}
+			})
+			r.pass(silentFor)
+			r.expectOutcome(catchingUp)
+		})
+	}
 }
 
 func TestPartitionsThatNeverGetATurnTakeNoShare(t *testing.T) {

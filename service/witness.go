@@ -8,7 +8,7 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// These bound a witness's memory to a few megabytes, or some 20 if every partition were rewinding.
+// These bound a witness's memory to a few megabytes, or some 50 if every partition were rewinding.
 const witnessedGroups, witnessedPartitions = 5000, 40_000
 
 // witness is a Kafka that remembers where commits moved back, whichever call took the snapshots or read the commit log.

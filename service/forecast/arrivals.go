@@ -74,8 +74,8 @@ func arrivalsOf(ends []lag.Series, now lag.Time) arrivals {
 	if r := rateOver(points, max(briefLook, min(in.pause, slowestClock))); r.Value.perSecond > 0 {
 		in.rate = lag.Some(unlessALull(r.Value, measure(lag.Later(points, min(r.Value.from-1, now.Add(-rhythmHistory)))), recent))
 	}
-	if late(silence, in.pause) { // the producers may have stopped, or only stutter
-		in.rate.Value.doubt = max(in.rate.Value.doubt, in.rate.Value.perSecond)
+	if r := &in.rate.Value; late(silence, in.pause) { // the producers may have stopped, or only stutter
+		r.doubt, r.lapse = max(r.doubt, r.perSecond), r.perSecond
 	}
 	return in
 }

@@ -14,24 +14,34 @@ import (
 func arrivalsOnTopic(ends []lag.Series, now lag.Time) []arrivals {
 	each := lag.Map(ends, func(e lag.Series) arrivals { return arrivalsOf([]lag.Series{e}, now) })
 	topic := arrivalsOf(ends, now)
-	takesTurns := func(e lag.Series) bool { return late(topic.missedBy(e, now), topic.pause) || len(e) == 1 }
-	if share := equalShare(lag.Filter(ends, takesTurns), now); share.Known {
-		for i := range each {
-			if takesTurns(ends[i]) {
-				each[i].rate, each[i].sticky = share, true
-			}
+	takesTurns := func(e lag.Series) bool {
+		missed, _ := topic.missedBy(e, now)
+		return late(missed, topic.pause) || len(e) == 1
+	}
+	share := equalShare(lag.Filter(ends, takesTurns), now)
+	// Only the topic shows that the producers have stopped.
+	stopped := topic.rate.Known && topic.rate.Value.perSecond == 0 && topic.pause <= batching && slices.ContainsFunc(each, func(in arrivals) bool { return in.rate.Value.perSecond > 0 })
+	if stopped {
+		share = topic.rate
+	}
+	for i := range each {
+		if share.Known && (stopped || takesTurns(ends[i])) {
+			each[i].rate, each[i].sticky = share, true
 		}
 	}
 	return each
 }
 
-// missedBy is the longest recent silence of one log while the others had traffic.
-func (in arrivals) missedBy(end lag.Series, now lag.Time) time.Duration {
-	longest := now.Sub(max(in.unbrokenSince, end[len(end)-1].By))
+// missedBy gives the longest recent silence of one log while the others had traffic, and when each long one ended.
+func (in arrivals) missedBy(end lag.Series, now lag.Time) (longest time.Duration, turns []lag.Time) {
+	longest = now.Sub(max(in.unbrokenSince, end[len(end)-1].By))
 	for i := len(end) - 1; i > 0 && now.Sub(end[i].After) < rhythmHistory; i-- {
-		longest = max(longest, end[i].After.Sub(max(in.unbrokenSince, end[i-1].By)))
+		silence := end[i].After.Sub(max(in.unbrokenSince, end[i-1].By))
+		if longest = max(longest, silence); late(silence, in.pause) {
+			turns = append(turns, end[i].After)
+		}
 	}
-	return longest
+	return longest, turns
 }
 
 // equalShare is unknown unless the logs take turns, and none has had far more or less than luck brings.
@@ -41,11 +51,19 @@ func equalShare(ends []lag.Series, now lag.Time) lag.Maybe[rate] {
 		return lag.Maybe[rate]{}
 	}
 	together, n := arrivalsOf(ends, now), float64(len(ends))
-	silence := lag.Median(lag.Map(moving, func(e lag.Series) time.Duration { return together.missedBy(e, now) }))
+	var turns []lag.Time
+	silence := lag.Median(lag.Map(moving, func(e lag.Series) time.Duration {
+		longest, own := together.missedBy(e, now)
+		turns = append(turns, own...)
+		return longest
+	}))
+	slices.Sort(turns)
+	// Keys that move to other partitions do so once, and together.
+	turns = slices.CompactFunc(turns, func(a, b lag.Time) bool { return a.Sub(b).Abs() < sameMoment })
 	share := together.rate.Value
 	share.perSecond, share.doubt, share.lapse = share.perSecond/n, share.doubt/n, share.lapse/n
 	turn := share.perSecond * silence.Seconds()
-	if !late(silence, together.pause) || turn < leastTurn {
+	if !late(silence, together.pause) || turn < leastTurn || len(turns) < fewestSteps {
 		return lag.Maybe[rate]{}
 	}
 	// While some have yet to get a turn, most of the others have had one.

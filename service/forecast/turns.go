@@ -47,7 +47,7 @@ func turnsOf(owned []*Partition) turns {
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
 	return slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
-		return sibling != p && sibling.reached().Sub(own) > leastBacklog && t.count(sibling, since) >= turnsToOverrun
+		return sibling != p && sibling.reached().Sub(own) > nearEnd/2 && t.count(sibling, since) >= turnsToOverrun
 	})
 }
 

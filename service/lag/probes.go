@@ -10,8 +10,8 @@ import (
 // They are not round, or all would find a producer with a steady tick at the same phase.
 var probeAges = []float64{190, 151.7, 120.3, 91.1, 66.2, 45.4, 29.6, 17.9, 9.2, 4.5, 2}
 
-// furtherAges average out bursts, and show a slow trend.
-var furtherAges = []float64{1811, 1193, 787, 509, 313}
+// furtherAges average out bursts, and show a slow trend. The last shows a log that has been silent through all of probeAges.
+var furtherAges = []float64{1811, 1193, 787, 509, 313, probeAges[0]}
 
 const (
 	// Look-ups further back go to this many partitions at most. Each gets furtherAges, and this many for long waits.

@@ -11,7 +11,6 @@ const (
 	// ConflictMemory is the age from which a rewind is a reset, and no part of a conflict.
 	ConflictMemory = 10 * time.Minute
 
-	keptRewinds = 8
 	// Of a longer pause between two looks, only this much counts as watching: a commit may be overwritten unseen in the rest.
 	watchedPause = 500 * time.Millisecond
 	// conflictShowsIn holds two commits of a second writer with a client's default interval.
@@ -49,7 +48,7 @@ func (l *rewindList) forget(s *Snapshot) {
 	if s.Memberless() {
 		memory = ConflictMemory
 	}
-	l.latest = slices.DeleteFunc(l.latest[max(0, len(l.latest)-keptRewinds):], func(r Rewind) bool { return s.At.Sub(r.At) > memory })
+	l.latest = slices.DeleteFunc(l.latest[max(0, len(l.latest)-maxRewinds):], func(r Rewind) bool { return s.At.Sub(r.At) > memory })
 }
 
 // conflicting allows that time in which nobody looked, up to a minute, does not show that a conflict is over.

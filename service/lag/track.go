@@ -2,7 +2,8 @@ package lag
 
 import "time"
 
-const maxRewinds = 32
+// maxRewinds is the same for a gate as for a diagnosis, so that both find the same conflicts.
+const maxRewinds = 16
 
 // Track is one partition's history.
 type Track struct {
@@ -70,7 +71,7 @@ func (t *Track) move(from Maybe[int64], step Step) {
 		commit.Since = t.Commits[n-1].Time()
 	}
 	if step.Offset < commit.From {
-		t.Rewinds = append(t.Rewinds[max(0, len(t.Rewinds)-maxRewinds):], Rewind{step.Time().Wall(), commit.From, step.Offset})
+		t.Rewinds = append(t.Rewinds[max(0, len(t.Rewinds)+1-maxRewinds):], Rewind{step.Time().Wall(), commit.From, step.Offset})
 		t.Commits, commit.From, commit.Jump = nil, step.Offset, true
 	}
 	t.Commits = append(t.Commits, commit)
