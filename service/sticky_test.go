@@ -15,13 +15,16 @@ import (
 func (r *run) stick(partitions int, rate, batch, keyed float64) {
 	r.topic(each(partitions, 0)...)
 	r.batches(second)
-	r.repeat(lag.Seconds(batch/rate), func() {
+	var turn func()
+	turn = func() {
 		for _, l := range r.logs {
 			l.rate = 0
 		}
 		r.logs[r.random.IntN(partitions)].rate = rate
 		r.logs[0].rate += keyed
-	})
+		r.after(lag.Seconds(batch/rate), turn)
+	}
+	turn()
 }
 
 // joinInOrder shares the logs among members that each work through one queue.
@@ -125,12 +128,12 @@ func TestPartitionsThatNeverGetATurnTakeNoShare(t *testing.T) {
 		once(t, func(r *run) {
 			r.commitLog = true
 			r.topic(each(c.partitions, 0)...)
+			r.joinEach(25, 5*second)
 			turn := 0
 			r.repeat(c.stay, func() {
 				r.logs[turn%c.busy].rate, r.logs[(turn+1)%c.busy].rate = 0, 100
 				turn++
 			})
-			r.joinEach(25, 5*second)
 			r.pass(10 * minute)
 			r.expectOutcome(never)
 		})
