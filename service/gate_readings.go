@@ -125,7 +125,7 @@ func widen(need lag.Need, s *lag.Snapshot, all []wanted) lag.Need {
 	return need
 }
 
-// glance is what the latest commits show. Its warnings say that the budget kept it from the commit log.
+// glance is what the latest commits show. Its warnings say that it got less of the commit log than it needed.
 type glance struct {
 	contested map[lag.TopicPartition][]lag.Rewind
 	warnings  []lag.Warning
