@@ -397,3 +397,45 @@ func TestAGateThatCannotFollowUpARewindTriesAgainAndThenWarns(t *testing.T) {
 		})
 	}
 }
+
+func TestALookFurtherBackAtOneTopicClearsNoOther(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.commitInStep(45 * second)
+		r.change(func() { r.addTopic("refunds", 0) })
+		r.pass(200*second, func() { r.logs[1].append(10, r.now); r.logs[1].commit(10, r.now) })
+		r.pass(45*second, func() { r.logs[1].commit(0, r.now); r.logs[1].commit(10, r.now) })
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Topics: []string{"refunds"}}, yes)
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Topics: []string{"orders"}, MaxPending: new(int64(1000))}, undecided, "jumping back")
+	})
+}
+
+// busyCommitLog has room for no more than the last minute in one reading.
+type busyCommitLog struct {
+	service.Kafka
+	readings int
+}
+
+func (k *busyCommitLog) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if query.Glance {
+		return k.Kafka.History(ctx, s, query)
+	}
+	k.readings++
+	query.Since = s.At.Add(-minute)
+	history := k.Kafka.History(ctx, s, query)
+	history.Log.Value.Cut = true
+	return history
+}
+
+func TestAGateWarnsWhenABusyCommitLogCutsItsLookFurtherBack(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		kafka := &busyCommitLog{Kafka: r.world}
+		r.through(kafka)
+		r.commitInStep(45 * second)
+		r.pass(245 * second)
+		if answer := r.expectVerdict(waiting(8*second), yes); !hasWarning(answer.Warnings, lag.WarnRecordsNotRead) || kafka.readings != 1 {
+			r.Errorf("after %d readings: %v", kafka.readings, answer)
+		}
+	})
+}

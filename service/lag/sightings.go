@@ -21,8 +21,6 @@ const (
 // Sightings remembers where one group's commits moved back, from any snapshots of it and any reading of its commit log.
 type Sightings struct {
 	partitions map[TopicPartition]*sighting
-	// triedFurther is when a FurtherQuery was last made, and readFurther when one was answered.
-	triedFurther, readFurther time.Time
 }
 
 type sighting struct {
@@ -34,6 +32,10 @@ type sighting struct {
 	firstEnd Maybe[int64]
 	live     bool
 	watched  time.Duration
+	// triedFurther is when it last led to a FurtherQuery, and readFurther when one was answered.
+	triedFurther, readFurther time.Time
+	// cut is set if a busy log kept that answer from reaching far enough.
+	cut bool
 }
 
 // rewindList has the latest few rewinds, and how long the partition has been watched since.
@@ -99,11 +101,11 @@ func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
 // Read takes in the commit log as it was after a snapshot. Where it is whole, nothing can have been missed.
 func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog]) {
 	log := read.Value
-	if read.Known && s.At.Sub(query.Since) >= firstLook {
-		g.readFurther = s.At
-	}
-	for tp, commits := range log.Commits {
-		seen := g.partitions[tp]
+	for i := range s.Partitions {
+		seen, commits := g.partitions[s.Partitions[i].TopicPartition], log.Commits[s.Partitions[i].TopicPartition]
+		if seen != nil && read.Known && s.At.Sub(query.Since) >= firstLook {
+			seen.readFurther, seen.cut = s.At, log.Cut
+		}
 		if seen == nil || len(commits) == 0 {
 			continue
 		}
@@ -119,24 +121,32 @@ func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog])
 
 // Suspects reports whether the last minute of the commit log has a rewind, and earlier ones could show a writer that commits seldom.
 func (g *Sightings) Suspects(s *Snapshot) bool {
-	if !s.Memberless() || s.At.Sub(g.readFurther) <= ConflictSpan {
-		return false
-	}
-	for _, seen := range g.partitions {
-		if len(seen.logged.latest) > 0 && seen.logged.calm <= ConflictSpan && !seen.logged.conflicting(seen.at) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(g.rewound(s), func(seen *sighting) bool { return seen.cut || seen.unread(s.At) })
 }
 
-// FurtherQuery is known when it is time to follow up that suspicion.
-func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
-	if !g.Suspects(s) || s.At.Sub(g.triedFurther) < furtherRetry {
-		return Maybe[HistoryQuery]{}
+// rewound are the snapshot's partitions with such a rewind.
+func (g *Sightings) rewound(s *Snapshot) (found []*sighting) {
+	if !s.Memberless() {
+		return nil
 	}
-	g.triedFurther = s.At
-	return Some(HistoryQuery{Since: s.At.Add(-firstLook)})
+	for i := range s.Partitions {
+		seen := g.partitions[s.Partitions[i].TopicPartition]
+		if seen != nil && len(seen.logged.latest) > 0 && seen.logged.calm <= ConflictSpan && !seen.logged.conflicting(seen.at) {
+			found = append(found, seen)
+		}
+	}
+	return found
+}
+
+func (seen *sighting) unread(now time.Time) bool { return now.Sub(seen.readFurther) > ConflictSpan }
+
+// FurtherQuery is known when it is time to follow up that suspicion. A reading that was cut would only be cut again.
+func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
+	due := Filter(g.rewound(s), func(seen *sighting) bool { return seen.unread(s.At) && s.At.Sub(seen.triedFurther) >= furtherRetry })
+	for _, seen := range due {
+		seen.triedFurther = s.At
+	}
+	return Maybe[HistoryQuery]{Value: HistoryQuery{Since: s.At.Add(-firstLook)}, Known: len(due) > 0}
 }
 
 // Conflicts returns the rewinds of the partitions whose commits are Conflicting.
