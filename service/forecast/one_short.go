@@ -6,7 +6,7 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// shortBy is what the commits that were sampled say of a habit of resting one record short of the end.
+// shortBy is what a partition's commits say of a habit of resting one record short of the end.
 type shortBy struct {
 	// rested counts those that stayed one short while the log paused, and brief those where the pause was only
 	// long for the traffic.
@@ -32,6 +32,10 @@ func shortByOf(t timeline) (s shortBy) {
 			s.brief++
 		}
 	}
+	// Of a commit that was only logged, the record's timestamp tells.
+	if last := t.lastCommit(); last.Known && s.commits == 0 && t.Pending().Value == 1 && t.stamped.Or(t.now) < last.Value.By && t.now.Sub(last.Value.By) >= restingTime {
+		s.rested++
+	}
 	return s
 }
 
@@ -47,7 +51,7 @@ func oneShort(partitions []*Partition) map[*Partition]bool {
 		}
 		found[p] = s.rested >= 2 || s.rested+s.brief >= max(fewestSteps, s.commits/2)
 		// A consumer that handles several records a second is not held up for all of a pause by one.
-		if s.rested > 0 && float64(p.rhythm.step) >= severalRecords*max(1, p.rhythm.interval.Or(slowestClock).Seconds()) {
+		if s.rested > 0 && float64(p.rhythm.step) >= severalRecords*p.rhythm.interval.Or(slowestClock).Seconds() {
 			once = append(once, p)
 		}
 	}
