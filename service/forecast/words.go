@@ -83,5 +83,14 @@ func (f *Forecast) whyUnknown() string {
 	case len(unknown) == 0:
 		return "no partition is in scope"
 	}
-	return fmt.Sprintf("on %s, %s; ask again with window=%.0fs", lag.List(unknown), unknown[0].trend.reason, f.SuggestedWindow().Value)
+	return fmt.Sprintf("on %s, %s; ask again with window=%.0fs. %s", lag.List(unknown), unknown[0].trend.reason, f.SuggestedWindow().Value, backlogInWords(unknown))
+}
+
+// backlogInWords tells a reader who gets no verdict whether seconds or hours are at stake.
+func backlogInWords(partitions []*Partition) string {
+	words := "The backlog there is " + lag.Plural(lag.Sum(partitions, (*Partition).Pending).Value, "record")
+	if oldest := slices.MaxFunc(partitions, func(a, b *Partition) int { return cmp.Compare(a.Waited, b.Waited) }); oldest.WaitKnown {
+		words += ", and its oldest has waited " + lag.Span(oldest.Waited.Seconds())
+	}
+	return words
 }
