@@ -297,3 +297,16 @@ func TestWorkersThatWaitForTheNextFetchAreNotStalled(t *testing.T) {
 		r.expectNear("eta", r.expectOutcome(catchingUp).EtaSeconds, r.untilDrained(time.Hour).Value, 0.15)
 	})
 }
+
+func TestThePartitionsOfALoopThatCommitsOftenAddUpToItsRate(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(100, 100)
+		r.backlog(100_000, 15*minute)
+		r.join(300, second/10, 0, 1).client = "consumer-g-1"
+		r.pass(15 * minute)
+		for _, p := range r.expectOutcome(catchingUp).Partitions {
+			r.expectNear("a partition's consume rate", p.ConsumeRate, 150, 0.1)
+		}
+	})
+}

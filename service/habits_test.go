@@ -543,3 +543,16 @@ func TestALongBatchOfOnePartitionConfirmsNoStallOfItsSiblings(t *testing.T) {
 		r.expectText(answer.Summary, "one long batch")
 	})
 }
+
+func TestALongRunDoesNotPutOffTheStallOfAJobThatMissesTwo(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(100)
+		cancel := r.runEvery(10*minute, 3*minute)
+		r.pass(35*minute, cancel)
+		r.pass(14 * minute)
+		r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
+		r.pass(2 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+	})
+}

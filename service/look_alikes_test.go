@@ -130,3 +130,17 @@ func TestYoungRecordsOnItsSiblingsShowThatAMemberIsNotStuck(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
 	})
 }
+
+func TestAPartitionThatSticksBetweenStaleCheckpointsIsNotAwaitingItsTurn(t *testing.T) {
+	for _, stale := range []time.Duration{3 * second, 15 * second} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(100, 30, 100)
+			c := r.poller(1000, minute, 0, 1, 2)
+			c.hidden, c.style, c.stale = true, atCheckpoint, stale
+			r.pass(10*minute, func() { r.hang(1) })
+			r.pass(3*minute + 30*second)
+			r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+		})
+	}
+}

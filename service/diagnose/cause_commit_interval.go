@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"math"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/forecast"
@@ -34,8 +35,8 @@ var commitInterval = rule{
 		}
 		return found(finding{
 			severity: info, confirmed: g.Settled, partitions: busy,
-			summary: fmt.Sprintf("Lag swings up to about %.0f because the group commits every %s while %s arrive.",
-				ceiling, lag.Span(interval.Value), lag.PerSecond(produce.Value)),
+			summary: fmt.Sprintf("Lag swings up to about %s because the group commits every %s while %s arrive.",
+				lag.Count(int64(math.Round(ceiling))), lag.Span(interval.Value), lag.PerSecond(produce.Value)),
 			advice: "This much lag is no backlog. Set lag alerts above that figure, or alert on time lag.",
 			evidence: evidence(number("commit_interval", interval.Value, "s"), number("produce_rate", produce.Value, perSecond),
 				number("expected_peak_lag", ceiling, "records")),

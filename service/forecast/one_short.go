@@ -49,6 +49,9 @@ func oneShort(partitions []*Partition) map[*Partition]bool {
 		if s.reachedEnd {
 			return nil
 		}
+		if unit := p.rhythm.unit; unit > 0 && p.Committed.Value%unit == 0 {
+			continue // a sink leaves what does not fill its count
+		}
 		found[p] = s.rested >= 2 || s.rested+s.brief >= max(fewestSteps, s.commits/2)
 		// A consumer that handles several records a second is not held up for all of a pause by one.
 		if s.rested > 0 && float64(p.rhythm.step) >= severalRecords*p.rhythm.interval.Or(slowestClock).Seconds() {

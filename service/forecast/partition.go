@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"math"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -87,13 +88,13 @@ func (p *Partition) conclude(t trend) {
 	case t.out.Known && len(t.partitions) == 1 && !p.position.queued:
 		p.Consume = lag.Some(out.perSecond)
 	case t.out.Known:
-		var advance int64
-		for _, c := range lag.Later(p.past.track.Commits, out.from.Add(sameMoment)) {
-			if !c.Jump {
-				advance += c.Offset - c.From
+		var advance float64
+		for _, step := range p.stepsAfter(out.from.Add(sameMoment), offsets) {
+			if !math.IsNaN(step.count) {
+				advance += step.count
 			}
 		}
-		p.Consume = lag.Finite(float64(advance)/out.span().Seconds(), true)
+		p.Consume = lag.Finite(advance/out.span().Seconds(), true)
 	}
 }
 

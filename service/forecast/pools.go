@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -183,40 +182,4 @@ func lastOutage(points []point) lag.Time {
 		}
 	}
 	return 0
-}
-
-func offsets(_ *Partition, from, to int64) float64 { return float64(to - from) }
-
-// commitPoints are the edges of the staircase that the partitions' recent commits make together, after
-// a time. Between any other two instants a rate would depend on the phase.
-func commitPoints(partitions []*Partition, after lag.Time, work func(p *Partition, from, to int64) float64) []point {
-	var steps []point // each with the work of one commit, or NaN where that is unknown
-	for _, p := range partitions {
-		all := p.past.track.Commits
-		for i := len(all) - len(lag.Later(all, max(after, p.past.now.Add(-rateHistory)))); i < len(all); i++ {
-			step := point{all[i].Time(), math.NaN(), all[i].By.Sub(all[i].After)}
-			if !all[i].Jump {
-				step.count = work(p, min(all[i].From, all[max(0, i-1)].Offset), all[i].Offset) // with what was thinned out
-			}
-			steps = append(steps, step)
-		}
-	}
-	slices.SortFunc(steps, func(a, b point) int { return cmp.Compare(b.at, a.at) })
-	// Going back from the newest, a step of unknown work is cut out by sliding all before it up.
-	var points []point
-	var count float64
-	var slide lag.Time
-	for len(steps) > 0 {
-		moment := steps[0]
-		if n := len(points); math.IsNaN(count) {
-			slide, count = points[n-1].at-moment.at, points[n-1].count
-		} else {
-			points = append(points, point{moment.at + slide, count, moment.slack})
-		}
-		for ; len(steps) > 0 && moment.at.Sub(steps[0].at) < sameMoment; steps = steps[1:] {
-			count -= steps[0].count
-		}
-	}
-	slices.Reverse(points)
-	return points
 }

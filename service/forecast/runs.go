@@ -21,7 +21,7 @@ type Job struct {
 func (j Job) Due() lag.Time { return j.LastStart.Add(j.Period) }
 
 // Missed reports whether two runs have failed to begin.
-func (j Job) Missed(now lag.Time) bool { return late(now.Sub(j.LastStart), j.Period+j.Length/2) }
+func (j Job) Missed(now lag.Time) bool { return late(now.Sub(j.LastStart), j.Period+min(j.Length/2, nearEnd)) }
 
 type run struct{ from, to lag.Time }
 

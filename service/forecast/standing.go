@@ -199,7 +199,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	case onTime && p.ordinary(r) && (last.Known && r.drained(t, last.Value) && !missedOut || !last.Known && fresh):
 		return position{standing: AtEnd}
 	case onTime && last.Known && !r.drained(t, last.Value):
-		return position{backlog: true, near: p.ordinary(r) && t.distance(last.Value, r.unit) <= nearEnd, queued: w.queued}
+		return position{backlog: true, near: p.ordinary(r) && !missedOut && t.distance(last.Value, r.unit) <= nearEnd, queued: w.queued}
 	case w.queued:
 		return position{backlog: true, queued: true}
 	default:

@@ -1,0 +1,54 @@
+package forecast
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// workOf measures the work of moving a partition's commit.
+type workOf func(p *Partition, from, to int64) float64
+
+func offsets(_ *Partition, from, to int64) float64 { return float64(to - from) }
+
+// stepsAfter gives each recent commit with its work, which is NaN where unknown and includes that of commits that were thinned out.
+func (p *Partition) stepsAfter(after lag.Time, work workOf) (steps []point) {
+	all := p.past.track.Commits
+	for i := len(all) - len(lag.Later(all, max(after, p.past.now.Add(-rateHistory)))); i < len(all); i++ {
+		step := point{all[i].Time(), math.NaN(), all[i].By.Sub(all[i].After)}
+		if !all[i].Jump {
+			step.count = work(p, min(all[i].From, all[max(0, i-1)].Offset), all[i].Offset)
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// commitPoints are the edges of the staircase that the partitions' recent commits make together, after
+// a time. Between any other two instants a rate would depend on the phase.
+func commitPoints(partitions []*Partition, after lag.Time, work workOf) []point {
+	var steps []point
+	for _, p := range partitions {
+		steps = append(steps, p.stepsAfter(after, work)...)
+	}
+	slices.SortFunc(steps, func(a, b point) int { return cmp.Compare(b.at, a.at) })
+	// Going back from the newest, a step of unknown work is cut out by sliding all before it up.
+	var points []point
+	var count float64
+	var slide lag.Time
+	for len(steps) > 0 {
+		moment := steps[0]
+		if n := len(points); math.IsNaN(count) {
+			slide, count = points[n-1].at-moment.at, points[n-1].count
+		} else {
+			points = append(points, point{moment.at + slide, count, moment.slack})
+		}
+		for ; len(steps) > 0 && moment.at.Sub(steps[0].at) < sameMoment; steps = steps[1:] {
+			count -= steps[0].count
+		}
+	}
+	slices.Reverse(points)
+	return points
+}
