@@ -5,6 +5,7 @@ import (
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // These are faults that can pass for the habits of a consumer that works.
@@ -143,4 +144,20 @@ func TestAPartitionThatSticksBetweenStaleCheckpointsIsNotAwaitingItsTurn(t *test
 			r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
 		})
 	}
+}
+
+func TestADrainOfOldPartitionsWhileAddedOnesWaitIsNoDelay(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(6)
+		r.backlog(2200, 367*second)
+		c := r.join(12, 5*second, 0)
+		c.oldestFirst, c.client = true, "billing"
+		r.pass(90*second, func() {
+			r.logs = append(r.logs, &log{topic: "orders", id: 1, rate: 3, committed: lag.Some[int64](0)})
+			r.logs[0].rate, c.logs = 3, r.logs
+			r.rebalanced()
+		})
+		r.pass(125 * second)
+		r.expectHealth(lagv1.Health_HEALTH_RECOVERING)
+	})
 }

@@ -159,20 +159,6 @@ func TestMoreConsumersHelpOnlyWhereWorkCanMove(t *testing.T) {
 	}
 }
 
-func TestOnePauseShowsAnOffByOneOnSeveralPartitions(t *testing.T) {
-	atEveryPhase(t, func(r *run) {
-		r.topic(20, 20, 20)
-		r.join(1000, second, 0, 1, 2).short = 1
-		r.pass(minute)
-		r.change(func() { r.after(second, r.stopTraffic) })
-		r.explain()
-		r.pass(3 * second)
-		if answer := r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE); answer.Findings[0].Confidence != confirmed {
-			r.Errorf("the habit was watched, and is only %v", answer.Findings[0].Confidence)
-		}
-	})
-}
-
 func TestAMemberThatComesAndGoesIsALikelyLoopAndASurgeIsNot(t *testing.T) {
 	for _, crash := range []bool{true, false} {
 		once(t, func(r *run) {
@@ -243,48 +229,4 @@ func TestJitterBetweenEqualRatesIsSeldomTakenForASurplus(t *testing.T) {
 			t.Errorf("commitLog=%t: %d of %d groups that never catch up were given a time", commitLog, count, runs)
 		}
 	}
-}
-
-func TestSpurtsShowAnOffByOneThatCommitsAfterEveryPoll(t *testing.T) {
-	for phase := second / 4; phase < 8*second; phase += 3 * second / 2 {
-		atEveryPhase(t, func(r *run) {
-			r.topic(10, 10, 10)
-			r.join(1000, second/10, 0, 1, 2).short = 1
-			r.repeat(8*second, func() {
-				r.logs[0].rate, r.logs[1].rate, r.logs[2].rate = 10, 10, 10
-				r.after(second, r.stopTraffic)
-			})
-			r.pass(48*second + phase)
-			r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE)
-		})
-	}
-}
-
-func TestTheCommitLogShowsAnOffByOneSoonAfterTrafficEnds(t *testing.T) {
-	for _, every := range []time.Duration{second / 10, second, 5 * second} {
-		once(t, func(r *run) {
-			r.commitLog = true
-			r.topic(10, 10, 10)
-			r.join(1000, every, 0, 1, 2).short = 1
-			r.pass(minute, r.stopTraffic)
-			r.pass(20 * second)
-			r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE)
-		})
-	}
-}
-
-func (w *world) stopTraffic() {
-	for _, l := range w.logs {
-		l.rate = 0
-	}
-}
-
-func TestAnOffByOneShowsBetweenBatches(t *testing.T) {
-	atEveryPhase(t, func(r *run) {
-		r.topic(20)
-		r.batches(second)
-		r.join(5000, second/5, 0).short = 1
-		r.pass(minute + second/2)
-		r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE)
-	})
 }

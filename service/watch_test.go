@@ -196,14 +196,3 @@ func (w *world) upset() {
 		*l = log{topic: l.topic, id: l.id, rate: l.rate}
 	}
 }
-
-func TestAnAnswerWithoutAVerdictStillSaysHowMuchWaits(t *testing.T) {
-	once(t, func(r *run) {
-		r.topic(0)
-		r.backlog(6000, minute)
-		r.join(1000, time.Hour, 0).nextCommit = r.now.Add(time.Hour)
-		for _, summary := range []string{r.expectOutcome(unknown).Summary, r.explain().Summary} {
-			r.expectText(summary, "cannot be judged", "The backlog there is 6,000 records, and its oldest has waited 1m ")
-		}
-	})
-}

@@ -15,7 +15,7 @@ var commitInterval = rule{
 	explainedBy: []*rule{&commitOffByOne, &periodicJob},
 	check: func(g group) outcome {
 		busy := g.where(func(p *partition) bool { return hasTraffic(p) && p.Committing() && !p.Held })
-		if g.Standing != forecast.AtEnd || len(busy) == 0 {
+		if g.Standing != forecast.AtEnd || len(busy) == 0 || len(g.where((*partition).HeldBack)) > 0 {
 			return g.noDeficit()
 		}
 		interval := g.Interval()

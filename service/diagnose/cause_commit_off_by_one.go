@@ -14,7 +14,7 @@ var commitOffByOne = rule{
 	cause:       lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE,
 	explainedBy: []*rule{&noMembers, &unsubscribedTopic},
 	check: func(g group) outcome {
-		short := g.where(func(p *partition) bool { return p.OneShort })
+		short := g.where(func(p *partition) bool { return p.OneShort && !p.Behind() })
 		watched := len(short) > 0
 		if used := g.where(func(p *partition) bool { return p.Log.Value.End > 0 }); !watched && len(used) > 1 &&
 			!slices.ContainsFunc(used, func(p *partition) bool {

@@ -20,7 +20,8 @@ var commitsStopped = rule{
 	explainedBy: deeperThanAStall,
 	check: func(g group) outcome {
 		stalled := g.where(func(p *partition) bool { return isStalled(p) && !g.pinned(p) })
-		if !g.allFrozen(stalled, g.open) || len(owners(lag.Filter(g.open, stoppedWith(stalled)))) == 1 && len(owners(g.open)) > 1 {
+		if !g.allFrozen(stalled, g.open) || g.movedSince(stalled, g.Partitions) ||
+			len(owners(lag.Filter(g.open, stoppedWith(stalled)))) == 1 && len(owners(g.open)) > 1 {
 			return g.noStall()
 		}
 		return stallFinding(stalled, finding{

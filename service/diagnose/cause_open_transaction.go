@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -19,8 +18,7 @@ var openTransaction = rule{
 			if ageless := g.where(func(p *partition) bool { return p.Held && isUnjudged(p) }); len(ageless) > 0 {
 				return notChecked("a transaction is open on " + lag.List(ageless) + ", and its age is unknown")
 			}
-			const noticeable = 10 * time.Second
-			if young := g.where(func(p *partition) bool { return p.Held && p.Waited >= noticeable }); len(young) > 0 {
+			if young := g.where((*partition).HeldBack); len(young) > 0 {
 				return notChecked(fmt.Sprintf("a transaction has held back %s for %s, which is less than stall_after", lag.List(young), span(young[0].Waited)))
 			}
 			return g.noneAmongReadable()

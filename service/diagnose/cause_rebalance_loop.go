@@ -9,8 +9,12 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// loopMemory holds four rounds of a member that is expelled after max.poll.interval.ms.
-const loopMemory = 21 * time.Minute
+const (
+	// loopMemory holds four rounds of a member that is expelled after max.poll.interval.ms.
+	loopMemory = 21 * time.Minute
+	// betweenDeploys is the least calm that parts one deploy from its rollback.
+	betweenDeploys = 90 * time.Second
+)
 
 var rebalanceLoop = rule{
 	cause: lagv1.Cause_CAUSE_REBALANCE_LOOP,
@@ -19,7 +23,7 @@ var rebalanceLoop = rule{
 		switch {
 		case g.Job.Known:
 			return ruledOut()
-		case churning(all):
+		case g.looping():
 		case !g.tooSoonToTellALoop():
 			return ruledOut()
 		case visit.Known && (len(g.snapshot().Members) > 0 || g.Standing > forecast.Unknown):
@@ -48,6 +52,21 @@ func (g group) recentRebalances() []lag.Rebalance {
 	return lag.Later(g.Window.Rebalances, g.Window.Now().Add(-loopMemory))
 }
 
+// looping allows a group that does not suffer a second deploy, though the two together replace every member twice.
+func (g group) looping() bool {
+	all := g.recentRebalances()
+	for i := len(all) - 1; i > 1 && g.Standing < forecast.Growing; i-- {
+		if calm := all[i].From.Sub(all[i-1].To); calm >= betweenDeploys {
+			replaced := all[i-1].ShortLived
+			if calm < lag.ShortStay {
+				replaced += all[i-1].Members
+			}
+			return lag.Churning(all[:i], 0) || lag.Churning(all[i-1:], replaced)
+		}
+	}
+	return lag.Churning(all, 0)
+}
+
 func (g group) tooSoonToTellALoop() bool {
 	return len(g.Window.Rebalances) > 0 && g.Observed() < forecast.LoopShowsIn
 }
@@ -68,26 +87,4 @@ func (g group) loopFinding(f finding) outcome {
 	f.advice = "Unless a deploy is rolling, members are crashing or being expelled: look in their logs for restarts, " +
 		"and for polls further apart than max.poll.interval.ms. " + g.rebalanceAdvice()
 	return found(f)
-}
-
-// churning tells members that keep coming and going from scaling, and from a rolling deploy, which
-// replaces each member once. A cooperative assignor takes a second round for each change.
-func churning(rebalances []lag.Rebalance) bool {
-	var most, returns, shortLived, changes, level int
-	left := false
-	for i, r := range rebalances {
-		if most, shortLived = max(most, r.Members), shortLived+r.ShortLived; i == 0 {
-			continue
-		}
-		before := rebalances[i-1].Members
-		if r.Members == before {
-			level++
-			continue
-		}
-		if changes++; left && r.Members > before {
-			returns++
-		}
-		left = r.Members < before
-	}
-	return returns > max(1, most) || shortLived >= 2 || level >= changes+max(2, most)+1
 }

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -54,6 +55,8 @@ func (g group) rebalanceAdvice() string {
 	case s.Streams():
 		return "Kafka Streams rebalances cooperatively, so only the tasks that move are paused. Setting group.instance.id lets an instance " +
 			"restart without one, and num.standby.replicas shortens the restoring that follows."
+	case slices.ContainsFunc(s.Members, func(m lag.Member) bool { return m.InstanceID != "" }):
+		return "A static member restarts without a rebalance only if it is back within session.timeout.ms, with the same group.instance.id."
 	case s.Assignor == "cooperative-sticky":
 		return "Setting group.instance.id lets a member restart without one."
 	default:

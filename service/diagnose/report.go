@@ -30,7 +30,7 @@ func Explain(f *forecast.Forecast, facts lag.Facts) *lagv1.ExplainStallResponse 
 	out := &lagv1.ExplainStallResponse{
 		Group:                  g.snapshot().Group,
 		ObservedAt:             timestamppb.New(g.snapshot().At),
-		Summary:                g.summarise(findings),
+		Summary:                g.summarise(findings) + g.Ahead().Asides(),
 		Warnings:               g.snapshot().AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, g.deletionWarnings())...),
 		Health:                 healthOf[g.heading()],
 		Confidence:             g.confidence(),
@@ -55,7 +55,7 @@ func (g group) heading() forecast.Standing {
 
 func (g group) suggestedWindow() lag.Maybe[float64] {
 	window := g.SuggestedWindow()
-	if g.tooSoonToTellALoop() && !churning(g.recentRebalances()) {
+	if g.tooSoonToTellALoop() && !g.looping() {
 		return lag.Some(max(window.Value, forecast.LoopShowsIn.Seconds()))
 	}
 	return window

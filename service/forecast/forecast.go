@@ -69,8 +69,9 @@ func Of(w lag.Window, options Options) *Forecast {
 	for _, p := range readable {
 		p.rhythm = rhythmOf(p.past, s.owned)
 	}
-	for p, short := range oneShort(readable) {
-		p.OneShort = short
+	short := oneShort(readable)
+	for _, p := range readable {
+		p.OneShort = short[p.Topic] && p.Committed.Known && p.Pending().Value > 0
 	}
 	clients := map[string]string{}
 	for _, m := range w.Latest.Members {

@@ -13,6 +13,8 @@ type shortBy struct {
 	rested, brief, commits int
 	// reachedEnd is set if any did, which rules the habit out.
 	reachedEnd bool
+	// lingers is set if the last has rested for longer than even a slow consumer is likely to have the record in hand.
+	lingers bool
 }
 
 func shortByOf(t timeline) (s shortBy) {
@@ -32,34 +34,38 @@ func shortByOf(t timeline) (s shortBy) {
 			s.brief++
 		}
 	}
-	// Of a commit that was only logged, the record's timestamp tells.
-	if last := t.lastCommit(); last.Known && s.commits == 0 && t.Pending().Value == 1 && t.stamped.Or(t.now) < last.Value.By && t.now.Sub(last.Value.By) >= restingTime {
-		s.rested++
+	// The record's timestamp tells of the last commit, even one that was only logged.
+	if c := t.lastCommit().Value; t.Pending().Value == 1 && t.stamped.Or(t.now) < c.By && t.now.Sub(c.By) >= restingTime {
+		rest, took := t.now.Sub(c.By), c.By.Sub(t.stamped.Value)
+		if s.commits == 0 {
+			s.rested++
+		}
+		s.lingers = took <= nearEnd && rest > slowestClock+lateSlack || took <= restingTime && rest > nearEnd && t.stamped.Value <= c.After
 	}
 	return s
 }
 
-// oneShort finds the partitions with that habit. One such commit may have had a record in hand, but
+// oneShort finds the topics on which the application has that habit. One such commit may have had a record in hand, but
 // two are a habit, on one partition or across several.
-func oneShort(partitions []*Partition) map[*Partition]bool {
-	found := map[*Partition]bool{}
+func oneShort(partitions []*Partition) map[string]bool {
+	found := map[string]bool{}
 	var once []*Partition
 	for _, p := range partitions {
 		s := shortByOf(p.past)
-		if s.reachedEnd {
+		if s.reachedEnd || leftNothing(p) && !p.past.lastCommit().Value.Jump {
 			return nil
 		}
 		if unit := p.rhythm.unit; unit > 0 && p.Committed.Value%unit == 0 {
 			continue // a sink leaves what does not fill its count
 		}
-		found[p] = s.rested >= 2 || s.rested+s.brief >= max(fewestSteps, s.commits/2)
+		found[p.Topic] = found[p.Topic] || s.rested >= 2 || s.rested+s.brief >= max(fewestSteps, s.commits/2)
 		// A consumer that handles several records a second is not held up for all of a pause by one.
-		if s.rested > 0 && float64(p.rhythm.step) >= severalRecords*p.rhythm.interval.Or(slowestClock).Seconds() {
+		if s.lingers || s.rested > 0 && float64(p.rhythm.step) >= severalRecords*p.rhythm.interval.Or(slowestClock).Seconds() {
 			once = append(once, p)
 		}
 	}
 	for _, p := range once {
-		found[p] = found[p] || len(once) >= 2
+		found[p.Topic] = found[p.Topic] || len(once) >= 2
 	}
 	return found
 }

@@ -53,7 +53,7 @@ func (f *Forecast) age(partitions []*Partition) (oldest float64) {
 }
 
 func (f *Forecast) awaitsWeek(l load) bool {
-	return f.Standing != Frozen && l.far() && !slices.ContainsFunc(l.partitions, func(p *Partition) bool { return p.FollowsTraffic }) &&
+	return f.Standing != Frozen && l.far() && !slices.ContainsFunc(l.partitions, func(p *Partition) bool { return p.trend.holds || p.FollowsTraffic }) &&
 		(!l.level() || f.age(l.partitions) >= leastDistance.Seconds())
 }
 

@@ -22,7 +22,7 @@ type Partition struct {
 	OneShort bool
 	// Conflict has the recent rewinds, if they show two writers that overwrite each other's commits.
 	Conflict []lag.Rewind
-	// PlainlyLosing means that it is Growing beyond doubt, and FollowsTraffic that it kept its distance while the traffic changed.
+	// PlainlyLosing means that it is Growing beyond doubt, and FollowsTraffic that it kept its distance by changing speed with the traffic.
 	PlainlyLosing, FollowsTraffic bool
 	// Waited is for how long the oldest unread record has been there. Unless WaitKnown, it is a guess from the traffic.
 	Waited    time.Duration
@@ -110,6 +110,9 @@ func (p *Partition) Behind() bool { return p.Standing > BetweenRuns && p.Pending
 
 // Idle means that records wait and no commit has come for them, stalled or not.
 func (p *Partition) Idle() bool { return p.Behind() && (!p.position.backlog || p.position.queued) }
+
+// HeldBack means that an open transaction has kept records from it for long enough to notice, but not to be a stall.
+func (p *Partition) HeldBack() bool { return p.Held && p.Standing == AtEnd && p.Waited >= nearEnd }
 
 // Committing reports whether the commit was seen to move.
 func (p *Partition) Committing() bool { return p.past.lastCommit().Known }

@@ -14,6 +14,8 @@ type pool struct {
 	in, out    lag.Maybe[rate]
 	// pace is how many milliseconds of the traffic it gets through in a second: 1,000 if it holds its distance.
 	pace lag.Maybe[rate]
+	// paced is its mean speed over the stretch that pace was measured on.
+	paced rate
 	// passing is set while its backlog is no older than others that it has cleared, and piling if that has kept growing.
 	passing, piling bool
 }
@@ -121,6 +123,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 			_, ended := p.past.arrival(to)
 			return float64(ended.Sub(began).Milliseconds()) * p.Produce.Value / traffic.Value
 		})))
+		measured.paced = measure(commitPoints(partitions, max(since, min(measured.pace.Value.from, out.Value.from).Add(-sameMoment)), offsets))
 	}
 	return measured
 }

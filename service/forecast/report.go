@@ -24,8 +24,8 @@ func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
 	out := &lagv1.EstimateCatchUpResponse{
 		Group:                   s.Group,
 		ObservedAt:              timestamppb.New(s.At),
-		Summary:                 lag.Name(s.Group) + " " + f.outlookInWords() + ".",
-		Warnings:                s.AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, f.warnings())...),
+		Summary:                 lag.Name(s.Group) + " " + f.outlookInWords() + "." + ahead.Asides(),
+		Warnings:                s.AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, f.warnings(facts))...),
 		SecondsUntilLoss:        lag.Rounded(firstLoss),
 		Outcome:                 outcomeOf[ahead.Standing],
 		TotalPending:            s.Total((*lag.Partition).Pending).Ptr(),
@@ -84,7 +84,7 @@ func (f *Forecast) toProject() []path {
 	return paths
 }
 
-func (f *Forecast) warnings() (warnings []lag.Warning) {
+func (f *Forecast) warnings(facts lag.Facts) (warnings []lag.Warning) {
 	far := f.FarAhead()
 	if f.outlook.week != nil && len(far) > 0 && f.PastOf(far) == nil {
 		warnings = append(warnings, pastUnknown(far))
@@ -93,6 +93,10 @@ func (f *Forecast) warnings() (warnings []lag.Warning) {
 		return warnings
 	}
 	e := f.Ahead().Estimate().Value
+	if sparse := lag.Filter(f.With(Draining), func(p *Partition) bool { return facts.Compacted[p.Topic] && p.mayHaveGaps() }); len(sparse) > 0 {
+		warnings = append(warnings, lag.Warnf(lag.WarnCompactedBacklog,
+			"compaction may have thinned the older records on %s, so commits can slow down as they reach the newer, and take longer than the range", lag.List(sparse)))
+	}
 	if e.Margin.Known && e.Margin.Value < thinMargin {
 		warnings = append(warnings, lag.Warnf(lag.WarnThinMargin,
 			"the estimate is fragile: %.1f%% more traffic and the group never catches up", 100*e.Margin.Value))
@@ -102,6 +106,10 @@ func (f *Forecast) warnings() (warnings []lag.Warning) {
 			"the estimate reaches %s ahead on %s of history, and traffic may change by then", lag.Span(e.ETA), lag.Span(e.Basis.Seconds())))
 	}
 	return warnings
+}
+
+func (p *Partition) mayHaveGaps() bool {
+	return !p.Scan.Known || float64(p.Scan.Value.Records) < (1-wander)*float64(p.Scan.Value.To-p.Resume().Value)
 }
 
 // WhyPastUnknown is the reason to give where PastOf is nil.

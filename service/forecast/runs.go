@@ -77,7 +77,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition) lag.Maybe[Job] {
 }
 
 // ownedSince is when the members got their partitions, or zero if that is unknown. Rebalances that
-// keep coming put it off by stallAfter at most.
+// keep coming put it off by stallAfter at most, and a loop of them not at all.
 func ownedSince(rebalances []lag.Rebalance, underWay bool, stallAfter time.Duration) lag.Time {
 	if underWay {
 		rebalances = rebalances[:len(rebalances)-1]
@@ -92,6 +92,9 @@ func ownedSince(rebalances []lag.Rebalance, underWay bool, stallAfter time.Durat
 			break
 		}
 		first = r.To
+	}
+	if lag.Churning(lag.Later(rebalances, first-1), 0) {
+		return first
 	}
 	return min(last, first.Add(stallAfter))
 }

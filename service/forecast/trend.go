@@ -14,8 +14,9 @@ type trend struct {
 	standing Standing
 	// reason says why it is Unknown.
 	reason string
-	// follows is set when it kept its distance while the traffic changed, as only a deliberate delay does.
-	follows bool
+	// holds is set when it keeps its distance though its rates differ: the traffic changed after the records in hand arrived.
+	// follows is set once its speed has changed with the traffic, as only a deliberate delay's does.
+	holds, follows bool
 	// plain is set when both its rates and its distance show a deficit, at a rate of arrivals that is no passing burst.
 	plain    bool
 	estimate Estimate
@@ -57,7 +58,8 @@ func trendOf(p pool) trend {
 	// Its distance in time tells a deficit from noise in the rates, and a delay from a change in the traffic.
 	holding := rate{perSecond: float64(time.Second.Milliseconds())}
 	gaining, slip := lead(p.pace.Or(holding), holding), (math.Abs(pace.perSecond-holding.perSecond)+pace.doubt)/holding.perSecond
-	t.follows = p.pace.Known && slip <= wander && math.Abs(ahead) > sureSurplus && unevenFactor*slip < math.Abs(1-out.perSecond/in.perSecond) && in.perSecond > 0
+	t.holds = p.pace.Known && !slices.ContainsFunc(backlogged, p.leavesWaiting) && slip <= wander && math.Abs(ahead) > sureSurplus && unevenFactor*slip < math.Abs(1-out.perSecond/in.perSecond) && in.perSecond > 0
+	t.follows = p.paced.perSecond > 0 && slip <= wander && math.Abs(1-out.perSecond/p.paced.perSecond) > unevenFactor*slip+wander
 	sure := sureDeficit
 	lone := late(out.longestStep, out.span()-out.longestStep) && out.span() > nearEnd // one pause can make one long step
 	if in.unevenness() > stepJitter && (near || in.span() < longLook) || p.passing || lone {
@@ -73,9 +75,9 @@ func trendOf(p pool) trend {
 	losing := (!p.passing || !near && distance > backlogged[0].rhythm.habit) && (!spurt && !belied && -ahead > sure || (piling || ageing) && !cameInABurst(p.partitions))
 	t.plain = !p.passing && -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
 	switch {
-	case t.follows && !near:
+	case t.holds && !near:
 		t.standing = Steady
-	case losing && !t.follows && distance >= leastBacklog:
+	case losing && !t.holds && distance >= leastBacklog:
 		t.standing = Growing
 	case near:
 	case ahead > sureSurplus || in.perSecond == 0 && out.perSecond > 0 || ahead > 0 && gaining > sureDeficit:
@@ -92,6 +94,11 @@ func trendOf(p pool) trend {
 	marginal := t.standing == Growing && (lone || max(-ahead, -gaining) < plainDeficit)
 	t.settled = t.standing != Unknown && !marginal && in.lapse <= mostDoubt*in.perSecond && (long || t.clear) && backlogged[0].past.now.Sub(out.to) <= out.longestStep+lateSlack
 	return t
+}
+
+// leavesWaiting holds where one partition stands still while the others move. Its distance then grows, whatever their mean does.
+func (p pool) leavesWaiting(own *Partition) bool {
+	return isQueued(own) && late(p.out.Value.to.Sub(own.past.lastCommit().Value.Time()), max(p.out.Value.longestStep, own.past.in.pause))
 }
 
 // Farthest is the greatest distance from the end at which the partitions' last commits landed.

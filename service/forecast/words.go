@@ -21,7 +21,11 @@ func (f *Forecast) Verdict() string {
 	case Draining:
 		return fmt.Sprintf("will catch up in about %s (%s)%s", lag.Span(e.ETA), e.rangeInWords(), f.figures())
 	case Steady:
-		return fmt.Sprintf("stays about %s behind, neither gaining nor losing%s", lag.Span(Farthest(f.With(Steady)).Seconds()), f.figures())
+		distance := lag.Span(Farthest(f.With(Steady)).Seconds())
+		if len(f.With(Draining)) > 0 {
+			return fmt.Sprintf("stays about %s behind on %s", distance, lag.List(f.With(Steady)))
+		}
+		return fmt.Sprintf("stays about %s behind, neither gaining nor losing%s", distance, f.figures())
 	case Growing:
 		return "will never catch up at these rates: " + f.deficitInWords()
 	case Frozen:
@@ -31,6 +35,22 @@ func (f *Forecast) Verdict() string {
 	default:
 		return "cannot be judged: " + f.whyUnknown()
 	}
+}
+
+// Asides are sentences, each after a space, on what a verdict of no trouble or of no catch-up would hide.
+func (f *Forecast) Asides() (words string) {
+	if draining := f.With(Draining); len(draining) > 0 && (f.Standing == Steady || f.Standing == Unknown) {
+		words += fmt.Sprintf(" The backlog on %s should clear in about %s.", lag.List(draining), lag.Span(f.Estimate().Value.ETA))
+	}
+	if held := lag.Filter(f.Partitions, (*Partition).HeldBack); len(held) > 0 && f.Standing < Growing {
+		words += fmt.Sprintf(" An open transaction has hidden %s on %s for %s, and becomes a stall at %s.", lag.Plural(lag.Sum(held, (*Partition).Pending).Value, "record"),
+			lag.List(held), lag.Span(longestWaiting(held).Waited.Seconds()), lag.Span(f.Options.StallAfter.Seconds()))
+	}
+	return words
+}
+
+func longestWaiting(partitions []*Partition) *Partition {
+	return slices.MaxFunc(partitions, func(a, b *Partition) int { return cmp.Compare(a.Waited, b.Waited) })
 }
 
 func (e Estimate) rangeInWords() string {
@@ -53,7 +73,7 @@ func (f *Forecast) deficitInWords() string {
 	if len(f.With(Growing)) > len(f.Partitions)/2 && produce.Known && consume.Known && consume.Value < produce.Value {
 		return fmt.Sprintf("%s arrive and %s are consumed, with the most trouble on %s", lag.PerSecond(produce.Value), lag.PerSecond(consume.Value), p)
 	}
-	if p.Consume.Value >= p.Produce.Value { // its pool falls behind, whatever this one's share of it has been
+	if p.Consume.Value == 0 || p.Consume.Value >= (1-notableSurplus)*p.Produce.Value { // its pool falls behind, whatever this one's share of it has been
 		return "lag grows from commit to commit on " + lag.List(f.With(Growing))
 	}
 	return fmt.Sprintf("%s receives %s and clears %s", p, lag.PerSecond(p.Produce.Value), lag.PerSecond(p.Consume.Value))
@@ -89,7 +109,7 @@ func (f *Forecast) whyUnknown() string {
 // backlogInWords tells a reader who gets no verdict whether seconds or hours are at stake.
 func backlogInWords(partitions []*Partition) string {
 	words := "The backlog there is " + lag.Plural(lag.Sum(partitions, (*Partition).Pending).Value, "record")
-	if oldest := slices.MaxFunc(partitions, func(a, b *Partition) int { return cmp.Compare(a.Waited, b.Waited) }); oldest.WaitKnown {
+	if oldest := longestWaiting(partitions); oldest.WaitKnown {
 		words += ", and its oldest has waited " + lag.Span(oldest.Waited.Seconds())
 	}
 	return words

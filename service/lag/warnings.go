@@ -33,6 +33,7 @@ const (
 	WarnFewerPoints        = "FEWER_POINTS"
 	WarnPrometheus         = "PROMETHEUS_UNAVAILABLE"
 	WarnThinMargin         = "THIN_MARGIN"
+	WarnCompactedBacklog   = "COMPACTED_BACKLOG"
 	WarnPastTrafficUnknown = "PAST_TRAFFIC_UNKNOWN"
 	WarnFarEstimate        = "FAR_ESTIMATE"
 )

@@ -233,7 +233,8 @@ const (
 	// A rebalance is under way. For its first 10 s that is only INFO.
 	Cause_CAUSE_REBALANCING Cause = 7
 	// Members come and go more often than a rolling deploy explains, or the same ones keep
-	// rebalancing. With under 30 s of history, one member that joined and left again makes it LIKELY.
+	// rebalancing. A group that does not fall behind is allowed two deploys, 90 s or more apart.
+	// With under 30 s of history, one member that joined and left again makes it LIKELY.
 	Cause_CAUSE_REBALANCE_LOOP Cause = 8
 	// Commits are frozen on most of one member's partitions, or on two of them, and move on none. A
 	// static member that has closed looks the same until its session ends.
@@ -276,8 +277,8 @@ const (
 	// Commits follow the log but rest one record short, or every partition of an idle topic is one
 	// short.
 	Cause_CAUSE_COMMIT_OFF_BY_ONE Cause = 25
-	// Commits hold their distance from the end, which is only INFO. If the distance held while
-	// traffic changed, the delay is deliberate.
+	// Commits hold their distance from the end, which is only INFO. If they held it by changing
+	// speed with the traffic, the delay is deliberate.
 	Cause_CAUSE_STEADY_DELAY Cause = 26
 	// Members join, drain and leave on a schedule, and stay away for a minute or for as long as they
 	// run. It becomes NO_MEMBERS once the job misses two runs.

@@ -1,0 +1,85 @@
+package service_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// restart takes a member out for a while, and brings it back under a new id.
+func (r *run) restart(c *consumer, down time.Duration) {
+	r.change(func() {
+		r.members = lag.Filter(r.members, func(other *consumer) bool { return other != c })
+		r.rebalanced()
+	})
+	r.pass(down, func() {
+		c.id = fmt.Sprint("m", len(r.rebalances), "-new")
+		r.members = append(r.members, c)
+		r.rebalanced()
+	})
+}
+
+func (r *run) threeMembers() []*consumer {
+	r.commitLog = true
+	r.topic(20, 20, 20)
+	r.joinEach(1000, second)
+	r.rebalanced()
+	return slices.Clone(r.members)
+}
+
+func TestADeployAndItsRollbackAreNoRebalanceLoop(t *testing.T) {
+	for _, apart := range []time.Duration{2 * minute, 10 * minute} {
+		once(t, func(r *run) {
+			crew := r.threeMembers()
+			for range 2 {
+				r.pass(apart)
+				for _, c := range crew {
+					r.restart(c, 5*second)
+					r.pass(10 * second)
+				}
+			}
+			r.expectNoAlarm()
+		})
+	}
+}
+
+func TestAMemberThatCrashesEveryFewMinutesIsALoopThoughTheGroupKeepsUp(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.threeMembers()
+		for range 4 {
+			r.pass(4 * minute)
+			r.restart(crew[0], 5*second)
+		}
+		r.pass(20 * second)
+		r.expectFirst(healthy, lagv1.Cause_CAUSE_REBALANCE_LOOP)
+	})
+}
+
+func TestALoopOfRebalancesDoesNotPutOffAStall(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.threeMembers()
+		r.pass(10*minute, func() { r.hang(0, 1, 2) })
+		for i := range 5 {
+			r.pass(25 * second)
+			r.restart(crew[i%3], 5*second)
+		}
+		r.pass(5 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCE_LOOP)
+	})
+}
+
+func TestStaticMembersAreNotAdvisedToBecomeStatic(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.threeMembers()
+		crew[0].instance = "billing-0"
+		for range 5 {
+			r.pass(20 * second)
+			r.restart(crew[0], 5*second)
+		}
+		r.expectText(r.explain().Findings[0].Advice, "only if it is back within session.timeout.ms")
+	})
+}

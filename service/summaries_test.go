@@ -1,0 +1,101 @@
+package service_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+func TestAnAnswerWithoutAVerdictStillSaysHowMuchWaits(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.backlog(6000, minute)
+		r.join(1000, time.Hour, 0).nextCommit = r.now.Add(time.Hour)
+		for _, summary := range []string{r.expectOutcome(unknown).Summary, r.explain().Summary} {
+			r.expectText(summary, "cannot be judged", "The backlog there is 6,000 records, and its oldest has waited 1m ")
+		}
+	})
+}
+
+func TestASummaryNamesATransactionThatIsNoStallYet(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(20, 20)
+		r.join(1000, second, 0, 1)
+		r.pass(minute, func() { r.logs[1].openAt = lag.Some(r.logs[1].end) })
+		r.pass(70 * second)
+		for _, summary := range []string{r.expectNoAlarm().Summary, r.estimate(&lagv1.EstimateCatchUpRequest{}).Summary} {
+			r.expectText(summary, "An open transaction has hidden 1,", "on orders/1 for 1m ", "a stall at 2m")
+			if strings.Contains(summary, "Lag swings") {
+				r.Errorf("it gives a lag that leaves those out: %s", summary)
+			}
+		}
+	})
+}
+
+func TestARetryDelayDoesNotHideWhenTheBacklogClears(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(100)
+		r.backlog(200_000, 30*minute)
+		r.addTopic("orders-retry", 2)
+		r.logs[1].delay = minute
+		r.join(200, second, 0)
+		r.poller(200, second, 1)
+		r.pass(10 * minute)
+		for _, summary := range []string{r.explain().Summary, r.estimate(&lagv1.EstimateCatchUpRequest{}).Summary} {
+			r.expectText(summary, "about 1m", "on orders-retry/0", "The backlog on orders/0 should clear in about 23m")
+		}
+	})
+}
+
+// compacted is a Kafka whose topic is compacted, and has a share of its oldest records left.
+type compacted struct {
+	service.Kafka
+	left float64
+}
+
+func (k compacted) Facts(ctx context.Context, q lag.FactsQuery) lag.Facts {
+	facts := k.Kafka.Facts(ctx, q)
+	facts.Compacted = map[string]bool{"orders": true}
+	return facts
+}
+
+func (k compacted) Inspect(ctx context.Context, s *lag.Snapshot, need lag.Need) *lag.Snapshot {
+	s = k.Kafka.Inspect(ctx, s, need)
+	p := &s.Partitions[0]
+	p.Scan.Value.To, p.Scan.Value.Records = p.Resume().Value+100, int64(100*k.left)
+	return s
+}
+
+func TestAnEstimateAcrossCompactionGapsWarns(t *testing.T) {
+	for left, want := range map[float64]bool{0.3: true, 1: false} {
+		once(t, func(r *run) {
+			r.through(compacted{r.world, left})
+			r.topic(100)
+			r.backlog(60_000, 10*minute)
+			r.join(200, second, 0)
+			if answer := r.expectOutcome(catchingUp); hasWarning(answer.Warnings, lag.WarnCompactedBacklog) != want {
+				r.Errorf("with %v of the records left: %v", left, answer.Warnings)
+			}
+		})
+	}
+}
+
+func TestADelayIsCalledDeliberateOnlyOnceItsSpeedHasFollowedTheTraffic(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(100)
+		r.logs[0].delay = 3 * minute
+		r.poller(1000, second, 0)
+		r.pass(10*minute, func() { r.logs[0].rate = 50 })
+		for _, advice := range []string{"if its code has no such delay it will now catch up", "the delay is deliberate"} {
+			r.pass(130 * second)
+			r.expectText(r.expectFirst(isBehind, lagv1.Cause_CAUSE_STEADY_DELAY).Findings[0].Advice, advice)
+		}
+	})
+}
