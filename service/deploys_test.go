@@ -83,3 +83,50 @@ func TestStaticMembersAreNotAdvisedToBecomeStatic(t *testing.T) {
 		r.expectText(r.explain().Findings[0].Advice, "only if it is back within session.timeout.ms")
 	})
 }
+
+func TestACrashLoopThatBeginsMinutesAfterADeployIsFoundAsSoon(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(each(12, 2)...)
+		r.joinEach(1000, 5*second)
+		r.rebalanced()
+		crew := slices.Clone(r.members)
+		r.pass(minute)
+		for _, c := range crew {
+			r.restart(c, 2*second)
+		}
+		r.pass(2 * minute)
+		for range 3 {
+			r.pass(55 * second)
+			r.restart(crew[0], 5*second)
+		}
+		r.pass(10 * second)
+		r.expectFirst(healthy, lagv1.Cause_CAUSE_REBALANCE_LOOP)
+	})
+}
+
+func TestTwoRestartsOfAGroupThatCommitsSeldomAreNoStall(t *testing.T) {
+	for _, up := range []time.Duration{25 * second, 115 * second} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(20, 20)
+			r.joinEach(1000, minute)
+			r.rebalanced()
+			crew := slices.Clone(r.members)
+			for _, stay := range []time.Duration{10 * minute, up} {
+				r.pass(stay, func() { r.members = nil; r.rebalanced() })
+				r.pass(40*second, func() {
+					for _, c := range crew {
+						c.id, c.nextCommit = c.id+"-new", r.now.Add(minute)
+					}
+					r.members = crew
+					r.rebalanced()
+				})
+			}
+			r.pass(25 * second)
+			if answer := r.explain(); answer.Health == isStalled {
+				r.Error(answer.Summary)
+			}
+		})
+	}
+}

@@ -550,9 +550,9 @@ func TestALongRunDoesNotPutOffTheStallOfAJobThatMissesTwo(t *testing.T) {
 		r.topic(100)
 		cancel := r.runEvery(10*minute, 3*minute)
 		r.pass(35*minute, cancel)
-		r.pass(14 * minute)
+		r.pass(15*minute + 25*second) // a pod can take that long to start
 		r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
-		r.pass(2 * minute)
+		r.pass(minute)
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
 	})
 }

@@ -107,3 +107,22 @@ func TestAHangOnAQuietTopicIsNoOffByOne(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
 	})
 }
+
+func TestAHangOnTheLastRecordsOfABatchIsNoOffByOne(t *testing.T) {
+	for lasted, health := range map[time.Duration]lagv1.Health{12 * second: cannotTell, 10 * minute: isStalled} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(0, 0)
+			r.join(1000, second/10, 0, 1)
+			for range 4 {
+				r.pass(40*second, func() { r.bulkLoad(2, 2) })
+			}
+			r.pass(40*second, func() { r.hang(0, 1); r.bulkLoad(2, 2) })
+			r.pass(second/5, func() { r.logs[0].position++; r.logs[1].position++ })
+			r.pass(lasted)
+			if answer := r.explain(); answer.Health != health {
+				r.Errorf("after %v: %s", lasted, answer.Summary)
+			}
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -114,7 +115,7 @@ func (w *world) rebalanced() {
 		if slices.ContainsFunc(w.members, func(c *consumer) bool { return c.id == id }) {
 			replacing[id] = since
 		} else if w.lastLeft = w.now; w.now.Sub(since) < lag.ShortStay {
-			logged.ShortLived++
+			logged.ShortLived, logged.ShortestStay = logged.ShortLived+1, min(cmp.Or(logged.ShortestStay, lag.ShortStay), w.now.Sub(since))
 		}
 	}
 	for _, c := range w.members {

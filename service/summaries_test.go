@@ -99,3 +99,19 @@ func TestADelayIsCalledDeliberateOnlyOnceItsSpeedHasFollowedTheTraffic(t *testin
 		}
 	})
 }
+
+func TestADelayOnABusyAndAQuietPartitionIsNeitherAccusedNorPromisedAnEnd(t *testing.T) {
+	for _, quiet := range []float64{0.02, 1} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(50, quiet)
+			r.logs[0].delay, r.logs[1].delay, r.logs[1].poisson = 3*minute, 3*minute, true
+			r.poller(1000, second, 0, 1)
+			r.pass(8*minute, func() { r.logs[0].rate = 100 })
+			r.pass(90 * second)
+			answer := r.explain()
+			if r.forbidAlarm(answer); strings.Contains(answer.Summary, "should clear") {
+				r.Error(answer.Summary)
+			}
+		})
+	}
+}

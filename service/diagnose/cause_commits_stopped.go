@@ -20,7 +20,7 @@ var commitsStopped = rule{
 	explainedBy: deeperThanAStall,
 	check: func(g group) outcome {
 		stalled := g.where(func(p *partition) bool { return isStalled(p) && !g.pinned(p) })
-		if !g.allFrozen(stalled, g.open) || g.movedSince(stalled, g.Partitions) ||
+		if !mostlyFrozen(stalled, g.open) || g.movedSince(stalled, g.Partitions) ||
 			len(owners(lag.Filter(g.open, stoppedWith(stalled)))) == 1 && len(owners(g.open)) > 1 {
 			return g.noStall()
 		}
@@ -41,8 +41,8 @@ func stoppedWith(stalled []*partition) func(*partition) bool {
 	return func(p *partition) bool { return isStalled(p) || p.Waited > half && !p.CommittedWithin(half) }
 }
 
-// allFrozen reports whether the stall is general among some partitions.
-func (g group) allFrozen(stalled, among []*partition) bool {
+// mostlyFrozen reports whether the stall is general among some partitions.
+func mostlyFrozen(stalled, among []*partition) bool {
 	if len(stalled) == 0 {
 		return false
 	}
@@ -56,5 +56,5 @@ func (g group) allFrozen(stalled, among []*partition) bool {
 		}
 	}
 	// One owner's quiet partitions may have had nothing to read, so two that wait are enough there.
-	return (2*len(idle) > inUse || len(idle) > 1 && len(owners(among)) == 1) && !g.movedSince(stalled, among)
+	return 2*len(idle) > inUse || len(idle) > 1 && len(owners(among)) == 1
 }

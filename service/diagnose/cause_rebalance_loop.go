@@ -9,12 +9,8 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-const (
-	// loopMemory holds four rounds of a member that is expelled after max.poll.interval.ms.
-	loopMemory = 21 * time.Minute
-	// betweenDeploys is the least calm that parts one deploy from its rollback.
-	betweenDeploys = 90 * time.Second
-)
+// loopMemory holds four rounds of a member that is expelled after max.poll.interval.ms.
+const loopMemory = 21 * time.Minute
 
 var rebalanceLoop = rule{
 	cause: lagv1.Cause_CAUSE_REBALANCE_LOOP,
@@ -52,19 +48,10 @@ func (g group) recentRebalances() []lag.Rebalance {
 	return lag.Later(g.Window.Rebalances, g.Window.Now().Add(-loopMemory))
 }
 
-// looping allows a group that does not suffer a second deploy, though the two together replace every member twice.
+// looping gives the benefit of the doubt only to a group that does not suffer.
 func (g group) looping() bool {
 	all := g.recentRebalances()
-	for i := len(all) - 1; i > 1 && g.Standing < forecast.Growing; i-- {
-		if calm := all[i].From.Sub(all[i-1].To); calm >= betweenDeploys {
-			replaced := all[i-1].ShortLived
-			if calm < lag.ShortStay {
-				replaced += all[i-1].Members
-			}
-			return lag.Churning(all[:i], 0) || lag.Churning(all[i-1:], replaced)
-		}
-	}
-	return lag.Churning(all, 0)
+	return lag.Looping(all) || g.Standing >= forecast.Growing && lag.Churning(all)
 }
 
 func (g group) tooSoonToTellALoop() bool {

@@ -100,7 +100,9 @@ func (g group) summarise(findings []*finding) string {
 	case forecast.Draining:
 		state = "is recovering, and should catch up in about " + lag.Span(g.Ahead().Estimate().Value.ETA)
 	case forecast.Steady:
-		state = "is behind, and neither gains nor loses"
+		if state = "is behind, and neither gains nor loses"; len(g.DrainingElsewhere()) > 0 {
+			state = "is behind"
+		}
 	case forecast.Growing:
 		state = "is falling behind"
 	case forecast.Frozen:

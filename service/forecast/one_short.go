@@ -22,10 +22,14 @@ func shortByOf(t timeline) (s shortBy) {
 	if t.readable() == 0 || t.FirstUnread() != t.Resume().Value || t.Share != nil {
 		return shortBy{reachedEnd: t.Committed.Or(0) > 0 && t.Pending().Value == 0 || t.Share != nil}
 	}
-	for _, c := range lag.Later(t.track.Commits, t.track.Stables[0].By) {
-		s.commits++
+	all, sampled := t.track.Commits, lag.Later(t.track.Commits, t.track.Stables[0].By)
+	// Older commits may be an earlier version's.
+	for _, c := range all[max(0, len(all)-len(sampled)-recurring):] {
 		next, _, came := t.track.Ends.Passing(c.Offset)
-		s.reachedEnd = s.reachedEnd || came && next.After >= c.By
+		s.reachedEnd = s.reachedEnd || came && next.After >= c.By && c.Offset > 0
+	}
+	for _, c := range sampled {
+		s.commits++
 		switch from, to, found := t.track.Ends.Level(c.Offset+1, t.now); {
 		case !found || from > c.By.Add(inFlight), c.Offset-c.From <= strayOffsets && c.By.Sub(from) > nearEnd:
 		case to.Sub(c.By) >= restingTime && (c.Offset-c.From > strayOffsets || c.By.Sub(from) <= restingTime):
@@ -49,10 +53,10 @@ func shortByOf(t timeline) (s shortBy) {
 // two are a habit, on one partition or across several.
 func oneShort(partitions []*Partition) map[string]bool {
 	found := map[string]bool{}
-	var once []*Partition
+	var once, lingering []*Partition
 	for _, p := range partitions {
 		s := shortByOf(p.past)
-		if s.reachedEnd || leftNothing(p) && !p.past.lastCommit().Value.Jump {
+		if s.reachedEnd || leftNothing(p) && p.Committed.Value > 0 {
 			return nil
 		}
 		if unit := p.rhythm.unit; unit > 0 && p.Committed.Value%unit == 0 {
@@ -60,9 +64,17 @@ func oneShort(partitions []*Partition) map[string]bool {
 		}
 		found[p.Topic] = found[p.Topic] || s.rested >= 2 || s.rested+s.brief >= max(fewestSteps, s.commits/2)
 		// A consumer that handles several records a second is not held up for all of a pause by one.
-		if s.lingers || s.rested > 0 && float64(p.rhythm.step) >= severalRecords*p.rhythm.interval.Or(slowestClock).Seconds() {
+		if s.rested > 0 && float64(p.rhythm.step) >= severalRecords*p.rhythm.interval.Or(slowestClock).Seconds() {
 			once = append(once, p)
 		}
+		if s.lingers {
+			lingering = append(lingering, p)
+		}
+	}
+	// One hang stops them all at once.
+	at := lag.Map(lingering, func(p *Partition) lag.Time { return p.past.lastCommit().Value.By })
+	if len(at) > 0 && slices.Max(at).Sub(slices.Min(at)) > nearEnd {
+		once = append(once, lingering...)
 	}
 	for _, p := range once {
 		found[p.Topic] = found[p.Topic] || len(once) >= 2

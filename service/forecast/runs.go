@@ -21,7 +21,9 @@ type Job struct {
 func (j Job) Due() lag.Time { return j.LastStart.Add(j.Period) }
 
 // Missed reports whether two runs have failed to begin.
-func (j Job) Missed(now lag.Time) bool { return late(now.Sub(j.LastStart), j.Period+min(j.Length/2, nearEnd)) }
+func (j Job) Missed(now lag.Time) bool {
+	return late(now.Sub(j.LastStart), j.Period+min(j.Length, slowestClock)/2)
+}
 
 type run struct{ from, to lag.Time }
 
@@ -93,7 +95,7 @@ func ownedSince(rebalances []lag.Rebalance, underWay bool, stallAfter time.Durat
 		}
 		first = r.To
 	}
-	if lag.Churning(lag.Later(rebalances, first-1), 0) {
+	if chain := lag.Later(rebalances, first-1); len(chain) > twoRestarts && lag.Looping(chain) {
 		return first
 	}
 	return min(last, first.Add(stallAfter))

@@ -51,6 +51,7 @@ const (
 	periodSpread   = 1.5                     // the longest period of a job over its shortest
 	restingTime    = 1200 * time.Millisecond // a record in hand would be done by then
 	severalRecords = 4                       // too many to be one record in hand
+	twoRestarts    = 4                       // rebalances, which are too few to deny new owners their time for a first commit
 	burstFactor    = 2                       // times the present traffic at which a burst arrived
 	unevenFactor   = 2                       // times its pool's doubt, that a partition shows when it takes turns
 

@@ -96,9 +96,10 @@ func trendOf(p pool) trend {
 	return t
 }
 
-// leavesWaiting holds where one partition stands still while the others move. Its distance then grows, whatever their mean does.
+// leavesWaiting holds where a busy partition stands still while the others move. Its distance then grows, whatever their mean does.
 func (p pool) leavesWaiting(own *Partition) bool {
-	return isQueued(own) && late(p.out.Value.to.Sub(own.past.lastCommit().Value.Time()), max(p.out.Value.longestStep, own.past.in.pause))
+	return isQueued(own) && own.Produce.Value > wander*p.in.Value.perSecond &&
+		late(p.out.Value.to.Sub(own.past.lastCommit().Value.Time()), max(p.out.Value.longestStep, own.past.in.pause))
 }
 
 // Farthest is the greatest distance from the end at which the partitions' last commits landed.

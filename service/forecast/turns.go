@@ -47,11 +47,11 @@ func turnsOf(owned []*Partition) turns {
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
 	return slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
-		needed := turnsToOverrun
-		if sibling.keepsNearEnd(since) {
-			needed /= 2
+		if sibling == p || sibling.reached().Sub(own) <= nearEnd/2 {
+			return false
 		}
-		return sibling != p && sibling.reached().Sub(own) > nearEnd/2 && t.count(sibling, since) >= needed
+		count := t.count(sibling, since)
+		return count >= turnsToOverrun || count >= turnsToOverrun/2 && sibling.keepsNearEnd(since)
 	})
 }
 

@@ -22,7 +22,7 @@ func (f *Forecast) Verdict() string {
 		return fmt.Sprintf("will catch up in about %s (%s)%s", lag.Span(e.ETA), e.rangeInWords(), f.figures())
 	case Steady:
 		distance := lag.Span(Farthest(f.With(Steady)).Seconds())
-		if len(f.With(Draining)) > 0 {
+		if len(f.DrainingElsewhere()) > 0 {
 			return fmt.Sprintf("stays about %s behind on %s", distance, lag.List(f.With(Steady)))
 		}
 		return fmt.Sprintf("stays about %s behind, neither gaining nor losing%s", distance, f.figures())
@@ -39,14 +39,23 @@ func (f *Forecast) Verdict() string {
 
 // Asides are sentences, each after a space, on what a verdict of no trouble or of no catch-up would hide.
 func (f *Forecast) Asides() (words string) {
-	if draining := f.With(Draining); len(draining) > 0 && (f.Standing == Steady || f.Standing == Unknown) {
-		words += fmt.Sprintf(" The backlog on %s should clear in about %s.", lag.List(draining), lag.Span(f.Estimate().Value.ETA))
+	if draining := f.DrainingElsewhere(); len(draining) > 0 {
+		eta := slices.Max(lag.Map(draining, func(p *Partition) float64 { return p.trend.estimate.ETA }))
+		words += fmt.Sprintf(" The backlog on %s should clear in about %s.", lag.List(draining), lag.Span(eta))
 	}
 	if held := lag.Filter(f.Partitions, (*Partition).HeldBack); len(held) > 0 && f.Standing < Growing {
 		words += fmt.Sprintf(" An open transaction has hidden %s on %s for %s, and becomes a stall at %s.", lag.Plural(lag.Sum(held, (*Partition).Pending).Value, "record"),
 			lag.List(held), lag.Span(longestWaiting(held).Waited.Seconds()), lag.Span(f.Options.StallAfter.Seconds()))
 	}
 	return words
+}
+
+// DrainingElsewhere are the partitions that drain while another topic, such as one for retries, denies the group a time.
+func (f *Forecast) DrainingElsewhere() []*Partition {
+	worse := lag.GroupBy(lag.Filter(f.Partitions, func(p *Partition) bool { return p.Standing > Draining }), func(p *Partition) string { return p.Topic })
+	return lag.Filter(f.With(Draining), func(p *Partition) bool {
+		return (f.Standing == Steady || f.Standing == Unknown) && worse[p.Topic] == nil
+	})
 }
 
 func longestWaiting(partitions []*Partition) *Partition {

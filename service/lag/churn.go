@@ -1,13 +1,33 @@
 package lag
 
+import "time"
+
+// betweenDeploys is the least calm that parts one deploy from its rollback.
+const betweenDeploys = 90 * time.Second
+
+// Looping is Churning, apart from two deploys with a calm between them, which together replace every member twice.
+func Looping(rebalances []Rebalance) bool {
+	for i := len(rebalances) - 1; i > 1; i-- {
+		if began := rebalances[i].From; began.Sub(rebalances[i-1].To) >= betweenDeploys {
+			return Churning(rebalances[:i]) || churningSince(rebalances[i-1:], began)
+		}
+	}
+	return Churning(rebalances)
+}
+
 // Churning tells members that keep coming and going from scaling, and from a rolling deploy, which
 // replaces each member once. A cooperative assignor takes a second round for each change.
-// So many members that were replaced soon after joining are no sign of a loop.
-func Churning(rebalances []Rebalance, replaced int) bool {
+func Churning(rebalances []Rebalance) bool { return churningSince(rebalances, 0) }
+
+// churningSince excuses the short stays of members that joined before a time.
+func churningSince(rebalances []Rebalance, since Time) bool {
 	var most, returns, shortLived, changes, level int
 	left := false
 	for i, r := range rebalances {
-		if most, shortLived = max(most, r.Members), shortLived+r.ShortLived; i == 0 {
+		if r.Joined >= since {
+			shortLived += r.ShortLived
+		}
+		if most = max(most, r.Members); i == 0 {
 			continue
 		}
 		before := rebalances[i-1].Members
@@ -20,5 +40,5 @@ func Churning(rebalances []Rebalance, replaced int) bool {
 		}
 		left = r.Members < before
 	}
-	return returns > max(1, most) || shortLived-replaced >= 2 || level >= changes+max(2, most)+1
+	return returns > max(1, most) || shortLived >= 2 || level >= changes+max(2, most)+1
 }

@@ -24,7 +24,7 @@ func TestALoopIsToldFromDeploysAndScaling(t *testing.T) {
 		for _, n := range c.members {
 			rebalances = append(rebalances, lag.Rebalance{Members: n})
 		}
-		if rebalances[len(rebalances)-1].ShortLived = c.shortLived; lag.Churning(rebalances, 0) != c.want {
+		if rebalances[len(rebalances)-1].ShortLived = c.shortLived; lag.Churning(rebalances) != c.want {
 			t.Errorf("%s: want %t", name, c.want)
 		}
 	}

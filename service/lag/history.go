@@ -66,8 +66,9 @@ type LoggedCommit struct {
 type LoggedRebalance struct {
 	Time    time.Time
 	Members int
-	// ShortLived counts the members that left in it, having only lately replaced others.
-	ShortLived int
+	// ShortLived counts the members that left in it, having only lately replaced others, and ShortestStay is the least that one stayed.
+	ShortLived   int
+	ShortestStay time.Duration
 }
 
 // Arrival is the first record, if any, whose timestamp is at or after Probe.

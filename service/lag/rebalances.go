@@ -15,8 +15,9 @@ const maxRebalances = 256
 type Rebalance struct {
 	From, To Time
 	Members  int
-	// ShortLived counts the members that left in it, having only lately replaced others.
+	// ShortLived counts the members that left in it, having only lately replaced others. The last of them came at Joined.
 	ShortLived int
+	Joined     Time
 }
 
 // Time is when the group settled.
@@ -39,7 +40,7 @@ func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 	next := Rebalance{From: w.Now(), To: w.Now(), Members: len(s.Members)}
 	switch last := len(all) - 1; {
 	case last >= 0 && old.State == rebalancing && len(old.Members) == len(s.Members) && old.Epoch == s.Epoch:
-		next.From, next.ShortLived = all[last].From, all[last].ShortLived
+		next.From, next.ShortLived, next.Joined = all[last].From, all[last].ShortLived, all[last].Joined
 		return append(slices.Clone(all[:last]), next)
 	case s.State == rebalancing || old != nil && membershipChanged(old, s):
 		return append(all, next)
@@ -52,7 +53,7 @@ func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Ti
 	var all []Rebalance
 	for _, r := range logged[max(0, len(logged)-maxRebalances):] {
 		if at := clock(r.Time); at < w.WatchedSince() {
-			all = append(all, Rebalance{at, at, r.Members, r.ShortLived})
+			all = append(all, Rebalance{at, at, r.Members, r.ShortLived, at.Add(-r.ShortestStay)})
 		}
 	}
 	w.Rebalances = slices.Concat(all, Later(w.Rebalances, w.WatchedSince()-1))
@@ -81,7 +82,8 @@ func (w Window) noteVisits(old *Snapshot) Window {
 		w.lastLeft = w.Now()
 		if e, seen := w.joined[m.ID]; seen {
 			if w.LastVisit = Some(Visit{m, e.at, w.Now()}); e.replacement && w.Now().Sub(e.at) < ShortStay {
-				w.Rebalances[len(w.Rebalances)-1].ShortLived++
+				r := &w.Rebalances[len(w.Rebalances)-1]
+				r.ShortLived, r.Joined = r.ShortLived+1, max(r.Joined, e.at)
 			}
 		}
 	}

@@ -52,7 +52,9 @@ func TestOnlyAReplacementThatLeavesSoonIsShortLived(t *testing.T) {
 		}
 		var got []int
 		for _, r := range g.result(true).Rebalances {
-			got = append(got, r.ShortLived)
+			if got = append(got, r.ShortLived); r.ShortestStay != time.Duration(r.ShortLived)*time.Minute {
+				t.Errorf("%s: %d stayed for %v", name, r.ShortLived, r.ShortestStay)
+			}
 		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)

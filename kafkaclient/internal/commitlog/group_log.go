@@ -1,6 +1,7 @@
 package commitlog
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -24,11 +25,11 @@ type groupLog struct {
 	// KIP-848 and streams groups log no member count, so present tracks who came and went, and net their balance.
 	present map[string]bool
 	net     int
-	// replacements has the members that joined after another had left, and when. shortLived counts those
+	// replacements has the members that joined after another had left, and when. shortLived has the stays of those
 	// of them that have left since the last rebalance.
 	replacements map[string]time.Time
 	lastLeft     time.Time
-	shortLived   int
+	shortLived   []time.Duration
 }
 
 func newGroupLog(s *lag.Snapshot, since time.Time) *groupLog {
@@ -116,15 +117,18 @@ func (g *groupLog) addMember(id string, present bool, at time.Time) {
 		}
 	default:
 		if g.net, g.lastLeft = g.net-1, at; at.Sub(g.replacements[id]) < lag.ShortStay {
-			g.shortLived++
+			g.shortLived = append(g.shortLived, at.Sub(g.replacements[id]))
 		}
 	}
 	g.present[id] = present
 }
 
 func (g *groupLog) addRebalance(at time.Time, members int) {
-	g.log.Rebalances = append(g.log.Rebalances, lag.LoggedRebalance{Time: at, Members: members, ShortLived: g.shortLived})
-	g.shortLived = 0
+	r := lag.LoggedRebalance{Time: at, Members: members, ShortLived: len(g.shortLived)}
+	if r.ShortLived > 0 {
+		r.ShortestStay = slices.Min(g.shortLived)
+	}
+	g.log.Rebalances, g.shortLived = append(g.log.Rebalances, r), nil
 }
 
 func (g *groupLog) result(readToEnd bool) lag.CommitLog {
