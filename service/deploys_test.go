@@ -130,3 +130,24 @@ func TestTwoRestartsOfAGroupThatCommitsSeldomAreNoStall(t *testing.T) {
 		})
 	}
 }
+
+// kafkajs and librdkafka commit nothing on a partition until they have read a record of it.
+func TestOldRecordsThatANewGroupMaySkipAreNoSureStallUntilANewOneWaits(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.addTopic("refunds", 0)
+		r.backlog(300, time.Hour)
+		r.topic(12)
+		r.logs[0].committed = lag.Maybe[int64]{}
+		r.pass(minute, func() {
+			r.join(100, second, 0, 1).style = afterBatch
+			r.members[0].fetchLimit, r.members[0].pollLimit = 500, 500
+			r.hang(0)
+			r.rebalanced()
+		})
+		r.pass(5 * minute)
+		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_COMMIT).Summary, "probably stalled", "auto.offset.reset=latest")
+		r.change(func() { r.logs[0].append(1, r.now) })
+		r.pass(3 * minute)
+		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_COMMIT).Summary, "g is stalled.")
+	})
+}

@@ -146,6 +146,24 @@ func TestAPartitionThatSticksBetweenStaleCheckpointsIsNotAwaitingItsTurn(t *test
 	}
 }
 
+func TestAPartitionThatHasJustStuckBetweenStaleCheckpointsIsNeitherSteadyNorSlow(t *testing.T) {
+	for _, every := range []time.Duration{20 * second, 30 * second} {
+		for lasted := 55 * second; lasted < 100*second; lasted += 14 * second {
+			once(t, func(r *run) {
+				r.commitLog = true
+				r.topic(5, 5, 5, 5)
+				c := r.poller(80, every, 0, 1, 2, 3)
+				c.hidden, c.style, c.stale, c.repeats = true, atCheckpoint, 3*second, true
+				r.pass(160*second, func() { r.hang(1) })
+				r.pass(lasted)
+				if answer := r.explain(); answer.Health != isStalled && answer.Health != cannotTell {
+					r.Errorf("after %v: %s", lasted, answer.Summary)
+				}
+			})
+		}
+	}
+}
+
 func TestADrainOfOldPartitionsWhileAddedOnesWaitIsNoDelay(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.topic(6)

@@ -115,3 +115,14 @@ func TestADelayOnABusyAndAQuietPartitionIsNeitherAccusedNorPromisedAnEnd(t *test
 		})
 	}
 }
+
+func TestTheSwingOfASinkAllowsForEachPartitionsOwnInterval(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(20, 2, 2)
+		c := r.join(1000, 0, 0, 1, 2)
+		c.style, c.quantum = byCount, 100
+		r.pass(10 * minute)
+		r.expectText(r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_INTERVAL).Summary, "swings up to about 30")
+	})
+}

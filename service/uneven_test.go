@@ -82,3 +82,31 @@ func TestAProducersPauseIsNoRecovery(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOutageThatHasEndedIsNoLackOfCapacity(t *testing.T) {
+	for since := 5 * second; since < 90*second; since += 20 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(5, 5)
+			r.batches(second)
+			c := r.poller(15, 3*second, 0, 1)
+			c.style = betweenPolls
+			r.backlog(150, 30*second)
+			r.pass(45*second, func() { c.pausedUntil = r.now.Add(90 * second) })
+			r.pass(90*second + since)
+			r.forbidAlarm(r.explain())
+		})
+	}
+}
+
+func TestASlowProducerClockMakesNoSilenceOfThePast(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(2, 2)
+		r.batches(second)
+		r.logs[0].backdate, r.logs[1].backdate = 10*minute, 10*minute
+		r.backlog(1000, 500*second)
+		r.join(8, second, 0, 1)
+		r.pass(3*minute + second/10)
+		r.expectNear("produce rate", r.expectOutcome(catchingUp).ProduceRate, 4, 0.15)
+	})
+}

@@ -29,7 +29,7 @@ var commitInterval = rule{
 		}
 		const inFlight = 1.5 // seconds of traffic that may be fetched and not yet handled
 		produce, _ := rates(busy)
-		ceiling := produce.Value * interval.Value
+		ceiling := g.Swing(busy)
 		if float64(pending(busy)) > 1.25*ceiling+inFlight*produce.Value+float64(2*len(busy)) {
 			return ruledOut()
 		}

@@ -45,6 +45,8 @@ var noMembers = rule{
 		wouldHelp := fmt.Sprintf("Any consumer would help, as none is running; up to %d can have a partition.", s.UsefulConsumers())
 		if s.Shares() {
 			wouldHelp = "Any consumer would help, as none is running."
+		} else if manual {
+			wouldHelp = "A consumer would help if none is running, which Kafka does not show of a group that only commits."
 		}
 		return stallFinding(stalled, finding{
 			summary:  summary,

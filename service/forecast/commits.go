@@ -52,3 +52,26 @@ func commitPoints(partitions []*Partition, after lag.Time, work workOf) []point 
 	slices.Reverse(points)
 	return points
 }
+
+// lastOutage is just before the commit that ended it. Without members, only a long gap shows one.
+func lastOutage(points []point) lag.Time {
+	for i := len(points) - 1; i > 1; i-- {
+		if late(points[i].at.Sub(points[i-1].at), max(points[i-1].at.Sub(points[i-2].at), slowestClock)) {
+			return points[i].at.Add(-sameMoment)
+		}
+	}
+	return 0
+}
+
+// onlyPause is just before the commit that ended a long wait with little work done, if there was just one. More are a habit, and part of the rate.
+func onlyPause(points []point) (ended lag.Time) {
+	for i := 2; i < len(points); i++ {
+		if step := measure(points[i-1 : i+1]); step.span() > soonestStall && standsOut*step.perSecond < measure([]point{points[0], points[i-1]}).perSecond {
+			if ended > 0 {
+				return 0
+			}
+			ended = points[i].at.Add(-sameMoment)
+		}
+	}
+	return ended
+}

@@ -145,7 +145,7 @@ func (f *Forecast) settledOn(p *Partition) bool {
 	case p.Standing == Frozen:
 		return p.Stall.Confirmed || watched >= f.Options.Window
 	case p.position.backlog:
-		return p.trend.settled
+		return p.trend.settled && (!p.past.track.Unchecked || watched >= briefLook) // a slow producer clock looks like a silence
 	case p.Standing == BetweenRuns, p.Conflict != nil, p.Pending().Value == 0 && p.Standing == Unknown:
 		return true
 	case p.Standing == Unknown:
@@ -239,6 +239,16 @@ func (f *Forecast) Interval() lag.Maybe[float64] {
 		return lag.Maybe[float64]{}
 	}
 	return lag.Some(lag.Median(lag.Map(timed, func(p *Partition) float64 { return p.rhythm.interval.Value.Seconds() })))
+}
+
+// Swing is how many records arrive on some partitions between their commits, each at its own interval.
+func (f *Forecast) Swing(partitions []*Partition) float64 {
+	var records, traffic float64
+	usual := lag.Seconds(f.Interval().Value)
+	for _, p := range partitions {
+		records, traffic = records+p.Produce.Value*p.rhythm.interval.Or(usual).Seconds(), traffic+p.Produce.Value
+	}
+	return records * Arrivals(partitions).Value / traffic
 }
 
 // Bottleneck is the partition that decides the outcome, or nil when none does.

@@ -109,6 +109,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 	}
 	since := max(saturated, s.owned)
 	since = max(since, lastOutage(commitPoints(partitions, since, offsets)))
+	since = max(since, onlyPause(commitPoints(partitions, since, offsets)))
 	out := presentRate(commitPoints(partitions, since, offsets))
 	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
 		return measured // or a thing of the past
@@ -175,14 +176,4 @@ func cameInABurst(partitions []*Partition) bool {
 		then, now = then+p.BacklogRate(), now+p.Produce.Value
 	}
 	return IsBurst(then, now)
-}
-
-// lastOutage is just before the commit that ended it. Without members, only a long gap shows one.
-func lastOutage(points []point) lag.Time {
-	for i := len(points) - 1; i > 1; i-- {
-		if late(points[i].at.Sub(points[i-1].at), max(points[i-1].at.Sub(points[i-2].at), slowestClock)) {
-			return points[i].at.Add(-sameMoment)
-		}
-	}
-	return 0
 }

@@ -232,6 +232,8 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case waited >= stallAfter:
 		if stalled = late(waited, r.habit); owner.mayBeRetries(p) {
 			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
+		} else if mayBeSkipped(p, s) {
+			stall.Confirmed, stall.unless = false, ", unless its consumers skip older records on purpose, with auto.offset.reset=latest"
 		} else if stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver &&
 			(mayBeOneBatch(p, r, w) || mayBeOneBatch(owner.fullest, owner.fullest.rhythm, w)) {
 			stall.Confirmed, stall.unless = false, ", unless its consumer is at work on one long batch"
@@ -248,6 +250,12 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 // its first commit, or its peers are draining ones as old, or they may be retries.
 func ageSaysLittle(p *Partition, w wait, owner turns, s setting) bool {
 	return !w.passedOver && (p.Owner != "" && !p.Committed.Known || s.draining[p.Topic]) || owner.mayBeRetries(p)
+}
+
+// mayBeSkipped holds where a partition has no commit, and no record has come since its owner got it. Most clients then commit nothing.
+func mayBeSkipped(p *Partition, s setting) bool {
+	_, newest := p.past.arrival(p.Log.Value.End - 1)
+	return p.Owner != "" && !p.Committed.Known && p.Share == nil && newest <= max(s.owned, p.past.track.Ends[0].By)
 }
 
 // outOfRhythm reports whether a wait of less than stall_after is far outside all that the partition has shown.

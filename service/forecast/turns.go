@@ -33,8 +33,12 @@ func turnsOf(owned []*Partition) turns {
 		if p.rhythm.waits < fewestSteps {
 			unit = 0 // a few equal steps may be full batches
 		}
+		stale := leastBacklog
+		if p.Owner == "" { // a checkpoint commits where it was some seconds before
+			stale = max(stale, p.rhythm.interval.Value/fewestSteps)
+		}
 		for _, c := range slices.Backward(p.past.track.Commits) {
-			if c.Time() <= t.busyUntil || p.past.distance(c, unit+strayOffsets) > leastBacklog {
+			if c.Time() <= t.busyUntil || p.past.distance(c, unit+strayOffsets) > stale {
 				t.busyUntil = max(t.busyUntil, c.Time())
 				break
 			}
@@ -47,18 +51,7 @@ func turnsOf(owned []*Partition) turns {
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
 	return slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
-		if sibling == p || sibling.reached().Sub(own) <= nearEnd/2 {
-			return false
-		}
-		count := t.count(sibling, since)
-		return count >= turnsToOverrun || count >= turnsToOverrun/2 && sibling.keepsNearEnd(since)
-	})
-}
-
-// keepsNearEnd reports whether its commits since a time are far apart and all near the end of the log. No two of them are then of one turn.
-func (p *Partition) keepsNearEnd(since lag.Time) bool {
-	return !slices.ContainsFunc(lag.Later(p.past.track.Commits, since), func(c lag.Commit) bool {
-		return p.past.distance(c, 0) > max(nearEnd, c.Time().Sub(c.Since)/2) || c.Time().Sub(c.Since) <= 2*nearEnd
+		return sibling != p && sibling.reached().Sub(own) > nearEnd/2 && t.count(sibling, since) >= turnsToOverrun
 	})
 }
 

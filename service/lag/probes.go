@@ -93,6 +93,9 @@ func (w Window) CheckTimestamps(h History) Window {
 		past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
 		newest := past[len(past)-2] // the very last would fail a producer that is only retrying
 		t.Backdated = future.Offset.Known || w.sawArrival(*t) && newest.Offset.Or(math.MaxInt64) > int64(t.Ends.At(w.WatchedSince()))
+		if first := t.Stables[0].By; t.Backdated && t.Ends[0].By < first { // what the timestamps have said of the past is void
+			t.Ends = append(Series{{first, first, int64(t.Ends.At(first))}}, Later(t.Ends, first)...)
+		}
 		// No recent record at all could as well mean a backdating producer between two of its batches.
 		t.Unchecked = !t.Backdated && !past[0].Offset.Known
 		for _, a := range past {
