@@ -138,7 +138,8 @@ func TestOldRecordsThatANewGroupMaySkipAreNoSureStallUntilANewOneWaits(t *testin
 		r.backlog(300, time.Hour)
 		r.topic(12)
 		r.logs[0].committed = lag.Maybe[int64]{}
-		r.pass(minute, func() {
+		r.logs[0].append(1, r.now)
+		r.pass(5*second, func() {
 			r.join(100, second, 0, 1).style = afterBatch
 			r.members[0].fetchLimit, r.members[0].pollLimit = 500, 500
 			r.hang(0)

@@ -29,7 +29,7 @@ var noCommit = rule{
 		}
 		return found(finding{
 			severity: severity, confirmed: slices.ContainsFunc(uncommitted, func(p *partition) bool { return p.Owner == "" || isSurelyStuck(p) }), partitions: uncommitted,
-			summary:  fmt.Sprintf("The group has no commit on %s, which retain %s.", lag.List(uncommitted), lag.Plural(pending(uncommitted), "record")),
+			summary:  fmt.Sprintf("The group has no commit on %s, with %s retained.", lag.List(uncommitted), lag.Plural(pending(uncommitted), "record")),
 			advice:   advice,
 			evidence: evidence(number("retained", pending(uncommitted), "records")),
 		})

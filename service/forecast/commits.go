@@ -64,9 +64,10 @@ func lastOutage(points []point) lag.Time {
 }
 
 // onlyPause is just before the commit that ended a long wait with little work done, if there was just one. More are a habit, and part of the rate.
-func onlyPause(points []point) (ended lag.Time) {
-	for i := 2; i < len(points); i++ {
-		if step := measure(points[i-1 : i+1]); step.span() > soonestStall && standsOut*step.perSecond < measure([]point{points[0], points[i-1]}).perSecond {
+func onlyPause(points []point, in rate) (ended lag.Time) {
+	for i := 1; i < len(points); i++ {
+		step, before := measure(points[i-1:i+1]), measure([]point{points[0], points[i-1]})
+		if step.span() > soonestStall && standsOut*step.perSecond < max(in.perSecond, before.perSecond) {
 			if ended > 0 {
 				return 0
 			}

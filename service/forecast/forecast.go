@@ -4,7 +4,7 @@
 //
 //	arrivals  how fast each log grows, and when each offset arrived; with sticky, where logs take the traffic in turn
 //	rhythm    how each partition commits; with runs and turns, how its members come, go and share their time
-//	standing  whether it is at the end, frozen, unknown, or has a backlog
+//	standing  whether it is at the end, frozen, unknown, or has a backlog; with stall, when a wait is too long
 //	pools     which backlogs share one capacity
 //	trend     whether each pool drains, holds or grows, and when it is done
 package forecast
@@ -116,65 +116,6 @@ func memberOf(id string, owned []*Partition, clientID string, s setting) *Member
 
 // SharesCapacity reports whether its partitions were judged to compete for one poll loop.
 func (m *Member) SharesCapacity() bool { return len(m.trends) == 1 && len(m.trends[0].partitions) > 1 }
-
-// settled does not wait on a partition that twice could not be read, but does for how a rebalance ends.
-func (f *Forecast) settled(readable []*Partition) bool {
-	w := f.Window
-	n := len(w.Rebalances)
-	endless := n > endlessRebalances*(len(w.Latest.Members)+1)
-	if f.WantsMoreHistory() || w.Watched() == 0 && w.Latest.Faulty() || n > 0 && !endless && (w.Now().Sub(w.Rebalances[n-1].To) <= calmTime || f.Observed() < LoopShowsIn) {
-		return false
-	}
-	// Only a group without members can have a second writer, whose turn may be yet to come.
-	if w.Latest.Memberless() && !f.Abandoned && w.Reach == lag.NoLog && w.Watched() < min(f.Options.Window, longLook) &&
-		slices.ContainsFunc(readable, func(p *Partition) bool { return p.Committing() && p.Conflict == nil }) {
-		return false
-	}
-	if f.StallConfirmed() && (f.Abandoned || f.Observed() >= longLook && !f.awaitsDates()) {
-		return true
-	}
-	return (w.Watched() >= f.Options.Window || f.Standing != AtEnd || !mayRestOneShort(readable)) &&
-		!slices.ContainsFunc(readable, func(p *Partition) bool { return !f.settledOn(p) })
-}
-
-func (f *Forecast) settledOn(p *Partition) bool {
-	watched, in := f.Window.Watched(), p.past.in.rate
-	switch {
-	case p.Share != nil && p.Share.Passed >= fewestSteps && watched < plainStall: // its start offset may be pinned
-		return false
-	case p.Standing == Frozen:
-		return p.Stall.Confirmed || watched >= f.Options.Window
-	case p.position.backlog:
-		return p.trend.settled && (!p.past.track.Unchecked || watched >= briefLook) // a slow producer clock looks like a silence
-	case p.Standing == BetweenRuns, p.Conflict != nil, p.Pending().Value == 0 && p.Standing == Unknown:
-		return true
-	case p.Standing == Unknown:
-		return false
-	case p.Held:
-		return f.Options.StallAfter-p.Waited > f.Options.Window && watched > lateSlack
-	case p.waiting() == 0 && in.Value.perSecond == 0:
-		return in.Known && watched > lateSlack && (len(p.past.track.Ends) == 1 || in.Value.span() >= briefLook)
-	default:
-		_, arrived := p.past.arrival(p.firstWaiting())
-		waited := p.past.now.Sub(max(arrived, p.past.lastCommit().Value.By))
-		seenEnough := watched >= briefLook || p.past.now.Sub(p.past.track.Since) >= longLook
-		return seenEnough && p.rhythm.longest.Known && (waited <= p.rhythm.longest.Value+lateSlack || p.waiting() < p.rhythm.unit)
-	}
-}
-
-// awaitsDates reports whether records wait whose age only watching can show.
-func (f *Forecast) awaitsDates() bool {
-	return slices.ContainsFunc(f.With(Unknown), func(p *Partition) bool { return p.Idle() && !p.WaitKnown })
-}
-
-// WantsMoreHistory reports whether a suspicion could be cleared or confirmed further back in Kafka's logs.
-func (f *Forecast) WantsMoreHistory() bool {
-	w := f.Window
-	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0) ||
-		slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
-			return p.position.backlog && (p.Standing != AtEnd || p.trend.slipping) && !p.trend.clear
-		}))
-}
 
 // Estimate is the slowest pool's time. It is known when the group is caught up or catching up.
 func (f *Forecast) Estimate() lag.Maybe[Estimate] {

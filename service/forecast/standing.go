@@ -38,15 +38,6 @@ type position struct {
 	stall                 Stall
 }
 
-// Stall is for how long a commit has stood still while records waited.
-type Stall struct {
-	// Lasted is how long that is known to have been, at least.
-	Lasted    time.Duration
-	Confirmed bool
-	// unless is what else it may be, to end a sentence.
-	unless string
-}
-
 // setting is what is known of the whole group.
 type setting struct {
 	options Options
@@ -205,81 +196,6 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	default:
 		return position{standing: Unknown, reason: "records wait and their commit has not been seen"}
 	}
-}
-
-// stallOf is known if the wait is a stall.
-func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[Stall] {
-	t, stallAfter := p.past, s.options.StallAfter
-	waited, proven := t.now.Sub(w.since), t.now.Sub(w.proven)
-	// Nothing is confirmed while more of the commit log could still show a habit.
-	stall := Stall{Lasted: max(0, proven), Confirmed: proven >= stallAfter && s.reach != lag.RecentLog}
-	_, filled := t.arrival(p.firstWaiting() + r.unit - 1)
-	var stalled bool
-	switch {
-	case s.options.Floor && waited < stallAfter:
-	case s.abandoned:
-		sure := s.job.Known || s.reach == lag.WholeLog || s.stayed && s.reach != lag.RecentLog
-		stall.Confirmed, stall.unless = (stall.Confirmed || sure) && !s.job.Value.Plausible, ", unless it is a periodic job between two runs"
-		stalled = sure || waited >= min(plainStall, stallAfter)
-	case p.Owner == "" && s.stable && (!p.Committing() || late(waited, r.longest.Or(slowestClock))):
-		stalled = waited >= min(plainStall, stallAfter)
-	case t.held():
-		_, opened := t.arrival(p.firstWaiting())
-		stalled = t.dated(p.firstWaiting()) && t.now.Sub(opened) >= stallAfter || proven >= stallAfter
-		stall = Stall{Lasted: t.now.Sub(opened), Confirmed: true}
-	case r.unit > 0 && (p.waiting() < r.unit || t.now.Sub(filled) < min(plainStall, stallAfter)): // no commit is due before the count is full
-	case proven < stallAfter && waited >= stallAfter && ageSaysLittle(p, w, owner, s):
-	case waited >= stallAfter:
-		if stalled = late(waited, r.habit); owner.mayBeRetries(p) {
-			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
-		} else if mayBeSkipped(p, s) {
-			stall.Confirmed, stall.unless = false, ", unless its consumers skip older records on purpose, with auto.offset.reset=latest"
-		} else if stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver &&
-			(mayBeOneBatch(p, r, w) || mayBeOneBatch(owner.fullest, owner.fullest.rhythm, w)) {
-			stall.Confirmed, stall.unless = false, ", unless its consumer is at work on one long batch"
-		} else if proven < stallAfter && s.owned == 0 && !w.passedOver {
-			stall.unless = ", unless its consumers have just started or commit seldom"
-		}
-	default:
-		stalled = outOfRhythm(p, r, w)
-	}
-	return lag.Maybe[Stall]{Value: stall, Known: stalled}
-}
-
-// ageSaysLittle holds where old records are to be expected of a consumer that works: it has yet to make
-// its first commit, or its peers are draining ones as old, or they may be retries.
-func ageSaysLittle(p *Partition, w wait, owner turns, s setting) bool {
-	return !w.passedOver && (p.Owner != "" && !p.Committed.Known || s.draining[p.Topic]) || owner.mayBeRetries(p)
-}
-
-// mayBeSkipped holds where a partition has no commit, and no record has come since its owner got it. Most clients then commit nothing.
-func mayBeSkipped(p *Partition, s setting) bool {
-	_, newest := p.past.arrival(p.Log.Value.End - 1)
-	return p.Owner != "" && !p.Committed.Known && p.Share == nil && newest <= max(s.owned, p.past.track.Ends[0].By)
-}
-
-// outOfRhythm reports whether a wait of less than stall_after is far outside all that the partition has shown.
-func outOfRhythm(p *Partition, r rhythm, w wait) bool {
-	t := p.past
-	waited, usual := t.now.Sub(w.proven), r.longest.Value
-	if r.waits < fewestSteps || p.waiting() <= r.step {
-		return false
-	}
-	if w.passedOver && p.Owner != "" {
-		return waited >= plainStall && late(waited, usual)
-	}
-	last := t.lastCommit()
-	// A delay shows as a wait once traffic has a gap.
-	_, handled := t.arrival(last.Value.Offset - 1)
-	return last.Known && waited >= soonestStall && late(waited, max(usual, last.Value.Time().Sub(handled))) && !mayBeOneBatch(p, r, w)
-}
-
-// mayBeOneBatch holds where a wait began with far more records to fetch than a commit usually covers. A consumer that
-// commits after each batch is then silent for longer than it has ever been.
-func mayBeOneBatch(p *Partition, r rhythm, w wait) bool {
-	t, usual := p.past, r.longest.Value+lateSlack
-	inHand := t.track.Ends.At(w.proven.Add(usual)) - float64(p.Resume().Value)
-	return inHand > burstFactor*(float64(r.step)+t.in.rate.Value.perSecond*usual.Seconds())+smallBurst
 }
 
 // ordinary reports whether the usual traffic explains all that waits, with no burst on top.
