@@ -152,3 +152,17 @@ func TestOldRecordsThatANewGroupMaySkipAreNoSureStallUntilANewOneWaits(t *testin
 		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_COMMIT).Summary, "g is stalled.")
 	})
 }
+
+func TestRecordsThatCameAfterTheJoinAreNotSkippedHoweverOld(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(0)
+		r.logs[0].committed = lag.Maybe[int64]{}
+		r.join(100, second, 0)
+		r.hang(0)
+		r.rebalanced()
+		r.pass(5*minute, func() { r.bulkLoad(5000) })
+		r.pass(35 * minute)
+		r.expectText(r.explain().Summary, "g is stalled.")
+	})
+}

@@ -179,3 +179,15 @@ func TestADrainOfOldPartitionsWhileAddedOnesWaitIsNoDelay(t *testing.T) {
 		r.expectHealth(lagv1.Health_HEALTH_RECOVERING)
 	})
 }
+
+func TestTwoCommitsNearTheEndShowThatAMembersOtherPartitionIsStuck(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(5, 5, 5, 5)
+		c := r.poller(80, 30*second, 0, 1, 2, 3)
+		c.style, c.stale, c.repeats = atCheckpoint, 12*second, true
+		r.pass(160*second, func() { r.hang(1) })
+		r.pass(110 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+	})
+}

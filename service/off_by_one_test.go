@@ -126,3 +126,14 @@ func TestAHangOnTheLastRecordsOfABatchIsNoOffByOne(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOffByOneIsNoStallLongAfterASlowProducerStops(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(1, 1, 1)
+		r.join(1000, 5*second, 0, 1, 2).short = 1
+		r.pass(3*minute, r.stopTraffic)
+		r.pass(5 * minute)
+		r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE)
+	})
+}

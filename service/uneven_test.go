@@ -110,3 +110,32 @@ func TestASlowProducerClockMakesNoSilenceOfThePast(t *testing.T) {
 		r.expectNear("produce rate", r.expectOutcome(catchingUp).ProduceRate, 4, 0.15)
 	})
 }
+
+func TestTheLongestOfAHabitOfPausesIsNoOutage(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(15)
+		c := r.poller(20, second, 0)
+		c.style, c.pollLimit = betweenPolls, 10
+		r.backlog(1500, 100*second)
+		for _, pause := range []time.Duration{25 * second, 27 * second, 24 * second, 26 * second, 25 * second, 33 * second} {
+			r.pass(40*second, func() { c.pausedUntil = r.now.Add(pause) })
+			r.pass(pause)
+		}
+		r.pass(15 * second)
+		r.expectOutcome(never)
+	})
+}
+
+func TestASuddenSlowdownIsNoOutage(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(20)
+		c := r.join(15, minute, 0)
+		r.pass(8*minute, func() { c.capacity = 2 })
+		for range 3 {
+			r.pass(35 * second)
+			r.expectOutcome(never)
+		}
+	})
+}

@@ -18,7 +18,7 @@ var commitInterval = rule{
 		if g.Standing != forecast.AtEnd || len(busy) == 0 || len(g.where((*partition).HeldBack)) > 0 {
 			return g.noDeficit()
 		}
-		interval := g.Interval()
+		interval := g.IntervalOn(busy)
 		if !interval.Known {
 			return found(finding{
 				severity: info, partitions: busy,
@@ -29,7 +29,7 @@ var commitInterval = rule{
 		}
 		const inFlight = 1.5 // seconds of traffic that may be fetched and not yet handled
 		produce, _ := rates(busy)
-		ceiling := g.Swing(busy)
+		ceiling := produce.Value * interval.Value
 		if float64(pending(busy)) > 1.25*ceiling+inFlight*produce.Value+float64(2*len(busy)) {
 			return ruledOut()
 		}

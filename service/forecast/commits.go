@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -63,16 +64,23 @@ func lastOutage(points []point) lag.Time {
 	return 0
 }
 
-// onlyPause is just before the commit that ended a long wait with little work done, if there was just one. More are a habit, and part of the rate.
-func onlyPause(points []point, in rate) (ended lag.Time) {
+// onlyPause is just before the commit that ended a sudden long wait with little work done. Several such waits are a
+// habit, and part of the rate. So is one in a group that was already too slow.
+func onlyPause(points []point, in rate, interval time.Duration) (ended lag.Time) {
+	var longest, next time.Duration
 	for i := 1; i < len(points); i++ {
 		step, before := measure(points[i-1:i+1]), measure([]point{points[0], points[i-1]})
-		if step.span() > soonestStall && standsOut*step.perSecond < max(in.perSecond, before.perSecond) {
-			if ended > 0 {
-				return 0
+		if standsOut*step.perSecond < max(in.perSecond, before.perSecond) {
+			if next = max(next, min(longest, step.span())); step.span() > longest {
+				if longest, ended = step.span(), 0; late(longest, interval) && lead(in, before) <= sureDeficit {
+					ended = points[i].at.Add(-sameMoment)
+				}
 			}
-			ended = points[i].at.Add(-sameMoment)
 		}
+		interval = step.span()
+	}
+	if longest <= soonestStall || !late(longest, next) {
+		return 0
 	}
 	return ended
 }

@@ -182,14 +182,14 @@ func (f *Forecast) Interval() lag.Maybe[float64] {
 	return lag.Some(lag.Median(lag.Map(timed, func(p *Partition) float64 { return p.rhythm.interval.Value.Seconds() })))
 }
 
-// Swing is how many records arrive on some partitions between their commits, each at its own interval.
-func (f *Forecast) Swing(partitions []*Partition) float64 {
+// IntervalOn is that of some partitions, each weighed by its traffic: a sink commits a busy one more often.
+func (f *Forecast) IntervalOn(partitions []*Partition) lag.Maybe[float64] {
 	var records, traffic float64
-	usual := lag.Seconds(f.Interval().Value)
+	usual := f.Interval()
 	for _, p := range partitions {
-		records, traffic = records+p.Produce.Value*p.rhythm.interval.Or(usual).Seconds(), traffic+p.Produce.Value
+		records, traffic = records+p.Produce.Value*p.rhythm.interval.Or(lag.Seconds(usual.Value)).Seconds(), traffic+p.Produce.Value
 	}
-	return records * Arrivals(partitions).Value / traffic
+	return lag.Finite(records/traffic, usual.Known)
 }
 
 // Bottleneck is the partition that decides the outcome, or nil when none does.

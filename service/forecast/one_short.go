@@ -71,9 +71,9 @@ func oneShort(partitions []*Partition) map[string]bool {
 			lingering = append(lingering, p)
 		}
 	}
-	// One hang stops them all at once.
+	// One hang could stop two at once, each on its last record.
 	at := lag.Map(lingering, func(p *Partition) lag.Time { return p.past.lastCommit().Value.By })
-	if len(at) > 0 && slices.Max(at).Sub(slices.Min(at)) > nearEnd {
+	if len(at) >= fewestSteps || len(at) > 0 && slices.Max(at).Sub(slices.Min(at)) > nearEnd {
 		once = append(once, lingering...)
 	}
 	for _, p := range once {

@@ -109,7 +109,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 	}
 	since := max(saturated, s.owned)
 	since = max(since, lastOutage(commitPoints(partitions, since, offsets)))
-	since = max(since, onlyPause(commitPoints(partitions, since, offsets), measured.in.Value))
+	since = max(since, onlyPause(commitPoints(partitions, since, offsets), measured.in.Value, partitions[0].rhythm.interval.Value))
 	out := presentRate(commitPoints(partitions, since, offsets))
 	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
 		return measured // or a thing of the past

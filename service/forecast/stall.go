@@ -64,7 +64,8 @@ func ageSaysLittle(p *Partition, w wait, owner turns, s setting) bool {
 // Most clients commit nothing until they have read one.
 func mayBeSkipped(p *Partition, s setting) bool {
 	newest, _ := p.past.arrival(int64(p.past.track.Ends.At(p.past.now.Add(-plainStall))) - 1)
-	return p.Owner != "" && !p.Committed.Known && p.Share == nil && newest <= max(s.owned, p.past.track.Ends[0].By)
+	_, oldest := p.past.arrival(p.FirstUnread())
+	return p.Owner != "" && !p.Committed.Known && p.Share == nil && newest <= max(s.owned, p.past.track.Ends[0].By) && (s.owned == 0 || oldest <= s.owned)
 }
 
 // outOfRhythm reports whether a wait of less than stall_after is far outside all that the partition has shown.

@@ -51,7 +51,18 @@ func turnsOf(owned []*Partition) turns {
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
 	return slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
-		return sibling != p && sibling.reached().Sub(own) > nearEnd/2 && t.count(sibling, since) >= turnsToOverrun
+		if sibling == p || sibling.reached().Sub(own) <= nearEnd/2 {
+			return false
+		}
+		count := t.count(sibling, since)
+		return count >= turnsToOverrun || count >= turnsToOverrun/2 && sibling.keepsNearEnd(since)
+	})
+}
+
+// keepsNearEnd reports whether its commits since a time are far apart and all near the end of the log. No two of them are then of one turn.
+func (p *Partition) keepsNearEnd(since lag.Time) bool {
+	return !slices.ContainsFunc(lag.Later(p.past.track.Commits, since), func(c lag.Commit) bool {
+		return p.past.distance(c, 0) > max(nearEnd, c.Time().Sub(c.Since)/2) || c.Time().Sub(c.Since) <= 2*nearEnd
 	})
 }
 
