@@ -66,6 +66,7 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"a repeated commit lands just as watching begins":      {601879},
 		"a pause is no longer than those before":               {600577},
 		"a count leaves one record on two partitions":          {701170},
+		"two pauses come close together":                       {900640},
 		"backdated records look left behind by a job":          {600348},
 	} {
 		for _, seed := range seeds {

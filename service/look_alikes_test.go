@@ -191,3 +191,32 @@ func TestTwoCommitsNearTheEndShowThatAMembersOtherPartitionIsStuck(t *testing.T)
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
 	})
 }
+
+// Kafka Streams and Flink give a record its input's timestamp, which may be hours old.
+func TestYoungTransactionsOfBackdatedRecordsAreNoStall(t *testing.T) {
+	for _, batchEvery := range []time.Duration{0, 2 * second} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(100)
+			r.logs[0].backdate, r.logs[0].batchEvery = time.Hour, batchEvery
+			r.join(1500, second, 0)
+			r.repeat(30*second, func() { r.logs[0].openAt = lag.Some(r.logs[0].end) })
+			r.pass(160*second + second/10)
+			r.forbidAlarm(r.explain())
+		})
+	}
+}
+
+func TestTheCommitLogDatesAQuietTransactionOfBackdatedRecords(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(100)
+		r.logs[0].backdate = time.Hour
+		r.join(1500, second, 0)
+		r.pass(5*minute, func() { r.logs[0].openAt = lag.Some(r.logs[0].end) })
+		r.pass(second, r.stopTraffic)
+		r.pass(20 * second)
+		r.forbidAlarm(r.explain())
+		r.pass(2 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_OPEN_TRANSACTION)
+	})
+}

@@ -19,6 +19,12 @@ func (f *Forecast) settled(readable []*Partition) bool {
 		slices.ContainsFunc(readable, func(p *Partition) bool { return p.Committing() && p.Conflict == nil }) {
 		return false
 	}
+	// A transaction's age comes from timestamps, which take a moment to be checked against arrivals.
+	if slices.ContainsFunc(readable, func(p *Partition) bool {
+		return p.Held && p.Standing == Frozen && w.Watched() < min(f.Options.Window, briefLook) && (p.past.track.Unchecked || w.Watched() < lateSlack)
+	}) {
+		return false
+	}
 	if f.StallConfirmed() && (f.Abandoned || f.Observed() >= longLook && !f.awaitsDates()) {
 		return true
 	}

@@ -33,6 +33,9 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 		stalled = waited >= min(plainStall, stallAfter)
 	case t.held():
 		_, opened := t.arrival(p.firstWaiting())
+		if t.track.Unchecked { // its records may be backdated
+			opened = max(opened, t.lastCommit().Value.By)
+		}
 		stalled = t.dated(p.firstWaiting()) && t.now.Sub(opened) >= stallAfter || proven >= stallAfter
 		stall = Stall{Lasted: t.now.Sub(opened), Confirmed: true}
 	case r.unit > 0 && (p.waiting() < r.unit || t.now.Sub(filled) < min(plainStall, stallAfter)): // no commit is due before the count is full

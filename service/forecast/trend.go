@@ -73,7 +73,8 @@ func trendOf(p pool) trend {
 	belied := pace.span() >= longLook && in.span() > distance+out.span() && 2*pace.perSecond/holding.perSecond > 1+out.perSecond/in.perSecond
 	// A backlog that came in a burst ages as it is read, whatever the capacity.
 	losing := (!p.passing || !near && distance > backlogged[0].rhythm.habit) && (!spurt && !belied && -ahead > sure || (piling || ageing) && !cameInABurst(p.partitions))
-	t.plain = !p.passing && -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
+	paused := 2*out.longestStep > out.span() && late(out.longestStep, backlogged[0].rhythm.interval.Or(out.longestStep))
+	t.plain = !p.passing && !paused && -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
 	switch {
 	case t.holds && !near:
 		t.standing = Steady
