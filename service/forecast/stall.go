@@ -41,14 +41,15 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case r.unit > 0 && (p.waiting() < r.unit || t.now.Sub(filled) < min(plainStall, stallAfter)): // no commit is due before the count is full
 	case proven < stallAfter && waited >= stallAfter && ageSaysLittle(p, w, owner, s):
 	case waited >= stallAfter:
-		if stalled = late(waited, r.habit); owner.mayBeRetries(p) {
+		switch stalled = late(waited, r.habit); {
+		case owner.mayBeRetries(p):
 			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
-		} else if mayBeSkipped(p, s) {
+		case mayBeSkipped(p, s):
 			stall.Confirmed, stall.unless = false, ", unless its consumers skip older records on purpose, with auto.offset.reset=latest"
-		} else if stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver &&
-			(mayBeOneBatch(p, r, w) || mayBeOneBatch(owner.fullest, owner.fullest.rhythm, w)) {
+		case stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver &&
+			(mayBeOneBatch(p, r, w) || mayBeOneBatch(owner.fullest, owner.fullest.rhythm, w)):
 			stall.Confirmed, stall.unless = false, ", unless its consumer is at work on one long batch"
-		} else if proven < stallAfter && s.owned == 0 && !w.passedOver {
+		case proven < stallAfter && s.owned == 0 && !w.passedOver:
 			stall.unless = ", unless its consumers have just started or commit seldom"
 		}
 	default:
