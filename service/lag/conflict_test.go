@@ -77,3 +77,21 @@ func TestAWriterThatIsOneBatchBehindStillConflicts(t *testing.T) {
 		t.Errorf("want a conflict until both have stopped, on %v", rewinds)
 	}
 }
+
+// The coordinator stamps commits in milliseconds, so a reset can share its time with the commit that it undoes.
+func TestAResetThatIsReadTwiceCountsOnce(t *testing.T) {
+	for _, apart := range []float64{0, 0.001} {
+		s := &lag.Snapshot{At: at(1), CommitsAt: at(1), Partitions: []lag.Partition{{Committed: lag.Some[int64](0)}}}
+		log := lag.CommitLog{Complete: true, Commits: map[lag.TopicPartition][]lag.LoggedCommit{
+			{}: {{Time: at(0), Offset: lag.Some[int64](5_000)}, {Time: at(apart), Offset: lag.Some[int64](0)}},
+		}}
+		var seen lag.Sightings
+		seen.See(s)
+		for range 2 {
+			seen.Read(s, lag.HistoryQuery{Since: at(-60)}, lag.Some(log))
+		}
+		if conflicts := seen.Conflicts(); len(conflicts) > 0 {
+			t.Errorf("with commits %v s apart, one reset is the conflict %v", apart, conflicts)
+		}
+	}
+}

@@ -109,7 +109,10 @@ func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog])
 		if seen == nil || len(commits) == 0 {
 			continue
 		}
-		seen.logged.latest = append(Filter(seen.logged.latest, func(r Rewind) bool { return !r.At.After(commits[0].Time) }), Rewinds(commits)...)
+		// Several commits can share a millisecond, so its time does not show that a rewind is from before this reading.
+		found := Rewinds(commits)
+		earlier := Filter(seen.logged.latest, func(r Rewind) bool { return !r.At.After(commits[0].Time) && !slices.Contains(found, r) })
+		seen.logged.latest = append(earlier, found...)
 		if seen.logged.forget(s); len(seen.logged.latest) > 0 {
 			seen.logged.calm = s.At.Sub(seen.logged.latest[len(seen.logged.latest)-1].At)
 		}
