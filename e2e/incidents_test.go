@@ -65,6 +65,15 @@ func TestAGroupThatCommitsWithoutMembersIsNotAbandoned(t *testing.T) {
 	}
 }
 
+func TestAYoungTransactionOfOldRecordsIsNoStallAtAGlance(t *testing.T) {
+	s := newScenario(t, 1)
+	s.write(10)
+	s.commit(stage.Offsets{0: 10})
+	s.join(1, neverCommits)
+	s.transactor("writer").writeAt(ago(day), 5)
+	wantFields(t, s.explain(&lagv1.ExplainStallRequest{Window: durationpb.New(0)}), `health: HEALTH_HEALTHY`)
+}
+
 func TestALongTransactionIsNamedAndNotTakenForAStuckPartition(t *testing.T) {
 	s := newScenario(t, 1)
 	s.write(10)

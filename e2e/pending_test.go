@@ -11,6 +11,8 @@ import (
 
 	"github.com/lagquery/lagquery/internal/stage"
 	"github.com/lagquery/lagquery/internal/testkafka"
+	"github.com/lagquery/lagquery/kafkaclient"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 const nothingPending = `total_pending: 0, max_time_lag_seconds: 0, warnings: [],
@@ -196,6 +198,14 @@ func TestCompactedOffsetsAreNotPending(t *testing.T) {
 		got := s.inspect()
 		wantFields(t, got, `partitions: [{lag: %d, pending: %d, pending_exact: true}]`, 10-commit, pending)
 		s.wantOldest(got, 0, survivor)
+
+		client, err := kafkaclient.New(kafkaclient.Config{Brokers: s.cluster.Brokers})
+		must(t, err)
+		t.Cleanup(client.Close)
+		snapshot, err := client.Snapshot(s.ctx(), lag.Query{Group: s.group})
+		must(t, err)
+		scan := client.Inspect(s.ctx(), snapshot, lag.Need{Count: true}).Partitions[0].Scan.Value
+		wantEqual(t, "the gaps", scan.Gaps, 10-commit-int64(pending))
 	}
 }
 

@@ -78,6 +78,7 @@ type Client struct {
 	inflations   memo.Memory[string, int64]
 	noMarkers    memo.Memory[place, struct{}]
 	retentions   memo.Memory[string, cleanup]
+	transactions memo.Memory[place, lag.Transaction]
 	quotas       memo.Memory[struct{}, []lag.Quota]
 	offsetSizes  memo.Memory[lag.TopicPartition, float64]
 }
@@ -117,6 +118,7 @@ func New(config Config) (*Client, error) {
 		inflations:   memo.New[string, int64](rememberedGroups),
 		noMarkers:    memo.New[place, struct{}](rememberedScans),
 		retentions:   memo.New[string, cleanup](rememberedGroups),
+		transactions: memo.New[place, lag.Transaction](rememberedGroups),
 		quotas:       memo.New[struct{}, []lag.Quota](1),
 		offsetSizes:  memo.New[lag.TopicPartition, float64](rememberedGroups),
 	}

@@ -119,7 +119,7 @@ func (s *scanner) peek(batch *recordbatch.Batch, budget *recordbatch.Budget) (er
 // count extends the scan over a batch. Only the first live one is decompressed: for the others,
 // the header tells all.
 func (s *scanner) count(batch *recordbatch.Batch, budget *recordbatch.Budget) error {
-	stable := s.Log.Value.Stable
+	stable, kept := s.Log.Value.Stable, batch.Count()
 	switch {
 	case batch.First() >= stable, !batch.Live():
 	case s.scan.Records > 0:
@@ -129,9 +129,10 @@ func (s *scanner) count(batch *recordbatch.Batch, budget *recordbatch.Budget) er
 		if err != nil {
 			return err
 		}
-		s.scan.Records, s.scan.First = first.remaining, first.offset
+		s.scan.Records, s.scan.First, kept = first.remaining, first.offset, first.remaining
 	}
-	s.scan.To = min(batch.Last()+1, stable)
+	to := min(batch.Last()+1, stable)
+	s.scan.To, s.scan.Gaps = to, s.scan.Gaps+max(0, to-s.scan.To-kept)
 	if s.scan.Records == 0 {
 		s.scan.First = s.scan.To
 	}

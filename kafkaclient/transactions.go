@@ -18,6 +18,10 @@ var errNoTransaction = errors.New("no open transaction starts at the stable offs
 
 // openTransaction finds the producer whose transaction holds back a partition.
 func (c *Client) openTransaction(ctx context.Context, leader *cluster.Node, p *lag.Partition) (lag.Transaction, error) {
+	at := placeOf(p, p.Log.Value.Stable)
+	if txn, found := c.transactions.Recall(at); found {
+		return txn, nil
+	}
 	request := &sarama.DescribeProducersRequest{Topics: []sarama.DescribeProducersRequestTopic{{Name: p.Topic, PartitionIndexes: []int32{p.ID}}}}
 	response, err := wire.Call(ctx, leader.Pool, (*sarama.Broker).DescribeProducers, request)
 	if err != nil {
@@ -27,7 +31,11 @@ func (c *Client) openTransaction(ctx context.Context, leader *cluster.Node, p *l
 		for _, partition := range topic.Partitions {
 			for _, producer := range partition.ActiveProducers {
 				if start := producer.CurrentTxnStartOffset; start >= 0 && start <= p.Log.Value.Stable {
-					return c.transactionOf(ctx, producer.ProducerID), nil
+					txn := c.transactionOf(ctx, producer.ProducerID)
+					if ctx.Err() == nil {
+						c.transactions.Keep(at, txn, at.lifetime(false))
+					}
+					return txn, nil
 				}
 			}
 		}

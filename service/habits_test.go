@@ -556,3 +556,20 @@ func TestALongRunDoesNotPutOffTheStallOfAJobThatMissesTwo(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
 	})
 }
+
+// Retries that came close together are committed close together, which is no rhythm for the next to keep.
+func TestARetryIsNotHeldToThePaceOfAnEarlierRun(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = false
+		r.topic(50)
+		r.addTopic("orders-retry", 0.5)
+		r.logs[1].delay = 70 * second
+		r.poller(500, second, 0, 1)
+		r.pass(2*minute, func() { r.logs[1].rate = 0 })
+		r.pass(25*second, func() { r.logs[1].rate = 0.5 })
+		for range 12 {
+			r.forbidAlarm(r.explain())
+			r.pass(5 * second)
+		}
+	})
+}

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -218,5 +220,59 @@ func TestTheCommitLogDatesAQuietTransactionOfBackdatedRecords(t *testing.T) {
 		r.forbidAlarm(r.explain())
 		r.pass(2 * minute)
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_OPEN_TRANSACTION)
+	})
+}
+
+func TestItsCoordinatorDatesATransactionWhateverItsRecordsSay(t *testing.T) {
+	for name, c := range map[string]struct {
+		backdate, open time.Duration
+		window         *durationpb.Duration
+		want           lagv1.Health
+	}{
+		"young and backdated, at a glance":  {time.Hour, 2 * second, durationpb.New(0), healthy},
+		"young and backdated, and silent":   {time.Hour, 2 * second, nil, healthy},
+		"old, with stamps from before 2001": {40 * 365 * 24 * time.Hour, 5 * minute, nil, isStalled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			once(t, func(r *run) {
+				r.commitLog = false
+				r.topic(100)
+				l := r.logs[0]
+				l.backdate = c.backdate
+				r.join(1500, second, 0)
+				r.pass(minute, func() { l.openAt, l.openedAt = lag.Some(l.end), r.now })
+				r.pass(c.open, r.stopTraffic)
+				if answer := r.explainWith(&lagv1.ExplainStallRequest{Window: c.window}); answer.Health != c.want {
+					r.Errorf("want %v: %s", c.want, answer.Summary)
+				}
+				if answer := r.estimate(&lagv1.EstimateCatchUpRequest{Window: c.window}); (answer.Outcome == lagv1.Outcome_OUTCOME_STALLED) != (c.want == isStalled) {
+					r.Errorf("the estimate disagrees: %s", answer.Summary)
+				}
+			})
+		})
+	}
+}
+
+func TestOneGlanceAtTimestampsConfirmsNoOpenTransaction(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.logs[0].backdate = time.Hour
+		r.join(1500, second, 0)
+		r.pass(minute, func() { r.logs[0].openAt = lag.Some(r.logs[0].end) })
+		r.pass(2 * second)
+		answer := r.explainWith(&lagv1.ExplainStallRequest{Window: durationpb.New(0)})
+		r.expectText(answer.Summary, "probably stalled, unless its records carry old timestamps")
+	})
+}
+
+func TestOnePartitionShowsThatATopicIsBackdated(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = false
+		r.topic(100, 100)
+		r.logs[0].backdate, r.logs[1].backdate = time.Hour, time.Hour
+		r.join(1500, second, 0, 1)
+		r.pass(minute, func() { r.hang(1) })
+		r.pass(20*second, func() { r.logs[1].rate = 0 })
+		r.forbidAlarm(r.explainWith(&lagv1.ExplainStallRequest{StallAfter: durationpb.New(5 * minute)}))
 	})
 }

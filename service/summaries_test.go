@@ -68,19 +68,25 @@ func (k compacted) Facts(ctx context.Context, q lag.FactsQuery) lag.Facts {
 func (k compacted) Inspect(ctx context.Context, s *lag.Snapshot, need lag.Need) *lag.Snapshot {
 	s = k.Kafka.Inspect(ctx, s, need)
 	p := &s.Partitions[0]
-	p.Scan.Value.To, p.Scan.Value.Records = p.Resume().Value+100, int64(100*k.left)
+	p.Scan.Value.To, p.Scan.Value.Records, p.Scan.Value.Gaps = p.Resume().Value+100, int64(100*k.left), 100-int64(100*k.left)
 	return s
 }
 
-func TestAnEstimateAcrossCompactionGapsWarns(t *testing.T) {
+func TestAnEstimateAcrossCompactionGapsWarnsAndAllowsForThem(t *testing.T) {
 	for left, want := range map[float64]bool{0.3: true, 1: false} {
 		once(t, func(r *run) {
 			r.through(compacted{r.world, left})
-			r.topic(100)
+			r.topic(20)
 			r.backlog(60_000, 10*minute)
 			r.join(200, second, 0)
-			if answer := r.expectOutcome(catchingUp); hasWarning(answer.Warnings, lag.WarnCompactedBacklog) != want {
+			r.pass(minute)
+			answer := r.expectOutcome(catchingUp)
+			if hasWarning(answer.Warnings, lag.WarnCompactedBacklog) != want {
 				r.Errorf("with %v of the records left: %v", left, answer.Warnings)
+			}
+			// At worst the gaps end at the commit, and each offset from there on is a record.
+			if worst := float64(answer.GetTotalPending()) / (200*left - 20); answer.GetEtaHighSeconds() < worst || answer.GetEtaHighSeconds() > 2*worst {
+				r.Errorf("with %v of the records left it may take %.0f s: %s", left, worst, answer.Summary)
 			}
 		})
 	}

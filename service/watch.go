@@ -106,5 +106,12 @@ func (v *view) forecast(ctx context.Context, window lag.Window, final bool) *for
 	} else {
 		window.Latest = window.Latest.WithRecordsFrom(v.inspected)
 	}
-	return forecast.Of(window.WithConflicts(v.gates.kafka.conflicts(window.Latest)), v.options)
+	window = window.WithConflicts(v.gates.kafka.conflicts(window.Latest))
+	f := forecast.Of(window, v.options)
+	suspects := lag.Filter(f.Partitions, func(p *forecast.Partition) bool { return p.Held && p.Standing >= forecast.Unknown })
+	if !final || len(suspects) == 0 {
+		return f
+	}
+	open := v.kafka.Facts(ctx, lag.FactsQuery{Transactions: forecast.AsRead(suspects)}).Transactions
+	return forecast.Of(window.WithTransactions(open), v.options)
 }

@@ -70,6 +70,9 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 	}
 	_, arrived := t.arrival(judged.firstWaiting())
 	judged.Waited, judged.WaitKnown = max(0, t.now.Sub(arrived)), t.dated(judged.firstWaiting())
+	if opened := track.Opened; opened.Known && (!judged.WaitKnown || opened.Value > arrived) {
+		judged.Waited, judged.WaitKnown = max(0, t.now.Sub(opened.Value)), true
+	}
 	return judged
 }
 
@@ -102,6 +105,13 @@ func (p *Partition) conclude(t trend) {
 func (p *Partition) unstarted() bool {
 	return p.Share != nil && !p.Committed.Known && p.Produce.Or(0) == 0
 }
+
+// density is the share of the offsets just past the commit that compaction has left.
+func (p *Partition) density() float64 {
+	return 1 - float64(p.Scan.Value.Gaps)/float64(max(1, p.Scan.Value.To-p.Resume().Value))
+}
+
+func isThinned(p *Partition) bool { return p.density() < 1-wander }
 
 func isReadable(p *Partition) bool { return p.Resume().Known }
 

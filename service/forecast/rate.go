@@ -26,6 +26,11 @@ type rate struct {
 
 func (r rate) span() time.Duration { return r.to.Sub(r.from) }
 
+func (r rate) times(factor float64) rate {
+	r.perSecond, r.doubt, r.lapse = factor*r.perSecond, factor*r.doubt, factor*r.lapse
+	return r
+}
+
 // unevenness is the doubt as a share of the rate.
 func (r rate) unevenness() float64 { return r.doubt / max(r.perSecond, math.SmallestNonzeroFloat32) }
 

@@ -93,9 +93,9 @@ func (f *Forecast) warnings(facts lag.Facts) (warnings []lag.Warning) {
 		return warnings
 	}
 	e := f.Ahead().Estimate().Value
-	if sparse := lag.Filter(f.With(Draining), func(p *Partition) bool { return facts.Compacted[p.Topic] && p.mayHaveGaps() }); len(sparse) > 0 {
+	if sparse := lag.Filter(f.With(Draining), func(p *Partition) bool { return isThinned(p) || facts.Compacted[p.Topic] && !p.Scan.Known }); len(sparse) > 0 {
 		warnings = append(warnings, lag.Warnf(lag.WarnCompactedBacklog,
-			"compaction may have thinned the older records on %s, so commits can slow down as they reach the newer, and take longer than the range", lag.List(sparse)))
+			"compaction may have thinned the older records on %s, so commits can slow down as they reach the newer, and take several times as long", lag.List(sparse)))
 	}
 	if e.Margin.Known && e.Margin.Value < thinMargin {
 		warnings = append(warnings, lag.Warnf(lag.WarnThinMargin,
@@ -106,10 +106,6 @@ func (f *Forecast) warnings(facts lag.Facts) (warnings []lag.Warning) {
 			"the estimate reaches %s ahead on %s of history, and traffic may change by then", lag.Span(e.ETA), lag.Span(e.Basis.Seconds())))
 	}
 	return warnings
-}
-
-func (p *Partition) mayHaveGaps() bool {
-	return !p.Scan.Known || float64(p.Scan.Value.Records) < (1-wander)*float64(p.Scan.Value.To-p.Resume().Value)
 }
 
 // WhyPastUnknown is the reason to give where PastOf is nil.

@@ -32,12 +32,11 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case p.Owner == "" && s.stable && (!p.Committing() || late(waited, r.longest.Or(slowestClock))):
 		stalled = waited >= min(plainStall, stallAfter)
 	case t.held():
-		_, opened := t.arrival(p.firstWaiting())
-		if t.track.Unchecked { // its records may be backdated
-			opened = max(opened, t.lastCommit().Value.By)
+		stall = Stall{p.Waited, t.track.Opened.Known || t.now.Sub(t.track.Stables[0].By) >= inFlight, ", unless its records carry old timestamps"}
+		if t.track.Unchecked && !t.track.Opened.Known { // they may be backdated
+			stall.Lasted = min(p.Waited, t.now.Sub(t.lastCommit().Value.By))
 		}
-		stalled = t.dated(p.firstWaiting()) && t.now.Sub(opened) >= stallAfter || proven >= stallAfter
-		stall = Stall{Lasted: t.now.Sub(opened), Confirmed: true}
+		stalled = p.WaitKnown && stall.Lasted >= stallAfter || proven >= stallAfter
 	case r.unit > 0 && (p.waiting() < r.unit || t.now.Sub(filled) < min(plainStall, stallAfter)): // no commit is due before the count is full
 	case proven < stallAfter && waited >= stallAfter && ageSaysLittle(p, w, owner, s):
 	case waited >= stallAfter:
@@ -53,7 +52,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 			stall.unless = ", unless its consumers have just started or commit seldom"
 		}
 	default:
-		stalled = outOfRhythm(p, r, w)
+		stalled = outOfRhythm(p, r, w, owner)
 	}
 	return lag.Maybe[Stall]{Value: stall, Known: stalled}
 }
@@ -73,13 +72,13 @@ func mayBeSkipped(p *Partition, s setting) bool {
 }
 
 // outOfRhythm reports whether a wait of less than stall_after is far outside all that the partition has shown.
-func outOfRhythm(p *Partition, r rhythm, w wait) bool {
+func outOfRhythm(p *Partition, r rhythm, w wait, owner turns) bool {
 	t := p.past
 	waited, usual := t.now.Sub(w.proven), r.longest.Value
 	if r.waits < fewestSteps || p.waiting() <= r.step {
 		return false
 	}
-	if w.passedOver && p.Owner != "" {
+	if w.passedOver && p.Owner != "" && !owner.mayBeRetries(p) {
 		return waited >= plainStall && late(waited, usual)
 	}
 	last := t.lastCommit()

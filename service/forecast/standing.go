@@ -177,7 +177,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	switch {
 	case s.abandoned:
 		return position{standing: Unknown, reason: "records wait and there are no members"}
-	case t.held() && t.dated(p.firstWaiting()):
+	case t.held() && p.WaitKnown:
 		return position{standing: AtEnd}
 	case t.held():
 		return position{standing: Unknown, reason: "a transaction of unknown age is open"}

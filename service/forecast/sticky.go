@@ -60,8 +60,7 @@ func equalShare(ends []lag.Series, now lag.Time) lag.Maybe[rate] {
 	slices.Sort(turns)
 	// Keys that move to other partitions do so once, and together.
 	turns = slices.CompactFunc(turns, func(a, b lag.Time) bool { return a.Sub(b).Abs() < sameMoment })
-	share := together.rate.Value
-	share.perSecond, share.doubt, share.lapse = share.perSecond/n, share.doubt/n, share.lapse/n
+	share := together.rate.Value.times(1 / n)
 	turn := share.perSecond * silence.Seconds()
 	if !late(silence, together.pause) || turn < leastTurn || len(turns) < fewestSteps {
 		return lag.Maybe[rate]{}

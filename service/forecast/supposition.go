@@ -55,7 +55,7 @@ func (s *supposition) share(whole rate, consumers int) {
 	n := float64(max(1, min(consumers, s.Window.Latest.UsefulConsumers())))
 	s.speeds, s.obstacle, s.uncounted, s.together = map[lag.TopicPartition]rate{}, "", consumers == 0, whole
 	for _, p := range s.Partitions {
-		s.speeds[p.TopicPartition] = rate{perSecond: whole.perSecond / n, doubt: whole.doubt / n}
+		s.speeds[p.TopicPartition] = whole.times(1 / n)
 	}
 }
 

@@ -83,6 +83,10 @@ func trendOf(p pool) trend {
 	case near:
 	case ahead > sureSurplus || in.perSecond == 0 && out.perSecond > 0 || ahead > 0 && gaining > sureDeficit:
 		t.standing, t.estimate = Draining, estimateOf(t.backlog(), in, out)
+		// The newer records have no gaps, and will take as long each as those in hand.
+		if thinned := lag.Filter(backlogged, isThinned); len(thinned) > 0 {
+			t.estimate.High = estimateOf(t.backlog(), in, out.times(slices.Min(lag.Map(thinned, (*Partition).density)))).High
+		}
 	case distance <= out.longestStep && slip <= mostDoubt && !slices.ContainsFunc(backlogged, isQueued):
 		t.standing = AtEnd // each commit covers records written after the one before, as a checkpoint's does
 	case slip <= notableSurplus+2*leastChange, math.Abs(1-out.perSecond/in.perSecond) <= notableSurplus && math.Hypot(in.doubt, out.doubt) <= mostDoubt*in.perSecond:

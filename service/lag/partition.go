@@ -45,6 +45,8 @@ type Scan struct {
 	Records int64
 	// First is the offset of the first of them, or To when there is none.
 	First int64
+	// Gaps counts the offsets that compaction has emptied.
+	Gaps int64
 }
 
 // Stamp is the timestamp of the oldest unread record.

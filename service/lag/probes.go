@@ -89,7 +89,7 @@ func (w Window) sawArrival(t Track) bool {
 // CheckTimestamps takes in the arrivals at the HistoryQuery's probes. It trusts timestamps only if
 // the records that were seen to arrive carry recent ones.
 func (w Window) CheckTimestamps(h History) Window {
-	return w.eachProbed(h, func(t *Track, _ Bounds, arrivals []Arrival) {
+	w = w.eachProbed(h, func(t *Track, _ Bounds, arrivals []Arrival) {
 		past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
 		newest := past[len(past)-2] // the very last would fail a producer that is only retrying
 		t.Backdated = future.Offset.Known || w.sawArrival(*t) && newest.Offset.Or(math.MaxInt64) > int64(t.Ends.At(w.WatchedSince()))
@@ -104,6 +104,29 @@ func (w Window) CheckTimestamps(h History) Window {
 			}
 		}
 	})
+	// A topic's partitions have the same producers, so one that could be checked speaks for those that could not.
+	backdated := map[string]bool{}
+	for i, t := range w.Tracks {
+		topic := w.Latest.Partitions[i].Topic
+		backdated[topic] = backdated[topic] || t.Backdated
+	}
+	for i := range w.Tracks {
+		if t := &w.Tracks[i]; t.Unchecked && backdated[w.Latest.Partitions[i].Topic] {
+			t.Backdated = true
+		}
+	}
+	return w
+}
+
+// WithTransactions dates open transactions by their coordinators, which producers cannot backdate.
+func (w Window) WithTransactions(open map[TopicPartition]Transaction) Window {
+	w.Tracks = slices.Clone(w.Tracks)
+	for i := range w.Tracks {
+		if started := open[w.Latest.Partitions[i].TopicPartition].Started; !started.IsZero() {
+			w.Tracks[i].Opened = Some(w.Clock(started))
+		}
+	}
+	return w
 }
 
 // WithArrivals extends the ends of the logs back to the earliest probe, where timestamps can be believed.

@@ -19,6 +19,8 @@ type Track struct {
 	Backdated bool
 	// LateBy is then the most by which the newest lagged, if a look-up reached back to them.
 	LateBy Maybe[time.Duration]
+	// Opened is when the transaction at the stable offset began, if its coordinator was asked.
+	Opened Maybe[Time]
 
 	// Unchecked is set while no arrival has been seen to compare timestamps with.
 	Unchecked bool
