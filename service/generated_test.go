@@ -97,6 +97,7 @@ func TestADeficitWithinTheDoubtOfTheRatesShowsInTheCommitLog(t *testing.T) {
 	for name, seeds := range map[string][]uint64{
 		"the backlog piles up":                  {400570, 400571, 402721},
 		"commits still land near the log's end": {400589, 401065, 401646},
+		"earlier commits only seem to trail":    {701051, 701218, 702416},
 	} {
 		for _, seed := range seeds {
 			synctest.Test(t, func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -130,5 +131,15 @@ func TestTheSwingOfASinkAllowsForEachPartitionsOwnInterval(t *testing.T) {
 		c.style, c.quantum = byCount, 100
 		r.pass(10 * minute)
 		r.expectText(r.expectFirst(healthy, lagv1.Cause_CAUSE_COMMIT_INTERVAL).Summary, "swings up to about 30")
+	})
+}
+
+func TestASuggestedWindowIsLongEnoughToAddToWhatTheCommitLogShowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// Bursts hide a deficit of 5%, though a quarter of an hour of commits was read.
+		answer := playSeed(t, 701947)[0].explained
+		if answer.Health != cannotTell || answer.GetSuggestedWindowSeconds() != 300 {
+			t.Errorf("want the longest window: %s", answer.Summary)
+		}
 	})
 }

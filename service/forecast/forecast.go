@@ -224,5 +224,8 @@ func (f *Forecast) SuggestedWindow() lag.Maybe[float64] {
 	} else if interval := f.Interval(); interval.Known {
 		wanted = min(wanted, fewestSteps*lag.Seconds(interval.Value)+nearEnd)
 	}
+	for _, p := range f.With(Unknown) { // a look adds little unless it is as long as what is already known
+		wanted = max(wanted, p.trend.out.Value.span())
+	}
 	return lag.Some(math.Ceil(min(longestWindow, max(wanted, min(2*f.Options.Window, f.Options.StallAfter+nearEnd))).Seconds()))
 }

@@ -107,11 +107,18 @@ func (r rhythm) spells(t timeline) (last lag.Time, usual time.Duration) {
 	if len(t.track.Rewinds) > 0 {
 		last = t.track.Commits[0].After.Add(-2 * sameMoment)
 	}
-	for _, c := range lag.Filter(t.track.Commits, func(c lag.Commit) bool { return r.drained(t, c) }) {
-		if spell := c.Time().Sub(last); t.now.Sub(last) < rateHistory {
+	// Between two readings of the log's end, a commit may only seem to have trailed it.
+	seemed, proven := false, false
+	for _, c := range t.track.Commits {
+		if !r.drained(t, c) {
+			reading, _, _ := t.track.Ends.Passing(c.Offset + r.unit + strayOffsets)
+			seemed, proven = true, proven || reading.By < c.After
+			continue
+		}
+		if spell := c.Time().Sub(last); (proven || !seemed) && t.now.Sub(last) < rateHistory {
 			longest, usual = max(longest, spell), max(usual, min(longest, spell))
 		}
-		last = c.Time()
+		last, seemed, proven = c.Time(), false, false
 	}
 	return last, usual
 }
