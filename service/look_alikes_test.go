@@ -276,3 +276,34 @@ func TestOnePartitionShowsThatATopicIsBackdated(t *testing.T) {
 		r.forbidAlarm(r.explainWith(&lagv1.ExplainStallRequest{StallAfter: durationpb.New(5 * minute)}))
 	})
 }
+
+// For a while after traffic falls through a consumer's capacity, its backlog shrinks and yet gets no younger.
+func TestAGroupThatOnceKeptUpHoldsNoDeliberateDelay(t *testing.T) {
+	for _, outage := range []time.Duration{80 * second, 5 * minute} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(40)
+			r.join(50, second, 0)
+			r.pass(10*minute, func() { r.hang(0); r.logs[0].rate = 50 })
+			r.pass(outage, func() { r.logs[0].hung = false })
+			r.pass(minute, func() { r.logs[0].rate = 25 })
+			r.pass(45 * second)
+			r.expectTrueEstimate(0.1)
+		})
+	}
+}
+
+func TestTheRangeAllowsThatAnOpenTransactionsRecordsNeedNotBeRead(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(100)
+		r.backlog(20_000, 200*second)
+		r.join(200, second, 0)
+		r.pass(30*second, func() { r.logs[0].openAt = lag.Some(r.logs[0].end - 12_000) })
+		answer := r.expectOutcome(catchingUp)
+		// Should that transaction end and the next be as long, 5,000 records and the traffic are all there is to clear.
+		if low := answer.GetEtaLowSeconds(); low > 50 || low < 35 {
+			r.Error(answer.Summary)
+		}
+	})
+}

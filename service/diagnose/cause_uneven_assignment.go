@@ -17,12 +17,17 @@ var unevenAssignment = rule{
 			return g.noDeficit()
 		}
 		m := g.member(losing[0].Owner)
+		larger, of := s.largerShare(m).Value, ""
+		advice := "With several topics, the range assignor loads the first members most: cooperative-sticky and uniform do not."
+		if larger.topic != "" {
+			of = " of " + lag.Name(larger.topic)
+			advice = "It gets no more records in all, so either that topic's take longer to handle or the member is slow: compare its host with the others."
+		}
 		return g.deficitFinding(losing, finding{
-			confirmed: true,
-			summary: fmt.Sprintf("%s behind on a larger share: %s on %s, where a typical member gets %s.",
-				g.membersThat([]string{m.ID}, "falls", "fall"), lag.PerSecond(m.Produce.Value), lag.Plural(len(m.Partitions), "partition"), lag.PerSecond(s.typicalLoad)),
-			advice: "Choose a member count that divides the partitions evenly. With several topics, the range assignor loads " +
-				"the first members most: cooperative-sticky and uniform do not.",
+			confirmed: larger.topic == "",
+			summary: fmt.Sprintf("%s behind on a larger share%s: %s on %s, where a typical member gets %s.",
+				g.membersThat([]string{m.ID}, "falls", "fall"), of, lag.PerSecond(larger.own), lag.Plural(larger.partitions, "partition"), lag.PerSecond(larger.typical)),
+			advice:   "Choose a member count that divides the partitions evenly. " + advice,
 			evidence: evidence(number("partitions_owned", len(m.Partitions), "partitions"), number("peer_produce_rate", s.typicalLoad, perSecond)),
 			scaling:  g.scaleOut(),
 		})

@@ -7,14 +7,19 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// heavyShare is how many times the typical member's traffic makes a member's share larger.
-const heavyShare = 1.3
+const (
+	// heavyShare is how many times the typical member's traffic makes a member's share larger.
+	heavyShare = 1.3
+	// notablePart is how much of a member's traffic a topic must bring, for its share of that alone to count. One for retries brings less.
+	notablePart = 0.25
+)
 
 // stragglers are the members that fall behind while at least as many others cope.
 type stragglers struct {
 	members []*forecast.Member
 	// typicalLoad is the median arrival rate of those that cope.
 	typicalLoad float64
+	coping      []*forecast.Member
 }
 
 func (g group) stragglers() stragglers {
@@ -23,7 +28,6 @@ func (g group) stragglers() stragglers {
 	topics := lag.GroupBy(g.where(isLosing), func(p *partition) string { return p.Topic })
 	var s stragglers
 	var losing int
-	var loads []float64
 	for _, m := range g.Members {
 		// How it does on another topic, as one for retries, says nothing of its capacity.
 		own := lag.Filter(m.Partitions, func(p *partition) bool { return len(topics[p.Topic]) > 0 || p.Standing != forecast.Steady })
@@ -37,27 +41,48 @@ func (g group) stragglers() stragglers {
 				s.members = append(s.members, m)
 			}
 		case m.Produce.Or(0) > 0 && copes && (slices.ContainsFunc(own, isDraining) || forecast.Farthest(own) < furthest/4):
-			loads = append(loads, m.Produce.Value)
+			s.coping = append(s.coping, m)
 		}
 	}
-	if len(loads) == 0 || losing > len(loads) {
+	if len(s.coping) == 0 || losing > len(s.coping) {
 		return stragglers{}
 	}
-	s.typicalLoad = lag.Median(loads)
+	s.typicalLoad = lag.Median(lag.Map(s.coping, func(m *forecast.Member) float64 { return m.Produce.Value }))
 	return s
 }
 
-// overloaded holds for a much larger share, and for a slightly larger one if the member would cope with the typical.
-func (s stragglers) overloaded(m *forecast.Member) bool {
-	share := m.Produce.Value / s.typicalLoad
-	return share >= heavyShare || share >= 1.1 && m.Consume.Or(0) > s.typicalLoad
+// share is a member's traffic on one topic, or on all if that is empty, beside the typical of those that cope.
+type share struct {
+	topic        string
+	partitions   int
+	own, typical float64
+}
+
+// largerShare is known for a much larger share, and for a slightly larger one if the member would cope with the typical.
+// Equal totals can hide one, as a record of one topic may take far longer than one of another.
+func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
+	if ratio := m.Produce.Value / s.typicalLoad; ratio >= heavyShare || ratio >= 1.1 && m.Consume.Or(0) > s.typicalLoad {
+		return lag.Some(share{"", len(m.Partitions), m.Produce.Value, s.typicalLoad})
+	}
+	for _, topic := range slices.Compact(lag.Map(m.Partitions, func(p *partition) string { return p.Topic })) {
+		onTopic := func(m *forecast.Member) []*partition {
+			return lag.Filter(m.Partitions, func(p *partition) bool { return p.Topic == topic })
+		}
+		own := onTopic(m)
+		load := lag.Sum(own, produced).Value
+		typical := lag.Median(lag.Map(s.coping, func(other *forecast.Member) float64 { return lag.Sum(onTopic(other), produced).Value }))
+		if load >= heavyShare*typical && load >= notablePart*m.Produce.Value {
+			return lag.Some(share{topic, len(own), load, typical})
+		}
+	}
+	return lag.Maybe[share]{}
 }
 
 // losing returns the partitions that fall behind on the stragglers whose share is heavy, or is not.
 func (s stragglers) losing(heavy bool) []*partition {
 	var partitions []*partition
 	for _, m := range s.members {
-		if s.overloaded(m) == heavy {
+		if s.largerShare(m).Known == heavy {
 			partitions = append(partitions, lag.Filter(m.Partitions, isLosing)...)
 		}
 	}

@@ -6,7 +6,7 @@
 //	rhythm    how each partition commits; with runs and turns, how its members come, go and share their time
 //	standing  whether it is at the end, frozen, unknown, or has a backlog; with stall, when a wait is too long
 //	pools     which backlogs share one capacity
-//	trend     whether each pool drains, holds or grows, and when it is done
+//	trend     whether each pool drains, holds or grows; with estimate, when it is done
 package forecast
 
 import (

@@ -106,13 +106,6 @@ func (p *Partition) unstarted() bool {
 	return p.Share != nil && !p.Committed.Known && p.Produce.Or(0) == 0
 }
 
-// density is the share of the offsets just past the commit that compaction has left.
-func (p *Partition) density() float64 {
-	return 1 - float64(p.Scan.Value.Gaps)/float64(max(1, p.Scan.Value.To-p.Resume().Value))
-}
-
-func isThinned(p *Partition) bool { return p.density() < 1-wander }
-
 func isReadable(p *Partition) bool { return p.Resume().Known }
 
 // Behind means that records wait, and commits do not land near the end of the log.

@@ -25,17 +25,6 @@ type trend struct {
 	settled, clear, slipping bool
 }
 
-// Estimate is a catch-up time and its range, in seconds.
-type Estimate struct {
-	ETA, Low float64
-	// High is unknown where the surplus may be zero.
-	High lag.Maybe[float64]
-	// Margin is the rise in traffic that would make it never. Without traffic there is none.
-	Margin lag.Maybe[float64]
-	// Basis is the shortest stretch that a rate behind it was measured over.
-	Basis time.Duration
-}
-
 // trendOf compares a pool's rates. Trend, not distance, makes it fall behind.
 func trendOf(p pool) trend {
 	t := trend{pool: p, standing: Unknown, reason: "too few commits to measure were seen"}
@@ -60,6 +49,7 @@ func trendOf(p pool) trend {
 	gaining, slip := lead(p.pace.Or(holding), holding), (math.Abs(pace.perSecond-holding.perSecond)+pace.doubt)/holding.perSecond
 	t.holds = p.pace.Known && !slices.ContainsFunc(backlogged, p.leavesWaiting) && slip <= wander && math.Abs(ahead) > sureSurplus && unevenFactor*slip < math.Abs(1-out.perSecond/in.perSecond) && in.perSecond > 0
 	t.follows = p.paced.perSecond > 0 && slip <= wander && math.Abs(1-out.perSecond/p.paced.perSecond) > unevenFactor*slip+wander
+	t.holds = t.holds && (t.follows || slices.ContainsFunc(backlogged, (*Partition).mayDelay))
 	sure := sureDeficit
 	lone := late(out.longestStep, out.span()-out.longestStep) && out.span() > nearEnd // one pause can make one long step
 	if in.unevenness() > stepJitter && (near || in.span() < longLook) || p.passing || lone {
@@ -82,11 +72,7 @@ func trendOf(p pool) trend {
 		t.standing = Growing
 	case near:
 	case ahead > sureSurplus || in.perSecond == 0 && out.perSecond > 0 || ahead > 0 && gaining > sureDeficit:
-		t.standing, t.estimate = Draining, estimateOf(t.backlog(), in, out)
-		// The newer records have no gaps, and will take as long each as those in hand.
-		if thinned := lag.Filter(backlogged, isThinned); len(thinned) > 0 {
-			t.estimate.High = estimateOf(t.backlog(), in, out.times(slices.Min(lag.Map(thinned, (*Partition).density)))).High
-		}
+		t.standing, t.estimate = Draining, p.timeLeft()
 	case distance <= out.longestStep && slip <= mostDoubt && !slices.ContainsFunc(backlogged, isQueued):
 		t.standing = AtEnd // each commit covers records written after the one before, as a checkpoint's does
 	case slip <= notableSurplus+2*leastChange, math.Abs(1-out.perSecond/in.perSecond) <= notableSurplus && math.Hypot(in.doubt, out.doubt) <= mostDoubt*in.perSecond:
@@ -107,6 +93,15 @@ func (p pool) leavesWaiting(own *Partition) bool {
 		late(p.out.Value.to.Sub(own.past.lastCommit().Value.Time()), max(p.out.Value.longestStep, own.past.in.pause))
 }
 
+// mayDelay is false once commits have been seen far nearer the end of the log than now, which a deliberate delay never allows.
+func (p *Partition) mayDelay() bool {
+	distance := Farthest([]*Partition{p})
+	return len(lag.Filter(p.past.track.Commits, func(c lag.Commit) bool {
+		known, handled := p.past.arrival(c.Offset - 1)
+		return !c.Jump && known > 0 && standsOut*c.By.Sub(handled) < distance
+	})) < fewestSteps
+}
+
 // Farthest is the greatest distance from the end at which the partitions' last commits landed.
 func Farthest(partitions []*Partition) (distance time.Duration) {
 	for _, p := range partitions {
@@ -114,43 +109,6 @@ func Farthest(partitions []*Partition) (distance time.Duration) {
 		distance = max(distance, p.past.distance(last, p.rhythm.unit))
 	}
 	return distance
-}
-
-// backlog is what is pending, less the work done since the last commit.
-func (p pool) backlog() float64 {
-	out := p.out.Value
-	unseen := min(p.partitions[0].past.now.Sub(out.to), out.longestStep)
-	return max(0, float64(lag.Sum(p.partitions, (*Partition).Pending).Value)-out.perSecond*unseen.Seconds())
-}
-
-func estimateOf(backlog float64, in, out rate) Estimate {
-	surplus := out.perSecond - in.perSecond
-	doubt := surplusDoubt(backlog, in, out)
-	e := Estimate{
-		ETA: timeToDrain(backlog, surplus).Value, Low: timeToDrain(backlog, surplus+doubt).Value, High: timeToDrain(backlog+in.turn, surplus-doubt),
-		Margin: margin(in.perSecond, out.perSecond), Basis: out.span(),
-	}
-	if e.High.Known {
-		e.High.Value += out.longestStep.Seconds() // it shows only at the next commit
-	}
-	return e
-}
-
-// surplusDoubt grows with the time that the backlog takes, as traffic wanders. That alone never makes it "possibly never".
-func surplusDoubt(backlog float64, in, out rate) float64 {
-	surplus := out.perSecond - in.perSecond
-	doubt := math.Hypot(in.doubt+in.lapse, out.doubt+out.lapse) + drift*math.Hypot(in.perSecond, out.perSecond)
-	beyond := max(0, timeToDrain(backlog, surplus).Value-trafficHolds.Seconds()) / time.Hour.Seconds()
-	return doubt + min(hourlyDrift*in.perSecond*math.Sqrt(min(1, beyond)), max(0, surplus-doubt)/2)
-}
-
-// slowest is the estimate for two pools side by side.
-func (e Estimate) slowest(other Estimate) Estimate {
-	return Estimate{
-		ETA: max(e.ETA, other.ETA), Low: max(e.Low, other.Low), Basis: min(e.Basis, other.Basis),
-		High:   lag.Finite(max(e.High.Value, other.High.Value), e.High.Known && other.High.Known),
-		Margin: lag.Least(e.Margin, other.Margin),
-	}
 }
 
 // trendsOf allows for another way to read the same commits: it widens the range, and no pool is accused

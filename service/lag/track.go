@@ -83,13 +83,13 @@ func (t *Track) move(from Maybe[int64], step Step) {
 func (t *Track) skipExpired(startBefore, startAfter int64) {
 	n := len(t.Commits)
 	c := &t.Commits[n-1]
-	// The start may have passed the old commit before it moved, or after: Kafka Streams purges
-	// right behind its commits. Only the first makes for an unusually long stride.
-	strode := n > 1 && !t.Commits[n-2].Jump && c.Offset-c.From > 2*(t.Commits[n-2].Offset-t.Commits[n-2].From)
-	if !c.Jump && (startBefore > c.From || strode && c.From < startAfter && startAfter <= c.Offset) {
-		c.Jump = true
-		t.Skipped += min(startAfter, c.Offset) - c.From
+	if !c.Jump && startBefore > c.From {
+		c.Jump, t.Skipped = true, t.Skipped+min(startAfter, c.Offset)-c.From
 	}
+	// A long stride past the start may have been a jump too, so it is no measure of speed. But it proves no
+	// loss: Kafka Streams purges right behind its commits, which leaves the start at one, or a marker short.
+	strode := n > 1 && !t.Commits[n-2].Jump && c.Offset-c.From > 2*(t.Commits[n-2].Offset-t.Commits[n-2].From)
+	c.Jump = c.Jump || strode && c.From < startAfter && startAfter < c.Offset-1
 }
 
 // committedAt is the commit that stood at a time, given the present one.

@@ -1,0 +1,58 @@
+package service_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// These are what Kafka Streams does that other consumers seldom do.
+
+func TestALogThatIsPurgedBehindItsCommitsHasLostNothing(t *testing.T) {
+	for _, every := range []time.Duration{100 * time.Millisecond, 30 * second} {
+		atEveryPhase(t, func(r *run) {
+			r.addTopic("g-by-key-repartition", 5)
+			l := r.logs[0]
+			l.poisson = true
+			r.join(5000, every, 0)
+			r.repeat(7*second, func() { l.start = l.committed.Value })
+			r.repeat(70*second, func() { l.append(2000, r.now) })
+			for range 12 {
+				r.pass(19 * second)
+				if answer := r.explain(); slices.Contains(causes(answer), lagv1.Cause_CAUSE_RECORDS_EXPIRED) {
+					r.Fatalf("with commits every %v: %s", every, answer.Summary)
+				}
+			}
+		})
+	}
+}
+
+func TestALossThatWasSeenIsStillToldOnceTheGroupHasJumpedIt(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(10)
+		r.backlog(1000, minute)
+		r.logs[0].start = 600
+		r.explain()
+		r.change(func() { r.join(1000, second, 0) })
+		r.pass(20 * second)
+		r.expectText(r.explain().Summary, "Retention deleted 600 offsets")
+	})
+}
+
+// A record of one topic may take fifty times as long as one of another, so equal totals are no equal loads.
+func TestMoreOfOneTopicIsALargerShareThoughTheTotalsAreEqual(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(each(3, 100)...)
+		r.addTopic("g-by-key-repartition", each(3, 100)...)
+		r.join(320, second, 0, 2, 4).fetch = 20
+		r.join(170, second, 1, 3, 5).fetch = 20
+		r.pass(3 * minute)
+		answer := r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNEVEN_ASSIGNMENT)
+		r.expectText(answer.Summary, "larger share of g-by-key-repartition: 200/s on 2 partitions", "typical member gets 100/s")
+		if r.expectHelp(answer, true); answer.Findings[0].Confidence != lagv1.Confidence_CONFIDENCE_LIKELY {
+			r.Error("it may as well be a slow member")
+		}
+	})
+}
