@@ -118,7 +118,7 @@ func New(config Config) (*Client, error) {
 		inflations:   memo.New[string, int64](rememberedGroups),
 		noMarkers:    memo.New[place, struct{}](rememberedScans),
 		retentions:   memo.New[string, cleanup](rememberedGroups),
-		transactions: memo.New[place, lag.Transaction](rememberedGroups),
+		transactions: memo.New[place, lag.Transaction](rememberedScans),
 		quotas:       memo.New[struct{}, []lag.Quota](1),
 		offsetSizes:  memo.New[lag.TopicPartition, float64](rememberedGroups),
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// maxSuspects bounds the partitions that one diagnosis looks into, for each kind of fact.
+	// maxSuspects bounds the partitions that one diagnosis looks into, for each kind of fact that needs records.
 	maxSuspects = 8
 	// Facts add detail to an answer that stands without them, so they get little of its time.
 	factsTimeout    = time.Second
@@ -40,7 +40,7 @@ func (c *Client) Facts(ctx context.Context, query lag.FactsQuery) lag.Facts {
 	}
 	parallel.Do(
 		func() { facts.Keys = aboutEach(ctx, c, query.Keys, sampleKeys) },
-		func() { facts.Transactions = aboutEach(ctx, c, query.Transactions, c.openTransaction) },
+		func() { facts.Transactions = c.openTransactions(ctx, query.Transactions) },
 		func() { facts.Quotas = c.quotaFacts(ctx, allowance, query.Quotas) },
 		func() {
 			facts.Retention, facts.Compacted = map[string]time.Duration{}, map[string]bool{}

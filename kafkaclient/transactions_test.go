@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -33,5 +34,47 @@ func TestEachOpenTransactionIsLookedUpOnce(t *testing.T) {
 			}
 		}
 		r.must(producer.End(r.ctx, kgo.TryCommit))
+	}
+}
+
+func TestATransactionOnManyPartitionsIsDatedOnAllInFewRequests(t *testing.T) {
+	const partitions = 3 * maxSuspects
+	r := newRig(t, partitions, 2)
+	r.fill(0, partitions-1, 1, nil, 1)
+	producer, err := r.stage.NewTransactor("wide")
+	r.must(err)
+	t.Cleanup(producer.Close)
+	for id := range int32(partitions) {
+		r.must(producer.Append(r.ctx, stage.Batch{Topic: testTopic, Partition: id, Count: 1}))
+	}
+	held := r.snapshot().Existing()
+	var asked atomic.Int32
+	r.onRequest(func(request kmsg.Request) kmsg.Response {
+		if key := kmsg.Key(request.Key()); key == kmsg.DescribeProducers || key == kmsg.ListTransactions || key == kmsg.DescribeTransactions {
+			asked.Add(1)
+		}
+		return nil
+	})
+	facts := r.client.Facts(r.ctx, lag.FactsQuery{Transactions: held})
+	for _, p := range held {
+		if txn := facts.Transactions[p.TopicPartition]; txn.Started.IsZero() {
+			t.Errorf("%v has %+v", p, txn)
+		}
+	}
+	if most := 3 * len(r.fake.ListenAddrs()); int(asked.Load()) > most {
+		t.Errorf("it took %d requests, want %d at most", asked.Load(), most)
+	}
+}
+
+func TestAHangingTransactionDoesNotTakeTheStartOfItsProducersNextOne(t *testing.T) {
+	next := sarama.TransactionState{
+		TransactionalID: "writer", TransactionState: "Ongoing", TransactionStartTime: 1_800_000_000_000,
+		Topics: []sarama.DescribeTransactionsResponseTopic{{Topic: testTopic, Partitions: []int32{1}}},
+	}
+	for id, dated := range []bool{false, true} {
+		txn := transactionOn(&lag.Partition{TopicPartition: lag.TopicPartition{Topic: testTopic, ID: int32(id)}}, 7, next)
+		if txn.Started.IsZero() == dated || txn.ID != "writer" {
+			t.Errorf("partition %d has %+v", id, txn)
+		}
 	}
 }

@@ -439,3 +439,19 @@ func TestAGateWarnsWhenABusyCommitLogCutsItsLookFurtherBack(t *testing.T) {
 		}
 	})
 }
+
+func TestADrainIsJudgedAfterAConflictThatOnlyEarlierCallsSaw(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100, 100)
+		r.backlog(50_000, 10*minute)
+		for _, offset := range []int64{40_000, 20_000, 40_200, 20_020} {
+			r.pass(second, func() { r.logs[0].seek(offset, r.now) })
+			if _, err := r.api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g"}); err != nil {
+				r.Fatal(err)
+			}
+		}
+		r.pass(second, func() { r.join(300, second, 0, 1).oldestFirst = true })
+		r.pass(15 * second)
+		r.forbidAlarm(r.explain())
+	})
+}

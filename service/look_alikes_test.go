@@ -307,3 +307,65 @@ func TestTheRangeAllowsThatAnOpenTransactionsRecordsNeedNotBeRead(t *testing.T) 
 		}
 	})
 }
+
+func TestAConsumerThatHasPassedAnOpenTransactionMustReadItAll(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		l := r.logs[0]
+		r.backlog(60_000, 10*minute)
+		l.openAt = lag.Some[int64](0)
+		r.join(0, time.Hour, 0)
+		var at int64
+		r.repeat(5*second, func() { at += 1000; l.commit(at, r.now) })
+		r.pass(62 * second)
+		answer := r.expectOutcome(catchingUp)
+		if answer.GetEtaLowSeconds() < answer.GetEtaSeconds()/2 {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestAWrongClockOnOnePartitionHidesNoStallOnAnother(t *testing.T) {
+	for _, slowBy := range []time.Duration{-10 * second, 30 * second} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(100, 100)
+			r.logs[0].backdate = slowBy
+			r.joinEach(1500, second)
+			r.pass(minute, func() { r.hang(1) })
+			r.pass(20*second, func() { r.logs[1].rate = 0 })
+			r.pass(30 * minute)
+			r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)
+		})
+	}
+}
+
+func TestAJumpToTheVeryStartOfTheLogIsNoSpeed(t *testing.T) {
+	for _, after := range []time.Duration{2 * second, 20 * second, 50 * second} {
+		t.Run(after.String(), func(t *testing.T) {
+			once(t, func(r *run) {
+				r.commitLog = true
+				r.topic(100)
+				l := r.logs[0]
+				r.backlog(300_000, 50*minute)
+				r.join(80, 30*second, 0)
+				r.pass(3*minute, func() { l.start = 100_000; l.seek(l.start, r.now) })
+				r.pass(after)
+				r.expectOutcome(never)
+			})
+		})
+	}
+}
+
+func TestADeployMayHaveBroughtInADelay(t *testing.T) {
+	for _, rate := range []float64{100, 25} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(50)
+			r.poller(5000, second, 0)
+			r.pass(5*minute, func() { r.logs[0].delay = 3 * minute }, r.rebalanced)
+			r.pass(12*minute, func() { r.logs[0].rate = rate })
+			r.pass(90 * second)
+			r.expectFirst(isBehind, lagv1.Cause_CAUSE_STEADY_DELAY)
+		})
+	}
+}

@@ -56,3 +56,16 @@ func TestMoreOfOneTopicIsALargerShareThoughTheTotalsAreEqual(t *testing.T) {
 		}
 	})
 }
+
+func TestATopicThatOnlyASlowMemberReadsIsNoLargerShare(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(each(6, 100)...)
+		r.addTopic("refunds", 20)
+		r.logs[0].rate = 30
+		r.join(25, second, 0, 6).fetch = 5
+		r.join(1000, second, 1, 2, 3)
+		r.join(1000, second, 4, 5)
+		r.pass(3 * minute)
+		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_SLOW_MEMBER)
+	})
+}

@@ -21,14 +21,14 @@ var unevenAssignment = rule{
 		advice := "With several topics, the range assignor loads the first members most: cooperative-sticky and uniform do not."
 		if larger.topic != "" {
 			of = " of " + lag.Name(larger.topic)
-			advice = "It gets no more records in all, so either that topic's take longer to handle or the member is slow: compare its host with the others."
+			advice = "It gets about as many records in all, so either that topic's take longer to handle or the member is slow: compare its host with the others."
 		}
 		return g.deficitFinding(losing, finding{
 			confirmed: larger.topic == "",
 			summary: fmt.Sprintf("%s behind on a larger share%s: %s on %s, where a typical member gets %s.",
 				g.membersThat([]string{m.ID}, "falls", "fall"), of, lag.PerSecond(larger.own), lag.Plural(larger.partitions, "partition"), lag.PerSecond(larger.typical)),
 			advice:   "Choose a member count that divides the partitions evenly. " + advice,
-			evidence: evidence(number("partitions_owned", len(m.Partitions), "partitions"), number("peer_produce_rate", s.typicalLoad, perSecond)),
+			evidence: evidence(number("partitions_owned", larger.partitions, "partitions"), number("peer_produce_rate", larger.typical, perSecond)),
 			scaling:  g.scaleOut(),
 		})
 	},

@@ -71,7 +71,7 @@ func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
 		own := onTopic(m)
 		load := lag.Sum(own, produced).Value
 		typical := lag.Median(lag.Map(s.coping, func(other *forecast.Member) float64 { return lag.Sum(onTopic(other), produced).Value }))
-		if load >= heavyShare*typical && load >= notablePart*m.Produce.Value {
+		if typical > 0 && load >= heavyShare*typical && load >= notablePart*m.Produce.Value && heavyShare*m.Produce.Value >= s.typicalLoad {
 			return lag.Some(share{topic, len(own), load, typical})
 		}
 	}

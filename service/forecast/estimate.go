@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -19,23 +18,20 @@ type Estimate struct {
 	Basis time.Duration
 }
 
-// timeLeft allows for offsets that are not what they seem. A read_committed consumer is done before those of an open
-// transaction. And the newer records of a compacted log have no gaps, so each will take as long as those in hand.
-func (p pool) timeLeft() Estimate {
-	backlog, in, out := p.backlog(), p.in.Value, p.out.Value
-	e := estimateOf(backlog, in, out)
-	e.Low = estimateOf(backlog-float64(lag.Sum(p.partitions, (*Partition).Blocked).Value), in, out).Low
-	if thinned := lag.Filter(p.partitions, isThinned); len(thinned) > 0 {
-		e.High = estimateOf(backlog, in, out.times(slices.Min(lag.Map(thinned, (*Partition).density)))).High
-	}
-	return e
-}
-
 // backlog is what is pending, less the work done since the last commit.
 func (p pool) backlog() float64 {
 	out := p.out.Value
 	unseen := min(p.partitions[0].past.now.Sub(out.to), out.longestStep)
 	return max(0, float64(lag.Sum(p.partitions, (*Partition).Pending).Value)-out.perSecond*unseen.Seconds())
+}
+
+// estimateOn allows for offsets that are not what they seem. A read_committed consumer is done before those of an open
+// transaction. And the newer records of a compacted log have no gaps, so each will take as long as those in hand.
+func estimateOn(partitions []*Partition, backlog float64, in, out rate) Estimate {
+	hidden := lag.Sum(lag.Filter(partitions, func(p *Partition) bool { return p.past.readsCommitted() }), (*Partition).Blocked).Value
+	e := estimateOf(backlog, in, out)
+	e.Low, e.High = estimateOf(backlog-float64(hidden), in, out).Low, estimateOf(backlog, in, out.times(densityOf(partitions...))).High
+	return e
 }
 
 func estimateOf(backlog float64, in, out rate) Estimate {
@@ -68,9 +64,13 @@ func (e Estimate) slowest(other Estimate) Estimate {
 	}
 }
 
-// density is the share of the offsets just past the commit that compaction has left.
-func (p *Partition) density() float64 {
-	return 1 - float64(p.Scan.Value.Gaps)/float64(max(1, p.Scan.Value.To-p.Resume().Value))
+// densityOf is the least share of the offsets just past the commit that compaction has left of a backlog.
+func densityOf(partitions ...*Partition) float64 {
+	least := 1.0
+	for _, p := range partitions {
+		if scan := p.Scan.Value; p.position.backlog && scan.Gaps > 0 {
+			least = min(least, 1-float64(scan.Gaps)/float64(scan.To-p.Resume().Value))
+		}
+	}
+	return least
 }
-
-func isThinned(p *Partition) bool { return p.position.backlog && p.density() < 1-wander }

@@ -211,7 +211,7 @@ func (f *Forecast) Bottleneck() *Partition {
 func (f *Forecast) Observed() time.Duration { return f.Window.Now().Sub(f.Window.Start) }
 
 // SuggestedWindow is how many seconds to watch for, when the trouble is that too little was seen.
-// No longer is ever needed than it takes a wait to become a stall.
+// For a wait, no longer is needed than it takes to become a stall.
 func (f *Forecast) SuggestedWindow() lag.Maybe[float64] {
 	if !slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
 		return p.Standing == Unknown && isReadable(p) && p.Conflict == nil && !p.unstarted() || p.Standing == Frozen && !p.Stall.Confirmed

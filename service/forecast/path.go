@@ -22,7 +22,7 @@ type load struct {
 
 func loadOf(partitions []*Partition, backlog float64, in, out rate) load {
 	return load{partitions: partitions, backlog: backlog, in: in, out: out,
-		atPresent: lag.Maybe[Estimate]{Value: estimateOf(backlog, in, out), Known: out.perSecond > in.perSecond}}
+		atPresent: lag.Maybe[Estimate]{Value: estimateOn(partitions, backlog, in, out), Known: out.perSecond > in.perSecond}}
 }
 
 // far reports whether the time of day may matter to it.
@@ -79,6 +79,9 @@ func (c path) bounds() (better, worse []shape.Queue) {
 		fast.Traffic, fast.Capacity = shape.Constant(c.in.perSecond-less), fast.Capacity+doubt-less
 		slow.Traffic = shape.Constant(c.in.perSecond + doubt)
 		better, worse = append(better, fast), append(worse, slow)
+	}
+	for i := range worse {
+		worse[i].Capacity *= densityOf(c.partitions...)
 	}
 	return better, worse
 }

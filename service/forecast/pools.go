@@ -18,6 +18,8 @@ type pool struct {
 	paced rate
 	// passing is set while its backlog is no older than others that it has cleared, and piling if that has kept growing.
 	passing, piling bool
+	// mayDelay is set unless its past rules out a deliberate delay.
+	mayDelay bool
 }
 
 // poolsOf splits one owner's partitions by how they move. A loop's take turns, so each is uneven while
@@ -104,7 +106,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 	measured, saturated := pool{partitions: partitions, in: arrivalsOn(partitions), passing: true}, now
 	for _, p := range lag.Filter(partitions, func(p *Partition) bool { return p.position.backlog }) {
 		drained, usual := p.rhythm.spells(p.past)
-		saturated = min(saturated, drained.Add(sameMoment))
+		saturated, measured.mayDelay = min(saturated, drained.Add(sameMoment)), measured.mayDelay || !p.wasFarNearer(s.owned)
 		measured.passing = measured.passing && usual > lateFactor*p.rhythm.interval.Value && !late(now.Sub(drained), usual)
 	}
 	since := max(saturated, s.owned)
@@ -127,6 +129,17 @@ func poolOf(partitions []*Partition, s setting) pool {
 		measured.paced = measure(commitPoints(partitions, max(since, min(measured.pace.Value.from, out.Value.from).Add(-sameMoment)), offsets))
 	}
 	return measured
+}
+
+// wasFarNearer reports whether commits landed far nearer the end of the log than now, which a deliberate delay never allows.
+// An earlier owner's count only if the backlog began with them, as a deploy may have brought in a delay.
+func (p *Partition) wasFarNearer(owned lag.Time) bool {
+	distance := Farthest([]*Partition{p})
+	return len(lag.Filter(p.past.track.Commits, func(c lag.Commit) bool {
+		known, handled := p.past.arrival(c.Offset - 1)
+		counts := c.By > owned || !late(p.past.now.Sub(c.By), lateFactor*distance)
+		return counts && !c.Jump && known > 0 && standsOut*c.By.Sub(handled) < distance
+	})) >= fewestSteps
 }
 
 // wellDated keeps the last point, and those at which a commit passed a reading of its log's end.

@@ -93,7 +93,7 @@ func (f *Forecast) warnings(facts lag.Facts) (warnings []lag.Warning) {
 		return warnings
 	}
 	e := f.Ahead().Estimate().Value
-	if sparse := lag.Filter(f.With(Draining), func(p *Partition) bool { return isThinned(p) || facts.Compacted[p.Topic] && !p.Scan.Known }); len(sparse) > 0 {
+	if sparse := lag.Filter(f.With(Draining), func(p *Partition) bool { return densityOf(p) < 1-wander || facts.Compacted[p.Topic] && !p.Scan.Known }); len(sparse) > 0 {
 		warnings = append(warnings, lag.Warnf(lag.WarnCompactedBacklog,
 			"compaction may have thinned the older records on %s, so commits can slow down as they reach the newer, and take several times as long", lag.List(sparse)))
 	}

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -104,7 +105,7 @@ func unitOf(t timeline, steps []int64) int64 {
 // spells gives when the partition last drained, and for how long it has more than once gone without.
 func (r rhythm) spells(t timeline) (last lag.Time, usual time.Duration) {
 	var longest time.Duration
-	if len(t.track.Rewinds) > 0 {
+	if len(t.track.Rewinds) > 0 && len(t.track.Commits) > 0 {
 		last = t.track.Commits[0].After.Add(-2 * sameMoment)
 	}
 	// Between two readings of the log's end, a commit may only seem to have trailed it.
@@ -112,7 +113,7 @@ func (r rhythm) spells(t timeline) (last lag.Time, usual time.Duration) {
 	for _, c := range t.track.Commits {
 		if !r.drained(t, c) {
 			reading, _, _ := t.track.Ends.Passing(c.Offset + r.unit + strayOffsets)
-			seemed, proven = true, proven || reading.By < c.After
+			seemed, proven = true, proven || cmp.Or(reading.By, t.track.Ends[0].By) < c.After
 			continue
 		}
 		if spell := c.Time().Sub(last); (proven || !seemed) && t.now.Sub(last) < rateHistory {

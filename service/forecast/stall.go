@@ -32,7 +32,8 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case p.Owner == "" && s.stable && (!p.Committing() || late(waited, r.longest.Or(slowestClock))):
 		stalled = waited >= min(plainStall, stallAfter)
 	case t.held():
-		stall = Stall{p.Waited, t.track.Opened.Known || t.now.Sub(t.track.Stables[0].By) >= inFlight, ", unless its records carry old timestamps"}
+		checked := t.track.Opened.Known || t.now.Sub(t.track.Stables[0].By) >= inFlight
+		stall = Stall{Lasted: p.Waited, Confirmed: checked, unless: ", unless its records carry old timestamps"}
 		if t.track.Unchecked && !t.track.Opened.Known { // they may be backdated
 			stall.Lasted = min(p.Waited, t.now.Sub(t.lastCommit().Value.By))
 		}

@@ -204,7 +204,8 @@ func (s *supposition) capped(out rate) rate {
 // rebalanced allows for scaling, which may cost nothing, or a pause and the batch in hand.
 func rebalanced(l load) load {
 	batch, e := l.out.perSecond*l.out.longestStep.Seconds(), &l.atPresent.Value
-	e.Low, e.High = estimateOf(l.backlog-batch, l.in, l.out).Low, estimateOf(l.backlog+batch+l.out.perSecond*rebalancePause.Seconds(), l.in, l.out).High
+	e.Low = estimateOn(l.partitions, l.backlog-batch, l.in, l.out).Low
+	e.High = estimateOn(l.partitions, l.backlog+batch+l.out.perSecond*rebalancePause.Seconds(), l.in, l.out).High
 	return l
 }
 

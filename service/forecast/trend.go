@@ -49,7 +49,7 @@ func trendOf(p pool) trend {
 	gaining, slip := lead(p.pace.Or(holding), holding), (math.Abs(pace.perSecond-holding.perSecond)+pace.doubt)/holding.perSecond
 	t.holds = p.pace.Known && !slices.ContainsFunc(backlogged, p.leavesWaiting) && slip <= wander && math.Abs(ahead) > sureSurplus && unevenFactor*slip < math.Abs(1-out.perSecond/in.perSecond) && in.perSecond > 0
 	t.follows = p.paced.perSecond > 0 && slip <= wander && math.Abs(1-out.perSecond/p.paced.perSecond) > unevenFactor*slip+wander
-	t.holds = t.holds && (t.follows || slices.ContainsFunc(backlogged, (*Partition).mayDelay))
+	t.holds = t.holds && (t.follows || p.mayDelay)
 	sure := sureDeficit
 	lone := late(out.longestStep, out.span()-out.longestStep) && out.span() > nearEnd // one pause can make one long step
 	if in.unevenness() > stepJitter && (near || in.span() < longLook) || p.passing || lone {
@@ -72,7 +72,7 @@ func trendOf(p pool) trend {
 		t.standing = Growing
 	case near:
 	case ahead > sureSurplus || in.perSecond == 0 && out.perSecond > 0 || ahead > 0 && gaining > sureDeficit:
-		t.standing, t.estimate = Draining, p.timeLeft()
+		t.standing, t.estimate = Draining, estimateOn(p.partitions, p.backlog(), in, out)
 	case distance <= out.longestStep && slip <= mostDoubt && !slices.ContainsFunc(backlogged, isQueued):
 		t.standing = AtEnd // each commit covers records written after the one before, as a checkpoint's does
 	case slip <= notableSurplus+2*leastChange, math.Abs(1-out.perSecond/in.perSecond) <= notableSurplus && math.Hypot(in.doubt, out.doubt) <= mostDoubt*in.perSecond:
@@ -91,15 +91,6 @@ func trendOf(p pool) trend {
 func (p pool) leavesWaiting(own *Partition) bool {
 	return isQueued(own) && own.Produce.Value > wander*p.in.Value.perSecond &&
 		late(p.out.Value.to.Sub(own.past.lastCommit().Value.Time()), max(p.out.Value.longestStep, own.past.in.pause))
-}
-
-// mayDelay is false once commits have been seen far nearer the end of the log than now, which a deliberate delay never allows.
-func (p *Partition) mayDelay() bool {
-	distance := Farthest([]*Partition{p})
-	return len(lag.Filter(p.past.track.Commits, func(c lag.Commit) bool {
-		known, handled := p.past.arrival(c.Offset - 1)
-		return !c.Jump && known > 0 && standsOut*c.By.Sub(handled) < distance
-	})) < fewestSteps
 }
 
 // Farthest is the greatest distance from the end at which the partitions' last commits landed.

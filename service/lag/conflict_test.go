@@ -79,19 +79,44 @@ func TestAWriterThatIsOneBatchBehindStillConflicts(t *testing.T) {
 }
 
 // The coordinator stamps commits in milliseconds, so a reset can share its time with the commit that it undoes.
-func TestAResetThatIsReadTwiceCountsOnce(t *testing.T) {
-	for _, apart := range []float64{0, 0.001} {
-		s := &lag.Snapshot{At: at(1), CommitsAt: at(1), Partitions: []lag.Partition{{Committed: lag.Some[int64](0)}}}
-		log := lag.CommitLog{Complete: true, Commits: map[lag.TopicPartition][]lag.LoggedCommit{
-			{}: {{Time: at(0), Offset: lag.Some[int64](5_000)}, {Time: at(apart), Offset: lag.Some[int64](0)}},
-		}}
+func TestOneResetIsNoConflictHoweverItIsRead(t *testing.T) {
+	for seed := range uint64(2000) {
+		rnd := rand.New(rand.NewPCG(seed, 1))
+		var all []lag.LoggedCommit
+		now, offset, reset := 0.0, int64(5000), 1+rnd.IntN(6)
+		for i := range 8 {
+			now += []float64{0, 0, 0.001, -0.001, 1}[rnd.IntN(5)]
+			if offset += rnd.Int64N(2) * 100; i == reset {
+				offset = 0
+			}
+			all = append(all, lag.LoggedCommit{Time: at(now), Offset: lag.Some(offset)})
+		}
+		s := &lag.Snapshot{At: at(now), CommitsAt: at(now), Partitions: []lag.Partition{{Committed: lag.Some(offset)}}}
 		var seen lag.Sightings
 		seen.See(s)
-		for range 2 {
-			seen.Read(s, lag.HistoryQuery{Since: at(-60)}, lag.Some(log))
+		for range 6 {
+			from := rnd.IntN(8)
+			part := all[from : from+1+rnd.IntN(8-from)]
+			seen.Read(s, lag.HistoryQuery{Since: at(-60)}, lag.Some(lag.CommitLog{Complete: true, Commits: map[lag.TopicPartition][]lag.LoggedCommit{{}: part}}))
+			if c := seen.Conflicts(); len(c) > 0 {
+				t.Fatal(seed, c)
+			}
 		}
-		if conflicts := seen.Conflicts(); len(conflicts) > 0 {
-			t.Errorf("with commits %v s apart, one reset is the conflict %v", apart, conflicts)
+	}
+}
+
+func TestAnOlderReadingThatEndsLastErasesNoConflict(t *testing.T) {
+	var all []lag.LoggedCommit
+	for i, offset := range []int64{50_000, 20, 50_200, 40} {
+		all = append(all, lag.LoggedCommit{Time: at(float64(i)), Offset: lag.Some(offset)})
+	}
+	var seen lag.Sightings
+	for _, n := range []int{4, 3} {
+		s := &lag.Snapshot{At: all[n-1].Time, CommitsAt: all[n-1].Time, Partitions: []lag.Partition{{Committed: all[n-1].Offset}}}
+		seen.See(s)
+		seen.Read(s, lag.HistoryQuery{Since: at(-60)}, lag.Some(lag.CommitLog{Complete: true, Commits: map[lag.TopicPartition][]lag.LoggedCommit{{}: all[:n]}}))
+		if len(seen.Conflicts()) == 0 {
+			t.Errorf("no conflict after the reading of %d commits", n)
 		}
 	}
 }

@@ -89,7 +89,8 @@ func (w Window) sawArrival(t Track) bool {
 // CheckTimestamps takes in the arrivals at the HistoryQuery's probes. It trusts timestamps only if
 // the records that were seen to arrive carry recent ones.
 func (w Window) CheckTimestamps(h History) Window {
-	w = w.eachProbed(h, func(t *Track, _ Bounds, arrivals []Arrival) {
+	lateTopics := map[string]Maybe[time.Duration]{}
+	w = w.eachProbed(h, func(t *Track, p *Partition, arrivals []Arrival) {
 		past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
 		newest := past[len(past)-2] // the very last would fail a producer that is only retrying
 		t.Backdated = future.Offset.Known || w.sawArrival(*t) && newest.Offset.Or(math.MaxInt64) > int64(t.Ends.At(w.WatchedSince()))
@@ -103,27 +104,14 @@ func (w Window) CheckTimestamps(h History) Window {
 				t.LateBy = Some(w.Latest.At.Sub(a.Probe))
 			}
 		}
+		if t.Backdated && !future.Offset.Known {
+			lateTopics[p.Topic] = t.LateBy
+		}
 	})
 	// A topic's partitions have the same producers, so one that could be checked speaks for those that could not.
-	backdated := map[string]bool{}
-	for i, t := range w.Tracks {
-		topic := w.Latest.Partitions[i].Topic
-		backdated[topic] = backdated[topic] || t.Backdated
-	}
 	for i := range w.Tracks {
-		if t := &w.Tracks[i]; t.Unchecked && backdated[w.Latest.Partitions[i].Topic] {
-			t.Backdated = true
-		}
-	}
-	return w
-}
-
-// WithTransactions dates open transactions by their coordinators, which producers cannot backdate.
-func (w Window) WithTransactions(open map[TopicPartition]Transaction) Window {
-	w.Tracks = slices.Clone(w.Tracks)
-	for i := range w.Tracks {
-		if started := open[w.Latest.Partitions[i].TopicPartition].Started; !started.IsZero() {
-			w.Tracks[i].Opened = Some(w.Clock(started))
+		if by, found := lateTopics[w.Latest.Partitions[i].Topic]; found && w.Tracks[i].Unchecked {
+			w.Tracks[i].Backdated, w.Tracks[i].LateBy = true, by
 		}
 	}
 	return w
@@ -131,8 +119,8 @@ func (w Window) WithTransactions(open map[TopicPartition]Transaction) Window {
 
 // WithArrivals extends the ends of the logs back to the earliest probe, where timestamps can be believed.
 func (w Window) WithArrivals(h History) Window {
-	return w.eachProbed(h, func(t *Track, log Bounds, arrivals []Arrival) {
-		first := t.Ends[0]
+	return w.eachProbed(h, func(t *Track, p *Partition, arrivals []Arrival) {
+		first, log := t.Ends[0], p.Log.Value
 		if t.Backdated || !arrivals[0].Offset.Known {
 			return
 		}
@@ -163,11 +151,11 @@ func (w Window) WithArrivals(h History) Window {
 	})
 }
 
-func (w Window) eachProbed(h History, update func(*Track, Bounds, []Arrival)) Window {
+func (w Window) eachProbed(h History, update func(*Track, *Partition, []Arrival)) Window {
 	w.Tracks = slices.Clone(w.Tracks)
 	for i := range w.Tracks {
 		if arrivals := h.Arrivals[w.Latest.Partitions[i].TopicPartition]; len(arrivals) > 0 && len(w.Tracks[i].Ends) > 0 {
-			update(&w.Tracks[i], w.Latest.Partitions[i].Log.Value, arrivals)
+			update(&w.Tracks[i], &w.Latest.Partitions[i], arrivals)
 		}
 	}
 	return w

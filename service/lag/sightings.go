@@ -109,17 +109,24 @@ func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog])
 		if seen == nil || len(commits) == 0 {
 			continue
 		}
-		// Several commits can share a millisecond, so its time does not show that a rewind is from before this reading.
-		found := Rewinds(commits)
-		earlier := Filter(seen.logged.latest, func(r Rewind) bool { return !r.At.After(commits[0].Time) && !slices.Contains(found, r) })
-		seen.logged.latest = append(earlier, found...)
+		seen.logged.latest = withReading(seen.logged.latest, commits)
 		if seen.logged.forget(s); len(seen.logged.latest) > 0 {
 			seen.logged.calm = s.At.Sub(seen.logged.latest[len(seen.logged.latest)-1].At)
 		}
 		if log.Complete && !log.Cut {
-			seen.sampled.latest = nil
+			seen.sampled.latest = Filter(seen.sampled.latest, func(r Rewind) bool { return r.At.After(s.At) })
 		}
 	}
+}
+
+// withReading replaces the rewinds in the time that some commits cover. An older reading may end last, and
+// commits can share a millisecond, so a time at its edge does not show that a rewind lies outside it.
+func withReading(known []Rewind, commits []LoggedCommit) []Rewind {
+	found := Rewinds(commits)
+	others := Filter(known, func(r Rewind) bool { return !slices.Contains(found, r) })
+	earlier := Filter(others, func(r Rewind) bool { return !r.At.After(commits[0].Time) })
+	later := Filter(others[len(earlier):], func(r Rewind) bool { return r.At.After(commits[len(commits)-1].Time) })
+	return slices.Concat(earlier, found, later)
 }
 
 // Suspects reports whether the last minute of the commit log has a rewind, and earlier ones could show a writer that commits seldom.

@@ -1,6 +1,9 @@
 package lag
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // maxRewinds is the same for a gate as for a diagnosis, so that both find the same conflicts.
 const maxRewinds = 16
@@ -53,6 +56,17 @@ func (w Window) extendTrack(previous Window, i int) Track {
 	return track
 }
 
+// WithTransactions dates open transactions by their coordinators, which producers cannot backdate.
+func (w Window) WithTransactions(open map[TopicPartition]Transaction) Window {
+	w.Tracks = slices.Clone(w.Tracks)
+	for i := range w.Tracks {
+		if started := open[w.Latest.Partitions[i].TopicPartition].Started; !started.IsZero() {
+			w.Tracks[i].Opened = Some(w.Clock(started))
+		}
+	}
+	return w
+}
+
 // continues is false when the topic was recreated or truncated, or its commit was deleted.
 func continues(old, p *Partition) bool {
 	shrank := old.Log.Known && p.Log.Known && p.Log.Value.End < old.Log.Value.End
@@ -87,9 +101,9 @@ func (t *Track) skipExpired(startBefore, startAfter int64) {
 		c.Jump, t.Skipped = true, t.Skipped+min(startAfter, c.Offset)-c.From
 	}
 	// A long stride past the start may have been a jump too, so it is no measure of speed. But it proves no
-	// loss: Kafka Streams purges right behind its commits, which leaves the start at one, or a marker short.
+	// loss: Kafka Streams purges right behind its commits.
 	strode := n > 1 && !t.Commits[n-2].Jump && c.Offset-c.From > 2*(t.Commits[n-2].Offset-t.Commits[n-2].From)
-	c.Jump = c.Jump || strode && c.From < startAfter && startAfter < c.Offset-1
+	c.Jump = c.Jump || strode && c.From < startAfter && startAfter <= c.Offset
 }
 
 // committedAt is the commit that stood at a time, given the present one.

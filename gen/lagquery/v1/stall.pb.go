@@ -245,7 +245,7 @@ const (
 	Cause_CAUSE_SLOW_MEMBER Cause = 11
 	// Up to half the members fall behind on 1.3 times the others' traffic, or on 1.1 times while
 	// clearing more than the others receive. It is only LIKELY if they have 1.3 times the others'
-	// traffic on one topic, and no more in all.
+	// traffic on one topic, and about as much in all.
 	Cause_CAUSE_UNEVEN_ASSIGNMENT Cause = 12
 	// The partitions that fall behind share a leader, and those on other brokers keep up.
 	Cause_CAUSE_SLOW_BROKER Cause = 13
