@@ -166,3 +166,26 @@ func TestRecordsThatCameAfterTheJoinAreNotSkippedHoweverOld(t *testing.T) {
 		r.expectText(r.explain().Summary, "g is stalled.")
 	})
 }
+
+func TestTwoRestartsOfASickConsumerDoNotHideItsFault(t *testing.T) {
+	for cause, fault := range map[lagv1.Cause]func(*run){
+		lagv1.Cause_CAUSE_UNDER_CAPACITY:  func(r *run) { r.members[0].capacity = 18 },
+		lagv1.Cause_CAUSE_PARTITION_STUCK: func(r *run) { r.hang(1) },
+	} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(each(3, 10)...)
+			c := r.join(100, second, 0, 1, 2)
+			c.fetch = 5
+			r.rebalanced()
+			r.pass(minute, func() { fault(r) })
+			for range 2 {
+				r.restart(c, 2*second)
+				r.pass(100 * second)
+			}
+			if answer := r.explain(); len(answer.Findings) == 0 || answer.Findings[0].Cause != cause {
+				r.Errorf("want %v: %s", cause, answer.Summary)
+			}
+		})
+	}
+}

@@ -69,3 +69,34 @@ func TestATopicThatOnlyASlowMemberReadsIsNoLargerShare(t *testing.T) {
 		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_SLOW_MEMBER)
 	})
 }
+
+// Each commit flushes a cache into the next stage's topic, and purges what that stage has committed.
+func TestAStageThatIsOneFlushBehindKeepsUp(t *testing.T) {
+	for ask := 3 * second; ask < 30*second; ask += 4 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(7, 7)
+			r.addTopic("g-store-repartition", 0, 0)
+			r.join(0, time.Hour, 0, 1, 2, 3).client = "g-StreamThread-1-consumer"
+			flushes := int64(0)
+			r.repeat(30*second, func() {
+				flushes++
+				for _, l := range r.logs {
+					l.seek(l.end, r.now)
+				}
+				for _, next := range r.logs[2:] {
+					next.start = next.committed.Value
+					for age := 30; age > 0; age-- {
+						next.backdate = time.Duration(age) * second
+						next.append(5, r.now)
+					}
+					next.append(flushes, r.now)
+				}
+			})
+			r.pass(3*minute + ask)
+			if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.Outcome != caughtUp {
+				r.Errorf("%v after a commit: %s", ask, answer.Summary)
+			}
+		})
+	}
+}

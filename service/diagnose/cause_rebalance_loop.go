@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -48,10 +49,11 @@ func (g group) recentRebalances() []lag.Rebalance {
 	return lag.Later(g.Window.Rebalances, g.Window.Now().Add(-loopMemory))
 }
 
-// looping gives the benefit of the doubt only to a group that does not suffer.
+// looping takes two rounds for two deploys, unless the group suffers and has not committed since: people restart a sick consumer.
 func (g group) looping() bool {
 	all := g.recentRebalances()
-	return lag.Looping(all) || g.Standing >= forecast.Growing && lag.Churning(all)
+	return lag.Looping(all) || g.Standing >= forecast.Growing && lag.Churning(all) &&
+		!slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.CommittedWithin(g.Window.Now().Sub(all[len(all)-1].To)) })
 }
 
 func (g group) tooSoonToTellALoop() bool {

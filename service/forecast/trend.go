@@ -66,15 +66,15 @@ func trendOf(p pool) trend {
 	paused := 2*out.longestStep > out.span() && late(out.longestStep, backlogged[0].rhythm.interval.Or(out.longestStep))
 	t.plain = !p.passing && !paused && -ahead > sureDeficit && (!p.pace.Known || -gaining > sureDeficit) && (!changed || in.span() >= slowestClock)
 	switch {
-	case t.holds && !near:
-		t.standing = Steady
 	case losing && !t.holds && distance >= leastBacklog:
 		t.standing = Growing
 	case near:
+	case distance <= out.longestStep+lateSlack && slip <= mostDoubt && !slices.ContainsFunc(backlogged, isQueued):
+		t.standing = AtEnd // each commit covers records written since the one before, as a checkpoint's does, or a Streams stage's that a cache feeds
+	case t.holds:
+		t.standing = Steady
 	case ahead > sureSurplus || in.perSecond == 0 && out.perSecond > 0 || ahead > 0 && gaining > sureDeficit:
 		t.standing, t.estimate = Draining, estimateOn(p.partitions, p.backlog(), in, out)
-	case distance <= out.longestStep && slip <= mostDoubt && !slices.ContainsFunc(backlogged, isQueued):
-		t.standing = AtEnd // each commit covers records written after the one before, as a checkpoint's does
 	case slip <= notableSurplus+2*leastChange, math.Abs(1-out.perSecond/in.perSecond) <= notableSurplus && math.Hypot(in.doubt, out.doubt) <= mostDoubt*in.perSecond:
 		t.standing = Steady
 	default:

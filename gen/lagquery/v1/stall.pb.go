@@ -233,8 +233,8 @@ const (
 	// A rebalance is under way. For its first 10 s that is only INFO.
 	Cause_CAUSE_REBALANCING Cause = 7
 	// Members come and go more often than a rolling deploy explains, or the same ones keep
-	// rebalancing. A group that does not fall behind is allowed two deploys, 90 s or more apart.
-	// With under 30 s of history, one member that joined and left again makes it LIKELY.
+	// rebalancing. A group that keeps up, or has committed since, is allowed two deploys 90 s or more
+	// apart. With under 30 s of history, one member that joined and left again makes it LIKELY.
 	Cause_CAUSE_REBALANCE_LOOP Cause = 8
 	// Commits are frozen on most of one member's partitions, or on two of them, and move on none. A
 	// static member that has closed looks the same until its session ends.
