@@ -369,3 +369,26 @@ func TestADeployMayHaveBroughtInADelay(t *testing.T) {
 		})
 	}
 }
+
+// A transaction's marker is stamped by the broker, and may be the only recent timestamp in its log.
+func TestOneRecentTimestampDoesNotVouchForBackdatedRecords(t *testing.T) {
+	for after := 35 * second; after < 2*minute; after += 7 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(1.5, 1.5, 1.5)
+			for _, l := range r.logs {
+				l.backdate, l.poisson = time.Hour, true
+			}
+			r.join(100, 5*second, 0, 1, 2)
+			r.pass(5*minute, func() {
+				for _, l := range r.logs {
+					l.backdate = 0
+					l.append(1, r.now)
+					l.backdate = time.Hour
+				}
+			})
+			r.pass(after)
+			r.forbidAlarm(r.explain())
+		})
+	}
+}

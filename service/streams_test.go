@@ -11,18 +11,21 @@ import (
 // These are what Kafka Streams does that other consumers seldom do.
 
 func TestALogThatIsPurgedBehindItsCommitsHasLostNothing(t *testing.T) {
-	for _, every := range []time.Duration{100 * time.Millisecond, 30 * second} {
+	for _, c := range []struct {
+		topic string
+		every time.Duration
+	}{{"g-by-key-repartition", 100 * time.Millisecond}, {"queue", 100 * time.Millisecond}, {"queue", 30 * second}} {
 		atEveryPhase(t, func(r *run) {
-			r.addTopic("g-by-key-repartition", 5)
+			r.addTopic(c.topic, 5)
 			l := r.logs[0]
 			l.poisson = true
-			r.join(5000, every, 0)
+			r.join(5000, c.every, 0)
 			r.repeat(7*second, func() { l.start = l.committed.Value })
 			r.repeat(70*second, func() { l.append(2000, r.now) })
 			for range 12 {
 				r.pass(19 * second)
 				if answer := r.explain(); slices.Contains(causes(answer), lagv1.Cause_CAUSE_RECORDS_EXPIRED) {
-					r.Fatalf("with commits every %v: %s", every, answer.Summary)
+					r.Fatalf("%v: %s", c, answer.Summary)
 				}
 			}
 		})

@@ -143,7 +143,7 @@ func (w Window) backfillCommits(i int, log CommitLog, clock func(time.Time) Time
 			past = Track{Since: at}
 		} else if c.Offset != from {
 			past.move(from, Step{at, at, c.Offset.Value})
-			past.skipExpired(0, p.Log.Value.Start)
+			past.skipExpired(0, p.Log.Value.Start, false)
 		}
 		from = c.Offset
 	}

@@ -75,7 +75,7 @@ func (w Window) FurtherProbes() (*Snapshot, HistoryQuery) {
 func (w Window) Checkable() *Snapshot {
 	s := &Snapshot{Group: w.Latest.Group, At: w.Latest.At}
 	for i, t := range w.Tracks {
-		if t.Unchecked && w.sawArrival(t) {
+		if t.recheck && w.sawArrival(t) {
 			s.Partitions = append(s.Partitions, w.Latest.Partitions[i])
 		}
 	}
@@ -99,6 +99,7 @@ func (w Window) CheckTimestamps(h History) Window {
 		}
 		// No recent record at all could as well mean a backdating producer between two of its batches.
 		t.Unchecked = !t.Backdated && !past[0].Offset.Known
+		t.recheck = !t.Backdated && !w.sawArrival(*t) && !slices.ContainsFunc(past, func(a Arrival) bool { return a.Offset.Known && a.Offset != past[0].Offset })
 		for _, a := range past {
 			if t.Backdated && a.Offset.Known && !future.Offset.Known {
 				t.LateBy = Some(w.Latest.At.Sub(a.Probe))

@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// maxRewinds is the same for a gate as for a diagnosis, so that both find the same conflicts.
-const maxRewinds = 16
+const (
+	// maxRewinds is the same for a gate as for a diagnosis, so that both find the same conflicts.
+	maxRewinds = 16
+	// leap is how many times its last speed a commit must move, for that to be no reading.
+	leap = 4
+)
 
 // Track is one partition's history.
 type Track struct {
@@ -27,6 +31,8 @@ type Track struct {
 
 	// Unchecked is set while no arrival has been seen to compare timestamps with.
 	Unchecked bool
+	// recheck is set too if one recent timestamp is all there is, as the broker stamps a transaction's marker.
+	recheck   bool
 	logReadAt Time
 }
 
@@ -41,7 +47,7 @@ func (w Window) extendTrack(previous Window, i int) Track {
 					from = p.startedFrom(p.Committed.Value)
 				}
 				track.move(from, Step{previous.Now(), w.Clock(w.Latest.CommitsAt), p.Committed.Value})
-				track.skipExpired(old.Log.Value.Start, p.Log.Value.Start)
+				track.skipExpired(old.Log.Value.Start, p.Log.Value.Start, isHop(w.Latest.Group, p.Topic))
 				track.Commits = thin(track.Commits, limit, mergeCommits)
 			}
 		}
@@ -94,16 +100,26 @@ func (t *Track) move(from Maybe[int64], step Step) {
 }
 
 // skipExpired marks the newest commit if it jumped over deleted records, given the log's start before and after it.
-func (t *Track) skipExpired(startBefore, startAfter int64) {
+// If the start was not seen to pass the old commit, it may have done so only after the new one, by a purge.
+func (t *Track) skipExpired(startBefore, startAfter int64, purged bool) {
 	n := len(t.Commits)
 	c := &t.Commits[n-1]
-	if !c.Jump && startBefore > c.From {
-		c.Jump, t.Skipped = true, t.Skipped+min(startAfter, c.Offset)-c.From
+	if c.Jump || startAfter <= c.From {
+		return
 	}
-	// A long stride past the start may have been a jump too, so it is no measure of speed. But it proves no
-	// loss: Kafka Streams purges right behind its commits.
-	strode := n > 1 && !t.Commits[n-2].Jump && c.Offset-c.From > 2*(t.Commits[n-2].Offset-t.Commits[n-2].From)
-	c.Jump = c.Jump || strode && c.From < startAfter && startAfter <= c.Offset
+	lost := startBefore > c.From
+	if c.Jump = lost; !lost && n > 1 && !t.Commits[n-2].Jump && startAfter <= c.Offset {
+		before := t.Commits[n-2]
+		stride := float64(before.Offset - before.From)
+		c.Jump = float64(c.Offset-c.From) > 2*stride
+		// Only retention deletes, short of the commit, old records that are far more than could have been read.
+		readable := stride * max(1, c.By.Sub(c.After).Seconds()/max(time.Millisecond, before.Time().Sub(before.Since)).Seconds())
+		old := len(t.Ends) > 0 && float64(startAfter) <= t.Ends.At(c.After.Add(-targetAge))
+		lost = !purged && old && startAfter < c.Offset-1 && float64(startAfter-c.From) > leap*readable
+	}
+	if lost {
+		t.Skipped += min(startAfter, c.Offset) - c.From
+	}
 }
 
 // committedAt is the commit that stood at a time, given the present one.
