@@ -59,7 +59,7 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"the distance seems to grow while the rates are equal": {101076, 101881, 301868},
 		"a delay on uneven traffic":                            {300001},
 		"a sticky partitioner dwells on a draining partition":  {300929, 301266},
-		"a job without members resumes a partition at a time":  {300668},
+		"a job without members resumes a partition at a time":  {300668, 1102416},
 		"a first batch takes longer than stall_after":          {402370},
 		"full batches of one size are taken for a count":       {400695},
 		"a mirror shows one loop's turns as slow workers":      {300865},

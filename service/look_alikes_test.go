@@ -388,7 +388,7 @@ func TestOneRecentTimestampDoesNotVouchForBackdatedRecords(t *testing.T) {
 				}
 			})
 			r.pass(after)
-			r.forbidAlarm(r.explain())
+			r.expectHealth(healthy)
 		})
 	}
 }

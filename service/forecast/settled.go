@@ -40,7 +40,7 @@ func (f *Forecast) settledOn(p *Partition) bool {
 	case p.Standing == Frozen:
 		return p.Stall.Confirmed || watched >= f.Options.Window
 	case p.position.backlog:
-		return p.trend.settled && (!p.past.track.Unchecked || watched >= briefLook) // a slow producer clock looks like a silence
+		return p.trend.settled && (!p.past.track.Recheck || watched >= briefLook) // a slow producer clock looks like a silence
 	case p.Standing == BetweenRuns, p.Conflict != nil, p.Pending().Value == 0 && p.Standing == Unknown:
 		return true
 	case p.Standing == Unknown:

@@ -44,6 +44,8 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 		switch stalled = late(waited, r.habit); {
 		case owner.mayBeRetries(p):
 			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
+		case p.Owner == "" && s.commits && s.draining[p.Topic] && owner.busyUntil > t.now.Add(-slowestClock):
+			stall.Confirmed, stall.unless = false, ", unless it awaits its turn behind the backlogs that are draining"
 		case mayBeSkipped(p, s):
 			stall.Confirmed, stall.unless = false, ", unless its consumers skip older records on purpose, with auto.offset.reset=latest"
 		case stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver &&

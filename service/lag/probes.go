@@ -75,7 +75,7 @@ func (w Window) FurtherProbes() (*Snapshot, HistoryQuery) {
 func (w Window) Checkable() *Snapshot {
 	s := &Snapshot{Group: w.Latest.Group, At: w.Latest.At}
 	for i, t := range w.Tracks {
-		if t.recheck && w.sawArrival(t) {
+		if t.Recheck && w.sawArrival(t) {
 			s.Partitions = append(s.Partitions, w.Latest.Partitions[i])
 		}
 	}
@@ -94,12 +94,9 @@ func (w Window) CheckTimestamps(h History) Window {
 		past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
 		newest := past[len(past)-2] // the very last would fail a producer that is only retrying
 		t.Backdated = future.Offset.Known || w.sawArrival(*t) && newest.Offset.Or(math.MaxInt64) > int64(t.Ends.At(w.WatchedSince()))
-		if first := t.Stables[0].By; t.Backdated && t.Ends[0].By < first { // what the timestamps have said of the past is void
-			t.Ends = append(Series{{first, first, int64(t.Ends.At(first))}}, Later(t.Ends, first)...)
-		}
 		// No recent record at all could as well mean a backdating producer between two of its batches.
 		t.Unchecked = !t.Backdated && !past[0].Offset.Known
-		t.recheck = !t.Backdated && !w.sawArrival(*t) && !slices.ContainsFunc(past, func(a Arrival) bool { return a.Offset.Known && a.Offset != past[0].Offset })
+		t.Recheck = !t.Backdated && !w.sawArrival(*t) && !slices.ContainsFunc(past, func(a Arrival) bool { return a.Offset.Known && a.Offset != past[0].Offset })
 		for _, a := range past {
 			if t.Backdated && a.Offset.Known && !future.Offset.Known {
 				t.LateBy = Some(w.Latest.At.Sub(a.Probe))
@@ -111,8 +108,13 @@ func (w Window) CheckTimestamps(h History) Window {
 	})
 	// A topic's partitions have the same producers, so one that could be checked speaks for those that could not.
 	for i := range w.Tracks {
-		if by, found := lateTopics[w.Latest.Partitions[i].Topic]; found && w.Tracks[i].Unchecked {
-			w.Tracks[i].Backdated, w.Tracks[i].LateBy = true, by
+		t := &w.Tracks[i]
+		if by, found := lateTopics[w.Latest.Partitions[i].Topic]; found && t.Recheck {
+			t.Backdated, t.LateBy = true, by
+		}
+		if t.Backdated && t.Ends[0].By < t.Stables[0].By { // what the timestamps have said of the past is void
+			first := t.Stables[0].By
+			t.Ends = append(Series{{first, first, int64(t.Ends.At(first))}}, Later(t.Ends, first)...)
 		}
 	}
 	return w

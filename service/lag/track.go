@@ -31,8 +31,8 @@ type Track struct {
 
 	// Unchecked is set while no arrival has been seen to compare timestamps with.
 	Unchecked bool
-	// recheck is set too if one recent timestamp is all there is, as the broker stamps a transaction's marker.
-	recheck   bool
+	// Recheck is set too if one recent timestamp is all there is, as the broker stamps a transaction's marker.
+	Recheck   bool
 	logReadAt Time
 }
 
