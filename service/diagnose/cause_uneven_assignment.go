@@ -21,7 +21,7 @@ var unevenAssignment = rule{
 		advice := "With several topics, the range assignor loads the first members most: cooperative-sticky and uniform do not."
 		if larger.topic != "" {
 			of = " of " + lag.Name(larger.topic)
-			advice = "It gets about as many records in all, so either that topic's take longer to handle or the member is slow: compare its host with the others."
+			advice = "It gets about as many records in all, so either that topic's records take longer to handle or the member is slow: compare its host with the others."
 		}
 		return g.deficitFinding(losing, finding{
 			confirmed: larger.topic == "",
