@@ -60,12 +60,12 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"a delay on uneven traffic":                            {300001},
 		"a sticky partitioner dwells on a draining partition":  {300929, 301266},
 		"a job without members resumes a partition at a time":  {300668, 1102416},
-		"a first batch takes longer than stall_after":          {402370},
+		"a batch takes longer than stall_after":                {402370, 1202427, 1408035},
 		"full batches of one size are taken for a count":       {400695},
 		"a mirror shows one loop's turns as slow workers":      {300865},
 		"a repeated commit lands just as watching begins":      {601879},
 		"a pause is no longer than those before":               {600577},
-		"a count leaves one record on two partitions":          {701170},
+		"a count leaves one record on two partitions":          {701170, 1406195},
 		"two pauses come close together":                       {900640},
 		"backdated records look left behind by a job":          {600348},
 	} {
@@ -95,9 +95,10 @@ func TestAWorkerIsNotTakenToBeAsSlowAsAQuieterOne(t *testing.T) {
 
 func TestADeficitWithinTheDoubtOfTheRatesShowsInTheCommitLog(t *testing.T) {
 	for name, seeds := range map[string][]uint64{
-		"the backlog piles up":                  {400570, 400571, 402721},
-		"commits still land near the log's end": {400589, 401065, 401646},
-		"earlier commits only seem to trail":    {701051, 701218, 702416},
+		"the backlog piles up":                          {400570, 400571, 402721},
+		"commits still land near the log's end":         {400589, 401065, 401646},
+		"earlier commits only seem to trail":            {701051, 701218, 702416},
+		"a few seconds of arrivals look like a pattern": {1400178, 1402919},
 	} {
 		for _, seed := range seeds {
 			synctest.Test(t, func(t *testing.T) {
@@ -106,6 +107,16 @@ func TestADeficitWithinTheDoubtOfTheRatesShowsInTheCommitLog(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestARetryTopicDoesNotHideWhichMemberFallsBehind(t *testing.T) {
+	for _, seed := range []uint64{1406486, 1410422, 1414964, 1416950} {
+		synctest.Test(t, func(t *testing.T) {
+			if h := playSeed(t, seed)[0]; h.firstCause() != h.scene.causes[0] {
+				t.Errorf("seed %d, %s: %s", seed, h.source, h.said())
+			}
+		})
 	}
 }
 

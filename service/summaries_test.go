@@ -74,7 +74,7 @@ func (k compacted) Inspect(ctx context.Context, s *lag.Snapshot, need lag.Need) 
 }
 
 func TestAnEstimateAcrossCompactionGapsWarnsAndAllowsForThem(t *testing.T) {
-	for left, want := range map[float64]bool{0.3: true, 1: false} {
+	for _, left := range []float64{0.3, 1} { // where the next records have no gaps, later ones may
 		once(t, func(r *run) {
 			r.through(compacted{r.world, left})
 			r.topic(20)
@@ -82,7 +82,7 @@ func TestAnEstimateAcrossCompactionGapsWarnsAndAllowsForThem(t *testing.T) {
 			r.join(200, second, 0)
 			r.pass(minute)
 			answer := r.expectOutcome(catchingUp)
-			if hasWarning(answer.Warnings, lag.WarnCompactedBacklog) != want {
+			if !hasWarning(answer.Warnings, lag.WarnCompactedBacklog) {
 				r.Errorf("with %v of the records left: %v", left, answer.Warnings)
 			}
 			// At worst the gaps end at the commit, and each offset from there on is a record.
@@ -100,7 +100,7 @@ func TestADelayIsCalledDeliberateOnlyOnceItsSpeedHasFollowedTheTraffic(t *testin
 		r.logs[0].delay = 3 * minute
 		r.poller(1000, second, 0)
 		r.pass(10*minute, func() { r.logs[0].rate = 50 })
-		for _, advice := range []string{"if its code has no such delay it will now catch up", "the delay is deliberate"} {
+		for _, advice := range []string{"or it had exactly enough capacity until the traffic changed", "the delay is deliberate"} {
 			r.pass(130 * second)
 			r.expectText(r.expectFirst(isBehind, lagv1.Cause_CAUSE_STEADY_DELAY).Findings[0].Advice, advice)
 		}

@@ -28,9 +28,12 @@ var rebalancing = rule{
 		if lasted < routineRebalance && severity == warning {
 			severity = info
 		}
+		summary := "A rebalance is under way."
+		if lasted >= time.Second {
+			summary = fmt.Sprintf("A rebalance has been under way for at least %s.", span(lasted))
+		}
 		return found(finding{
-			severity: severity, confirmed: true, explains: g.where(isBehind),
-			summary: fmt.Sprintf("A rebalance has been under way for at least %s.", span(lasted)),
+			severity: severity, confirmed: true, explains: g.where(isBehind), summary: summary,
 			advice: "One that drags on is waiting for a member that is busy or gone, for up to max.poll.interval.ms. " +
 				"Find the member that has not polled. " + g.rebalanceAdvice(),
 			lasted:   lag.Some(lasted),

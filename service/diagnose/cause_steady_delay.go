@@ -9,9 +9,6 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// trafficFell is how many times the arrivals a group must clear for that to be no chance.
-const trafficFell = 1.25
-
 // A deliberate delay and exactly enough capacity look alike, until a change in the traffic reaches the consumer.
 var steadyDelay = rule{
 	cause:       lagv1.Cause_CAUSE_STEADY_DELAY,
@@ -34,9 +31,9 @@ var steadyDelay = rule{
 		if !slices.ContainsFunc(steady, func(p *partition) bool { return !p.FollowsTraffic }) {
 			f.advice = "It kept that distance while the traffic changed, so the delay is deliberate. Set time lag alerts above it."
 			f.scaling = doesNotHelp("each would wait as long")
-		} else if consume.Value > trafficFell*produce.Value {
-			f.confirmed, f.advice = false, "Either the application delays records on purpose, as for retries, or it had exactly enough capacity. "+
-				"Traffic has since fallen, so if its code has no such delay it will now catch up by itself."
+		} else if len(g.Untested()) > 0 {
+			f.confirmed, f.advice = false, "Either the application delays records on purpose, as for retries, or it had exactly enough capacity until the traffic changed. "+
+				"Ask again once it reaches the records that came since: only a deliberate delay then changes its speed."
 		}
 		return found(f)
 	},

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/lagquery/lagquery/service/forecast"
@@ -26,11 +27,17 @@ func (g group) stragglers() stragglers {
 	// A member that is nearly as far behind does not cope, though its deficit may be too small to show.
 	losingOwners, furthest := owners(g.where(isLosing)), forecast.Farthest(g.where(isLosing))
 	topics := lag.GroupBy(g.where(isLosing), func(p *partition) string { return p.Topic })
+	traffic := lag.Sum(g.where(isLosing), produced).Value
+	maps.DeleteFunc(topics, func(_ string, own []*partition) bool {
+		return lag.Sum(own, produced).Value < notablePart*traffic/float64(len(topics))
+	})
 	var s stragglers
 	var losing int
 	for _, m := range g.Members {
 		// How it does on another topic, as one for retries, says nothing of its capacity.
-		own := lag.Filter(m.Partitions, func(p *partition) bool { return len(topics[p.Topic]) > 0 || p.Standing != forecast.Steady })
+		own := lag.Filter(m.Partitions, func(p *partition) bool {
+			return len(topics[p.Topic]) > 0 || p.Standing != forecast.Steady && !isUnjudged(p)
+		})
 		copes := !slices.ContainsFunc(own, func(p *partition) bool { return p.Standing > forecast.Draining })
 		// One that a sticky partitioner has spared shows nothing by coping.
 		copes = copes && heavyShare*lag.Sum(own, (*partition).Received).Value >= lag.Sum(own, produced).Value

@@ -172,6 +172,16 @@ func (f *Forecast) With(standing Standing) []*Partition {
 	return lag.Filter(f.Partitions, func(p *Partition) bool { return p.Standing == standing })
 }
 
+// Untested returns the partitions that keep their distance only if the delay is deliberate, as the traffic has since changed.
+func (f *Forecast) Untested() []*Partition {
+	return lag.Filter(f.With(Steady), func(p *Partition) bool { return p.trend.untested })
+}
+
+// mayYetDrain holds where every steady backlog would drain, were it no delay.
+func (f *Forecast) mayYetDrain() bool {
+	return f.Standing == Steady && !slices.ContainsFunc(f.With(Steady), func(p *Partition) bool { return !p.trend.untested || p.trend.slipping })
+}
+
 // Interval is the usual number of seconds between commits. Gaps are only ever taken within a
 // partition: different members commit out of step.
 func (f *Forecast) Interval() lag.Maybe[float64] {

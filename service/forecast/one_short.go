@@ -59,8 +59,8 @@ func oneShort(partitions []*Partition) map[string]bool {
 		if s.reachedEnd || leftNothing(p) && p.Committed.Value > 0 {
 			return nil
 		}
-		if unit := p.rhythm.unit; unit > 0 && p.Committed.Value%unit == 0 {
-			continue // a sink leaves what does not fill its count
+		if unit := p.rhythm.unit; unit > 0 && (p.Committed.Value%unit == 0 || 2*(s.rested+s.brief) < s.commits) {
+			continue // a sink leaves what does not fill its count, which is one record only by chance
 		}
 		found[p.Topic] = found[p.Topic] || s.rested >= 2 || s.rested+s.brief >= max(fewestSteps, s.commits/2)
 		// A consumer that handles several records a second is not held up for all of a pause by one.

@@ -104,11 +104,16 @@ func movedWith(p, other *Partition, since lag.Time) bool {
 func poolOf(partitions []*Partition, s setting) pool {
 	now := partitions[0].past.now
 	measured, saturated := pool{partitions: partitions, in: arrivalsOn(partitions), passing: true}, now
+	var traffic, delayed float64
 	for _, p := range lag.Filter(partitions, func(p *Partition) bool { return p.position.backlog }) {
 		drained, usual := p.rhythm.spells(p.past)
-		saturated, measured.mayDelay = min(saturated, drained.Add(sameMoment)), measured.mayDelay || !p.wasFarNearer(s.owned)
+		saturated, traffic = min(saturated, drained.Add(sameMoment)), traffic+p.Produce.Value
+		if !p.wasFarNearer(s.owned) {
+			delayed += p.Produce.Value
+		}
 		measured.passing = measured.passing && usual > lateFactor*p.rhythm.interval.Value && !late(now.Sub(drained), usual)
 	}
+	measured.mayDelay = delayed > wander*traffic // a trickle of retries beside it changes no rate
 	since := max(saturated, s.owned)
 	since = max(since, lastOutage(commitPoints(partitions, since, offsets)))
 	since = max(since, onlyPause(commitPoints(partitions, since, offsets), measured.in.Value, partitions[0].rhythm.interval.Value))

@@ -58,10 +58,12 @@ func rateOver(points []point, shortest time.Duration) lag.Maybe[rate] {
 	var candidates []rate
 	for first := 0; first < last && (first == 0 || last-first >= fewestSteps && candidates[len(candidates)-1].span() > shortest); {
 		r := measure(points[first:])
-		if swings(points[first:], r.perSecond) >= recurring {
+		if candidates = append(candidates, r); swings(points[first:], r.perSecond) >= recurring {
+			if r.span() < slowestClock {
+				r = longestLike(r, candidates, 1)
+			}
 			return lag.Some(r)
 		}
-		candidates = append(candidates, r)
 		first = max(first+1, len(points)-len(lag.Later(points, r.from.Add(r.span()/stretchSteps)))-1)
 	}
 	if len(candidates) == 0 {
@@ -69,12 +71,17 @@ func rateOver(points []point, shortest time.Duration) lag.Maybe[rate] {
 	}
 	cost := func(r rate) float64 { return r.unevenness() + wander/math.Sqrt(r.span().Seconds()) }
 	best := slices.MinFunc(candidates, func(a, b rate) int { return cmp.Compare(cost(a), cost(b)) })
-	// Among many stretches of noise, some short one is always even by chance.
-	best = candidates[slices.IndexFunc(candidates, func(r rate) bool {
-		return math.Abs(r.perSecond-best.perSecond) <= sureDeficit*best.doubt && r.doubt <= unevenFactor*best.doubt
-	})]
+	best = longestLike(best, candidates, unevenFactor)
 	best.lapse = min(math.Abs(best.perSecond-candidates[0].perSecond), mostDoubt*best.perSecond)
 	return lag.Some(best)
+}
+
+// longestLike is the first stretch that agrees with one, at no more than so many times its doubt.
+// Among many stretches of noise, some short one always seems even, or a pattern, by chance.
+func longestLike(one rate, longestFirst []rate, doubts float64) rate {
+	return longestFirst[slices.IndexFunc(longestFirst, func(r rate) bool {
+		return math.Abs(r.perSecond-one.perSecond) <= sureDeficit*one.doubt && r.doubt <= doubts*one.doubt
+	})]
 }
 
 // measure takes the chord from the first point to the last. Its doubt is how far the others stray from

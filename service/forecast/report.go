@@ -42,6 +42,9 @@ func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
 		Projection:              f.projection(f.toProject()),
 		Capacity:                lag.Rounded(f.capacity(facts)),
 	}
+	if ahead.mayYetDrain() {
+		out.Outcome = outcomeOf[Unknown]
+	}
 	if estimate := ahead.Estimate(); estimate.Known {
 		e := estimate.Value
 		out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(lag.Round(e.ETA)), new(lag.Round(e.Low)), lag.Rounded(e.High)
@@ -93,9 +96,9 @@ func (f *Forecast) warnings(facts lag.Facts) (warnings []lag.Warning) {
 		return warnings
 	}
 	e := f.Ahead().Estimate().Value
-	if sparse := lag.Filter(f.With(Draining), func(p *Partition) bool { return densityOf(p) < 1-wander || facts.Compacted[p.Topic] && !p.Scan.Known }); len(sparse) > 0 {
+	if sparse := lag.Filter(f.With(Draining), func(p *Partition) bool { return densityOf(p) < 1-wander || facts.Compacted[p.Topic] }); len(sparse) > 0 {
 		warnings = append(warnings, lag.Warnf(lag.WarnCompactedBacklog,
-			"compaction may have thinned the older records on %s, so commits can slow down as they reach the newer, and take several times as long", lag.List(sparse)))
+			"compaction may have thinned parts of the backlog on %s, and commits cross those faster, so it can take several times more or less than estimated", lag.List(sparse)))
 	}
 	if e.Margin.Known && e.Margin.Value < thinMargin {
 		warnings = append(warnings, lag.Warnf(lag.WarnThinMargin,

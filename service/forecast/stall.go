@@ -49,7 +49,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 		case mayBeSkipped(p, s):
 			stall.Confirmed, stall.unless = false, ", unless its consumers skip older records on purpose, with auto.offset.reset=latest"
 		case stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver &&
-			(mayBeOneBatch(p, r, w) || mayBeOneBatch(owner.fullest, owner.fullest.rhythm, w)):
+			(mayBeOneBatch(p, r, w) || mayBeOneBatch(owner.fullest, owner.fullest.rhythm, w) || mayBeNextBatch(p, r, w, owner)):
 			stall.Confirmed, stall.unless = false, ", unless its consumer is at work on one long batch"
 		case proven < stallAfter && s.owned == 0 && !w.passedOver:
 			stall.unless = ", unless its consumers have just started or commit seldom"
@@ -96,4 +96,11 @@ func mayBeOneBatch(p *Partition, r rhythm, w wait) bool {
 	t, usual := p.past, r.longest.Value+lateSlack
 	inHand := t.track.Ends.At(w.proven.Add(usual)) - float64(p.Resume().Value)
 	return inHand > burstFactor*(float64(r.step)+t.in.rate.Value.perSecond*usual.Seconds())+smallBurst
+}
+
+// mayBeNextBatch holds where an owner has made too few commits to have a rhythm, and its last went through a backlog
+// by more records than have come since. One that is faster than the traffic may still need that long for the next.
+func mayBeNextBatch(p *Partition, r rhythm, w wait, owner turns) bool {
+	since := p.Produce.Value * p.past.now.Sub(w.proven).Seconds()
+	return r.waits < fewestSteps && owner.busyUntil >= w.proven.Add(-lateSlack) && since > 0 && since < float64(r.step)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -25,6 +26,9 @@ func (f *Forecast) Verdict() string {
 		if len(f.DrainingElsewhere()) > 0 {
 			return fmt.Sprintf("stays about %s behind on %s", distance, lag.List(f.With(Steady)))
 		}
+		if len(f.Untested()) > 0 {
+			return fmt.Sprintf("has stayed about %s behind so far%s", distance, f.figures())
+		}
 		return fmt.Sprintf("stays about %s behind, neither gaining nor losing%s", distance, f.figures())
 	case Growing:
 		return "will never catch up at these rates: " + f.deficitInWords()
@@ -40,8 +44,15 @@ func (f *Forecast) Verdict() string {
 // Asides are sentences, each after a space, on what a verdict of no trouble or of no catch-up would hide.
 func (f *Forecast) Asides() (words string) {
 	if draining := f.DrainingElsewhere(); len(draining) > 0 {
-		eta := slices.Max(lag.Map(draining, func(p *Partition) float64 { return p.trend.estimate.ETA }))
-		words += fmt.Sprintf(" The backlog on %s should clear in about %s.", lag.List(draining), lag.Span(eta))
+		words += fmt.Sprintf(" The backlog on %s should clear in about %s.", lag.List(draining), longestTime(draining))
+	}
+	if untested := f.Untested(); f.mayYetDrain() {
+		words += fmt.Sprintf(" Traffic has fallen, so unless it delays records on purpose it will catch up in about %s.", longestTime(untested))
+	} else if f.Standing == Steady && slices.ContainsFunc(untested, func(p *Partition) bool { return p.trend.slipping }) {
+		words += " Traffic has risen, so unless it delays records on purpose and has capacity to spare, it is falling behind."
+	}
+	if f.Standing == Draining && f.Window.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING {
+		words += " That time is at the speed that it had before the rebalance."
 	}
 	if held := lag.Filter(f.Partitions, (*Partition).HeldBack); len(held) > 0 && f.Standing < Growing {
 		words += fmt.Sprintf(" An open transaction has hidden %s on %s for %s, and becomes a stall at %s.", lag.Plural(lag.Sum(held, (*Partition).Pending).Value, "record"),
@@ -56,6 +67,10 @@ func (f *Forecast) DrainingElsewhere() []*Partition {
 	return lag.Filter(f.With(Draining), func(p *Partition) bool {
 		return (f.Standing == Steady || f.Standing == Unknown) && worse[p.Topic] == nil
 	})
+}
+
+func longestTime(partitions []*Partition) string {
+	return lag.Span(slices.Max(lag.Map(partitions, func(p *Partition) float64 { return p.trend.estimate.ETA })))
 }
 
 func longestWaiting(partitions []*Partition) *Partition {

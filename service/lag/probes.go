@@ -96,7 +96,8 @@ func (w Window) CheckTimestamps(h History) Window {
 		t.Backdated = future.Offset.Known || w.sawArrival(*t) && newest.Offset.Or(math.MaxInt64) > int64(t.Ends.At(w.WatchedSince()))
 		// No recent record at all could as well mean a backdating producer between two of its batches.
 		t.Unchecked = !t.Backdated && !past[0].Offset.Known
-		t.Recheck = !t.Backdated && !w.sawArrival(*t) && !slices.ContainsFunc(past, func(a Arrival) bool { return a.Offset.Known && a.Offset != past[0].Offset })
+		several := slices.ContainsFunc(past, func(a Arrival) bool { return a.Offset.Known && a.Offset != past[0].Offset })
+		t.Recheck = !t.Backdated && !w.sawArrival(*t) && (!several || !newest.Offset.Known)
 		for _, a := range past {
 			if t.Backdated && a.Offset.Known && !future.Offset.Known {
 				t.LateBy = Some(w.Latest.At.Sub(a.Probe))

@@ -99,7 +99,8 @@ const (
 	Outcome_OUTCOME_UNSPECIFIED Outcome = 0
 	Outcome_OUTCOME_CAUGHT_UP   Outcome = 1
 	Outcome_OUTCOME_CATCHING_UP Outcome = 2
-	Outcome_OUTCOME_UNKNOWN     Outcome = 3
+	// Too little was seen, or it depends on whether the group delays records on purpose.
+	Outcome_OUTCOME_UNKNOWN Outcome = 3
 	// Consuming, without surplus: falling behind, or holding its distance.
 	Outcome_OUTCOME_NEVER   Outcome = 4
 	Outcome_OUTCOME_STALLED Outcome = 5

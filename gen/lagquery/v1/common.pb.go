@@ -54,9 +54,9 @@ type Warning struct {
 	//   - FEWER_POINTS: a history's points are further apart than was asked.
 	//   - PARAMETER_IGNORED: a parameter of the gate's default rule came with a limit, or with records.
 	//   - THIN_MARGIN: under 10% more traffic would turn the estimate into never.
-	//   - COMPACTED_BACKLOG: the backlog may have compaction gaps, which commits cross faster than they
-	//     will the newest records, so the estimate may be too short. The range's upper end allows for the
-	//     gaps that could be read.
+	//   - COMPACTED_BACKLOG: the backlog may have compaction gaps, which commits cross faster than
+	//     records, so the estimate may be too short or too long. The range allows only for gaps that were
+	//     seen just past the commit.
 	//   - FAR_ESTIMATE: the estimate is over 30 minutes, and over 30 times the history behind it, with
 	//     no past days to go by.
 	//   - PAST_TRAFFIC_UNKNOWN: the answer is hours ahead or never, and assumes the present rate,
