@@ -51,6 +51,8 @@ func (p point) Time() lag.Time { return p.at }
 // presentRate measures the longest stretch that goes up and down in a pattern, since that is an
 // average of a habit. Failing that it takes the most even one, which forgets a bulk load or an
 // earlier speed. Every stretch ends at the last point, and none is much shorter than a brief look.
+//
+// Among many stretches of noise, some short one always seems even, or a pattern, by chance. So a longer one that agrees with it is preferred.
 func presentRate(points []point) lag.Maybe[rate] { return rateOver(points, briefLook) }
 
 func rateOver(points []point, shortest time.Duration) lag.Maybe[rate] {
@@ -60,7 +62,7 @@ func rateOver(points []point, shortest time.Duration) lag.Maybe[rate] {
 		r := measure(points[first:])
 		if candidates = append(candidates, r); swings(points[first:], r.perSecond) >= recurring {
 			if r.span() < slowestClock {
-				r = longestLike(r, candidates, 1)
+				r = slices.MinFunc(lag.Filter(candidates, r.agrees), func(a, b rate) int { return cmp.Compare(a.doubt, b.doubt) })
 			}
 			return lag.Some(r)
 		}
@@ -71,17 +73,14 @@ func rateOver(points []point, shortest time.Duration) lag.Maybe[rate] {
 	}
 	cost := func(r rate) float64 { return r.unevenness() + wander/math.Sqrt(r.span().Seconds()) }
 	best := slices.MinFunc(candidates, func(a, b rate) int { return cmp.Compare(cost(a), cost(b)) })
-	best = longestLike(best, candidates, unevenFactor)
+	best = candidates[slices.IndexFunc(candidates, best.agrees)]
 	best.lapse = min(math.Abs(best.perSecond-candidates[0].perSecond), mostDoubt*best.perSecond)
 	return lag.Some(best)
 }
 
-// longestLike is the first stretch that agrees with one, at no more than so many times its doubt.
-// Among many stretches of noise, some short one always seems even, or a pattern, by chance.
-func longestLike(one rate, longestFirst []rate, doubts float64) rate {
-	return longestFirst[slices.IndexFunc(longestFirst, func(r rate) bool {
-		return math.Abs(r.perSecond-one.perSecond) <= sureDeficit*one.doubt && r.doubt <= doubts*one.doubt
-	})]
+// agrees reports whether another stretch has the same rate, and is about as even.
+func (r rate) agrees(other rate) bool {
+	return math.Abs(other.perSecond-r.perSecond) <= sureDeficit*r.doubt && other.doubt <= unevenFactor*r.doubt
 }
 
 // measure takes the chord from the first point to the last. Its doubt is how far the others stray from
