@@ -5,6 +5,8 @@ import (
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // holdsItsDistance stages a consumer with exactly enough capacity for 40 records a second, which began 100 s behind.
@@ -20,7 +22,10 @@ func TestAHeldDistanceIsNoSureNeverOnceTrafficHasFallen(t *testing.T) {
 		r.holdsItsDistance()
 		r.pass(minute, func() { r.logs[0].rate = 12 })
 		r.pass(minute)
-		r.expectText(r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN).Summary, "unless it delays records on purpose it will catch up in about 1m 2")
+		estimate := r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN)
+		if r.expectText(estimate.Summary, "unless it delays them on purpose it will catch up in about 1m 2"); estimate.Partitions[0].Outcome != estimate.Outcome {
+			r.Errorf("its partition is %v", estimate.Partitions[0].Outcome)
+		}
 		if answer := r.expectFirst(isBehind, lagv1.Cause_CAUSE_STEADY_DELAY); answer.Confidence != lagv1.Confidence_CONFIDENCE_LIKELY {
 			r.Errorf("%v: %s", answer.Confidence, answer.Summary)
 		}
@@ -36,6 +41,40 @@ func TestAHeldDistanceMayBeADeficitOnceTrafficHasRisen(t *testing.T) {
 		r.pass(2 * minute)
 		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
 	})
+}
+
+func TestBesideAHeldDistanceTheSlowerPartitionDecides(t *testing.T) {
+	for _, c := range []struct {
+		rate, capacity float64
+		want           string
+	}{{64, 40, "it is falling behind"}, {40, 48, "it will catch up in about 6m"}} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(40, 40)
+			r.backlog(4000, 100*second)
+			r.join(40, second, 0)
+			r.join(c.capacity, second, 1)
+			r.pass(minute, func() { r.logs[0].rate, r.logs[1].rate = 12, c.rate })
+			r.pass(40 * second)
+			answer := r.estimate(&lagv1.EstimateCatchUpRequest{})
+			if r.expectText(answer.Summary, c.want); c.rate > 40 && answer.Bottleneck.Partition != 1 {
+				r.Errorf("the bottleneck is %v", answer.Bottleneck)
+			}
+		})
+	}
+}
+
+func TestChanceIsNoChangeInTheTrafficBehindADelay(t *testing.T) {
+	for seed := range uint64(25) {
+		simulate(t, seed, service.Config{}, func(r *run) {
+			r.commitLog = true
+			r.topic(1)
+			r.logs[0].delay, r.logs[0].poisson = 2*minute, true
+			r.poller(1000, 5*second, 0)
+			r.pass(10 * minute)
+			r.expectOutcome(lagv1.Outcome_OUTCOME_NEVER)
+		})
+	}
 }
 
 func TestAHeldDistanceIsNoNeverJustAfterItsProducerStops(t *testing.T) {
@@ -89,6 +128,52 @@ func TestTimestampsThatAreMinutesLateMakeNoBacklog(t *testing.T) {
 	}
 }
 
+func TestAPauseBetweenLateBatchesIsNoEndOfTheTraffic(t *testing.T) {
+	for _, late := range []time.Duration{8 * second, time.Hour} {
+		for phase := range time.Duration(10) {
+			once(t, func(r *run) {
+				r.commitLog = true
+				r.topic(20)
+				r.logs[0].batchEvery, r.logs[0].backdate = 10*second, late
+				r.backlog(12_000, 10*minute)
+				r.join(15, 5*second, 0)
+				r.pass(5*minute + phase*second + 300*time.Millisecond)
+				if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.Outcome == catchingUp {
+					r.Errorf("%v late, at phase %d: %s", late, phase, answer.Summary)
+				}
+			})
+		}
+	}
+}
+
+func TestABurstAfterADrainIsNoOrdinaryLag(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(1)
+		r.backlog(60_000, 10*minute)
+		c := r.join(200, minute, 0)
+		r.pass(6 * minute)
+		r.pass(c.nextCommit.Sub(r.now)+second, func() { r.hang(0); r.logs[0].append(10_000, r.now) })
+		r.pass(2 * second)
+		r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN)
+	})
+}
+
+func TestAMemberThatCannotBeJudgedIsNotSaidToKeepUp(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(50)
+		r.addTopic("payments", 50)
+		r.backlog(5000, 50*second)
+		r.join(30, second, 0)
+		r.join(10, 3*minute, 1).nextCommit = r.now.Add(3 * minute)
+		r.logs[1].committed = lag.Maybe[int64]{}
+		r.rebalanced()
+		r.pass(25 * second)
+		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
+	})
+}
+
 func TestAnEstimateDuringARebalanceSaysWhoseSpeedItTakes(t *testing.T) {
 	once(t, func(r *run) {
 		r.commitLog = true
@@ -96,6 +181,6 @@ func TestAnEstimateDuringARebalanceSaysWhoseSpeedItTakes(t *testing.T) {
 		r.backlog(4000, 400*second)
 		r.join(16, 30*second, 0)
 		r.pass(3*minute, func() { r.state = lagv1.GroupState_GROUP_STATE_REBALANCING })
-		r.expectText(r.expectOutcome(catchingUp).Summary, "the speed that it had before the rebalance")
+		r.expectText(r.expectOutcome(catchingUp).Summary, "its speed before the rebalance")
 	})
 }

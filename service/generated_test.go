@@ -26,6 +26,7 @@ var (
 	seedCount  = flag.Uint64("gen.count", enoughSeeds, "how many seeds it draws")
 	listWrong  = flag.Bool("gen.list", false, "print a line for each wrong or unknown answer")
 	onlyKind   = flag.String("gen.kind", "", "ask only about draws of this `kind`, as a row of the report names it")
+	askWindow  = flag.Duration("gen.window", 0, "the window that each question gives, in place of the default")
 	replaySeed = flag.Uint64("gen.replay", 0, "play only this `seed`, and print its draw and its answers in full")
 )
 
@@ -267,11 +268,12 @@ func (s *scene) hear(t *testing.T, again bool) (hearings []*hearing) {
 	return hearings
 }
 
-func (s *scene) givenStallAfter() *durationpb.Duration {
-	if s.stallAfter == 0 {
+// given leaves out a span of zero.
+func given(span time.Duration) *durationpb.Duration {
+	if span == 0 {
 		return nil
 	}
-	return durationpb.New(s.stallAfter)
+	return durationpb.New(span)
 }
 
 func (h *hearing) check(t *testing.T, answer proto.Message, err error) {
@@ -285,7 +287,7 @@ func (h *hearing) check(t *testing.T, answer proto.Message, err error) {
 
 func (h *hearing) explain(t *testing.T, api *service.Service, since time.Time) {
 	s, began := h.scene, time.Now()
-	answer, err := api.ExplainStall(t.Context(), &lagv1.ExplainStallRequest{Group: "g", StallAfter: s.givenStallAfter()})
+	answer, err := api.ExplainStall(t.Context(), &lagv1.ExplainStallRequest{Group: "g", StallAfter: given(s.stallAfter), Window: given(*askWindow)})
 	h.check(t, answer, err)
 	// The fault's age is taken at the call, so that watching for longer never counts against an answer.
 	h.explained, h.took, h.lasted = answer, time.Since(began), began.Sub(since)
@@ -294,7 +296,7 @@ func (h *hearing) explain(t *testing.T, api *service.Service, since time.Time) {
 
 func (h *hearing) estimate(t *testing.T, api *service.Service) {
 	if h.scene.mayDrain() {
-		answer, err := api.EstimateCatchUp(t.Context(), &lagv1.EstimateCatchUpRequest{Group: "g", StallAfter: h.scene.givenStallAfter()})
+		answer, err := api.EstimateCatchUp(t.Context(), &lagv1.EstimateCatchUpRequest{Group: "g", StallAfter: given(h.scene.stallAfter), Window: given(*askWindow)})
 		h.check(t, answer, err)
 		h.estimated = answer
 	}

@@ -31,9 +31,9 @@ var steadyDelay = rule{
 		if !slices.ContainsFunc(steady, func(p *partition) bool { return !p.FollowsTraffic }) {
 			f.advice = "It kept that distance while the traffic changed, so the delay is deliberate. Set time lag alerts above it."
 			f.scaling = doesNotHelp("each would wait as long")
-		} else if len(g.Untested()) > 0 {
+		} else if g.Otherwise() != g.Standing {
 			f.confirmed, f.advice = false, "Either the application delays records on purpose, as for retries, or it had exactly enough capacity until the traffic changed. "+
-				"Ask again once it reaches the records that came since: only a deliberate delay then changes its speed."
+				"If its code has no such delay, go by the rates, and add capacity where more arrives than is cleared."
 		}
 		return found(f)
 	},

@@ -63,7 +63,7 @@ func (g group) suggestedWindow() lag.Maybe[float64] {
 
 func (g group) confidence() lagv1.Confidence {
 	switch {
-	case g.heading() != g.Standing, g.Standing == forecast.Steady && len(g.Untested()) > 0:
+	case g.heading() != g.Standing, g.Otherwise() != g.Standing:
 		return confidenceOf(false)
 	case g.Standing == forecast.Unknown:
 		return lagv1.Confidence_CONFIDENCE_UNSPECIFIED
@@ -100,7 +100,7 @@ func (g group) summarise(findings []*finding) string {
 	case forecast.Draining:
 		state = "is recovering, and should catch up in about " + lag.Span(g.Ahead().Estimate().Value.ETA)
 	case forecast.Steady:
-		if state = "is behind, and neither gains nor loses"; len(g.DrainingElsewhere()) > 0 || len(g.Untested()) > 0 {
+		if state = "is behind, and neither gains nor loses"; len(g.DrainingElsewhere()) > 0 || g.Otherwise() != forecast.Steady {
 			state = "is behind"
 		}
 	case forecast.Growing:

@@ -38,7 +38,7 @@ func (g group) stragglers() stragglers {
 		own := lag.Filter(m.Partitions, func(p *partition) bool {
 			return len(topics[p.Topic]) > 0 || p.Standing != forecast.Steady && !isUnjudged(p)
 		})
-		copes := !slices.ContainsFunc(own, func(p *partition) bool { return p.Standing > forecast.Draining })
+		copes := lag.Sum(own, produced).Value >= notablePart*m.Produce.Value && !slices.ContainsFunc(own, func(p *partition) bool { return p.Standing > forecast.Draining })
 		// One that a sticky partitioner has spared shows nothing by coping.
 		copes = copes && heavyShare*lag.Sum(own, (*partition).Received).Value >= lag.Sum(own, produced).Value
 		switch {

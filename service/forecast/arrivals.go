@@ -53,7 +53,8 @@ func arrivalsOf(ends []lag.Series, now lag.Time) arrivals {
 	slices.Sort(pauses)
 	in := arrivals{pause: max(pauses[len(pauses)-2], betweenBatches), unbrokenSince: unbrokenSince}
 	silence := now.Sub(silentSince)
-	if late(silence, in.pause) && (len(points) <= fewestSteps || silence >= min(soonestStall, max(briefLook, silentSince.Sub(steps[0].After)/stretchSteps))) {
+	// One batch in a few seconds' history says nothing of when the next is due.
+	if late(silence, in.pause) && (len(steps) == 0 || now.Sub(from) >= soonestStall) && (len(points) <= fewestSteps || silence >= min(soonestStall, max(briefLook, silentSince.Sub(steps[0].After)/stretchSteps))) {
 		in.rate = lag.Some(rate{doubt: 1 / silence.Seconds(), from: silentSince, to: now})
 		return in
 	}

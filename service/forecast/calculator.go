@@ -53,7 +53,7 @@ func Calculate(in Figures) *lagv1.CalculateCatchUpResponse {
 }
 
 func (in Figures) reach(out *lagv1.CalculateCatchUpResponse) {
-	required := requiredRate(in.Backlog, in.Produce, in.Target.Value)
+	required := lag.Finite(in.Produce+in.Backlog/in.Target.Value, true)
 	if out.RequiredConsumeRate = required.Ptr(); !required.Known {
 		return
 	}

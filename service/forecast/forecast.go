@@ -6,7 +6,7 @@
 //	rhythm    how each partition commits; with runs and turns, how its members come, go and share their time
 //	standing  whether it is at the end, frozen, unknown, or has a backlog; with stall, when a wait is too long
 //	pools     which backlogs share one capacity
-//	trend     whether each pool drains, holds or grows; with estimate, when it is done
+//	trend     whether each pool drains, holds or grows; with race, by what signs, and estimate, when it is done
 package forecast
 
 import (
@@ -172,14 +172,12 @@ func (f *Forecast) With(standing Standing) []*Partition {
 	return lag.Filter(f.Partitions, func(p *Partition) bool { return p.Standing == standing })
 }
 
-// Untested returns the partitions that keep their distance only if the delay is deliberate, as the traffic has since changed.
-func (f *Forecast) Untested() []*Partition {
-	return lag.Filter(f.With(Steady), func(p *Partition) bool { return p.trend.untested })
-}
-
-// mayYetDrain holds where every steady backlog would drain, were it no delay.
-func (f *Forecast) mayYetDrain() bool {
-	return f.Standing == Steady && !slices.ContainsFunc(f.With(Steady), func(p *Partition) bool { return !p.trend.untested || p.trend.slipping })
+// Otherwise is where a steady group is heading if its distance is no deliberate delay.
+func (f *Forecast) Otherwise() Standing {
+	if f.Standing != Steady {
+		return f.Standing
+	}
+	return slices.Max(lag.Map(f.Partitions, (*Partition).otherwise))
 }
 
 // Interval is the usual number of seconds between commits. Gaps are only ever taken within a
@@ -211,8 +209,9 @@ func (f *Forecast) Bottleneck() *Partition {
 	deficit := func(p *Partition) float64 {
 		return lag.Finite(p.Produce.Value-p.Consume.Value, f.Standing == Growing).Or(0)
 	}
+	eta := func(p *Partition) float64 { return lag.Finite(p.trend.estimate.ETA, f.Standing == Draining).Or(0) }
 	return slices.MaxFunc(deciding, func(a, b *Partition) int {
-		return cmp.Or(cmp.Compare(a.trend.estimate.ETA, b.trend.estimate.ETA), cmp.Compare(deficit(a), deficit(b)),
+		return cmp.Or(cmp.Compare(eta(a), eta(b)), cmp.Compare(deficit(a), deficit(b)),
 			cmp.Compare(a.Pending().Or(math.MaxInt64), b.Pending().Or(math.MaxInt64)))
 	})
 }

@@ -101,6 +101,13 @@ func (p *Partition) conclude(t trend) {
 	}
 }
 
+func (p *Partition) otherwise() Standing {
+	if p.Standing != Steady {
+		return p.Standing
+	}
+	return p.trend.otherwise.Or(Steady)
+}
+
 // unstarted holds for a quiet share-partition with no start offset, of which no longer look would say more.
 func (p *Partition) unstarted() bool {
 	return p.Share != nil && !p.Committed.Known && p.Produce.Or(0) == 0

@@ -14,10 +14,10 @@ type pool struct {
 	in, out    lag.Maybe[rate]
 	// pace is how many milliseconds of the traffic it gets through in a second: 1,000 if it holds its distance.
 	pace lag.Maybe[rate]
-	// paced is its mean speed over the stretch that pace was measured on.
-	paced rate
-	// passing is set while its backlog is no older than others that it has cleared, and piling if that has kept growing.
-	passing, piling bool
+	// meanSpeed is taken over the stretch that pace was measured on.
+	meanSpeed rate
+	// usualBacklog is set while its backlog is no older than others that it has cleared, and piling if that has kept growing.
+	usualBacklog, piling bool
 	// mayDelay is set unless its past rules out a deliberate delay.
 	mayDelay bool
 }
@@ -103,7 +103,7 @@ func movedWith(p, other *Partition, since lag.Time) bool {
 // poolOf measures capacity, which shows only while there is a backlog and the owner stays the same.
 func poolOf(partitions []*Partition, s setting) pool {
 	now := partitions[0].past.now
-	measured, saturated := pool{partitions: partitions, in: arrivalsOn(partitions), passing: true}, now
+	measured, saturated := pool{partitions: partitions, in: arrivalsOn(partitions), usualBacklog: true}, now
 	var traffic, delayed float64
 	for _, p := range lag.Filter(partitions, func(p *Partition) bool { return p.position.backlog }) {
 		drained, usual := p.rhythm.spells(p.past)
@@ -111,9 +111,9 @@ func poolOf(partitions []*Partition, s setting) pool {
 		if !p.wasFarNearer(s.owned) {
 			delayed += p.Produce.Value
 		}
-		measured.passing = measured.passing && usual > lateFactor*p.rhythm.interval.Value && !late(now.Sub(drained), usual)
+		measured.usualBacklog = measured.usualBacklog && usual > lateFactor*p.rhythm.interval.Value && !late(now.Sub(drained), usual)
 	}
-	measured.mayDelay = delayed > wander*traffic // a trickle of retries beside it changes no rate
+	measured.mayDelay = delayed > trickle*traffic
 	since := max(saturated, s.owned)
 	since = max(since, lastOutage(commitPoints(partitions, since, offsets)))
 	since = max(since, onlyPause(commitPoints(partitions, since, offsets), measured.in.Value, partitions[0].rhythm.interval.Value))
@@ -131,7 +131,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 			_, ended := p.past.arrival(to)
 			return float64(ended.Sub(began).Milliseconds()) * p.Produce.Value / traffic.Value
 		})))
-		measured.paced = measure(commitPoints(partitions, max(since, min(measured.pace.Value.from, out.Value.from).Add(-sameMoment)), offsets))
+		measured.meanSpeed = measure(commitPoints(partitions, max(since, min(measured.pace.Value.from, out.Value.from).Add(-sameMoment)), offsets))
 	}
 	return measured
 }
@@ -139,7 +139,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 // wasFarNearer reports whether commits landed far nearer the end of the log than now, which a deliberate delay never allows.
 // An earlier owner's count only if the backlog began with them, as a deploy may have brought in a delay.
 func (p *Partition) wasFarNearer(owned lag.Time) bool {
-	distance := Farthest([]*Partition{p})
+	distance := p.distance()
 	return len(lag.Filter(p.past.track.Commits, func(c lag.Commit) bool {
 		known, handled := p.past.arrival(c.Offset - 1)
 		counts := c.By > owned || !late(p.past.now.Sub(c.By), lateFactor*distance)

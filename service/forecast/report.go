@@ -15,6 +15,14 @@ var outcomeOf = map[Standing]lagv1.Outcome{
 	Unknown: lagv1.Outcome_OUTCOME_UNKNOWN, Frozen: lagv1.Outcome_OUTCOME_STALLED,
 }
 
+// outcome is unknown where it depends on whether a delay is deliberate.
+func outcome(standing, otherwise Standing) lagv1.Outcome {
+	if outcomeOf[standing] != outcomeOf[otherwise] {
+		return lagv1.Outcome_OUTCOME_UNKNOWN
+	}
+	return outcomeOf[standing]
+}
+
 // Report turns the forecast into the API's answer.
 func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
 	s, ahead, firstLoss := f.Window.Latest, f.Ahead(), lag.Maybe[float64]{}
@@ -27,7 +35,7 @@ func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
 		Summary:                 lag.Name(s.Group) + " " + f.outlookInWords() + "." + ahead.Asides(),
 		Warnings:                s.AllWarnings(slices.Concat(f.Window.Warnings, facts.Warnings, f.warnings(facts))...),
 		SecondsUntilLoss:        lag.Rounded(firstLoss),
-		Outcome:                 outcomeOf[ahead.Standing],
+		Outcome:                 outcome(ahead.Standing, ahead.Otherwise()),
 		TotalPending:            s.Total((*lag.Partition).Pending).Ptr(),
 		ProduceRate:             lag.Rounded(f.Produce()),
 		ConsumeRate:             lag.Rounded(f.Consume()),
@@ -41,9 +49,6 @@ func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
 		EtaAtPresentRateSeconds: lag.Rounded(lag.Finite(f.Estimate().Value.ETA, f.Estimate().Known)),
 		Projection:              f.projection(f.toProject()),
 		Capacity:                lag.Rounded(f.capacity(facts)),
-	}
-	if ahead.mayYetDrain() {
-		out.Outcome = outcomeOf[Unknown]
 	}
 	if estimate := ahead.Estimate(); estimate.Known {
 		e := estimate.Value
@@ -63,7 +68,7 @@ func (p *Partition) report() *lagv1.PartitionForecast {
 	}
 	return &lagv1.PartitionForecast{
 		Topic: p.Topic, Partition: p.ID, MemberId: p.SoleOwner(), Pending: p.Pending().Ptr(),
-		ProduceRate: lag.Rounded(p.Produce), ConsumeRate: lag.Rounded(p.Consume), Outcome: outcomeOf[p.Standing],
+		ProduceRate: lag.Rounded(p.Produce), ConsumeRate: lag.Rounded(p.Consume), Outcome: outcome(p.Standing, p.otherwise()),
 		EtaSeconds: lag.Rounded(eta),
 	}
 }

@@ -67,6 +67,6 @@ func (f *Forecast) WantsMoreHistory() bool {
 	w := f.Window
 	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0) ||
 		slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
-			return p.position.backlog && (p.Standing != AtEnd || p.trend.slipping) && !p.trend.clear
+			return p.position.backlog && (p.Standing != AtEnd || p.trend.slower) && !p.trend.clear
 		}))
 }

@@ -101,6 +101,6 @@ func mayBeOneBatch(p *Partition, r rhythm, w wait) bool {
 // mayBeNextBatch holds where an owner has made too few commits to have a rhythm, and its last went through a backlog
 // by more records than have come since. One that is faster than the traffic may still need that long for the next.
 func mayBeNextBatch(p *Partition, r rhythm, w wait, owner turns) bool {
-	since := p.Produce.Value * p.past.now.Sub(w.proven).Seconds()
-	return r.waits < fewestSteps && owner.busyUntil >= w.proven.Add(-lateSlack) && since > 0 && since < float64(r.step)
+	arrived := p.Produce.Value * p.past.now.Sub(w.proven).Seconds()
+	return r.waits < fewestSteps && owner.busyUntil >= w.proven.Add(-lateSlack) && arrived > 0 && arrived < float64(r.step)
 }

@@ -198,15 +198,16 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	}
 }
 
-// ordinary reports whether one usual commit and the usual traffic explain all that waits, with no burst on top.
+// ordinary reports whether the usual traffic explains all that waits, with no burst on top.
 func (p *Partition) ordinary(r rhythm) bool {
 	t := p.past
 	since := t.lastCommit().Value.Time()
 	if since == 0 {
 		_, since = t.arrival(p.firstWaiting())
 	}
-	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (t.now.Sub(since) + nearEnd + t.in.pause).Seconds()
-	return float64(p.waiting()-max(r.unit, r.step)) <= traffic+t.in.rate.Value.turn+smallBurst
+	// Records may come a commit interval's worth at a time, as a Streams stage's do.
+	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (max(t.now.Sub(since), r.interval.Value) + nearEnd + t.in.pause).Seconds()
+	return float64(p.waiting()-r.unit) <= traffic+t.in.rate.Value.turn+smallBurst
 }
 
 // waiting counts the readable records that await a commit.

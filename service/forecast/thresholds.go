@@ -25,6 +25,7 @@ const (
 	leastChange    = 0.01 // a smaller difference is none
 	notableSurplus = 0.03 // a larger one is not called none, however doubtful
 	leastRise      = 0.2  // share by which a backlog must have grown, for that alone to show a deficit
+	trickle        = 0.1  // a partition with less of a pool's traffic, as one for retries, decides nothing
 	mostDoubt      = 0.15 // with more, equal rates mean nothing
 	drift          = 0.04 // how far each rate may yet stray from a perfect measurement
 

@@ -15,14 +15,14 @@ type trend struct {
 	// holds is set when it keeps its distance though its rates differ: the traffic changed after the records in hand arrived.
 	// follows is set once its speed has changed with the traffic, as only a deliberate delay's does.
 	holds, follows bool
-	// untested is set if it holds, by a wide gap between the rates, and has not followed: exactly enough capacity would look the same.
-	untested bool
+	// otherwise is where it is heading if its distance is no deliberate delay. It is known where the rates say so plainly.
+	otherwise lag.Maybe[Standing]
 	// plain is set when both its rates and its distance show a deficit, at a rate of arrivals that is no passing burst.
 	plain    bool
 	estimate Estimate
 	// settled means that watching for longer would add little, and clear that more history would too.
-	// slipping means that its commits are the slower, if only by chance.
-	settled, clear, slipping bool
+	// slower means that its commits are the slower, if only by chance.
+	settled, clear, slower bool
 }
 
 // trendOf compares a pool's rates. Trend, not distance, makes it fall behind.
@@ -42,8 +42,7 @@ func trendOf(p pool) trend {
 	case r.near, r.oneCommitBehind():
 		t.standing = AtEnd
 	case t.holds:
-		t.standing, t.untested = Steady, !t.follows && r.differs(r.in) > mostDoubt
-		t.estimate = estimateOn(p.partitions, p.backlog(), r.in, r.out)
+		t.standing, t.otherwise, t.estimate = Steady, r.byRatesAlone(), estimateOn(p.partitions, p.backlog(), r.in, r.out)
 	case r.gains():
 		t.standing, t.estimate = Draining, estimateOn(p.partitions, p.backlog(), r.in, r.out)
 	case r.level():
@@ -51,17 +50,21 @@ func trendOf(p pool) trend {
 	default:
 		t.reason = "the rates varied by more than they differed"
 	}
-	t.clear, t.slipping, t.settled = r.clear(), r.ahead < 0, r.settledOn(t.standing)
+	t.clear, t.slower, t.settled = r.clear(), r.rateLead < 0, r.settledOn(t.standing)
 	return t
 }
 
 // Farthest is the greatest distance from the end at which the partitions' last commits landed.
 func Farthest(partitions []*Partition) (distance time.Duration) {
 	for _, p := range partitions {
-		last := p.past.lastCommit().Or(lag.Commit{Step: lag.Step{After: p.past.now, Offset: p.Resume().Value}})
-		distance = max(distance, p.past.distance(last, p.rhythm.unit))
+		distance = max(distance, p.distance())
 	}
 	return distance
+}
+
+func (p *Partition) distance() time.Duration {
+	last := p.past.lastCommit().Or(lag.Commit{Step: lag.Step{After: p.past.now, Offset: p.Resume().Value}})
+	return p.past.distance(last, p.rhythm.unit)
 }
 
 // trendsOf allows for another way to read the same commits: it widens the range, and no pool is accused

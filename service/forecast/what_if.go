@@ -176,7 +176,3 @@ func (s *supposition) withTarget(out *lagv1.WhatIf) string {
 		}
 	}
 }
-
-func requiredRate(backlog, produce, target float64) lag.Maybe[float64] {
-	return lag.Finite(produce+backlog/target, true)
-}

@@ -26,7 +26,7 @@ func (f *Forecast) Verdict() string {
 		if len(f.DrainingElsewhere()) > 0 {
 			return fmt.Sprintf("stays about %s behind on %s", distance, lag.List(f.With(Steady)))
 		}
-		if len(f.Untested()) > 0 {
+		if f.Otherwise() != Steady {
 			return fmt.Sprintf("has stayed about %s behind so far%s", distance, f.figures())
 		}
 		return fmt.Sprintf("stays about %s behind, neither gaining nor losing%s", distance, f.figures())
@@ -46,13 +46,13 @@ func (f *Forecast) Asides() (words string) {
 	if draining := f.DrainingElsewhere(); len(draining) > 0 {
 		words += fmt.Sprintf(" The backlog on %s should clear in about %s.", lag.List(draining), longestTime(draining))
 	}
-	if untested := f.Untested(); f.mayYetDrain() {
-		words += fmt.Sprintf(" Traffic has fallen, so unless it delays records on purpose it will catch up in about %s.", longestTime(untested))
-	} else if f.Standing == Steady && slices.ContainsFunc(untested, func(p *Partition) bool { return p.trend.slipping }) {
-		words += " Traffic has risen, so unless it delays records on purpose and has capacity to spare, it is falling behind."
-	}
-	if f.Standing == Draining && f.Window.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING {
-		words += " That time is at the speed that it had before the rebalance."
+	switch otherwise := f.Otherwise(); {
+	case f.Standing == Steady && otherwise == Draining:
+		words += fmt.Sprintf(" Fewer records now arrive than it clears, so unless it delays them on purpose it will catch up in about %s.", longestTime(f.Partitions))
+	case f.Standing == Steady && otherwise == Growing:
+		words += " More records now arrive than it clears, so unless it delays them on purpose it is falling behind."
+	case f.Standing == Draining && f.Window.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
+		words += " The estimate uses its speed before the rebalance."
 	}
 	if held := lag.Filter(f.Partitions, (*Partition).HeldBack); len(held) > 0 && f.Standing < Growing {
 		words += fmt.Sprintf(" An open transaction has hidden %s on %s for %s, and becomes a stall at %s.", lag.Plural(lag.Sum(held, (*Partition).Pending).Value, "record"),

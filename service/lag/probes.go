@@ -8,7 +8,10 @@ import (
 
 // probeAges are the seconds before the first snapshot at which the ends of the logs are looked up.
 // They are not round, or all would find a producer with a steady tick at the same phase.
-var probeAges = []float64{190, 151.7, 120.3, 91.1, 66.2, 45.4, 29.6, 17.9, 9.2, 4.5, 2}
+var probeAges = []float64{190, 151.7, 120.3, 91.1, 66.2, 45.4, 29.6, longSilence, 9.2, 4.5, 2}
+
+// longSilence is the first of them that outlasts a steady producer's pause between batches.
+const longSilence = 17.9
 
 // furtherAges average out bursts, and show a slow trend. The last shows a log that has been silent through all of probeAges.
 var furtherAges = []float64{1811, 1193, 787, 509, 313, probeAges[0]}
@@ -93,11 +96,16 @@ func (w Window) CheckTimestamps(h History) Window {
 	w = w.eachProbed(h, func(t *Track, p *Partition, arrivals []Arrival) {
 		past, future := arrivals[:len(arrivals)-1], arrivals[len(arrivals)-1]
 		newest := past[len(past)-2] // the very last would fail a producer that is only retrying
-		t.Backdated = future.Offset.Known || w.sawArrival(*t) && newest.Offset.Or(math.MaxInt64) > int64(t.Ends.At(w.WatchedSince()))
+		several := slices.ContainsFunc(past, func(a Arrival) bool { return a.Offset.Known && a.Offset != past[0].Offset })
+		silent := !past[slices.Index(probeAges, longSilence)].Offset.Known
+		late := newest.Offset.Or(math.MaxInt64) > int64(t.Ends.At(w.WatchedSince()))
+		if t.Recheck && several {
+			late = silent // a batch may hold old records beside new ones, and its past is too good to give up for that
+		}
+		t.Backdated = future.Offset.Known || w.sawArrival(*t) && late
 		// No recent record at all could as well mean a backdating producer between two of its batches.
 		t.Unchecked = !t.Backdated && !past[0].Offset.Known
-		several := slices.ContainsFunc(past, func(a Arrival) bool { return a.Offset.Known && a.Offset != past[0].Offset })
-		t.Recheck = !t.Backdated && !w.sawArrival(*t) && (!several || !newest.Offset.Known)
+		t.Recheck = !t.Backdated && !w.sawArrival(*t) && (!several || silent)
 		for _, a := range past {
 			if t.Backdated && a.Offset.Known && !future.Offset.Known {
 				t.LateBy = Some(w.Latest.At.Sub(a.Probe))

@@ -31,7 +31,7 @@ type Track struct {
 
 	// Unchecked is set while no arrival has been seen to compare timestamps with.
 	Unchecked bool
-	// Recheck is set too if they show a silence, as a slow clock would, or if one recent timestamp is all there is, as the broker stamps a transaction's marker.
+	// Recheck is set too if the newest timestamp is old, as on a slow clock, or is the only recent one, as the broker stamps a transaction's marker.
 	Recheck   bool
 	logReadAt Time
 }

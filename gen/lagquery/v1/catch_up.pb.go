@@ -227,9 +227,9 @@ func (Basis) EnumDescriptor() ([]byte, []int) {
 //
 // The last case has three exceptions. A partition that has waited so long before, or that holds
 // fewer records than it commits at a time, is UNKNOWN. Up to 50 records whose owner commits only on
-// other topics may be retries, so their stall stays LIKELY. A wait that began with far more records
-// than a commit usually covers may be one long batch, so it stays LIKELY for two minutes, however
-// short stall_after is.
+// other topics may be retries, so their stall stays LIKELY. A wait may be one long batch if it began
+// with far more records than a commit usually covers, or follows a new owner's long step through a
+// backlog, so it stays LIKELY for two minutes, however short stall_after is.
 type EstimateCatchUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
