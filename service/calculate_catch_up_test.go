@@ -66,6 +66,18 @@ func TestCalculator(t *testing.T) {
 	}
 }
 
+func TestTheCalculatorSaysWhenWholePartitionsNeedMoreConsumers(t *testing.T) {
+	once(t, func(r *run) {
+		for partitions, want := range map[int32]string{12: "5 consumers if they share the load evenly. As partitions cannot be split, use 6.", 10: "or 5 consumers."} {
+			got, err := r.api.CalculateCatchUp(r.Context(), typed(120_000, 800, 1200, func(f *figures) {
+				f.Consumers, f.Partitions, f.Target = new(int32(3)), &partitions, durationpb.New(2*minute)
+			}))
+			r.checkAnswer(got, err)
+			r.expectText(got.Summary, want)
+		}
+	})
+}
+
 func TestCalculatorRefusesBadFiguresByName(t *testing.T) {
 	once(t, func(r *run) {
 		for field, request := range map[string]*figures{

@@ -130,16 +130,16 @@ func TestTimestampsThatAreMinutesLateMakeNoBacklog(t *testing.T) {
 
 func TestAPauseBetweenLateBatchesIsNoEndOfTheTraffic(t *testing.T) {
 	for _, late := range []time.Duration{8 * second, time.Hour} {
-		for phase := range time.Duration(10) {
+		for phase := time.Duration(0); phase < 10*second; phase += second {
 			once(t, func(r *run) {
 				r.commitLog = true
 				r.topic(20)
 				r.logs[0].batchEvery, r.logs[0].backdate = 10*second, late
 				r.backlog(12_000, 10*minute)
 				r.join(15, 5*second, 0)
-				r.pass(5*minute + phase*second + 300*time.Millisecond)
+				r.pass(5*minute + phase + 300*time.Millisecond)
 				if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.Outcome == catchingUp {
-					r.Errorf("%v late, at phase %d: %s", late, phase, answer.Summary)
+					r.Errorf("%v late, at phase %v: %s", late, phase, answer.Summary)
 				}
 			})
 		}

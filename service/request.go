@@ -103,9 +103,9 @@ func span(field string, given *durationpb.Duration, fallback, limit time.Duratio
 	case !given.IsValid():
 		return 0, invalid(field, "is not a valid duration")
 	case d < 0:
-		return 0, invalid(field, "must not be negative, and is %s", d)
+		return 0, invalid(field, "must not be negative")
 	case limit > 0 && d > limit:
-		return 0, invalid(field, "may be %s at most, and is %s", lag.Span(limit.Seconds()), d)
+		return 0, invalid(field, "may be %s at most", lag.Span(limit.Seconds()))
 	default:
 		return d, nil
 	}

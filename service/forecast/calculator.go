@@ -40,7 +40,7 @@ func Calculate(in Figures) *lagv1.CalculateCatchUpResponse {
 	if in.Retention.Known && delay.Known && out.Outcome != outcomeOf[AtEnd] {
 		if loss := untilTooOld(in.Retention.Value, delay.Value, in.Produce, in.Consume); loss.Known {
 			out.SecondsUntilLoss = loss.Ptr()
-			out.Summary += " Retention deletes unread records in " + lag.Span(loss.Value) + "."
+			out.Summary += " Retention " + deletesInWords(loss.Value) + "."
 		}
 	}
 	if in.Consumers.Known && in.Partitions.Known {
@@ -50,6 +50,13 @@ func Calculate(in Figures) *lagv1.CalculateCatchUpResponse {
 		in.reach(out)
 	}
 	return out
+}
+
+func deletesInWords(seconds float64) string {
+	if seconds == 0 {
+		return "is already deleting unread records"
+	}
+	return "deletes unread records in " + lag.Span(seconds)
 }
 
 func (in Figures) reach(out *lagv1.CalculateCatchUpResponse) {
@@ -64,6 +71,10 @@ func (in Figures) reach(out *lagv1.CalculateCatchUpResponse) {
 		if needed := max(1, math.Ceil(required.Value/each-1e-9)); needed <= float64(most) {
 			out.ConsumersNeeded = new(int32(needed))
 			out.Summary += ", or " + lag.Plural(int(needed), "consumer")
+			// The busiest has a whole number of partitions.
+			if whole := math.Ceil(float64(most) / math.Floor(float64(most)*each/required.Value+1e-9)); in.Partitions.Known && whole > needed {
+				out.Summary += fmt.Sprintf(" if they share the load evenly. As partitions cannot be split, use %.0f", whole)
+			}
 		} else {
 			out.Summary += ", which needs more consumers than there are partitions"
 		}
