@@ -35,8 +35,10 @@ test("a search can be for a whole name, and shows what it matched", async (t) =>
   const page = await open(t, { search: "orders" }, { routes: { groups } });
   await rows(page).getByText("orders, old-orders, a and 2 more").waitFor();
   assert.deepEqual(await page.locator("mark").allInnerTexts(), ["preorders", "orders", "old-orders"]);
-  await page.getByRole("searchbox").fill('"orders"');
-  assert.deepEqual(await names(page), ["wide"]);
+  for (const typed of ['"orders"', "'orders'", "old-*s"]) {
+    await page.getByRole("searchbox").fill(typed);
+    assert.deepEqual(await names(page), ["wide"], typed);
+  }
   await page.getByRole("searchbox").fill("orders");
   await page.getByLabel("Exact name").check();
   assert.deepEqual([await names(page), await page.locator("mark").allInnerTexts()], [["wide"], ["orders"]]);

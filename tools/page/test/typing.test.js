@@ -23,6 +23,7 @@ test("counts and rates are read as they are meant", () => {
   for (const typed of ["500", "500/s", "500 msg/s", "0.5k", "30000/min", "30k per minute", "30,000 records a minute", "1.8M/h", "43.2M / day", "30000/m"]) {
     assert.equal(readRate(typed), 500, typed);
   }
+  assert.equal(readRate("0.125"), 0.125);
 });
 
 test("what could mean two things, or nothing, is refused with the reason", () => {
@@ -30,6 +31,7 @@ test("what could mean two things, or nothing, is refused with the reason", () =>
     [readRate, /decimals with a point/, "0,5", "0,500", "1,5k", "1.000,5", "1.2.3", "12,34", "1 2", "1,000 000"],
     [readRate, /not understood/, "lots", "10 MB/s", "5 KB", "0x10", "1e", "Infinity", "5%", "1-2", "1/2", "5 min", "1 constructor"],
     [readRate, /per second, minute/, "5/month", "5/ms"],
+    [readRate, /two things/, "1.500", "12.000/min", "1.000/s"],
     [readCount, /whole number/, "1.5", "1.000", "12.000 records", "1e-3"],
     [readCount, /not a rate/, "5/s"],
     [readCount, /negative/, "-1", "−1"],

@@ -22,12 +22,12 @@ function read(typed, examples) {
   // As text, since 1.1 × 1000 is not whole in binary.
   const value = Number(`${digits.replace(/[,_ ]/g, "")}e${Number(exponent) + power}`);
   if (value > Number.MAX_SAFE_INTEGER) throw new RangeError("This is too large.");
-  return { value, period, pointedThousands: scale === "" && exponent === "0" && /\.\d{3}$/.test(digits) };
+  return { value, period, pointedThousands: scale === "" && exponent === "0" && /^[1-9].*\.\d{3}$/.test(digits) };
 }
 
 /** @param {string} typed */
 export function readCount(typed) {
-  const { value, period, pointedThousands } = read(typed, "12, 1,200, 1.2k or 1M");
+  const { value, period, pointedThousands } = read(typed, "1,200 or 1.2k or 1M");
   if (period) throw new RangeError("This is a count, not a rate.");
   // In much of the world, 1.000 is a thousand.
   if (!Number.isInteger(value) || pointedThousands) throw new RangeError("This must be a whole number. Write thousands as in 1,200.");
@@ -36,7 +36,8 @@ export function readCount(typed) {
 
 /** Gives records a second. @param {string} typed */
 export function readRate(typed) {
-  const { value, period = "s" } = read(typed, "500, 1.2k or 30000/min");
+  const { value, period = "s", pointedThousands } = read(typed, "500, 1.2k or 30000/min");
+  if (pointedThousands) throw new RangeError("This could mean two things. Write thousands as in 1,500, or a fraction as in 1.5.");
   const per = PERIODS.find(({ names }) => names.test(period));
   if (!per) throw new RangeError("A rate can be per second, minute, hour or day, as in 30000/min.");
   return value / per.seconds;

@@ -14,13 +14,24 @@ export function searchControls(name, title, onChange) {
   return [input, toggle("exact", "Exact name", onChange)];
 }
 
-/** Quotes ask for a whole name too. @param {string} name */
+/** @param {string} text @param {string[]} parts */
+function holdsInOrder(text, parts) {
+  let from = 0;
+  return parts.every((part) => {
+    const at = text.indexOf(part, from);
+    from = at + part.length;
+    return at >= 0;
+  });
+}
+
+/** Quotes ask for a whole name too, and * stands for any text. @param {string} name */
 export function searchFor(name) {
   const typed = setting(name).trim();
-  const quoted = /^["“](.+)["”]$/.exec(typed)?.[1];
+  const quoted = /^["“'‘](.+)["”'’]$/.exec(typed)?.[1];
   const wanted = (quoted ?? typed).toLowerCase();
   const whole = (/** @type {string} */ text) => text.toLowerCase() === wanted;
-  const matches = (/** @type {string} */ text) => wanted !== "" && (quoted || setting("exact") ? whole(text) : text.toLowerCase().includes(wanted));
+  const exact = Boolean(quoted || setting("exact"));
+  const matches = (/** @type {string} */ text) => wanted !== "" && (exact ? whole(text) : holdsInOrder(text.toLowerCase(), wanted.split("*")));
   return {
     matches,
     keeps: (/** @type {string[]} */ texts) => wanted === "" || texts.some(matches),
