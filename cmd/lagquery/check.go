@@ -49,7 +49,11 @@ func newCheckCommand() *cobra.Command {
 					return fmt.Errorf("--cluster: %w", err)
 				}
 			}
-			return runCheckups(cmd.Context(), s, groups, cmd.OutOrStdout())
+			listed, err := runCheckups(cmd.Context(), s, groups, cmd.OutOrStdout())
+			if err == nil && only == "" { // a pattern may be for a cluster that was not listed
+				printWarnings(cmd.ErrOrStderr(), s.WarnOfUnmatched(listed))
+			}
+			return err
 		},
 	}
 	cmd.Flags().StringVar(&only, "cluster", "", "check only the cluster with this `name`")
@@ -58,16 +62,17 @@ func newCheckCommand() *cobra.Command {
 	return cmd
 }
 
-func runCheckups(ctx context.Context, s settings.Settings, groups []string, out io.Writer) error {
+// runCheckups returns the groups of all the clusters.
+func runCheckups(ctx context.Context, s settings.Settings, groups []string, out io.Writer) (listed []string, outcome error) {
 	var checkups []*checkup
 	for _, c := range s.Clusters {
 		prometheus, err := c.NewPrometheus()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		client, err := newClient(c, s, nil, nil)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer client.Close()
 		checkups = append(checkups, &checkup{cluster: c, kafka: client, prometheus: prometheus})
@@ -82,14 +87,13 @@ func runCheckups(ctx context.Context, s settings.Settings, groups []string, out 
 		running.Go(func() { c.runOnIssuer(ctx, issuer) })
 	}
 	running.Wait()
-	var outcome error
 	for _, c := range checkups {
 		fmt.Fprintln(out, strings.Join(c.lines, "\n"))
-		if c.failed {
+		if listed = append(listed, c.listed...); c.failed {
 			outcome = exit{code: exitFailure}
 		}
 	}
-	return outcome
+	return listed, outcome
 }
 
 // checkup is the report on one cluster, or on one issuer.
@@ -97,6 +101,7 @@ type checkup struct {
 	cluster    settings.Cluster
 	kafka      *kafkaclient.Client
 	prometheus service.Prometheus
+	listed     []string
 	lines      []string
 	failed     bool
 }
@@ -122,6 +127,7 @@ func (c *checkup) run(ctx context.Context, named []string) {
 	}
 	c.note(markOK, "Connected; brokers: %d", brokers)
 	listed, failures := c.kafka.ConsumerGroups(ctx) // the one question that every broker must answer
+	c.listed = listed
 	for _, err := range failures {
 		c.note(markFailed, "%v", err)
 	}

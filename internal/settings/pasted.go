@@ -65,6 +65,7 @@ func isSecretKey(key string) bool {
 // These match a line, outside its comment, on which YAML would misread the structure itself.
 var (
 	specialSpaceAsSyntax = regexp.MustCompile(`^(?:[ \t]*|[ \t]*-|[^#]*:)[^\P{Zs} ]`)
+	bareStar             = regexp.MustCompile(`^[^#"']*[:\[,-] *\*(?:[^\w]|$)`)
 	mixedQuotes          = regexp.MustCompile(`^[^#"']*(?:"[^"]*|'[^']*)[` + pasted.CurlyQuotes + `][\]}, \r]*$`)
 )
 
@@ -76,6 +77,8 @@ func explainPasted(err error, text []byte) error {
 			return fmt.Errorf("%w; line %d has a non-breaking space, which YAML takes for a letter: replace each with a plain space", err, i+1)
 		case strings.HasPrefix(line, "```"):
 			return fmt.Errorf("%w; line %d is the fence of a Markdown block: remove it", err, i+1)
+		case bareStar.MatchString(line):
+			return fmt.Errorf("%w; line %d has a value that starts with *: put it in quotes", err, i+1)
 		case mixedQuotes.MatchString(line):
 			return fmt.Errorf("%w; line %d opens a straight quote and ends with a curly one: make both straight", err, i+1)
 		}

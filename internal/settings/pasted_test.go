@@ -60,11 +60,14 @@ func TestWhatMayBeMeantIsKeptAndNamed(t *testing.T) {
 
 func TestPastedTextThatBreaksTheYAMLIsNamedByItsLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"clusters:\n\u00a0\u00a0- name: a":        "line 2 has a non-breaking space",
-		"```yaml\nmcp: true\n```":                 "line 1 is the fence",
-		"clusters:\n-\u00a0name: a":               "line 2 has a non-breaking space",
-		"mcp: true\nlinger:\u00a05s\n":            "line 2 has a non-breaking space",
-		"metrics:\n  groups: [\"g-*”]\nmcp: true": "line 2 opens a straight quote",
+		"clusters:\n\u00a0\u00a0- name: a":                 "line 2 has a non-breaking space",
+		"```yaml\nmcp: true\n```":                          "line 1 is the fence",
+		"clusters:\n-\u00a0name: a":                        "line 2 has a non-breaking space",
+		"mcp: true\nlinger:\u00a05s\n":                     "line 2 has a non-breaking space",
+		"mcp: true\nmetrics: {groups: [*]}":                "line 2 has a value that starts with *",
+		"alerts:\n- group: *-service":                      "line 2 has a value that starts with *",
+		"clusters: [{name: a, brokers: 'a:1', ssl: true}]": "did you mean tls?",
+		"metrics:\n  groups: [\"g-*”]\nmcp: true":          "line 2 opens a straight quote",
 	} {
 		wantRefusal(t, want, "--config", writeFile(t, text))
 	}

@@ -34,29 +34,56 @@ func (s Settings) checkAddress(key, address string) error {
 	return nil
 }
 
-// checkClusters refuses a scope that would lock its caller out.
-func (a Access) checkClusters(clusters []Cluster) error {
-	var problem error
-	check := func(origin string, patterns []string) {
-		for _, pattern := range patterns {
-			if problem == nil && !anyClusterMatches(clusters, pattern) {
-				problem = fmt.Errorf("%s: clusters: no cluster matches %q: correct it, or remove it", origin, pattern)
-			}
-		}
+// scope is the patterns of one entry in the settings.
+type scope struct {
+	origin           string
+	clusters, groups []string
+}
+
+func (a Access) scopes() (all []scope) {
+	add := func(name string, clusters, groups []string) {
+		all = append(all, scope{fmt.Sprintf("%s: %q", a.AuthOrigin, name), clusters, groups})
 	}
 	for _, token := range a.Auth.Tokens {
-		check(fmt.Sprintf("%s: %q", a.AuthOrigin, token.Name), token.Clusters)
+		add(token.Name, token.Clusters, token.Groups)
 	}
 	for _, certificate := range a.Auth.Certificates {
-		check(fmt.Sprintf("%s: %q", a.AuthOrigin, certificate.Name), certificate.Clusters)
+		add(certificate.Name, certificate.Clusters, certificate.Groups)
 	}
 	for _, issuer := range a.Auth.Issuers {
 		for _, rule := range issuer.Rules {
-			check(fmt.Sprintf("%s: %q", a.AuthOrigin, rule.Name), rule.Clusters)
+			add(rule.Name, rule.Clusters, rule.Groups)
 		}
 	}
-	check(a.SlackOrigin, a.Slack.Clusters)
-	return problem
+	return append(all, scope{a.SlackOrigin, a.Slack.Clusters, a.Slack.Groups})
+}
+
+// checkClusters refuses a scope that would lock its caller out.
+func (a Access) checkClusters(clusters []Cluster) error {
+	for _, s := range a.scopes() {
+		for _, pattern := range s.clusters {
+			if !anyClusterMatches(clusters, pattern) {
+				return fmt.Errorf("%s: clusters: no cluster matches %q: correct it, or remove it", s.origin, pattern)
+			}
+		}
+	}
+	return nil
+}
+
+// WarnOfUnmatched names each pattern that matches none of the groups. It is no error, as a group may be yet to start.
+func (s Settings) WarnOfUnmatched(groups []string) (warnings []string) {
+	all := append(s.Access.scopes(), scope{origin: "metrics", groups: s.Monitoring.Lag.Groups})
+	for i, alert := range s.Monitoring.Alerts {
+		all = append(all, scope{origin: s.Monitoring.AlertOrigins[i], groups: []string{alert.Group}})
+	}
+	for _, entry := range all {
+		for _, pattern := range entry.groups {
+			if pattern != "*" && !slices.ContainsFunc(groups, func(group string) bool { return glob.Match(pattern, group) }) {
+				warnings = append(warnings, fmt.Sprintf("%s: no group matches %q today: an entry is one name, with * for any text", entry.origin, pattern))
+			}
+		}
+	}
+	return warnings
 }
 
 func anyClusterMatches(clusters []Cluster, pattern string) bool {

@@ -9,6 +9,9 @@ import (
 
 // suggest names the known name that was probably meant, or else all of them.
 func suggest(name string, known []string) string {
+	if strings.EqualFold(name, "ssl") && slices.Contains(known, "tls") { // Kafka's word for it, which is nearer to sasl
+		name = "tls"
+	}
 	distance := func(other string) int {
 		return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(other))
 	}

@@ -85,6 +85,9 @@ func (f *file) readSecurity(servers string) error {
 	case "":
 		return f.checkNothingSecured()
 	case "PLAINTEXT":
+		if name := f.firstSecured(); name != "" {
+			f.warn("%s has no effect, as the protocol is PLAINTEXT: remove it, or write SSL, SASL_SSL or SASL_PLAINTEXT", f.origin(name))
+		}
 		return nil
 	case "SSL":
 		return f.readTLS()
@@ -99,12 +102,20 @@ func (f *file) readSecurity(servers string) error {
 
 // checkNothingSecured refuses credentials that Kafka's own clients would silently leave unused.
 func (f *file) checkNothingSecured() error {
-	for _, name := range slices.Sorted(maps.Keys(f.entries)) {
-		if f.entries[name].value != "" && (name == jaasKey || tlsProperties[name] != "" || saslProperties[name] != "") {
-			return fmt.Errorf("%s has no effect without security.protocol: add it, as SSL, SASL_SSL or SASL_PLAINTEXT", f.origin(name))
-		}
+	if name := f.firstSecured(); name != "" {
+		return fmt.Errorf("%s has no effect without security.protocol: add it, as SSL, SASL_SSL or SASL_PLAINTEXT", f.origin(name))
 	}
 	return nil
+}
+
+// firstSecured names a setting for TLS or SASL, if there is one.
+func (f *file) firstSecured() string {
+	for _, name := range slices.Sorted(maps.Keys(f.entries)) {
+		if f.entries[name].value != "" && (name == jaasKey || tlsProperties[name] != "" || saslProperties[name] != "") {
+			return name
+		}
+	}
+	return ""
 }
 
 func (f *file) readTLS() error {

@@ -92,6 +92,9 @@ func (f *file) warnOfIgnored() {
 		case key == protocolKey && e.value == "" && len(f.config) == 0: // as a template leaves it for want of a variable
 			f.warn("%s is blank, so the connection is plaintext: write the protocol, even if it is PLAINTEXT", f.origin(key))
 		case slices.Contains(usedKeys, key):
+			if e.replaces > 0 {
+				f.warn("%s replaces another value on line %d, as it does for Kafka's clients: remove one", f.origin(key), e.replaces)
+			}
 			if key != jaasKey { // whose options are taken one by one
 				f.warnOfValue(f.origin(key), e.value)
 			}

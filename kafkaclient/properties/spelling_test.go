@@ -35,6 +35,9 @@ func TestAFileInAnotherStyleIsReadWhole(t *testing.T) {
 func TestLinesThatAreLikelyMistakesAreNamedAndChangeNothing(t *testing.T) {
 	const login = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\n"
 	for text, want := range map[string]string{
+		"security.protocol=SSL\nsecurity.protocol=PLAINTEXT":                      ":2: security.protocol replaces another value on line 1",
+		"[prod]\nbootstrap.servers=a:1\n[dev]\nbootstrap.servers=b:1":             ":4: bootstrap.servers replaces another value on line 2",
+		"security.protocol=PLAINTEXT\nsasl.mechanism=PLAIN":                       ":2: sasl.mechanism has no effect, as the protocol is PLAINTEXT",
 		"security.protocol=PLAINTEXT\nSECURITY.PROTOCOL=SSL":                      `:2: "SECURITY.PROTOCOL" is ignored: did you mean security.protocol?`,
 		"security.protocol=SSL\nssl.trustore.location=a":                          "did you mean ssl.truststore.location?",
 		"SASL_PASSWORD=hunter2":                                                   "did you mean sasl.password?",

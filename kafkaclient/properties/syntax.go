@@ -16,6 +16,8 @@ import (
 type entry struct {
 	value string
 	line  int
+	// replaces is the last earlier line that gave the key another value, if any did.
+	replaces int
 }
 
 var (
@@ -30,6 +32,13 @@ func isLibrdkafkas(text string) bool {
 // parse reads either dialect. Of two lines with one key the later wins, as in both.
 func parse(path string, text string, literal bool) (map[string]entry, error) {
 	entries := map[string]entry{}
+	set := func(key, value string, line int) {
+		e, earlier := entry{value: strings.TrimSpace(value), line: line}, entries[key]
+		if e.replaces = earlier.replaces; earlier.value != "" && earlier.value != e.value {
+			e.replaces = earlier.line
+		}
+		entries[key] = e
+	}
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
 		number, line := i+1, strings.TrimSpace(lines[i])
@@ -38,7 +47,7 @@ func parse(path string, text string, literal bool) (map[string]entry, error) {
 		}
 		// No address holds a backslash, so a list of brokers may continue in either dialect.
 		if key, value, _ := strings.Cut(line, "="); literal && !listsBrokers(strings.TrimSpace(key)) {
-			entries[strings.TrimSpace(key)] = entry{strings.TrimSpace(value), number}
+			set(strings.TrimSpace(key), value, number)
 			continue
 		}
 		// Joined here, because the library mistakes a \ before CRLF or trailing spaces, and keeps no line numbers.
@@ -53,7 +62,7 @@ func parse(path string, text string, literal bool) (map[string]entry, error) {
 			return nil, fmt.Errorf(`%s:%d: write key=value, with each backslash doubled`, path, number)
 		}
 		for key, value := range pair.Map() {
-			entries[key] = entry{strings.TrimSpace(value), number}
+			set(key, value, number)
 		}
 	}
 	return entries, nil
