@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -144,6 +145,36 @@ func TestAPauseBetweenLateBatchesIsNoEndOfTheTraffic(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestTheRangeAllowsThatAProducerHasOnlyPaused(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(20)
+		r.backlog(6000, 5*minute)
+		r.join(45, second, 0)
+		r.pass(minute, func() { r.logs[0].rate = 0 })
+		r.pass(45 * second)
+		answer := r.expectOutcome(catchingUp)
+		r.change(func() { r.logs[0].rate = 20 })
+		if truth := r.untilDrained(time.Hour).Or(math.Inf(1)); answer.GetEtaHighSeconds() < truth {
+			r.Errorf("it took %.0f s: %s", truth, answer.Summary)
+		}
+	})
+}
+
+func TestAHangInADrainCountsTheBacklogsThatAreNotYetCalledStalled(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(5, 5, 5)
+		r.logs[1].append(1500, r.now)
+		r.logs[2].append(1500, r.now)
+		r.join(15, second, 0, 1, 2).perPartition = true
+		r.pass(50*second, func() { r.hang(0, 1, 2) })
+		r.pass(50 * second)
+		answer := r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
+		r.expectText(answer.Summary, "with 2,")
+	})
 }
 
 func TestABurstAfterADrainIsNoOrdinaryLag(t *testing.T) {

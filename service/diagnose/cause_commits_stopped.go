@@ -26,7 +26,7 @@ var commitsStopped = rule{
 		}
 		return stallFinding(stalled, finding{
 			summary: fmt.Sprintf("No commit has moved for at least %s, with %s waiting.",
-				span(shortestStall(stalled)), lag.Plural(pending(stalled), "record")),
+				span(shortestStall(stalled)), lag.Plural(pending(g.where(stoppedWith(stalled))), "record")),
 			advice: g.whyStillMembers(owners(stalled)) + " look for what the members share, such as a downstream outage, a deadlock, " +
 				"paused consumers, or commits that fail. A thread dump and the logs of any one member will tell which.",
 			explains: g.open,

@@ -56,6 +56,12 @@ func arrivalsOf(ends []lag.Series, now lag.Time) arrivals {
 	// One batch in a few seconds' history says nothing of when the next is due.
 	if late(silence, in.pause) && (len(steps) == 0 || now.Sub(from) >= soonestStall) && (len(points) <= fewestSteps || silence >= min(soonestStall, max(briefLook, silentSince.Sub(steps[0].After)/stretchSteps))) {
 		in.rate = lag.Some(rate{doubt: 1 / silence.Seconds(), from: silentSince, to: now})
+		if len(steps) > 0 && silence < min(slowestClock, silentSince.Sub(steps[0].After)) {
+			busy := min(rhythmHistory, silentSince.Sub(steps[0].After))
+			for _, grew := range growth(moving, now, busy+silence) {
+				in.rate.Value.resumes += grew / busy.Seconds()
+			}
+		}
 		return in
 	}
 	for i := range points {

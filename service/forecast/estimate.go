@@ -37,8 +37,9 @@ func estimateOn(partitions []*Partition, backlog float64, in, out rate) Estimate
 func estimateOf(backlog float64, in, out rate) Estimate {
 	surplus := out.perSecond - in.perSecond
 	doubt := surplusDoubt(backlog, in, out)
+	least := max(surplus-doubt-in.resumes, (surplus-doubt)/2) // a producer that has stopped never makes it "possibly never"
 	e := Estimate{
-		ETA: timeToDrain(backlog, surplus).Value, Low: timeToDrain(backlog, surplus+doubt).Value, High: timeToDrain(backlog+in.turn, surplus-doubt),
+		ETA: timeToDrain(backlog, surplus).Value, Low: timeToDrain(backlog, surplus+doubt).Value, High: timeToDrain(backlog+in.turn, least),
 		Margin: margin(in.perSecond, out.perSecond), Basis: out.span(),
 	}
 	if e.High.Known {

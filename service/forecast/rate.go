@@ -18,6 +18,8 @@ type rate struct {
 	lapse float64
 	// turn is how many records may yet come all at once.
 	turn float64
+	// resumes is the rate of traffic that has lately stopped, and may start again.
+	resumes float64
 	// from and to bound the stretch that it was measured over.
 	from, to lag.Time
 	// longestStep is the longest time between two of the stretch's points.
