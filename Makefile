@@ -9,7 +9,7 @@ CHART := deploy/helm/lagquery
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-FIRST_SEED ?= 1200001
+FIRST_SEED ?= 1300001
 SEEDS ?= 3000
 FUZZ_TIME ?= 30s
 
@@ -47,9 +47,9 @@ fuzz:
 accuracy:
 	$(MAKE) -j1 --keep-going accuracy-generated accuracy-traffic accuracy-scaling accuracy-live accuracy-gates
 
-# CI plays seeds 1 to 300. For example: make accuracy-generated FIRST_SEED=50001
+# CI plays seeds 1 to 300. For example: make accuracy-generated FIRST_SEED=50001 ARGS='-gen.window 70s'
 accuracy-generated:
-	go test ./service -count=1 -timeout 0 -run 'TestGenerated$$' -v -gen.first $(FIRST_SEED) -gen.count $(SEEDS)
+	go test ./service -count=1 -timeout 0 -run 'TestGenerated$$' -v -gen.first $(FIRST_SEED) -gen.count $(SEEDS) $(ARGS)
 
 # CI plays 12 moments. For example: make accuracy-traffic TRACES='/data/*.csv'
 TRACES ?= service/testdata/traffic/*.csv
