@@ -47,9 +47,9 @@ fuzz:
 accuracy:
 	$(MAKE) -j1 --keep-going accuracy-generated accuracy-traffic accuracy-scaling accuracy-live accuracy-gates
 
-# CI plays seeds 1 to 300. For example: make accuracy-generated FIRST_SEED=50001 ARGS='-gen.window 70s'
+# CI plays seeds 1 to 300. For example: make accuracy-generated FIRST_SEED=50001 WINDOW=70s
 accuracy-generated:
-	go test ./service -count=1 -timeout 0 -run 'TestGenerated$$' -v -gen.first $(FIRST_SEED) -gen.count $(SEEDS) $(ARGS)
+	go test ./service -count=1 -timeout 0 -run 'TestGenerated$$' -v -gen.first $(FIRST_SEED) -gen.count $(SEEDS) $(if $(WINDOW),-gen.window $(WINDOW))
 
 # CI plays 12 moments. For example: make accuracy-traffic TRACES='/data/*.csv'
 TRACES ?= service/testdata/traffic/*.csv

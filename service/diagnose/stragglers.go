@@ -27,10 +27,8 @@ func (g group) stragglers() stragglers {
 	// A member that is nearly as far behind does not cope, though its deficit may be too small to show.
 	losingOwners, furthest := owners(g.where(isLosing)), forecast.Farthest(g.where(isLosing))
 	topics := lag.GroupBy(g.where(isLosing), func(p *partition) string { return p.Topic })
-	traffic := lag.Sum(g.where(isLosing), produced).Value
-	maps.DeleteFunc(topics, func(_ string, own []*partition) bool {
-		return lag.Sum(own, produced).Value < notablePart*traffic/float64(len(topics))
-	})
+	least := notablePart * lag.Sum(g.where(isLosing), produced).Value / float64(len(topics))
+	maps.DeleteFunc(topics, func(_ string, own []*partition) bool { return lag.Sum(own, produced).Value < least })
 	var s stragglers
 	var losing int
 	for _, m := range g.Members {
