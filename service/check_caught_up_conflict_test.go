@@ -253,6 +253,60 @@ func TestAColdGateWithoutTheCommitLogWatchesForASecondWriter(t *testing.T) {
 	}
 }
 
+func TestAWaitThatEndsJustAfterAJumpBackIsNoYes(t *testing.T) {
+	for phase := time.Duration(0); phase < 5*second; phase += 700 * time.Millisecond {
+		once(t, func(r *run) {
+			r.topic(100)
+			r.backlog(50_000, 10*minute)
+			r.commitEvery(5*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 10) })
+			r.pass(4 * second)
+			r.commitEvery(5*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 40_000) })
+			r.pass(minute + phase)
+			if answer, err := r.api.CheckCaughtUp(r.Context(), &lagv1.CheckCaughtUpRequest{Group: "g"}); err != nil || answer.GetCaughtUp() {
+				r.Errorf("at phase %v: %v, %v", phase, answer, err)
+			}
+		})
+	}
+}
+
+func TestAResetDuringAShortWaitOnlyDelaysTheYes(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.join(50_000, second, 0).hidden = true
+		r.pass(minute)
+		r.change(func() { r.after(3*second, func() { r.logs[0].seek(0, r.now) }) })
+		r.expectVerdict(waiting(8*second), undecided, "orders/0 jumped back", "ask again")
+		r.expectVerdict(waiting(2*second), yes)
+	})
+}
+
+func TestAnOverlapDuringAShortWaitIsAYes(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.join(5000, second, 0).hidden = true
+		r.pass(minute + 400*time.Millisecond)
+		r.commitEvery(2*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 300) })
+		r.expectVerdict(waiting(8*second), yes)
+	})
+}
+
+func TestAConflictThatSamplingOnlyGlimpsedIsNotOverAsSoonAsItIsMissed(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.backlog(50_000, 10*minute)
+		r.pass(second)
+		for i := range 8 {
+			r.pass(second, func() { r.logs[0].commit(r.logs[0].end-int64(i+1)%2*40_000, r.now) })
+			if _, err := r.api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g"}); err != nil {
+				r.Fatal(err)
+			}
+		}
+		r.commitEvery(second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+		r.expectVerdict(waiting(30*second), undecided, "jumping back")
+		r.expectVerdict(waiting(minute), yes)
+	})
+}
+
 func TestOnlyAGroupWithoutMembersOrCommitLogIsWatchedBeforeAYes(t *testing.T) {
 	for name, c := range map[string]struct {
 		members, commitLog bool

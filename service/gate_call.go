@@ -86,6 +86,8 @@ func (c *gateCall) allowFor(seen glance) {
 	c.glanced, c.tooSoon = true, seen.tooSoon && c.terms.DefaultRule()
 	if c.contested = lag.Filter(c.snapshot.Existing(), func(p *lag.Partition) bool { return seen.contested[p.TopicPartition] != nil && c.gate.Judges(p) }); len(c.contested) > 0 {
 		c.ruling = c.gate.Judge(c.snapshot, c.contested...)
+	} else if c.tooSoon && c.passes() {
+		c.ruling = c.gate.UnlessJumped(c.snapshot, c.ruling)
 	}
 	if c.ruling.Warnings = append(c.ruling.Warnings, seen.warnings...); len(seen.warnings) == 0 {
 		c.blindSince = time.Time{}

@@ -9,6 +9,8 @@ import (
 type Rewind struct {
 	At       time.Time
 	From, To int64
+	// Glimpsed means that sampling saw it at one look only, and so may miss its like.
+	Glimpsed bool
 }
 
 // Rewinds returns where commits, oldest first, moved back. A deleted commit is no position to move from.
@@ -16,7 +18,7 @@ func Rewinds(commits []LoggedCommit) []Rewind {
 	var rewinds []Rewind
 	for i := 1; i < len(commits); i++ {
 		if from, to := commits[i-1].Offset, commits[i].Offset; from.Known && to.Known && to.Value < from.Value {
-			rewinds = append(rewinds, Rewind{commits[i].Time, from.Value, to.Value})
+			rewinds = append(rewinds, Rewind{At: commits[i].Time, From: from.Value, To: to.Value})
 		}
 	}
 	return rewinds
@@ -37,8 +39,11 @@ func Conflicting(rewinds []Rewind, now time.Time) bool {
 			continue // two resets, or more to one place
 		}
 		// It may miss one turn. Each later rewind shows that it goes on, though between two batches it may have come close.
-		turns := len(rewinds) - i + 1
-		if len(earlier) > 0 && last.To < leadersPast(earlier, last) && now.Sub(last.At) <= time.Duration(turns)*longestGap(earlier, last)+time.Second {
+		lasts := time.Duration(len(rewinds)-i+1)*longestGap(earlier, last) + time.Second
+		if last.Glimpsed {
+			lasts = max(lasts, ConflictSpan)
+		}
+		if len(earlier) > 0 && last.To < leadersPast(earlier, last) && now.Sub(last.At) <= lasts {
 			return true
 		}
 	}

@@ -55,13 +55,14 @@ type Gate struct {
 	progress map[string][]progress
 	// replaced counts the records that were unread when a partition's topic was recreated.
 	replaced map[TopicPartition]int64
+	jumps    map[TopicPartition]jump
 	ends     fixing
 	awaited  []awaited
 }
 
 // NewGate returns a Gate that has seen nothing.
 func NewGate(query Query, terms Terms) *Gate {
-	g := &Gate{terms: terms, query: query, progress: map[string][]progress{}, replaced: map[TopicPartition]int64{}}
+	g := &Gate{terms: terms, query: query, progress: map[string][]progress{}, replaced: map[TopicPartition]int64{}, jumps: map[TopicPartition]jump{}}
 	g.awaited = Map(terms.Records, func(r Record) awaited { return awaited{Record: r} })
 	if terms.Downstream {
 		g.ends = endsOpen
@@ -96,6 +97,7 @@ func (g *Gate) See(s *Snapshot, ends *Ends) Need {
 func (g *Gate) seePartition(pr *progress, p *Partition, index int) {
 	before := *pr
 	pr.see(p, index, g.looks)
+	g.seeJump(&before, p)
 	if g.terms.FixedEnd {
 		g.keepEnd(pr, &before, p)
 	} else if len(g.awaited) > 0 {

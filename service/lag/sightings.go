@@ -91,7 +91,9 @@ func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
 	step := min(s.CommitsAt.Sub(seen.at), watchedPause)
 	seen.watched, seen.sampled.calm = seen.watched+step, seen.sampled.calm+step
 	if commit.Known && seen.commit.Known && commit.Value < seen.commit.Value {
-		seen.sampled = rewindList{latest: append(seen.sampled.latest, Rewind{s.At, seen.commit.Value, commit.Value})}
+		seen.sampled = rewindList{latest: append(seen.sampled.latest, Rewind{s.At, seen.commit.Value, commit.Value, true})}
+	} else if n := len(seen.sampled.latest); n > 0 && commit == Some(seen.sampled.latest[n-1].To) {
+		seen.sampled.latest[n-1].Glimpsed = false
 	}
 	seen.sampled.forget(s)
 	seen.logged.forget(s)

@@ -93,7 +93,7 @@ func (t *Track) move(from Maybe[int64], step Step) {
 		commit.Since = t.Commits[n-1].Time()
 	}
 	if step.Offset < commit.From {
-		t.Rewinds = append(t.Rewinds[max(0, len(t.Rewinds)+1-maxRewinds):], Rewind{step.Time().Wall(), commit.From, step.Offset})
+		t.Rewinds = append(t.Rewinds[max(0, len(t.Rewinds)+1-maxRewinds):], Rewind{At: step.Time().Wall(), From: commit.From, To: step.Offset})
 		t.Commits, commit.From, commit.Jump = nil, step.Offset, true
 	}
 	t.Commits = append(t.Commits, commit)
