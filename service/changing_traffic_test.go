@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,6 +27,9 @@ func TestAHeldDistanceIsNoSureNeverOnceTrafficHasFallen(t *testing.T) {
 		estimate := r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN)
 		if r.expectText(estimate.Summary, "unless it delays them on purpose it will catch up in about 1m 2"); estimate.Partitions[0].Outcome != estimate.Outcome {
 			r.Errorf("its partition is %v", estimate.Partitions[0].Outcome)
+		}
+		if len(estimate.Projection) > 0 {
+			r.Errorf("it projects one of the two readings: %v", estimate.Projection)
 		}
 		if answer := r.expectFirst(isBehind, lagv1.Cause_CAUSE_STEADY_DELAY); answer.Confidence != lagv1.Confidence_CONFIDENCE_LIKELY {
 			r.Errorf("%v: %s", answer.Confidence, answer.Summary)
@@ -160,6 +164,51 @@ func TestTheRangeAllowsThatAProducerHasOnlyPaused(t *testing.T) {
 		if truth := r.untilDrained(time.Hour).Or(math.Inf(1)); answer.GetEtaHighSeconds() < truth {
 			r.Errorf("it took %.0f s: %s", truth, answer.Summary)
 		}
+	})
+}
+
+func TestATimeThatRestsOnAShortSilenceSaysSo(t *testing.T) {
+	for capacity, doubtful := range map[float64]bool{15: true, 25: false} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(20, 20, 20)
+			r.backlog(12_000, 10*minute)
+			r.joinEach(capacity, second)
+			r.pass(4*minute, r.stopTraffic)
+			r.pass(45 * second)
+			if summary := r.expectOutcome(catchingUp).Summary; strings.Contains(summary, "only paused") != doubtful {
+				r.Errorf("at a capacity of %v: %s", capacity, summary)
+			}
+		})
+	}
+}
+
+func TestAnOutageIsNoBurstOnceItsProducerHasStopped(t *testing.T) {
+	for over, burst := range map[time.Duration]bool{10 * minute: false, 20 * second: true} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(0)
+			r.backlog(12_000, over)
+			r.join(45, second, 0)
+			r.pass(90 * second)
+			answer := r.expectHealth(lagv1.Health_HEALTH_RECOVERING)
+			if strings.Contains(answer.Summary, "burst") != burst {
+				r.Errorf("over %v: %s", over, answer.Summary)
+			}
+		})
+	}
+}
+
+func TestAHangJustAfterTheOnlyCommitSeenIsNotHealthy(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(20)
+		c := r.join(100, 5*second, 0)
+		r.pass(5 * minute)
+		r.pass(c.nextCommit.Sub(r.now) - second)
+		r.meanwhile(second/2, func() { r.hang(0) })
+		r.explain()
+		r.pass(20 * second)
+		r.expectHealth(cannotTell)
 	})
 }
 

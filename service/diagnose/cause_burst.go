@@ -9,7 +9,7 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// A backlog left by an outage arrived at the usual rate. One left by a burst arrived much faster.
+// A backlog left by an outage arrived at the usual rate. One left by a burst arrived much faster, and faster than it is cleared.
 var burst = rule{
 	cause:       lagv1.Cause_CAUSE_BURST,
 	explainedBy: []*rule{&replay},
@@ -18,12 +18,12 @@ var burst = rule{
 		if slices.ContainsFunc(draining, func(p *partition) bool { return !p.WaitKnown }) {
 			return notChecked("it is unknown when the backlog arrived")
 		}
-		var then float64
+		var then, busy float64
 		for _, p := range draining {
-			then += p.BacklogRate()
+			then, busy = then+p.BacklogRate(), busy+p.BusyRate()
 		}
-		now, _ := rates(draining)
-		if len(draining) == 0 || !now.Known || !forecast.IsBurst(then, now.Value) {
+		now, cleared := rates(draining)
+		if len(draining) == 0 || !now.Known || !forecast.IsBurst(then, now.Value) || busy < cleared.Value {
 			return g.noDeficit()
 		}
 		return found(finding{

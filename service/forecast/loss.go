@@ -65,6 +65,15 @@ func (p *Partition) BacklogRate() float64 {
 	return float64(p.Pending().Value) / max(1, p.Waited.Seconds())
 }
 
+// BusyRate is the most that BacklogRate may be without the silence since they came.
+func (p *Partition) BusyRate() float64 {
+	ends, busy := p.past.track.Ends, 0.0
+	if len(ends) > 1 {
+		busy = (p.Waited - p.past.now.Sub(ends[len(ends)-1].After)).Seconds()
+	}
+	return float64(p.Pending().Value) / max(1, busy)
+}
+
 // IsBurst tells a burst from an outage, whose backlog arrived at the usual rate.
 func IsBurst(backlogRate, produce float64) bool { return backlogRate >= burstFactor*produce }
 

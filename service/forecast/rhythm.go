@@ -16,6 +16,8 @@ type rhythm struct {
 	habit time.Duration
 	// longest is the most that they may have waited under the present owner. A wait must outlast it to accuse.
 	longest lag.Maybe[time.Duration]
+	// first stands in for it after one commit: the most that its records can have waited.
+	first lag.Maybe[time.Duration]
 	// waits counts the commits behind longest.
 	waits int
 	// step is the usual advance of a commit.
@@ -45,6 +47,9 @@ func rhythmOf(t timeline, owned lag.Time) rhythm {
 			continue
 		}
 		steps = append(steps, c.Offset-c.From)
+		if earliest > 0 {
+			r.first = lag.Some(c.Time().Sub(earliest))
+		}
 		if c.Since > t.track.Since || i > 0 {
 			intervals = append(intervals, c.Time().Sub(c.Since))
 			if c.Since >= owned {
@@ -63,6 +68,14 @@ func rhythmOf(t timeline, owned lag.Time) rhythm {
 		r.longest = lag.Some(max(r.longest.Value, r.habit))
 	}
 	return r
+}
+
+// allows reports whether a wait is on time. Without a rhythm, it may be as long as any client's.
+func (r rhythm) allows(waited time.Duration) bool {
+	if r.longest.Known {
+		return !late(waited, r.longest.Value)
+	}
+	return waited <= nearEnd || waited <= slowestClock+lateSlack && !late(waited, r.first.Or(slowestClock))
 }
 
 // habitOf is the longest wait of a kind that makes up a good share of all waiting, of which

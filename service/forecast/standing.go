@@ -168,7 +168,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		return position{standing: Frozen, stall: stall.Value}
 	}
 	waited, last := t.now.Sub(w.since), t.lastCommit()
-	onTime := waited <= slowestClock+lateSlack && !r.longest.Known || !late(waited, r.longest.Value) || p.waiting() < p.rhythm.unit
+	onTime := r.allows(waited) || p.waiting() < p.rhythm.unit
 	// A record that has only just come needs no commit of its own to show that the group is at work.
 	_, arrived := t.arrival(p.firstWaiting())
 	fresh := s.commits && t.dated(p.firstWaiting()) && t.now.Sub(arrived) <= max(nearEnd, r.longest.Value+lateSlack)

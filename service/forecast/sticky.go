@@ -21,10 +21,13 @@ func arrivalsOnTopic(ends []lag.Series, now lag.Time) []arrivals {
 	share := equalShare(lag.Filter(ends, takesTurns), now)
 	// Only the topic shows that the producers have stopped.
 	stopped := topic.rate.Known && topic.rate.Value.perSecond == 0 && topic.pause <= batching && slices.ContainsFunc(each, func(in arrivals) bool { return in.rate.Value.perSecond > 0 })
-	if stopped {
-		share = topic.rate
-	}
+	lately := growth(ends, now, rhythmHistory)
+	all := lag.Sum(lately, lag.Some).Value
 	for i := range each {
+		if stopped {
+			share = topic.rate
+			share.Value.resumes *= lately[i] / max(1, all)
+		}
 		if share.Known && (stopped || takesTurns(ends[i])) {
 			each[i].rate, each[i].sticky = share, true
 		}
@@ -99,6 +102,7 @@ func arrivalsOn(partitions []*Partition) lag.Maybe[rate] {
 	for _, part := range parts[1:] {
 		r := &sum.Value
 		r.perSecond, r.doubt, r.lapse = r.perSecond+part.Value.perSecond, math.Hypot(r.doubt, part.Value.doubt), r.lapse+part.Value.lapse
+		r.resumes += part.Value.resumes
 		sum.Known = sum.Known && part.Known
 	}
 	return sum

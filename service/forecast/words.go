@@ -54,6 +54,10 @@ func (f *Forecast) Asides() (words string) {
 	case f.Standing == Draining && f.Window.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
 		words += " The estimate uses its speed before the rebalance."
 	}
+	if paused := lag.Filter(f.With(Draining), func(p *Partition) bool { return p.trend.in.Value.resumes > p.trend.out.Value.perSecond }); len(paused) > 0 && f.Standing == Draining {
+		words += fmt.Sprintf(" Nothing has arrived on %s for %s. Before that, more came than it clears, so if the producers have only paused it will not catch up.",
+			lag.List(paused), lag.Span(paused[0].trend.in.Value.span().Seconds()))
+	}
 	if held := lag.Filter(f.Partitions, (*Partition).HeldBack); len(held) > 0 && f.Standing < Growing {
 		words += fmt.Sprintf(" An open transaction has hidden %s on %s for %s, and becomes a stall at %s.", lag.Plural(lag.Sum(held, (*Partition).Pending).Value, "record"),
 			lag.List(held), lag.Span(longestWaiting(held).Waited.Seconds()), lag.Span(f.Options.StallAfter.Seconds()))
