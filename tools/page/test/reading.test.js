@@ -70,6 +70,41 @@ test("Back and the link to the list both return to the same page, search and row
   }
 });
 
+test("going back by keyboard returns the focus to the group that was opened, wherever it now ranks", async (t) => {
+  let urgent = false;
+  const groups = () => groupList([...many(45), calm("opened", urgent && { attention: attention("NOT_MOVING") })]);
+  const page = await open(t, { cluster: "demo" }, { routes: groupRoutes({ groups }) });
+  const link = page.getByRole("link", { name: "opened" });
+  for (const goBack of [() => page.goBack(), () => page.getByRole("link", { name: "Groups" }).press("Enter")]) {
+    await link.press("Enter");
+    await region(page, "Summary").waitFor();
+    urgent = !urgent;
+    await goBack();
+    const { y } = await link.boundingBox();
+    assert.ok(await link.evaluate((element) => element === document.activeElement), "it has the focus");
+    assert.ok(y >= 0 && y < page.viewportSize().height, `it is out of sight, at ${y}`);
+  }
+});
+
+test("a list that loads late leaves the focus where the reader has put it", async (t) => {
+  let loading = Promise.resolve();
+  let finishLoading;
+  const groups = async () => {
+    await loading;
+    return groupList([calm("opened")]);
+  };
+  const page = await open(t, { cluster: "demo" }, { routes: groupRoutes({ groups }) });
+  await page.getByRole("link", { name: "opened" }).press("Enter");
+  await region(page, "Summary").waitFor();
+  loading = new Promise((resolve) => (finishLoading = resolve));
+  await page.goBack();
+  const search = page.getByRole("searchbox", { name: "Search groups" });
+  await search.focus();
+  finishLoading();
+  await page.getByRole("link", { name: "opened" }).waitFor();
+  assert.ok(await search.evaluate((element) => element === document.activeElement));
+});
+
 test("a selection outlasts a refresh that changes the figures around it, and in it", async (t) => {
   let answers = 0;
   const stall = () => {

@@ -8,6 +8,7 @@ import { count, more, totalLag } from "./format.js";
 import { linkTo, setting } from "./link.js";
 import { badge, bar, figure, unknownBar, warningList } from "./parts.js";
 import { fill } from "./patch.js";
+import { refocus } from "./places.js";
 import { searchControls, searchFor } from "./search.js";
 import { PagedTable } from "./table.js";
 import { toggle } from "./toggle.js";
@@ -85,6 +86,7 @@ export function groupsView(status) {
       largest = groups.reduce((most, group) => Math.max(most, Number(group.maxLag ?? 0)), 1);
       fill(warnings, warningList(list.warnings));
       draw();
+      refocus(table.element);
     },
   });
   const fromTheTop = (/** @type {() => void} */ change) => () => {
