@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { attention, diagnosis, finding, groupLag, groupList, groupRoutes, neverAnswers, partition } from "./answers.js";
-import { cells, region, rows, usePages } from "./harness.js";
+import { cells, overflowsSideways, region, rows, usePages } from "./harness.js";
 
 const open = usePages();
 
@@ -103,6 +103,35 @@ test("a list that loads late leaves the focus where the reader has put it", asyn
   finishLoading();
   await page.getByRole("link", { name: "opened" }).waitFor();
   assert.ok(await search.evaluate((element) => element === document.activeElement));
+});
+
+test("a command wraps only between its words, and is copied as it came", async (t) => {
+  const command = `kafka-consumer-groups.sh --bootstrap-server broker-1:9092 --delete-offsets --group 'two  spaces' --topic ${"long-".repeat(40)}name`;
+  const stall = diagnosis({ findings: [finding({ commands: [command] })] });
+  const page = await open(t, { cluster: "demo", group: "g" }, { routes: groupRoutes({ stall }) });
+  const linesOf = (code) => {
+    const texts = document.createTreeWalker(code, NodeFilter.SHOW_TEXT);
+    const letters = [];
+    while (texts.nextNode()) {
+      for (const [i, letter] of [...texts.currentNode.data].entries()) {
+        const range = new Range();
+        range.setStart(texts.currentNode, i);
+        range.setEnd(texts.currentNode, i + 1);
+        letters.push({ letter, top: range.getBoundingClientRect().top });
+      }
+    }
+    return [...Map.groupBy(letters, ({ top }) => top).values()].map((line) => line.map(({ letter }) => letter).join(""));
+  };
+  for (const width of [360, 420, 700, 1280]) {
+    await page.setViewportSize({ width, height: 720 });
+    const lines = await page.locator(".command code").evaluate(linesOf);
+    assert.ok(lines.length > 1);
+    assert.deepEqual(lines.flatMap((line) => line.match(/\S+/g)), command.match(/\S+/g), `at ${width}px`);
+    assert.equal(await overflowsSideways(page), false);
+  }
+  await page.getByRole("button", { name: "Copy" }).click();
+  await page.getByRole("searchbox").press("ControlOrMeta+V");
+  assert.equal(await page.getByRole("searchbox").inputValue(), command);
 });
 
 test("a selection outlasts a refresh that changes the figures around it, and in it", async (t) => {

@@ -4,12 +4,15 @@ import { h } from "./dom.js";
 
 /** @import { Finding } from "./types.js" */
 
+/** A browser would also wrap at a flag's hyphens. @param {string} command */
+const unbrokenWords = (command) => command.split(" ").flatMap((word, i) => [i > 0 && " ", h("span", {}, word)]);
+
 /** @param {Finding} finding */
 export function adviceOf({ advice, commands = [] }) {
   const words = commands.reduce((rest, command) => rest.replace(command, ""), advice).trim();
   return [
     words !== "" && h("p", {}, h("strong", {}, "Next: "), words),
-    ...commands.map((command) => h("div", { class: "command" }, h("code", {}, command), h("button", { type: "button" }, "Copy"))),
+    ...commands.map((command) => h("div", { class: "command" }, h("code", {}, ...unbrokenWords(command)), h("button", { type: "button" }, "Copy"))),
   ];
 }
 
