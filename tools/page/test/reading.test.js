@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { attention, diagnosis, finding, groupLag, groupList, groupRoutes, neverAnswers, partition } from "./answers.js";
-import { cells, overflowsSideways, region, rows, usePages } from "./harness.js";
+import { attention, diagnosis, finding, groupLag, groupList, groupRoutes, minute, neverAnswers, partition } from "./answers.js";
+import { cells, overflowsSideways, region, rows, statOf, usePages } from "./harness.js";
 
 const open = usePages();
 
@@ -132,6 +132,12 @@ test("a command wraps only between its words, and is copied as it came", async (
   await page.getByRole("button", { name: "Copy" }).click();
   await page.getByRole("searchbox").press("ControlOrMeta+V");
   assert.equal(await page.getByRole("searchbox").inputValue(), command);
+});
+
+test("a finding gives its time as the history does", async (t) => {
+  const stall = diagnosis({ findings: [finding({ since: minute(5) })] });
+  const page = await open(t, { cluster: "demo", group: "g" }, { routes: groupRoutes({ stall }) });
+  assert.equal(await statOf(region(page, "Findings"), "since at least"), "Jan 1 17:35:00 GMT+5:30");
 });
 
 test("a selection outlasts a refresh that changes the figures around it, and in it", async (t) => {

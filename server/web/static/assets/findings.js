@@ -1,6 +1,7 @@
 // Why the group has lag: each cause with its evidence and advice.
 
 import { adviceOf } from "./advice.js";
+import { dayAndTime, secondsOf, zone } from "./clock.js";
 import { h } from "./dom.js";
 import { amount, duration, label, partitionName, percent, some, UNKNOWN } from "./format.js";
 import { badge, disclosure, stat, toneOf } from "./parts.js";
@@ -28,7 +29,7 @@ function findingBlock(finding) {
       ...finding.evidence.map((evidence) => stat(evidence.name.replaceAll("_", " "), measurement(evidence))),
       finding.partitions.length > 0 && stat("partitions", some(finding.partitions.map(partitionName), 8)),
       finding.memberIds.length > 0 && stat("members", some(finding.memberIds, 3)),
-      finding.since ? stat("since at least", new Date(finding.since).toLocaleString(undefined, { timeZoneName: "short" })) : undefined),
+      finding.since ? stat("since at least", `${dayAndTime(secondsOf(finding.since))} ${zone()}`) : undefined),
     ...adviceOf(finding));
 }
 
