@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -92,7 +92,7 @@ func asClient(cmd *cobra.Command, ask func(context.Context, client, output) erro
 			return err
 		}
 		defer closeClient()
-		return ask(cmd.Context(), c, output{format, cmd.OutOrStdout(), cmd.ErrOrStderr()})
+		return ask(cmd.Context(), c, output{format, cmd.OutOrStdout(), cmd.ErrOrStderr(), flagsByField(cmd.Flags())})
 	}
 	return cmd
 }
@@ -127,6 +127,8 @@ func askOnce[Request any, Answer proto.Message](
 type output struct {
 	format         outputFormat
 	stdout, stderr io.Writer
+	// flags are the command's, by the API parameter that each sets.
+	flags map[string]string
 }
 
 func (o output) write(answer proto.Message, show func(terminal.Screen)) error {
@@ -137,8 +139,11 @@ func (o output) write(answer proto.Message, show func(terminal.Screen)) error {
 		}
 		return err
 	}
-	screen, buffer := terminal.Detect(o.stdout), bufio.NewWriter(o.stdout)
-	screen.Out = buffer
+	var shown bytes.Buffer
+	screen := terminal.Detect(o.stdout)
+	screen.Out = &shown
 	show(screen)
-	return buffer.Flush()
+	screen.Note(terminal.FlagsNote(shown.String(), o.flags))
+	_, err := shown.WriteTo(o.stdout)
+	return err
 }

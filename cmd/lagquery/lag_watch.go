@@ -25,6 +25,7 @@ func watchLag(ctx context.Context, c client, request *lagv1.GetGroupLagRequest, 
 	if interval < shortestInterval {
 		return fmt.Errorf("--interval must be %s at least, and is %s", shortestInterval, interval)
 	}
+	out.flags = nil // a note would not fit the frame, or its one line
 	answered, noted := false, ""
 	sink := lagSink{ctx: ctx, show: func(answer *lagv1.GroupLag) error {
 		answered, noted = true, ""

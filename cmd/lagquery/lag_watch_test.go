@@ -81,6 +81,13 @@ func TestWatchSendsItsFlagsAndSurvivesARestartButNotARefusal(t *testing.T) {
 	}
 }
 
+func TestWatchWritesOneLineAnAnswerThoughItNamesAParameter(t *testing.T) {
+	address, _ := serveStream(t, "127.0.0.1:0", echoingStream{name: "max_age", end: status.Error(codes.Unauthenticated, "revoked")})
+	if _, stdout, _ := command(t, "lag", "g", "--watch", "--server", address); strings.Count(stdout, "\n") != 1 {
+		t.Errorf("got %q", stdout)
+	}
+}
+
 func TestWatchPollsAServerThatHasNoStream(t *testing.T) {
 	srv, _ := serveStub(t, "127.0.0.1:0", stubAPI{})
 	lines, interrupt := watching(t, "g", "--server", srv.GRPCAddr(), "-o", "json")

@@ -29,12 +29,15 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
 	if err.Error() != "" {
 		fmt.Fprintln(stderr, "lagquery:", errorText(err))
+	}
+	if note := terminal.FlagsNote(err.Error(), flagsByField(cmd.Flags())); note != "" {
+		fmt.Fprintln(stderr, "lagquery:", note)
 	}
 	return exitCode(err)
 }

@@ -62,6 +62,17 @@ func addFieldFlags(flags *pflag.FlagSet, request proto.Message, usages map[proto
 
 func flagName(field string) string { return strings.ReplaceAll(field, "_", "-") }
 
+// flagsByField leaves out the other flags: a cluster's ca_file is not --ca-file.
+func flagsByField(flags *pflag.FlagSet) map[string]string {
+	byField := map[string]string{}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if f, ok := flag.Value.(*fieldFlag); ok {
+			byField[f.field.TextName()] = "--" + flag.Name
+		}
+	})
+	return byField
+}
+
 // fieldFlag sets its field only when it is given, so --max-pending 0 differs from no limit.
 type fieldFlag struct {
 	request proto.Message

@@ -66,7 +66,7 @@ func (g *scriptedGate) EstimateCatchUp(context.Context, *lagv1.EstimateCatchUpRe
 
 func (g *scriptedGate) wait(ctx context.Context, timeout time.Duration) (code int, stdout, stderr string) {
 	var out, progress strings.Builder
-	if err := wait(ctx, oneGate{g, &lagv1.CheckCaughtUpRequest{}}, timeout, output{tableOutput, &out, &progress}); err != nil {
+	if err := wait(ctx, oneGate{g, &lagv1.CheckCaughtUpRequest{}}, timeout, output{tableOutput, &out, &progress, nil}); err != nil {
 		code = exitCode(err)
 	}
 	return code, out.String(), progress.String()
@@ -129,7 +129,7 @@ func (*scriptedGate) CheckGroupsCaughtUp(ctx context.Context, req *lagv1.CheckGr
 func TestWaitShowsEachGroupsProgressAndDoesNotAskAgainAfterALoss(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out, progress strings.Builder
-		err := wait(t.Context(), groupsGate{&scriptedGate{}, &lagv1.CheckGroupsCaughtUpRequest{}}, 30*time.Second, output{tableOutput, &out, &progress})
+		err := wait(t.Context(), groupsGate{&scriptedGate{}, &lagv1.CheckGroupsCaughtUpRequest{}}, 30*time.Second, output{tableOutput, &out, &progress, nil})
 		if exitCode(err) != exitBehind || progress.String() != "[30s left] done     0 pending\n[30s left] indexer  327 pending\n" {
 			t.Errorf("%v, after %q", err, progress.String())
 		}
@@ -144,4 +144,28 @@ func TestAnInterruptedWaitCannotTell(t *testing.T) {
 			t.Errorf("exit %d", code)
 		}
 	})
+}
+
+func TestAdviceThatNamesAParameterIsFollowedByItsFlag(t *testing.T) {
+	const summary = "allow_expired is not caught up (allow_expired would pass that): max_time_lag=90s suits it."
+	srv, _ := serveStub(t, "127.0.0.1:0", stubAPI{gate: func(_ context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
+		if req.GetFixedEnd() {
+			return nil, status.Error(codes.InvalidArgument, "fixed_end is refused, whatever the cluster's ca_file")
+		}
+		return &lagv1.CheckCaughtUpResponse{Verdict: behind.verdict, Summary: summary}, nil
+	}})
+	ask := func(flag string) string {
+		_, stdout, stderr := command(t, "wait", "allow_expired", "--server", srv.GRPCAddr(), "--timeout=0s", flag)
+		return stdout + stderr
+	}
+	const note = "note: on the command line, allow_expired is --allow-expired, max_time_lag is --max-time-lag\n"
+	if got := ask("--output=table"); got != "BEHIND  "+summary+"\n\n"+note {
+		t.Errorf("as a table: %q", got)
+	}
+	if got := ask("--output=json"); !strings.Contains(got, summary) || strings.Contains(got, "--") {
+		t.Errorf("as JSON: %q", got)
+	}
+	if got := ask("--fixed-end"); !strings.HasSuffix(got, "ca_file\nlagquery: on the command line, fixed_end is --fixed-end\n") {
+		t.Errorf("as an error: %q", got)
+	}
 }
