@@ -105,6 +105,17 @@ func TestTheWrongKindOfPortIsNamed(t *testing.T) {
 	f := newFolder(t)
 	wantFailedCheck(t, f.yaml(t, startPort(t, tlsAlert), "tls: false"), "that port expects TLS")
 	wantFailedCheck(t, f.yaml(t, startPort(t, ""), "tls: true"), "if that port is plaintext")
+
+	plaintext, err := testkafka.StartFake(kfake.NumBrokers(1)) // it waits for more, where Apache Kafka hangs up
+	must(t, err)
+	t.Cleanup(plaintext.Close)
+	wantFailedCheck(t, f.yaml(t, plaintext.Brokers[0], "tls: true"), "if that port is plaintext")
+	wantFailedCheck(t, f.yaml(t, startFake(t, false).broker, "tls: false"), "does that port need TLS")
+
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer silent.Close()
+	wantFailedCheck(t, f.yaml(t, silent.Addr().String(), "tls: false"), "no answer in time\n")
 }
 
 func TestIAMSendsASignedURLAsItsToken(t *testing.T) {

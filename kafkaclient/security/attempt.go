@@ -43,12 +43,13 @@ func (c *Connector) Begin(ctx context.Context, address string, base *sarama.Conf
 }
 
 // Wrap takes over the socket, and completes the TLS handshake if there is one.
-func (a *Attempt) Wrap(ctx context.Context, socket net.Conn) (net.Conn, error) {
+func (a *Attempt) Wrap(ctx context.Context, socket net.Conn, port *Port) (net.Conn, error) {
 	a.link = &link{Conn: socket, raw: socket}
 	if a.profile.tls == nil {
 		return a.link, nil
 	}
-	secured := tls.Client(socket, a.profile.tls.config(a.host, func() { a.certAsked = true }))
+	defer time.AfterFunc(helloPatience, func() { port.ignored.Store(true) }).Stop()
+	secured := tls.Client(heeded{socket, port}, a.profile.tls.config(a.host, func() { a.certAsked = true }))
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = socket.Close()
 		return nil, a.explainTLS(err)
@@ -83,7 +84,7 @@ func (a *Attempt) explainTLS(err error) error {
 	case a.certAsked && isAlert(err):
 		return a.certificateRefused()
 	case !a.certAsked && (notTLS || hungUp(err)):
-		return unavailable("it did not answer the TLS handshake: if that port is plaintext, turn TLS off or use the TLS port")
+		return unavailable("it did not answer the TLS handshake: " + PlaintextAdvice)
 	case isAlert(err):
 		return unavailable("the TLS handshake failed (%v): it must offer TLS 1.2 or later", err)
 	default:

@@ -73,7 +73,10 @@ func InWords(err error) string {
 	if _, framed := errors.AsType[*brokerError](err); framed {
 		return err.Error()
 	}
+	_, ignored := errors.AsType[ignoredHandshake](err)
 	switch {
+	case ignored:
+		return "no answer in time to the TLS handshake: " + security.PlaintextAdvice
 	case TimedOut(err):
 		return "no answer in time"
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
@@ -102,6 +105,11 @@ func (e *brokerError) Error() string {
 }
 
 func (e *brokerError) Unwrap() error { return e.cause }
+
+// ignoredHandshake is a timeout on a port that takes connections, and says nothing to TLS.
+type ignoredHandshake struct{ error }
+
+func (e ignoredHandshake) Unwrap() error { return e.error }
 
 // TimedOut reports whether we gave up waiting, so that the broker may still be at work.
 func TimedOut(err error) bool {

@@ -38,6 +38,7 @@ type Pool struct {
 	slots     *semaphore.Weighted
 	onRequest func(request string, failed bool)
 	doubted   atomic.Bool
+	port      security.Port
 	offer     atomic.Pointer[offer]
 
 	mu      sync.Mutex
@@ -180,6 +181,9 @@ func (p *Pool) run(ctx context.Context, all conns, exchange func(conns) error) e
 func (p *Pool) Blame(err error) error {
 	if err == nil {
 		return nil
+	}
+	if TimedOut(err) && p.port.IgnoresTLS() {
+		err = ignoredHandshake{err}
 	}
 	return &brokerError{address: p.address, cause: err}
 }

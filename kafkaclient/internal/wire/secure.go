@@ -24,9 +24,10 @@ func (p *Pool) connect(ctx context.Context) (*conn, error) {
 	secured := func(ctx context.Context, network, address string) (net.Conn, error) {
 		socket, err := open(ctx, network, address)
 		if err != nil {
+			p.port.Unreachable()
 			return nil, err
 		}
-		return attempt.Wrap(ctx, socket)
+		return attempt.Wrap(ctx, socket, &p.port)
 	}
 	handshake := func() (*conn, error) {
 		c, err := dial(ctx, secured, p.address, &attempt.Wire)
