@@ -21,6 +21,8 @@ import (
 type Attempt struct {
 	// Wire is sarama's configuration for this connection. Its TLS is off, as Wrap sees to that.
 	Wire sarama.Config
+	// Port may be replaced before Wrap, by one that outlives the attempt.
+	Port *Port
 
 	profile       *profile
 	address, host string
@@ -30,7 +32,7 @@ type Attempt struct {
 
 // Begin fetches a token if the mechanism needs one. It fails at once for a broker that has just refused us.
 func (c *Connector) Begin(ctx context.Context, address string, base *sarama.Config) (*Attempt, error) {
-	a := &Attempt{Wire: *base, profile: c.newest(), address: address}
+	a := &Attempt{Wire: *base, Port: new(Port), profile: c.newest(), address: address}
 	a.host, _, _ = net.SplitHostPort(address)
 	if held, found := a.profile.refusals.Load(address); found && time.Now().Before(held.(heldRefusal).until) {
 		return nil, held.(heldRefusal).err
@@ -43,13 +45,13 @@ func (c *Connector) Begin(ctx context.Context, address string, base *sarama.Conf
 }
 
 // Wrap takes over the socket, and completes the TLS handshake if there is one.
-func (a *Attempt) Wrap(ctx context.Context, socket net.Conn, port *Port) (net.Conn, error) {
+func (a *Attempt) Wrap(ctx context.Context, socket net.Conn) (net.Conn, error) {
 	a.link = &link{Conn: socket, raw: socket}
 	if a.profile.tls == nil {
 		return a.link, nil
 	}
-	defer time.AfterFunc(helloPatience, func() { port.ignored.Store(true) }).Stop()
-	secured := tls.Client(heeded{socket, port}, a.profile.tls.config(a.host, func() { a.certAsked = true }))
+	defer time.AfterFunc(helloPatience, func() { a.Port.ignored.Store(true) }).Stop()
+	secured := tls.Client(heeded{socket, a.Port}, a.profile.tls.config(a.host, func() { a.certAsked = true }))
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = socket.Close()
 		return nil, a.explainTLS(err)

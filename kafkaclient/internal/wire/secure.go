@@ -17,6 +17,7 @@ func (p *Pool) connect(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	attempt.Port = &p.port
 	open := p.open
 	if open == nil {
 		open = new(net.Dialer).DialContext
@@ -27,7 +28,7 @@ func (p *Pool) connect(ctx context.Context) (*conn, error) {
 			p.port.Unreachable()
 			return nil, err
 		}
-		return attempt.Wrap(ctx, socket, &p.port)
+		return attempt.Wrap(ctx, socket)
 	}
 	handshake := func() (*conn, error) {
 		c, err := dial(ctx, secured, p.address, &attempt.Wire)

@@ -10,7 +10,7 @@ import { fileURLToPath } from "node:url";
 
 import { chromium } from "playwright-core";
 
-const binary = process.env.LAGQUERY_BINARY ?? fileURLToPath(new URL("../../../bin/lagquery", import.meta.url));
+const binary = fileURLToPath(new URL("../../../bin/lagquery", import.meta.url));
 
 function findChromium() {
   const names = ["chromium", "chromium-browser", "google-chrome"];

@@ -113,5 +113,6 @@ test("a bare view with no group says what its address lacks", async (t) => {
 
 test("a site that the settings do not name cannot frame the page", async (t) => {
   const page = await open(t, embedded, { at: stranger });
-  assert.match(page.frames()[1].url(), /^chrome-error:/);
+  await page.frameLocator("iframe").locator("body.neterror").waitFor({ state: "attached" });
+  assert.equal(await page.frames()[1].evaluate(() => location.protocol), "chrome-error:");
 });
