@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -169,9 +170,10 @@ func (c *consumer) poll(w *world, records float64) {
 				continue
 			}
 		}
-		done := min(records, c.left)
+		cost := cmp.Or(l.cost, 1)
+		done := min(records/cost, c.left)
 		l.advance(done)
-		records, c.left, empty = records-done, c.left-done, 0
+		records, c.left, empty = records-done*cost, c.left-done, 0
 		if c.style == afterBatch && l.inHand() < crumb {
 			// The fetches of one long step would all bear its time, so the last stands for them.
 			if last := len(l.commits) - 1; last >= 0 && l.commits[last].Time.Equal(w.now) {

@@ -26,6 +26,8 @@ type log struct {
 	poisson bool
 	// delay is how long consumers hold each record on purpose.
 	delay time.Duration
+	// cost is how many times as long as usual a poll loop takes over a record. Zero is once.
+	cost float64
 
 	accrued, wobble float64
 	start, end      int64

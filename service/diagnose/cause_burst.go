@@ -22,13 +22,14 @@ var burst = rule{
 		for _, p := range draining {
 			then, busy = then+p.BacklogRate(), busy+p.BusyRate()
 		}
-		now, cleared := rates(draining)
-		if len(draining) == 0 || !now.Known || !forecast.IsBurst(then, now.Value) || busy < cleared.Value {
+		now, cleared := forecast.Arrivals(draining), forecast.Cleared(draining)
+		if len(draining) == 0 || !now.Known || !forecast.IsBurst(then, now.Value) || busy < cleared {
 			return g.noDeficit()
 		}
 		return found(finding{
 			severity: info, partitions: draining,
-			summary: fmt.Sprintf("A backlog of %s arrived in a burst, and is draining: %s.", lag.Plural(pending(draining), "record"), ratesInWords(draining)),
+			summary: fmt.Sprintf("A backlog of %s arrived in a burst, and is draining: %s in, %s out.",
+				lag.Plural(pending(draining), "record"), lag.PerSecond(now.Value), lag.PerSecond(cleared)),
 			advice:  "It clears by itself. Add capacity only if bursts must clear sooner.",
 			evidence: evidence(number("backlog_arrival_rate", then, perSecond), number("produce_rate", now.Value, perSecond),
 				number("pending", pending(draining), "records")),

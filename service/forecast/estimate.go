@@ -22,7 +22,11 @@ type Estimate struct {
 func (p pool) backlog() float64 {
 	out := p.out.Value
 	unseen := min(p.partitions[0].past.now.Sub(out.to), out.longestStep)
-	return max(0, float64(lag.Sum(p.partitions, (*Partition).Pending).Value)-out.perSecond*unseen.Seconds())
+	var pending float64
+	for _, own := range p.partitions {
+		pending += p.costs.work(own, 0, own.Pending().Value)
+	}
+	return max(0, pending-out.perSecond*unseen.Seconds())
 }
 
 // estimateOn allows for offsets that are not what they seem. A read_committed consumer is done before those of an open

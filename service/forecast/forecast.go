@@ -5,7 +5,7 @@
 //	arrivals  how fast each log grows, and when each offset arrived; with sticky, where logs take the traffic in turn
 //	rhythm    how each partition commits; with runs and turns, how its members come, go and share their time
 //	standing  whether it is at the end, frozen, unknown, or has a backlog; with stall, when a wait is too long
-//	pools     which backlogs share one capacity
+//	pools     which backlogs share one capacity; with costs, how much of it each topic takes
 //	trend     whether each pool drains, holds or grows; with race, by what signs, and estimate, when it is done
 package forecast
 
@@ -102,6 +102,9 @@ func memberOf(id string, owned []*Partition, clientID string, s setting) *Member
 		for _, p := range lag.Filter(t.partitions, func(p *Partition) bool { return p.position.backlog }) {
 			p.conclude(t)
 		}
+		for _, p := range t.untried() {
+			p.untried = true
+		}
 	}
 	m.Standing = slices.Max(lag.Map(owned, func(p *Partition) Standing { return p.Standing }))
 	m.Produce, m.Consume = Arrivals(owned), lag.Sum(owned, func(p *Partition) lag.Maybe[float64] { return p.Consume })
@@ -159,6 +162,15 @@ func Arrivals(partitions []*Partition) lag.Maybe[float64] {
 		return lag.Maybe[float64]{}
 	}
 	return perSecond(arrivalsOn(partitions))
+}
+
+// Cleared is how fast some draining partitions are worked off: their pools' speed, less the traffic on those pools' other
+// partitions. Their own commits understate it, as they may have awaited their turn.
+func Cleared(draining []*Partition) (speed float64) {
+	for _, own := range lag.GroupBy(draining, func(p *Partition) *Partition { return p.trend.partitions[0] }) {
+		speed += own[0].trend.out.Value.perSecond - own[0].trend.in.Value.perSecond
+	}
+	return speed + Arrivals(draining).Value
 }
 
 // Throughput is how fast some partitions' commits move together, with each offset counted at a weight, and their longest pause.

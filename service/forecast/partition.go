@@ -33,6 +33,8 @@ type Partition struct {
 	rhythm   rhythm
 	position position
 	trend    trend
+	// untried means that its pool's speed was measured on other topics.
+	untried bool
 }
 
 // partitionsOf leaves out those that were deleted.

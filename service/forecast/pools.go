@@ -12,12 +12,16 @@ import (
 type pool struct {
 	partitions []*Partition
 	in, out    lag.Maybe[rate]
+	// costs weigh its offsets, in all but in.
+	costs costs
 	// pace is how many milliseconds of the traffic it gets through in a second: 1,000 if it holds its distance.
 	pace lag.Maybe[rate]
 	// meanSpeed is taken over the stretch that pace was measured on.
 	meanSpeed rate
 	// usualBacklog is set while its backlog is no older than others that it has cleared, and piling if that has kept growing.
 	usualBacklog, piling bool
+	// hiccup is set for a while after a pool that had long kept up has fallen back.
+	hiccup bool
 	// mayDelay is set unless its past rules out a deliberate delay.
 	mayDelay bool
 }
@@ -114,10 +118,15 @@ func poolOf(partitions []*Partition, s setting) pool {
 		measured.usualBacklog = measured.usualBacklog && usual > lateFactor*p.rhythm.interval.Value && !late(now.Sub(drained), usual)
 	}
 	measured.mayDelay = delayed > trickle*traffic
+	measured.hiccup = now.Sub(saturated) < longLook && slices.ContainsFunc(partitions, func(p *Partition) bool {
+		return p.Committing() && saturated.Sub(p.past.track.Commits[0].By) > slowestClock
+	})
 	since := max(saturated, s.owned)
 	since = max(since, lastOutage(commitPoints(partitions, since, offsets)))
-	since = max(since, onlyPause(commitPoints(partitions, since, offsets), measured.in.Value, partitions[0].rhythm.interval.Value))
-	out := presentRate(commitPoints(partitions, since, offsets))
+	measured.costs = costsOf(partitions, since)
+	work := measured.costs.work
+	since = max(since, onlyPause(commitPoints(partitions, since, work), measured.in.Value, partitions[0].rhythm.interval.Value))
+	out := presentRate(commitPoints(partitions, since, work))
 	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
 		return measured // or a thing of the past
 	}
@@ -129,9 +138,9 @@ func poolOf(partitions []*Partition, s setting) pool {
 		measured.pace = presentRate(wellDated(partitions, commitPoints(partitions, since, func(p *Partition, from, to int64) float64 {
 			_, began := p.past.arrival(from)
 			_, ended := p.past.arrival(to)
-			return float64(ended.Sub(began).Milliseconds()) * p.Produce.Value / traffic.Value
+			return float64(ended.Sub(began).Milliseconds()) * measured.costs.of(p) * p.Produce.Value / traffic.Value
 		})))
-		measured.meanSpeed = measure(commitPoints(partitions, max(since, min(measured.pace.Value.from, out.Value.from).Add(-sameMoment)), offsets))
+		measured.meanSpeed = measure(commitPoints(partitions, max(since, min(measured.pace.Value.from, out.Value.from).Add(-sameMoment)), work))
 	}
 	return measured
 }

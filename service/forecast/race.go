@@ -72,9 +72,15 @@ func (r race) leavesWaiting(own *Partition) bool {
 		late(r.out.to.Sub(own.past.lastCommit().Value.Time()), max(r.out.longestStep, own.past.in.pause))
 }
 
+// slight means that its backlog is too small, too new or too usual to show a deficit.
+func (r race) slight() bool {
+	return r.distance < leastBacklog || r.pool.backlog() <= leastTurn || r.pool.hiccup ||
+		r.pool.usualBacklog && (r.near || r.distance <= r.backlogged[0].rhythm.habit)
+}
+
 // loses needs one of three signs: its rate is short, its backlog piles up, or its distance grows.
 func (r race) loses() bool {
-	if r.distance < leastBacklog || r.pool.usualBacklog && (r.near || r.distance <= r.backlogged[0].rhythm.habit) {
+	if r.slight() {
 		return false
 	}
 	sure := sureDeficit
@@ -92,6 +98,13 @@ func (r race) loses() bool {
 	default: // a pile that has grown for minutes outweighs a doubtful surplus
 		return piles && r.rateLead < sureSurplus || ages && r.rateLead < 0
 	}
+}
+
+// mayGainElsewhere holds for a while where it outruns the traffic of the topics that it was measured on.
+func (r race) mayGainElsewhere() bool {
+	rest := r.in
+	rest.perSecond -= arrivalsBy(r.pool.untried()).perSecond
+	return lead(r.out, rest) > sureSurplus && r.rateLead < 0 && r.out.span() < longestBatch
 }
 
 // glimpsed means that the present rate of arrivals has not been seen for long.

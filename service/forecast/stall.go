@@ -22,7 +22,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	// Nothing is confirmed while more of the commit log could still show a habit.
 	stall := Stall{Lasted: max(0, proven), Confirmed: proven >= stallAfter && s.reach != lag.RecentLog}
 	_, filled := t.arrival(p.firstWaiting() + r.unit - 1)
-	var stalled bool
+	stalled, leftBehind := false, w.passedOver && owner.leftBehind(p)
 	switch {
 	case s.options.Floor && waited < stallAfter:
 	case s.abandoned:
@@ -41,7 +41,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case r.unit > 0 && (p.waiting() < r.unit || t.now.Sub(filled) < min(plainStall, stallAfter)): // no commit is due before the count is full
 	case proven < stallAfter && waited >= stallAfter && ageSaysLittle(p, w, owner, s):
 	case waited >= stallAfter:
-		switch stalled = late(waited, r.habit); {
+		switch stalled = late(waited, r.habit) || leftBehind; {
 		case owner.mayBeRetries(p):
 			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
 		case p.Owner == "" && s.commits && s.draining[p.Topic] && owner.busyUntil > t.now.Add(-slowestClock):
@@ -55,7 +55,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 			stall.unless = ", unless its consumers have just started or commit seldom"
 		}
 	default:
-		stalled = outOfRhythm(p, r, w, owner)
+		stalled = outOfRhythm(p, r, w, owner) || leftBehind
 	}
 	return lag.Maybe[Stall]{Value: stall, Known: stalled}
 }

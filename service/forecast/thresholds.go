@@ -16,7 +16,7 @@ const (
 	stretchSteps  = 5                     // each stretch that is tried is shorter than the last by one such part
 	pointBudget   = 8192                  // a large pool's older points lie further apart, by a share that is its partitions over this
 	batching      = 11 * time.Second      // a steady producer's batches are no further apart
-	leastTurn     = 10                    // records that a log misses in a silence, too many for chance
+	leastTurn     = 10                    // records that a log misses in a silence, or that wait, too many for chance
 
 	// Comparing two rates. The first three are multiples of their doubt, the others shares of the traffic.
 	sureSurplus    = 1.2

@@ -59,6 +59,19 @@ func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	})
 }
 
+// leftBehind holds where a partition's long waits were for its turn, and there are no more turns to await: the owner has
+// long since finished the other backlogs on its topic, and has not come back to this one.
+func (t turns) leftBehind(p *Partition) bool {
+	last, r := p.past.lastCommit().Value, p.rhythm
+	if p.Owner == "" || !r.interval.Known || t.busyUntil <= last.By || p.waiting() <= r.step {
+		return false
+	}
+	largest := slices.Max(lag.Map(p.past.track.Commits, func(c lag.Commit) int64 { return c.Offset - c.From }))
+	idle, batch := p.past.now.Sub(t.busyUntil), lag.Seconds(r.interval.Value.Seconds()*float64(largest)/float64(max(1, r.step)))
+	return idle >= soonestStall && late(idle, batch) && p.past.distance(last, r.unit) > nearEnd &&
+		slices.ContainsFunc(t.moving, func(other *Partition) bool { return other.Topic == p.Topic && other.CommittedWithin(idle/2) })
+}
+
 // keepsNearEnd reports whether its commits since a time are far apart and all near the end of the log. No two of them are then of one turn.
 func (p *Partition) keepsNearEnd(since lag.Time) bool {
 	return !slices.ContainsFunc(lag.Later(p.past.track.Commits, since), func(c lag.Commit) bool {

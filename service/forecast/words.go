@@ -54,6 +54,9 @@ func (f *Forecast) Asides() (words string) {
 	case f.Standing == Draining && f.Window.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
 		words += " The estimate uses its speed before the rebalance."
 	}
+	if untried := lag.Filter(f.With(Draining), func(p *Partition) bool { return p.untried && p.waiting() > smallBurst }); len(untried) > 0 && f.Standing == Draining {
+		words += fmt.Sprintf(" It has not been seen at work on %s, so it will take longer if records there are slower to handle.", lag.List(untried))
+	}
 	if paused := lag.Filter(f.With(Draining), func(p *Partition) bool { return p.trend.in.Value.resumes > p.trend.out.Value.perSecond }); len(paused) > 0 && f.Standing == Draining {
 		words += fmt.Sprintf(" Nothing has arrived on %s for %s. Before that, more came than it clears, so if the producers have only paused it will not catch up.",
 			lag.List(paused), lag.Span(paused[0].trend.in.Value.span().Seconds()))

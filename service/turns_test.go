@@ -1,0 +1,129 @@
+package service_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+)
+
+// twoCosts stages one loop that finishes a partition's backlog before the next. It handles 200 orders
+// a second, or 6 invoices, and the traffic takes less than half of its time.
+func (r *run) twoCosts(invoices float64, order ...int) {
+	r.commitLog = true
+	r.topic(10, 10)
+	r.addTopic("payments", invoices/2, invoices/2)
+	r.logs[2].cost, r.logs[3].cost = 33, 33
+	r.pass(150 * second)
+	r.change(func() {
+		c := r.poller(200, second, order...)
+		c.fetchLimit, c.pollLimit, c.turn = 10_000, 20, len(c.logs)-1
+	})
+}
+
+func TestALoopOverTopicsOfUnlikeCostIsJudgedByItsWork(t *testing.T) {
+	for _, order := range [][]int{{0, 1, 2, 3}, {0, 2, 1, 3}, {2, 0, 1, 3}} {
+		once(t, func(r *run) {
+			r.twoCosts(2, order...)
+			r.pass(50 * second)
+			r.expectHealth(lagv1.Health_HEALTH_RECOVERING)
+			r.expectTrueEstimate(0.1)
+		})
+	}
+}
+
+func TestASlowTopicIsNoDeficitBeforeTheOtherHasHadItsTurn(t *testing.T) {
+	once(t, func(r *run) {
+		r.twoCosts(2, 2, 3, 0, 1)
+		r.pass(20 * second)
+		r.expectText(r.expectOutcome(unknown).Summary, "yet to be seen at work on orders/0")
+	})
+}
+
+func TestALoopThatItsCostlyTopicOverloadsFallsBehind(t *testing.T) {
+	once(t, func(r *run) {
+		r.twoCosts(8, 0, 1, 2, 3)
+		r.pass(90 * second)
+		r.expectOutcome(lagv1.Outcome_OUTCOME_NEVER)
+	})
+}
+
+func TestATimeSaysWhichTopicItDidNotMeasure(t *testing.T) {
+	once(t, func(r *run) {
+		r.twoCosts(2, 0, 1, 2, 3)
+		r.change(func() { r.members[0].capacity = 60 })
+		r.pass(20 * second)
+		r.expectText(r.expectOutcome(catchingUp).Summary, "not been seen at work on payments/0")
+	})
+}
+
+func TestAPartitionThatSticksDuringADrainIsNotExcusedByItsWaitForATurn(t *testing.T) {
+	for _, sticks := range []bool{true, false} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(each(4, 5)...)
+			r.change(func() { r.logs[2].commit(0, r.now) })
+			r.pass(4 * minute)
+			r.change(func() {
+				c := r.poller(70, 5*second, 0, 1, 3, 2)
+				c.fetchLimit, c.pollLimit, c.turn = 1200, 20, len(c.logs)-1
+			})
+			r.pass(65*second, func() { r.logs[2].hung = sticks })
+			r.pass(75 * second)
+			if sticks {
+				r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+			} else {
+				r.expectNoAlarm()
+			}
+		})
+	}
+}
+
+func TestABurstIsClearedAtItsLoopsSpeedWhicheverPartitionIsLeft(t *testing.T) {
+	for after := 60 * second; after < 130*second; after += 20 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(0, 0, 0)
+			r.backlog(1400, 10*second)
+			c := r.poller(27, second, 0, 1, 2)
+			c.fetchLimit, c.pollLimit, c.turn = 10_000, 20, len(c.logs)-1
+			r.pass(after + time.Millisecond)
+			if summary := r.expectHealth(lagv1.Health_HEALTH_RECOVERING).Summary; !strings.Contains(summary, "0/s in, 27/s out") {
+				r.Errorf("after %v: %s", after, summary)
+			}
+		})
+	}
+}
+
+func TestAFewSlowSecondsAfterMinutesAtTheEndAreNoDeficit(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(15)
+		c := r.join(100, second, 0)
+		r.pass(3*minute, func() { c.capacity = 3 })
+		r.pass(3 * second)
+		r.forbidAlarm(r.explain())
+		r.pass(10 * second)
+		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
+	})
+}
+
+func TestAHandfulOfSlowRecordsIsNoDeficit(t *testing.T) {
+	for seed := range uint64(100) {
+		simulate(t, seed, service.Config{}, func(r *run) {
+			r.commitLog = true
+			r.topic(0.05, 0.05)
+			r.logs[0].poisson, r.logs[1].poisson = true, true
+			c := r.poller(0.15, second, 0, 1)
+			c.style, c.fetchLimit = afterBatch, 1
+			for range 6 {
+				r.pass(20 * second)
+				if answer := r.explain(); answer.Health == fallingBehind {
+					r.Errorf("seed %d: %s", seed, answer.Summary)
+				}
+			}
+		})
+	}
+}
