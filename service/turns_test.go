@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,7 +39,7 @@ func TestASlowTopicIsNoDeficitBeforeTheOtherHasHadItsTurn(t *testing.T) {
 	once(t, func(r *run) {
 		r.twoCosts(2, 2, 3, 0, 1)
 		r.pass(20 * second)
-		r.expectText(r.expectOutcome(unknown).Summary, "yet to be seen at work on orders/0")
+		r.expectText(r.expectOutcome(unknown).Summary, "hardly been seen at work on orders/0")
 	})
 }
 
@@ -55,12 +56,13 @@ func TestATimeSaysWhichTopicItDidNotMeasure(t *testing.T) {
 		r.twoCosts(2, 0, 1, 2, 3)
 		r.change(func() { r.members[0].capacity = 60 })
 		r.pass(20 * second)
-		r.expectText(r.expectOutcome(catchingUp).Summary, "not been seen at work on payments/0")
+		r.expectText(r.expectOutcome(catchingUp).Summary, "hardly been seen at work on payments/0")
 	})
 }
 
 func TestAPartitionThatSticksDuringADrainIsNotExcusedByItsWaitForATurn(t *testing.T) {
-	for _, sticks := range []bool{true, false} {
+	// Its turn begins after 51 s, so it commits once or several times before it sticks.
+	for sticksAfter, sticks := range map[time.Duration]bool{54 * second: true, 65 * second: true, 60 * second: false} {
 		once(t, func(r *run) {
 			r.commitLog = true
 			r.topic(each(4, 5)...)
@@ -70,12 +72,49 @@ func TestAPartitionThatSticksDuringADrainIsNotExcusedByItsWaitForATurn(t *testin
 				c := r.poller(70, 5*second, 0, 1, 3, 2)
 				c.fetchLimit, c.pollLimit, c.turn = 1200, 20, len(c.logs)-1
 			})
-			r.pass(65*second, func() { r.logs[2].hung = sticks })
-			r.pass(75 * second)
+			r.pass(sticksAfter, func() { r.logs[2].hung = sticks })
+			r.pass(140*second - sticksAfter)
 			if sticks {
 				r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
 			} else {
 				r.expectNoAlarm()
+			}
+		})
+	}
+}
+
+// A few workers take the partitions of one fetch in any order, and commit as they go.
+func TestAPartitionThatAwaitsAWorkerIsNotPassedOver(t *testing.T) {
+	const partitions, workers, speed = 24, 3, 16
+	for seed := range uint64(6) {
+		simulate(t, seed, service.Config{}, func(r *run) {
+			r.commitLog = true
+			r.topic(each(partitions, 1)...)
+			r.backlog(150, 150*second)
+			r.join(0, time.Hour, r.random.Perm(partitions)...)
+			r.rebalanced()
+			var queue []int
+			for worker := range workers {
+				var held *log
+				r.repeat(second+time.Duration(worker)*70*time.Millisecond, func() {
+					if !slices.ContainsFunc(r.logs, func(l *log) bool { return l.inHand() > 0 }) {
+						queue = r.random.Perm(partitions)
+						for _, l := range r.logs {
+							l.fetched = l.end
+						}
+					}
+					if (held == nil || held.inHand() == 0) && len(queue) > 0 {
+						held, queue = r.logs[queue[0]], queue[1:]
+					}
+					if held != nil && held.inHand() > 0 {
+						held.advance(min(speed, held.inHand()))
+						held.commit(int64(held.position), r.now)
+					}
+				})
+			}
+			for range 25 {
+				r.pass(5 * second)
+				r.forbidAlarm(r.explain())
 			}
 		})
 	}

@@ -27,6 +27,16 @@ func (p *Partition) stepsAfter(after lag.Time, work workOf) (steps []point) {
 	return steps
 }
 
+// advanceSince counts the offsets that were worked through after one of its pool's commits.
+func (p *Partition) advanceSince(from lag.Time) (advance float64) {
+	for _, step := range p.stepsAfter(from.Add(sameMoment), offsets) {
+		if !math.IsNaN(step.count) {
+			advance += step.count
+		}
+	}
+	return advance
+}
+
 // commitPoints are the edges of the staircase that the partitions' recent commits make together, after
 // a time. Between any other two instants a rate would depend on the phase.
 func commitPoints(partitions []*Partition, after lag.Time, work workOf) []point {

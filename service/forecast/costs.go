@@ -88,11 +88,20 @@ func turnsByTopic(partitions []*Partition, since lag.Time) map[string][]rate {
 	return turns
 }
 
-// untried are the backlogs on topics that have no part in a pool's speed, and no known cost.
+// untried are the backlogs on topics of unknown cost, whose part in a pool's speed is far less than in its traffic.
 func (p pool) untried() []*Partition {
-	tried := map[string]bool{}
-	for _, own := range p.partitions {
-		tried[own.Topic] = tried[own.Topic] || p.costs[own.Topic] > 0 && len(p.costs) > 1 || own.past.lastCommit().Value.Time() > p.out.Value.from.Add(sameMoment)
+	byTopic := lag.GroupBy(p.partitions, func(own *Partition) string { return own.Topic })
+	if len(byTopic) == 1 || !p.out.Known {
+		return nil
 	}
-	return lag.Filter(p.partitions, func(own *Partition) bool { return own.position.backlog && !tried[own.Topic] })
+	done, all := map[string]float64{}, 0.0
+	for _, own := range p.partitions {
+		advance := own.advanceSince(p.out.Value.from)
+		done[own.Topic], all = done[own.Topic]+advance, all+advance
+	}
+	maps.DeleteFunc(byTopic, func(topic string, own []*Partition) bool {
+		traffic := lag.Sum(own, func(p *Partition) lag.Maybe[float64] { return p.Produce }).Value
+		return p.costs[topic] > 0 && len(p.costs) > 1 || unevenFactor*done[topic]*p.in.Value.perSecond >= all*traffic && done[topic] > 0
+	})
+	return lag.Filter(p.partitions, func(own *Partition) bool { return own.position.backlog && byTopic[own.Topic] != nil })
 }

@@ -92,7 +92,7 @@ func Of(w lag.Window, options Options) *Forecast {
 func memberOf(id string, owned []*Partition, clientID string, s setting) *Member {
 	m := &Member{ID: id, Partitions: owned}
 	readable := lag.Filter(owned, isReadable)
-	busy := turnsOf(readable)
+	busy := turnsOf(readable, s.owned)
 	for _, p := range readable {
 		p.position = positionOf(p, busy, s)
 		p.conclude(trend{standing: p.position.standing, reason: p.position.reason})

@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"math"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -93,13 +92,7 @@ func (p *Partition) conclude(t trend) {
 	case t.out.Known && len(t.partitions) == 1 && !p.position.queued:
 		p.Consume = lag.Some(out.perSecond)
 	case t.out.Known:
-		var advance float64
-		for _, step := range p.stepsAfter(out.from.Add(sameMoment), offsets) {
-			if !math.IsNaN(step.count) {
-				advance += step.count
-			}
-		}
-		p.Consume = lag.Finite(advance/out.span().Seconds(), true)
+		p.Consume = lag.Finite(p.advanceSince(out.from)/out.span().Seconds(), true)
 	}
 }
 

@@ -22,7 +22,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	// Nothing is confirmed while more of the commit log could still show a habit.
 	stall := Stall{Lasted: max(0, proven), Confirmed: proven >= stallAfter && s.reach != lag.RecentLog}
 	_, filled := t.arrival(p.firstWaiting() + r.unit - 1)
-	stalled, leftBehind := false, w.passedOver && owner.leftBehind(p)
+	stalled, leftBehind := false, owner.leftBehind(p)
 	switch {
 	case s.options.Floor && waited < stallAfter:
 	case s.abandoned:

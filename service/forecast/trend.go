@@ -38,7 +38,7 @@ func trendOf(p pool) trend {
 	t.holds, t.follows, t.plain = r.holdsDistance(), r.followsTraffic(), r.losesPlainly()
 	switch {
 	case r.loses() && r.mayGainElsewhere():
-		t.standing, t.reason = Unknown, "it has yet to be seen at work on "+lag.List(p.untried())+", where records may take far less time"
+		t.standing, t.reason = Unknown, "it has hardly been seen at work on "+lag.List(p.untried())+", where records may take far less time"
 	case r.loses() && !t.holds:
 		t.standing = Growing
 	case r.near, r.oneCommitBehind():

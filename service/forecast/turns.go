@@ -17,10 +17,12 @@ type turns struct {
 	busyUntil lag.Time
 	// fullest has the most records waiting.
 	fullest *Partition
+	// since is when it got its partitions, if that is known.
+	since lag.Time
 }
 
-func turnsOf(owned []*Partition) turns {
-	t := turns{moving: lag.Filter(owned, (*Partition).Committing)}
+func turnsOf(owned []*Partition, since lag.Time) turns {
+	t := turns{moving: lag.Filter(owned, (*Partition).Committing), since: since}
 	if len(owned) > 0 {
 		t.fullest = slices.MaxFunc(owned, func(a, b *Partition) int { return cmp.Compare(a.waiting(), b.waiting()) })
 	}
@@ -50,7 +52,7 @@ func turnsOf(owned []*Partition) turns {
 // passedOver reports whether a sibling has had turn after turn since p's last, and has got to newer records than p's.
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
-	return slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
+	return !t.othersWaitToo(p, since) && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
 		if sibling == p || sibling.reached().Sub(own) <= nearEnd/2 {
 			return false
 		}
@@ -59,17 +61,36 @@ func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	})
 }
 
+// othersWaitToo reports whether a sibling's backlog got its turn after a wait about as long, as when partitions outnumber workers.
+func (t turns) othersWaitToo(p *Partition, since lag.Time) bool {
+	return slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
+		return sibling.Topic == p.Topic && slices.ContainsFunc(lag.Later(sibling.past.track.Commits, since), func(c lag.Commit) bool {
+			return !late(p.past.now.Sub(since), c.Time().Sub(max(c.Since, cmp.Or(t.since, since)))) && sibling.past.distance(c, sibling.rhythm.unit) > nearEnd
+		})
+	})
+}
+
 // leftBehind holds where a partition's long waits were for its turn, and there are no more turns to await: the owner has
 // long since finished the other backlogs on its topic, and has not come back to this one.
 func (t turns) leftBehind(p *Partition) bool {
-	last, r := p.past.lastCommit().Value, p.rhythm
-	if p.Owner == "" || !r.interval.Known || t.busyUntil <= last.By || p.waiting() <= r.step {
+	last, idle := p.past.lastCommit().Value, p.past.now.Sub(t.busyUntil)
+	if p.Owner == "" || t.busyUntil <= last.By || idle < soonestStall || p.waiting() <= p.rhythm.step || p.past.distance(last, p.rhythm.unit) <= nearEnd {
 		return false
 	}
-	largest := slices.Max(lag.Map(p.past.track.Commits, func(c lag.Commit) int64 { return c.Offset - c.From }))
-	idle, batch := p.past.now.Sub(t.busyUntil), lag.Seconds(r.interval.Value.Seconds()*float64(largest)/float64(max(1, r.step)))
-	return idle >= soonestStall && late(idle, batch) && p.past.distance(last, r.unit) > nearEnd &&
-		slices.ContainsFunc(t.moving, func(other *Partition) bool { return other.Topic == p.Topic && other.CommittedWithin(idle/2) })
+	peers := lag.Filter(t.moving, func(other *Partition) bool { return other != p && other.Topic == p.Topic })
+	return slices.ContainsFunc(peers, func(peer *Partition) bool { return peer.CommittedWithin(idle / 2) }) && late(idle, longestWork(append(peers, p)))
+}
+
+// longestWork is how long the largest step of some partitions' commits takes at the best speed that they have shown.
+func longestWork(partitions []*Partition) time.Duration {
+	var largest, speed float64
+	for _, p := range partitions {
+		for _, c := range lag.Filter(p.past.track.Commits, func(c lag.Commit) bool { return !c.Jump }) {
+			step := float64(c.Offset - c.From)
+			largest, speed = max(largest, step), max(speed, step/max(c.Time().Sub(c.Since), lateSlack).Seconds())
+		}
+	}
+	return lag.Seconds(timeToDrain(largest, speed).Value)
 }
 
 // keepsNearEnd reports whether its commits since a time are far apart and all near the end of the log. No two of them are then of one turn.

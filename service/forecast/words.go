@@ -55,7 +55,7 @@ func (f *Forecast) Asides() (words string) {
 		words += " The estimate uses its speed before the rebalance."
 	}
 	if untried := lag.Filter(f.With(Draining), func(p *Partition) bool { return p.untried && p.waiting() > smallBurst }); len(untried) > 0 && f.Standing == Draining {
-		words += fmt.Sprintf(" It has not been seen at work on %s, so it will take longer if records there are slower to handle.", lag.List(untried))
+		words += fmt.Sprintf(" It has hardly been seen at work on %s, so it will take longer if records there are slower to handle.", lag.List(untried))
 	}
 	if paused := lag.Filter(f.With(Draining), func(p *Partition) bool { return p.trend.in.Value.resumes > p.trend.out.Value.perSecond }); len(paused) > 0 && f.Standing == Draining {
 		words += fmt.Sprintf(" Nothing has arrived on %s for %s. Before that, more came than it clears, so if the producers have only paused it will not catch up.",
