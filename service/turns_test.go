@@ -51,6 +51,62 @@ func TestALoopThatItsCostlyTopicOverloadsFallsBehind(t *testing.T) {
 	})
 }
 
+// inLongTurns stages one loop over two topics of the same cost, whose speed changes after a while.
+func (r *run) inLongTurns(traffic float64, fetch int64, before, after float64, when time.Duration) {
+	r.commitLog = true
+	r.topic(traffic)
+	r.addTopic("payments", traffic)
+	r.pass(20 * minute)
+	r.change(func() {
+		c := r.poller(before, second, 0, 1)
+		c.fetchLimit, c.pollLimit = fetch, 20
+		r.after(when, func() { c.capacity = after })
+	})
+}
+
+func TestAChangeOfSpeedIsNoDifferenceBetweenTopics(t *testing.T) {
+	once(t, func(r *run) {
+		r.inLongTurns(30, 15_000, 300, 40, 100*second)
+		r.pass(5 * minute)
+		if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.Outcome == catchingUp {
+			r.Errorf("it is too slow, and yet: %s", answer.Summary)
+		}
+	})
+	once(t, func(r *run) {
+		r.inLongTurns(40, 4000, 20, 120, 200*second)
+		r.pass(215 * second)
+		r.forbidAlarm(r.explain())
+	})
+}
+
+func TestALoopOfUnlikeCostsReportsItsSpeedInRecords(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(0)
+		r.addTopic("payments", 0)
+		r.backlog(2000, 10*second)
+		r.logs[0].rate, r.logs[1].cost = 0.1, 33
+		c := r.poller(200, second, 1, 0)
+		c.fetchLimit, c.pollLimit = 10_000, 20
+		r.pass(minute)
+		r.expectNear("consume_rate", r.estimate(&lagv1.EstimateCatchUpRequest{}).ConsumeRate, 6.1, 0.05)
+		r.expectText(r.estimate(&lagv1.EstimateCatchUpRequest{Consumers: new(int32(2))}).WhatIf.Summary, "no one speed")
+		r.expectNear("the time at 100/s", r.estimate(&lagv1.EstimateCatchUpRequest{ConsumeRate: new(100.0)}).WhatIf.EtaSeconds, 17, 0.1)
+	})
+}
+
+func TestABurstBesideOrdinaryTrafficIsNamedLateInItsDrain(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(10)
+		r.join(100, second, 0)
+		r.pass(3*minute, func() { r.logs[0].rate = 250 })
+		r.pass(minute, func() { r.logs[0].rate = 10 })
+		r.pass(50 * second)
+		r.expectHealth(lagv1.Health_HEALTH_RECOVERING, lagv1.Cause_CAUSE_BURST)
+	})
+}
+
 func TestATimeSaysWhichTopicItDidNotMeasure(t *testing.T) {
 	once(t, func(r *run) {
 		r.twoCosts(2, 0, 1, 2, 3)

@@ -9,7 +9,8 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// A backlog left by an outage arrived at the usual rate. One left by a burst arrived much faster, and faster than it is cleared.
+// A backlog left by an outage arrived at the usual rate. One left by a burst arrived much faster:
+// where traffic has stopped, faster than it is cleared.
 var burst = rule{
 	cause:       lagv1.Cause_CAUSE_BURST,
 	explainedBy: []*rule{&replay},
@@ -23,7 +24,7 @@ var burst = rule{
 			then, busy = then+p.BacklogRate(), busy+p.BusyRate()
 		}
 		now, cleared := forecast.Arrivals(draining), forecast.Cleared(draining)
-		if len(draining) == 0 || !now.Known || !forecast.IsBurst(then, now.Value) || busy < cleared {
+		if len(draining) == 0 || !now.Known || !forecast.IsBurst(then, now.Value) || now.Value == 0 && busy < cleared {
 			return g.noDeficit()
 		}
 		return found(finding{

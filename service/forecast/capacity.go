@@ -1,6 +1,8 @@
 package forecast
 
 import (
+	"slices"
+
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -16,6 +18,8 @@ func (f *Forecast) whyCapacityUnknown() string {
 		return "the group holds its distance, and if it delays records on purpose no number of consumers shortens that"
 	case len(f.Ahead().With(Unknown)) > 0 || !f.Produce().Known || !f.Consume().Known:
 		return "the rates could not all be measured"
+	case slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.trend.costs.differ() }):
+		return "records of its topics take unlike times to handle, so it has no one speed"
 	default:
 		return ""
 	}

@@ -46,6 +46,11 @@ func speedsAlone(partitions []*Partition, since lag.Time) map[string]float64 {
 	}
 	for topic, turns := range turnsByTopic(partitions, since) {
 		best := slices.MinFunc(turns, func(a, b rate) int { return cmp.Compare(a.unevenness(), b.unevenness()) })
+		if slices.ContainsFunc(turns, func(r rate) bool {
+			return r.unevenness() < mostDoubt && max(r.perSecond, best.perSecond) > unevenFactor*min(r.perSecond, best.perSecond)
+		}) {
+			return nil // its speed has changed with time, and so may that between topics
+		}
 		traffic := arrivalsOn(byTopic[topic]).Value.perSecond
 		if best.unevenness() < mostDoubt && math.Abs(best.perSecond-traffic) > mostDoubt*traffic {
 			speeds[topic] = best.perSecond
@@ -86,6 +91,14 @@ func turnsByTopic(partitions []*Partition, since lag.Time) map[string][]rate {
 		}
 	}
 	return turns
+}
+
+// speed is in records. Where topics differ in cost, that is the mean until its backlog is gone.
+func (t trend) speed() lag.Maybe[float64] {
+	if t.costs.differ() && t.standing == Draining {
+		return lag.Finite(t.in.Value.perSecond+backlogOn(t.partitions)/t.estimate.ETA, true)
+	}
+	return perSecond(t.out)
 }
 
 // untried are the backlogs on topics of unknown cost, whose part in a pool's speed is far less than in its traffic.

@@ -112,7 +112,7 @@ func memberOf(id string, owned []*Partition, clientID string, s setting) *Member
 	case m.Standing == AtEnd && m.Consume.Known:
 		m.Consume = m.Produce
 	case len(m.trends) == 1 && len(m.trends[0].partitions) == len(owned):
-		m.Consume = perSecond(m.trends[0].out)
+		m.Consume = m.trends[0].speed()
 	}
 	return m
 }
@@ -168,7 +168,7 @@ func Arrivals(partitions []*Partition) lag.Maybe[float64] {
 // partitions. Their own commits understate it, as they may have awaited their turn.
 func Cleared(draining []*Partition) (speed float64) {
 	for _, own := range lag.GroupBy(draining, func(p *Partition) *Partition { return p.trend.partitions[0] }) {
-		speed += own[0].trend.out.Value.perSecond - own[0].trend.in.Value.perSecond
+		speed += own[0].trend.speed().Value - own[0].trend.in.Value.perSecond
 	}
 	return speed + Arrivals(draining).Value
 }

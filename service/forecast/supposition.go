@@ -219,17 +219,14 @@ func (s *supposition) paused(l load) load {
 	return l
 }
 
-func backlogOn(partitions []*Partition) (backlog float64) {
-	for _, p := range lag.Filter(partitions, (*Partition).Behind) {
-		backlog += p.trend.costs.work(p, 0, p.Pending().Value)
-	}
-	return backlog
+func backlogOn(partitions []*Partition) float64 {
+	return float64(lag.Sum(lag.Filter(partitions, (*Partition).Behind), (*Partition).Pending).Value)
 }
 
 // arrivalsBy adds up the partitions' own rates, which is quick enough to do for every deal.
 func arrivalsBy(partitions []*Partition) (in rate) {
 	for _, p := range partitions {
-		in.perSecond, in.doubt = in.perSecond+p.trend.costs.of(p)*p.Produce.Value, math.Hypot(in.doubt, p.past.in.rate.Value.doubt)
+		in.perSecond, in.doubt = in.perSecond+p.Produce.Value, math.Hypot(in.doubt, p.past.in.rate.Value.doubt)
 	}
 	return in
 }

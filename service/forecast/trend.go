@@ -39,6 +39,8 @@ func trendOf(p pool) trend {
 	switch {
 	case r.loses() && r.mayGainElsewhere():
 		t.standing, t.reason = Unknown, "it has hardly been seen at work on "+lag.List(p.untried())+", where records may take far less time"
+	case r.loses() && p.costs.differ() && presentRate(commitPoints(p.partitions, r.out.from, offsets)).Value.perSecond > r.in.perSecond:
+		t.standing, t.reason = Unknown, "it is faster than the traffic now, but was far slower on another topic"
 	case r.loses() && !t.holds:
 		t.standing = Growing
 	case r.near, r.oneCommitBehind():
