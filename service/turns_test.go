@@ -176,6 +176,22 @@ func TestAPartitionThatAwaitsAWorkerIsNotPassedOver(t *testing.T) {
 	}
 }
 
+func TestAWorkerThatGoesOnAloneShowsThatItsSiblingsHaveTheirOwn(t *testing.T) {
+	for after := 35 * second; after < 55*second; after += 6 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(65, 25, 25)
+			r.pass(85 * second)
+			r.change(func() {
+				c := r.poller(100, second, 0, 1, 2)
+				c.perPartition, c.lockstep, c.fetchLimit = true, true, 100_000
+			})
+			r.pass(after)
+			r.expectTrueEstimate(0.1)
+		})
+	}
+}
+
 func TestABurstIsClearedAtItsLoopsSpeedWhicheverPartitionIsLeft(t *testing.T) {
 	for after := 60 * second; after < 130*second; after += 20 * second {
 		once(t, func(r *run) {

@@ -45,7 +45,8 @@ func poolsOf(m *Member, clientID string, s setting) (pools, alternative []pool) 
 	if len(active) == 1 || worst.Share != nil || loop.out.Known && !evenOver(worst, loop.out.Value) {
 		return []pool{loop}, nil
 	}
-	workers := workersOf(backlogged, poolOf([]*Partition{worst}, s), s)
+	alone := poolOf([]*Partition{worst}, s)
+	workers := workersOf(backlogged, alone, s)
 	sideBySide := slices.ContainsFunc(backlogged, func(p *Partition) bool { return p != worst && movedWith(p, worst, loop.out.Value.from) })
 	// Where commits were too few to show turns, unequal speeds do: workers run the same handler.
 	unequal := slices.ContainsFunc(workers, func(w pool) bool {
@@ -54,13 +55,21 @@ func poolsOf(m *Member, clientID string, s setting) (pools, alternative []pool) 
 	switch hint := usesWorkers(clientID); {
 	case len(backlogged) == 1:
 		return workers, nil
-	case hint.Or(sideBySide && !unequal), m.ID == "" && (sideBySide || !slices.ContainsFunc(backlogged, isQueued)):
+	case hint.Or(sideBySide && !unequal || keptItsSpeed(alone, loop)), m.ID == "" && (sideBySide || !slices.ContainsFunc(backlogged, isQueued)):
 		return workers, []pool{loop}
 	case sideBySide:
 		return []pool{loop}, workers
 	default:
 		return []pool{loop}, nil
 	}
+}
+
+// keptItsSpeed reports whether a partition went no faster when its siblings stopped. In a loop it would have got their time.
+func keptItsSpeed(alone, loop pool) bool {
+	own, stopped := alone.out.Value, loop.out.Value.from
+	before := lag.Filter(commitPoints(loop.partitions, own.from.Add(-sameMoment), offsets), func(p point) bool { return p.at <= stopped })
+	return alone.out.Known && len(before) > fewestSteps && stopped.Sub(own.from) >= briefLook && own.unevenness() <= wander &&
+		measure(before).perSecond > sharedSpeed*own.perSecond
 }
 
 func isQueued(p *Partition) bool { return p.position.queued }
