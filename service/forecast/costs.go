@@ -95,8 +95,8 @@ func turnsByTopic(partitions []*Partition, since lag.Time) map[string][]rate {
 
 // speed is in records. Where topics differ in cost, that is the mean until its backlog is gone.
 func (t trend) speed() lag.Maybe[float64] {
-	if t.costs.differ() && t.standing == Draining {
-		return lag.Finite(t.in.Value.perSecond+backlogOn(t.partitions)/t.estimate.ETA, true)
+	if t.costs.differ() && t.standing == Draining && t.estimate.ETA > 0 {
+		return lag.Some(t.in.Value.perSecond + backlogOn(t.partitions)/t.estimate.ETA)
 	}
 	return perSecond(t.out)
 }
