@@ -20,14 +20,10 @@ var partitionStuck = rule{
 		if len(stalled) == 0 {
 			return g.noStall()
 		}
-		var places []string
-		for _, p := range stalled {
-			places = append(places, fmt.Sprintf("%s at offset %d", p, p.StoredOffset()))
-		}
 		p := stalled[0]
 		return stallFinding(stalled, finding{
 			summary: fmt.Sprintf("The commit has been frozen for at least %s on %s, with %s waiting.",
-				span(shortestStall(stalled)), lag.List(places), lag.Plural(pending(stalled), "record")),
+				span(shortestStall(stalled)), atOffsets(stalled), lag.Plural(pending(stalled), "record")),
 			advice:   "Search the owner's logs for a record that fails again and again, a blocked worker or a paused partition. To see the record:",
 			command:  g.showRecord(p),
 			evidence: evidence(number("committed_offset", p.StoredOffset(), "offset")),

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -75,5 +76,27 @@ func (g group) loopFinding(f finding) outcome {
 	f.severity, f.explains, f.scaling = g.severityOfPause(), g.open, doesNotHelp("each one that joins starts another rebalance")
 	f.advice = "Unless a deploy is rolling, members are crashing or being expelled: look in their logs for restarts, " +
 		"and for polls further apart than max.poll.interval.ms. " + g.rebalanceAdvice()
+	if repeated := g.readAgainAndAgain(); len(repeated) > 0 {
+		f.summary += " Each new owner starts again on " + atOffsets(repeated) + "."
+		f.advice = "No owner gets far enough to commit. Look in their logs for a record, at or soon after that offset, that ends the process, " +
+			"or for a batch that outlasts max.poll.interval.ms: for that, lower max.poll.records. To see the first record:"
+		f.partitions, f.command = repeated, g.showRecord(repeated[0])
+		f.evidence = append(f.evidence, number("committed_offset", repeated[0].StoredOffset(), "offset"))
+	}
 	return found(f)
+}
+
+// readAgainAndAgain are the partitions whose records have waited, with no commit, through the last two restarts. The longest wait is first.
+func (g group) readAgainAndAgain() []*partition {
+	const twoRestarts = 4
+	all := g.recentRebalances()
+	if len(all) < twoRestarts || g.snapshot().Shares() {
+		return nil
+	}
+	lasted := g.Window.Now().Sub(all[len(all)-twoRestarts].From)
+	repeated := g.where(func(p *partition) bool {
+		return p.Idle() && p.Committed.Known && !p.Held && p.Waited >= lasted && !p.CommittedWithin(lasted)
+	})
+	slices.SortStableFunc(repeated, func(a, b *partition) int { return cmp.Compare(b.Waited, a.Waited) })
+	return repeated
 }

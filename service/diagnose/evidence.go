@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -31,6 +32,10 @@ func text(name, value string) *lagv1.Evidence {
 }
 
 func span(d time.Duration) string { return lag.Span(d.Seconds()) }
+
+func atOffsets(partitions []*partition) string {
+	return lag.List(lag.Map(partitions, func(p *partition) string { return fmt.Sprintf("%s at offset %d", p, p.StoredOffset()) }))
+}
 
 func evidence(items ...*lagv1.Evidence) []*lagv1.Evidence { return items }
 
