@@ -82,15 +82,21 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 	}
 }
 
-func TestAWorkerIsNotTakenToBeAsSlowAsAQuieterOne(t *testing.T) {
-	for _, seed := range []uint64{301868, 302418, 401292, 401810} {
-		synctest.Test(t, func(t *testing.T) {
-			for _, h := range playSeed(t, seed) {
-				if raised, _ := h.alarm(); raised {
-					t.Errorf("seed %d, %s: %s", seed, h.source, h.said())
+func TestHealthyGroupsThatLookSlowRaiseNoAlarm(t *testing.T) {
+	for name, seeds := range map[string][]uint64{
+		"a worker seems as slow as a quieter one": {301868, 302418, 401292, 401810},
+		"stale checkpoints trail uneven traffic":  {1502400, 1502625},
+		"a new group starts during a burst":       {1502574},
+	} {
+		for _, seed := range seeds {
+			synctest.Test(t, func(t *testing.T) {
+				for _, h := range playSeed(t, seed) {
+					if raised, _ := h.alarm(); raised {
+						t.Errorf("%s (seed %d, %s): %s", name, seed, h.source, h.said())
+					}
 				}
-			}
-		})
+			})
+		}
 	}
 }
 

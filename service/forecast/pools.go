@@ -20,8 +20,8 @@ type pool struct {
 	meanSpeed rate
 	// usualBacklog is set while its backlog is no older than others that it has cleared, and piling if that has kept growing.
 	usualBacklog, piling bool
-	// hiccup is set for a while after a pool that had long kept up has fallen back.
-	hiccup bool
+	// hiccup is set for a while after a pool that had long kept up has fallen back, and warming after its owner has started.
+	hiccup, warming bool
 	// mayDelay is set unless its past rules out a deliberate delay.
 	mayDelay bool
 }
@@ -126,7 +126,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 		}
 		measured.usualBacklog = measured.usualBacklog && usual > lateFactor*p.rhythm.interval.Value && !late(now.Sub(drained), usual)
 	}
-	measured.mayDelay = delayed > trickle*traffic
+	measured.mayDelay, measured.warming = delayed > trickle*traffic, now.Sub(s.owned) < longLook
 	measured.hiccup = now.Sub(saturated) < longLook && slices.ContainsFunc(partitions, func(p *Partition) bool {
 		return p.Committing() && saturated.Sub(p.past.track.Commits[0].By) > slowestClock
 	})

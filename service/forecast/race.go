@@ -135,6 +135,13 @@ func (r race) oneCommitBehind() bool {
 	})
 }
 
+// asStaleAsEver means that each commit is a checkpoint's, and trails the log no more than those before it.
+func (r race) asStaleAsEver() bool {
+	return !slices.ContainsFunc(r.backlogged, func(p *Partition) bool {
+		return isQueued(p) || p.distance().Seconds() >= periodSpread*p.rhythm.stale.Seconds() || !p.ordinary(p.rhythm)
+	})
+}
+
 func (r race) gains() bool {
 	return r.rateLead > sureSurplus || r.rateLead > 0 && r.paceLead > sureDeficit || r.in.perSecond == 0 && r.out.perSecond > 0
 }

@@ -24,6 +24,8 @@ type rhythm struct {
 	step int64
 	// unit is how many records it commits at a time, if it leaves any fewer waiting, as a sink does that flushes by count.
 	unit int64
+	// stale is how far from the end its commits usually land, if it has no owner and a checkpoint may take that long.
+	stale time.Duration
 }
 
 // rhythmOf reads a partition's own past. Its present owner has had it since owned.
@@ -64,6 +66,11 @@ func rhythmOf(t timeline, owned lag.Time) rhythm {
 		r.interval = lag.Some(lag.Median(intervals))
 	}
 	r.habit, r.step, r.unit = habitOf(proven, thinned), lag.Median(steps), unitOf(t, steps)
+	if t.Owner == "" && len(commits) > fewestSteps {
+		if usual := lag.Median(lag.Map(commits, func(c lag.Commit) time.Duration { return t.distance(c, 0) })); 2*usual < r.interval.Value {
+			r.stale = usual
+		}
+	}
 	if r.longest.Known || r.habit > 0 && len(intervals) > 0 {
 		r.longest = lag.Some(max(r.longest.Value, r.habit))
 	}

@@ -49,7 +49,7 @@ const (
 	lastWords      = 2 * time.Second  // a member's final commit may be noticed this long after it left
 
 	// Habits.
-	periodSpread   = 1.5                     // the longest period of a job over its shortest
+	periodSpread   = 1.5                     // the longest period of a job over its shortest, and a slow checkpoint over a usual one
 	restingTime    = 1200 * time.Millisecond // a record in hand would be done by then
 	severalRecords = 4                       // too many to be one record in hand
 	twoRestarts    = 4                       // rebalances, which are too few to deny new owners their time for a first commit
