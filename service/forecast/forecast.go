@@ -67,7 +67,7 @@ func Of(w lag.Window, options Options) *Forecast {
 	s := settingOf(w, options, readable)
 	f.Job, f.Abandoned = s.job, s.abandoned
 	for _, p := range readable {
-		p.rhythm = rhythmOf(p.past, s.owned)
+		p.rhythm = rhythmOf(p.past, s.owned, w.Rebalances)
 	}
 	short := oneShort(readable)
 	for _, p := range readable {

@@ -28,8 +28,9 @@ type rhythm struct {
 	stale time.Duration
 }
 
-// rhythmOf reads a partition's own past. Its present owner has had it since owned.
-func rhythmOf(t timeline, owned lag.Time) rhythm {
+// rhythmOf reads a partition's own past. Its present owner has had it since owned. What
+// records waited before a rebalance is no habit: it was for a job's next run, or for a restart.
+func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	var r rhythm
 	var intervals, proven []time.Duration
 	var steps []int64
@@ -44,6 +45,9 @@ func rhythmOf(t timeline, owned lag.Time) rhythm {
 			continue
 		}
 		earliest, likely := t.arrival(c.From)
+		if before := len(rebalances) - len(lag.Later(rebalances, c.Time())); before > 0 {
+			likely = max(likely, rebalances[before-1].To)
+		}
 		proven = append(proven, max(0, c.Time().Sub(max(c.Since, likely))))
 		if i < recent {
 			continue
