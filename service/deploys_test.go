@@ -190,28 +190,6 @@ func TestTwoRestartsOfASickConsumerDoNotHideItsFault(t *testing.T) {
 	}
 }
 
-func TestACrashLoopNamesTheOffsetThatItCannotPass(t *testing.T) {
-	for _, poisoned := range []bool{true, false} {
-		once(t, func(r *run) {
-			crew := r.threeMembers()
-			r.pass(5*minute, func() { r.logs[1].hung = poisoned })
-			for range 6 {
-				r.pass(10 * second)
-				r.restart(crew[1], 5*second)
-			}
-			r.pass(5 * second)
-			loop := r.explain().Findings[0]
-			if loop.Cause != lagv1.Cause_CAUSE_REBALANCE_LOOP || poisoned != (len(loop.Commands) > 0) {
-				r.Fatalf("poisoned is %t, and the first finding is %v", poisoned, loop)
-			}
-			if offset := r.logs[1].committed.Value; poisoned {
-				r.expectText(loop.Summary, fmt.Sprintf("starts again on orders/1 at offset %d.", offset))
-				r.expectText(loop.Commands[0], fmt.Sprint("--partition 1 --offset ", offset))
-			}
-		})
-	}
-}
-
 func TestConsumersThatWarmUpAreNotYetFallingBehind(t *testing.T) {
 	for _, warms := range []bool{true, false} {
 		once(t, func(r *run) {

@@ -24,7 +24,7 @@ var memberStuck = rule{
 			return g.noStall()
 		}
 		return stallFinding(stalled, finding{
-			summary: fmt.Sprintf("%s not committed for at least %s on %s, with %s waiting.", g.membersThat(owners(stalled), "has", "have"),
+			summary: fmt.Sprintf("%s not moved a commit for at least %s on %s, with %s waiting.", g.membersThat(owners(stalled), "has", "have"),
 				span(shortestStall(stalled)), lag.List(stalled), lag.Plural(pending(stalled), "record")),
 			advice: g.whyStillMembers(owners(stalled)) + " take a thread dump, then restart it. If the stall " +
 				"follows a partition to its next owner, the record at that commit is the cause.",

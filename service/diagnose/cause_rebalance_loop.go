@@ -29,16 +29,21 @@ var rebalanceLoop = rule{
 		default:
 			return notChecked("a rebalance was seen, but too little history to tell whether they keep coming")
 		}
-		first, last := all[0], all[len(all)-1]
-		var longestCalm time.Duration
-		for i := max(1, len(all)-4); i < len(all); i++ {
-			longestCalm = max(longestCalm, all[i].From.Sub(all[i-1].To))
-		}
-		if now.Sub(last.To) > max(routineRebalance, 2*longestCalm) {
+		last, over := all[len(all)-1], max(routineRebalance, 2*lag.LongestCalm(all))
+		if now.Sub(last.To) > over {
 			return ruledOut()
 		}
+		confirmed := len(all) > 4 && !g.Job.Value.Plausible
+		// The deploy before a long calm is no part of the loop, and its time would point to the wrong cause.
+		for i := len(all) - 1; i > 0; i-- {
+			if all[i].From.Sub(all[i-1].To) > over && lag.Churning(all[i:]) {
+				all = all[i:]
+				break
+			}
+		}
+		first := all[0]
 		return g.loopFinding(finding{
-			confirmed: len(all) > 4 && !g.Job.Value.Plausible,
+			confirmed: confirmed,
 			summary:   fmt.Sprintf("The group has rebalanced %d times in %s.", len(all), span(now.Sub(first.From))),
 			lasted:    lag.Some(now.Sub(first.From)),
 			evidence:  evidence(number("rebalances", len(all), ""), number("every", last.From.Sub(first.From).Seconds()/float64(len(all)-1), "s")),
@@ -78,22 +83,22 @@ func (g group) loopFinding(f finding) outcome {
 		"and for polls further apart than max.poll.interval.ms. " + g.rebalanceAdvice()
 	if repeated := g.readAgainAndAgain(); len(repeated) > 0 {
 		f.summary += " Each new owner starts again on " + atOffsets(repeated) + "."
-		f.advice = "No owner gets far enough to commit. Look in their logs for a record, at or soon after that offset, that ends the process, " +
-			"or for a batch that outlasts max.poll.interval.ms: for that, lower max.poll.records. To see the first record:"
+		f.advice = "No owner gets far enough to commit there. Look in their logs for why they exit or are expelled. A record at or soon after that offset " +
+			"may crash them, or its batch may outlast max.poll.interval.ms. To see the first record:"
 		f.partitions, f.command = repeated, g.showRecord(repeated[0])
 		f.evidence = append(f.evidence, number("committed_offset", repeated[0].StoredOffset(), "offset"))
 	}
 	return found(f)
 }
 
-// readAgainAndAgain are the partitions whose records have waited, with no commit, through the last two restarts. The longest wait is first.
+// readAgainAndAgain are the partitions whose records have waited, with no commit, through two restarts or a whole stall. The longest wait is first.
 func (g group) readAgainAndAgain() []*partition {
 	const twoRestarts = 4
 	all := g.recentRebalances()
 	if len(all) < twoRestarts || g.snapshot().Shares() {
 		return nil
 	}
-	lasted := g.Window.Now().Sub(all[len(all)-twoRestarts].From)
+	lasted := min(g.Options.StallAfter, g.Window.Now().Sub(all[len(all)-twoRestarts].From))
 	repeated := g.where(func(p *partition) bool {
 		return p.Idle() && p.Committed.Known && !p.Held && p.Waited >= lasted && !p.CommittedWithin(lasted)
 	})

@@ -17,14 +17,15 @@ var rebalancing = rule{
 	cause:       lagv1.Cause_CAUSE_REBALANCING,
 	explainedBy: []*rule{&rebalanceLoop, &periodicJob},
 	check: func(g group) outcome {
-		s, all := g.snapshot(), g.Window.Rebalances
+		s := g.snapshot()
 		if s.State == lagv1.GroupState_GROUP_STATE_UNKNOWN {
 			return notChecked("the group's state could not be read")
 		}
 		if s.State != lagv1.GroupState_GROUP_STATE_REBALANCING || len(g.open) < len(g.Partitions) {
 			return ruledOut()
 		}
-		lasted, severity := g.Window.Now().Sub(all[len(all)-1].From), g.severityOfPause()
+		_, underWay := g.Window.Settled()
+		lasted, severity := g.Window.Now().Sub(underWay[0].From), g.severityOfPause()
 		if lasted < routineRebalance && severity == warning {
 			severity = info
 		}

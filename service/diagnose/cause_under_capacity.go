@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/forecast"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -16,7 +17,7 @@ var underCapacity = rule{
 		if len(losing) == 0 {
 			return g.shortOverADay()
 		}
-		return g.deficitFinding(losing, finding{
+		f := finding{
 			confirmed: 2*len(losing) > len(g.where(hasTraffic)),
 			summary: fmt.Sprintf("Commits move, but more slowly than records arrive on %d of %s: %s.",
 				len(losing), lag.Plural(len(g.Partitions), "partition"), ratesInWords(losing)),
@@ -24,6 +25,23 @@ var underCapacity = rule{
 				"downstream latency and the consumers' fetch-throttle-time; then add capacity where it is short.",
 			evidence: evidence(number("members", len(g.snapshot().Members), ""), number("useful_consumers", g.snapshot().UsefulConsumers(), "")),
 			scaling:  g.scaleOut(),
-		})
+		}
+		if before, now := g.Slowdown(losing); before.Known {
+			f.summary += fmt.Sprintf(" The same members have slowed from %s to %s.", lag.PerSecond(before.Value), lag.PerSecond(now))
+			f.advice = "Find what has slowed them before you add more: a database or service that they call, a pause or back-off, heavier records, " +
+				"or a quota (see the consumers' fetch-throttle-time)."
+			f.evidence = append(f.evidence, number("earlier_consume_rate", before.Value, perSecond))
+		}
+		if still := lag.Filter(losing, g.standsStill); len(still) > 0 {
+			f.confirmed = false
+			f.summary += fmt.Sprintf(" Nothing was committed on %s lately: its records await their turn, or are stuck.", lag.List(still))
+		}
+		return g.deficitFinding(losing, f)
 	},
+}
+
+// standsStill holds where a partition is known to have had no commit for several of the group's.
+func (g group) standsStill(p *partition) bool {
+	long := max(forecast.LoopShowsIn, 3*lag.Seconds(g.Interval().Value))
+	return p.Idle() && p.Committing() && p.Waited > long && !p.CommittedWithin(long)
 }

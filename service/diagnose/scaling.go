@@ -40,6 +40,9 @@ func (g group) scaleOut() scaling {
 			lag.Plural(members, "member"), work))
 	case g.stable() && !slices.ContainsFunc(g.Members, g.couldShed):
 		return doesNotHelp("each member that lags has work on only one partition, so make it faster or spread the traffic")
+	case g.ConsumerRate().Known && g.ConsumerRate().Value*float64(useful) < (1-plainDeficit)*g.Produce().Value:
+		return helps(fmt.Sprintf("More consumers help, up to %d (there are %d), but at this speed even those would clear only %s of the %s that arrive.",
+			useful, members, lag.PerSecond(g.ConsumerRate().Value*float64(useful)), lag.PerSecond(g.Produce().Value)))
 	default:
 		return helps(fmt.Sprintf("More consumers help, up to %d (there are %d), unless they all wait on the same downstream system.", useful, members))
 	}

@@ -51,6 +51,25 @@ func (f *Forecast) ConsumerRate() lag.Maybe[float64] {
 	return lag.Finite(speed, speed > 0)
 }
 
+// Slowdown gives the speed of some partitions' pools before and now, if the same members were once far faster.
+func (f *Forecast) Slowdown(losing []*Partition) (before lag.Maybe[float64], now float64) {
+	var partitions []*Partition
+	since, until := lag.Time(0), f.Window.Now()
+	for _, own := range lag.GroupBy(losing, func(p *Partition) *Partition { return p.trend.partitions[0] }) {
+		t := own[0].trend
+		partitions, now, until = append(partitions, t.partitions...), now+t.out.Value.perSecond, min(until, t.out.Value.from)
+	}
+	if n := len(f.Window.Rebalances); n > 0 {
+		since = f.Window.Rebalances[n-1].To
+	}
+	points := lag.Filter(commitPoints(partitions, since, offsets), func(p point) bool { return p.at <= until })
+	if len(points) <= fewestSteps || slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Topic != partitions[0].Topic || p.Owner == "" }) {
+		return before, now
+	}
+	earlier := measure(points)
+	return lag.Finite(earlier.perSecond, earlier.span() >= longLook && earlier.perSecond > sharedSpeed*now), now
+}
+
 func (f *Forecast) speedOf(m *Member) float64 {
 	return m.Consume.Value / float64(max(1, f.consumersOn(m.Partitions)))
 }

@@ -80,12 +80,9 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition) lag.Maybe[Job] {
 
 // ownedSince is when the members got their partitions, or zero if that is unknown. Rebalances that
 // keep coming put it off by stallAfter at most, and a loop of them not at all.
-func ownedSince(rebalances []lag.Rebalance, underWay bool, stallAfter time.Duration) lag.Time {
-	if underWay {
-		rebalances = rebalances[:len(rebalances)-1]
-	}
+func ownedSince(rebalances []lag.Rebalance, stallAfter time.Duration) (since lag.Time, loop bool) {
 	if len(rebalances) == 0 {
-		return 0
+		return 0, false
 	}
 	last := rebalances[len(rebalances)-1].To
 	first := last
@@ -96,7 +93,7 @@ func ownedSince(rebalances []lag.Rebalance, underWay bool, stallAfter time.Durat
 		first = r.To
 	}
 	if chain := lag.Later(rebalances, first-1); len(chain) > twoRestarts && lag.Looping(chain) {
-		return first
+		return first, true
 	}
-	return min(last, first.Add(stallAfter))
+	return min(last, first.Add(stallAfter)), false
 }

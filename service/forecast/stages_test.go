@@ -146,13 +146,13 @@ func TestAJobKeepsARhythmAndStaysAway(t *testing.T) {
 }
 
 func TestRebalancesThatKeepComingExcuseAWaitOnlyForAWhile(t *testing.T) {
-	if owned := ownedSince(stays(0, 500, 520), false, 2*time.Minute); owned != at(520) {
+	if owned, _ := ownedSince(stays(0, 500, 520), 2*time.Minute); owned != at(520) {
 		t.Errorf("after a deploy, a wait counts from %v", owned.Sub(at(0)))
 	}
-	if owned := ownedSince(stays(0, 100, 200), false, 2*time.Minute); owned != at(120) {
+	if owned, _ := ownedSince(stays(0, 100, 200), 2*time.Minute); owned != at(120) {
 		t.Errorf("in a slow deploy, a wait counts from %v", owned.Sub(at(0)))
 	}
-	if owned := ownedSince(stays(0, 50, 100, 150, 200, 250, 300), false, 2*time.Minute); owned != at(0) {
+	if owned, _ := ownedSince(stays(0, 50, 100, 150, 200, 250, 300), 2*time.Minute); owned != at(0) {
 		t.Errorf("in a loop, a wait counts from %v", owned.Sub(at(0)))
 	}
 }

@@ -44,6 +44,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 		switch stalled = late(waited, r.habit) || leftBehind; {
 		case owner.mayBeRetries(p):
 			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
+		case s.looping:
 		case p.Owner == "" && s.commits && s.draining[p.Topic] && owner.busyUntil > t.now.Add(-slowestClock):
 			stall.Confirmed, stall.unless = false, ", unless it awaits its turn behind the backlogs that are draining"
 		case mayBeSkipped(p, s):

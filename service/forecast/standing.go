@@ -43,7 +43,9 @@ type setting struct {
 	options Options
 	// owned is when the members got their partitions.
 	owned lag.Time
-	job   lag.Maybe[Job]
+	// looping means that they keep losing them, so that a partition which awaits its turn may never get it.
+	looping bool
+	job     lag.Maybe[Job]
 	// abandoned means that it had members and has none, and that nobody commits in their place.
 	abandoned bool
 	// stable means that the members have all the partitions that they want.
@@ -59,7 +61,10 @@ type setting struct {
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions), draining: map[string]bool{}}
-	s.owned = ownedSince(w.Rebalances, w.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING, options.StallAfter)
+	ended, underWay := w.Settled()
+	if s.owned, s.looping = ownedSince(ended, options.StallAfter); s.looping && len(underWay) == 0 {
+		s.looping = w.Now().Sub(ended[len(ended)-1].To) <= lag.LongestCalm(ended)+calmTime
+	}
 	if w.Latest.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
 		s.owned = max(s.owned, resumedAt(partitions))
 	}
@@ -141,7 +146,9 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 	w.proven = max(w.since, t.track.Since, last.Value.By)
 	w.passedOver = owner.passedOver(p, w.proven)
 	if w.queued = !w.passedOver && !t.held() && owner.busyUntil > max(w.since, last.Value.By).Add(sameMoment); w.queued {
-		w.since, w.proven = owner.busyUntil, max(w.proven, owner.busyUntil)
+		if !s.looping || t.now.Sub(w.proven) < s.options.StallAfter {
+			w.since, w.proven = owner.busyUntil, max(w.proven, owner.busyUntil)
+		}
 	}
 	return w
 }

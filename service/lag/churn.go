@@ -15,6 +15,14 @@ func Looping(rebalances []Rebalance) bool {
 	return Churning(rebalances)
 }
 
+// LongestCalm is the longest time between two of the last few rebalances.
+func LongestCalm(rebalances []Rebalance) (calm time.Duration) {
+	for i := max(1, len(rebalances)-4); i < len(rebalances); i++ {
+		calm = max(calm, rebalances[i].From.Sub(rebalances[i-1].To))
+	}
+	return calm
+}
+
 // Churning tells members that keep coming and going from scaling, and from a rolling deploy, which
 // replaces each member once. A cooperative assignor takes a second round for each change.
 func Churning(rebalances []Rebalance) bool { return churningSince(rebalances, 0) }

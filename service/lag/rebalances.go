@@ -15,6 +15,8 @@ const maxRebalances = 256
 type Rebalance struct {
 	From, To Time
 	Members  int
+	// Interrupted means that the next change came before the group had settled.
+	Interrupted bool
 	// ShortLived counts the members that left in it, having only lately replaced others. The last of them came at Joined.
 	ShortLived int
 	Joined     Time
@@ -22,6 +24,17 @@ type Rebalance struct {
 
 // Time is when the group settled.
 func (r Rebalance) Time() Time { return r.To }
+
+// Settled parts the rebalances that have ended from those of the one that is under way.
+func (w Window) Settled() (ended, underWay []Rebalance) {
+	n := len(w.Rebalances)
+	if w.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING {
+		for n--; n > 0 && w.Rebalances[n-1].Interrupted; {
+			n--
+		}
+	}
+	return w.Rebalances[:n], w.Rebalances[n:]
+}
 
 // Visit is one member's whole time in the group.
 type Visit struct {
@@ -42,6 +55,10 @@ func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 	case last >= 0 && old.State == rebalancing && len(old.Members) == len(s.Members) && old.Epoch == s.Epoch:
 		next.From, next.ShortLived, next.Joined = all[last].From, all[last].ShortLived, all[last].Joined
 		return append(slices.Clone(all[:last]), next)
+	case last >= 0 && old.State == rebalancing && s.State == rebalancing:
+		all = append(slices.Clone(all), next)
+		all[last].Interrupted = true
+		return all
 	case s.State == rebalancing || old != nil && membershipChanged(old, s):
 		return append(all, next)
 	default:
@@ -53,7 +70,7 @@ func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Ti
 	var all []Rebalance
 	for _, r := range logged[max(0, len(logged)-maxRebalances):] {
 		if at := clock(r.Time); at < w.WatchedSince() {
-			all = append(all, Rebalance{at, at, r.Members, r.ShortLived, at.Add(-r.ShortestStay)})
+			all = append(all, Rebalance{From: at, To: at, Members: r.Members, ShortLived: r.ShortLived, Joined: at.Add(-r.ShortestStay)})
 		}
 	}
 	w.Rebalances = slices.Concat(all, Later(w.Rebalances, w.WatchedSince()-1))

@@ -1,0 +1,97 @@
+package service_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// crashOnce has a member die without leaving. Its successor joins, and the group rebalances until the dead one's session ends.
+func (r *run) crashOnce(c *consumer) {
+	r.change(func() { c.pausedUntil = r.now.Add(45 * second) })
+	ghost := &consumer{id: c.id, client: c.client, every: time.Hour}
+	r.pass(15*second, func() {
+		c.id, r.state = fmt.Sprint("n", len(r.rebalances)), lagv1.GroupState_GROUP_STATE_REBALANCING
+		r.members = append([]*consumer{ghost}, r.members...)
+	})
+	r.pass(30*second, func() {
+		r.members, r.state = slices.Delete(r.members, 0, 1), lagv1.GroupState_GROUP_STATE_STABLE
+		r.rebalanced()
+	})
+	r.pass(2 * second)
+}
+
+// poisonedLoop stages a record that kills each owner, just after it has committed a little of another partition.
+func (r *run) poisonedLoop() *consumer {
+	r.commitLog = true
+	r.topic(10, 10)
+	c := r.poller(100, second, 0, 1)
+	c.pollLimit = 20
+	r.rebalanced()
+	r.pass(100*second, func() { r.hang(1) })
+	for range 5 {
+		r.crashOnce(c)
+	}
+	return c
+}
+
+func TestCommitsBesideAPoisonedPartitionDoNotHideItsStall(t *testing.T) {
+	once(t, func(r *run) {
+		r.poisonedLoop()
+		loop := r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCE_LOOP).Findings[0]
+		r.expectText(loop.Summary, "5 times in 3m", fmt.Sprintf("starts again on orders/1 at offset %d.", r.logs[1].committed.Value))
+	})
+}
+
+func TestPartitionsAwaitTheirTurnAgainOnceALoopHasEnded(t *testing.T) {
+	once(t, func(r *run) {
+		c := r.poisonedLoop()
+		r.change(func() {
+			r.logs[1].hung, c.capacity, c.fetchLimit, c.turn, c.left = false, 22, 10_000, 0, 0
+			c.fetchFrom(r.logs[0], r.now)
+		})
+		r.pass(60 * second)
+		if answer := r.explain(); answer.Health == isStalled || r.logs[1].committed.Value > 1000 {
+			r.Errorf("with orders/1 at %d: %s", r.logs[1].committed.Value, answer.Summary)
+		}
+	})
+}
+
+func TestARebalanceThatNewMembersKeepOpenIsOneLongStall(t *testing.T) {
+	once(t, func(r *run) {
+		r.steady(func() {})
+		r.expectHealth(healthy)
+		r.change(func() { r.state = lagv1.GroupState_GROUP_STATE_REBALANCING })
+		for range 3 {
+			r.change(func() { r.join(1000, second) })
+			r.pass(40 * second)
+			r.explain()
+		}
+		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCING).Summary, "under way for at least 2m")
+	})
+}
+
+func TestACrashLoopNamesTheOffsetThatItCannotPass(t *testing.T) {
+	for _, poisoned := range []bool{true, false} {
+		once(t, func(r *run) {
+			crew := r.threeMembers()
+			r.pass(5*minute, func() { r.logs[1].hung = poisoned })
+			for range 6 {
+				r.pass(10 * second)
+				r.restart(crew[1], 5*second)
+			}
+			r.pass(5 * second)
+			loop := r.explain().Findings[0]
+			if loop.Cause != lagv1.Cause_CAUSE_REBALANCE_LOOP || poisoned != (len(loop.Commands) > 0) {
+				r.Fatalf("poisoned is %t, and the first finding is %v", poisoned, loop)
+			}
+			if offset := r.logs[1].committed.Value; poisoned {
+				r.expectText(loop.Summary, fmt.Sprintf("starts again on orders/1 at offset %d.", offset))
+				r.expectText(loop.Commands[0], fmt.Sprint("--partition 1 --offset ", offset))
+			}
+		})
+	}
+}
