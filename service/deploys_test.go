@@ -203,6 +203,7 @@ func TestConsumersThatWarmUpAreNotYetFallingBehind(t *testing.T) {
 					r.after(15*second, func() { c.capacity = 100 })
 				}
 			})
+			r.pass(second)
 			r.forbidAlarm(r.explain())
 			r.pass(20 * second)
 			if warms {

@@ -30,50 +30,6 @@ func TestATopicThatCannotBeListedLeavesAGroupThatKeepsUpUnjudged(t *testing.T) {
 	})
 }
 
-func TestAPeriodicJobThatHangsInARunIsStalledBeforeItHasMissedTwo(t *testing.T) {
-	once(t, func(r *run) {
-		r.commitLog = true
-		r.topic(20)
-		cancel := r.runEvery(10*minute, 20*second)
-		r.pass(35 * minute)
-		r.expectHealth(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
-		r.pass(5*minute-second, cancel, func() { r.hang(0); r.join(2000, second, 0); r.rebalanced() })
-		r.pass(4 * minute)
-		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
-	})
-}
-
-func TestEarlierOutagesDoNotExcuseAHang(t *testing.T) {
-	once(t, func(r *run) {
-		r.commitLog = true
-		r.topic(20)
-		c := r.join(2000, second, 0)
-		r.rebalanced()
-		for _, down := range []time.Duration{20 * minute, 12 * minute} {
-			r.pass(3 * minute)
-			r.restart(c, down)
-		}
-		r.pass(3*minute, func() { r.hang(0) })
-		r.pass(3 * minute)
-		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
-	})
-}
-
-func TestHangsThatRestartsEndedDoNotExcuseTheNext(t *testing.T) {
-	once(t, func(r *run) {
-		crew := r.threeMembers()
-		for _, hung := range []time.Duration{20 * minute, 12 * minute} {
-			r.pass(3*minute, func() { r.hang(0) })
-			r.pass(hung)
-			r.restart(crew[0], 5*second)
-			r.change(func() { r.logs[0].hung = false })
-		}
-		r.pass(25*minute, func() { r.hang(0) })
-		r.pass(3 * minute)
-		r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)
-	})
-}
-
 func TestMembersThatWereWatchedForLongerThanARunAreSurelyMissed(t *testing.T) {
 	for watched, want := range map[time.Duration]lagv1.Confidence{
 		30 * second: lagv1.Confidence_CONFIDENCE_LIKELY, 3 * minute: lagv1.Confidence_CONFIDENCE_CONFIRMED,

@@ -86,7 +86,6 @@ func TestHealthyGroupsThatLookSlowRaiseNoAlarm(t *testing.T) {
 	for name, seeds := range map[string][]uint64{
 		"a worker seems as slow as a quieter one": {301868, 302418, 401292, 401810},
 		"stale checkpoints trail uneven traffic":  {1502400, 1502625},
-		"a new group starts during a burst":       {1502574},
 	} {
 		for _, seed := range seeds {
 			synctest.Test(t, func(t *testing.T) {

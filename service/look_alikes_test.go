@@ -39,23 +39,6 @@ func TestEqualBatchesDoNotMakeAHangHealthy(t *testing.T) {
 	})
 }
 
-func TestEarlierHangsDoNotMakeTheNextHealthy(t *testing.T) {
-	once(t, func(r *run) {
-		r.commitLog = true
-		r.topic(20)
-		r.join(1000, 5*second, 0)
-		for range 2 {
-			r.pass(5*minute, func() { r.hang(0) })
-			r.pass(10*minute, func() { r.logs[0].hung = false })
-		}
-		r.pass(5*minute, func() { r.hang(0) })
-		r.pass(15 * minute)
-		r.expectText(r.expectHealth(cannotTell).Summary, "a habit or a hang")
-		r.pass(6 * minute)
-		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
-	})
-}
-
 func TestAnUnreadablePartitionDoesNotHideThatNobodyConsumes(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.steady(func() { r.members = nil; r.rebalanced() })

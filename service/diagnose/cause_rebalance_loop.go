@@ -52,7 +52,7 @@ var rebalanceLoop = rule{
 }
 
 func (g group) recentRebalances() []lag.Rebalance {
-	return lag.Later(g.Window.Rebalances, g.Window.Now().Add(-loopMemory))
+	return lag.AfterEndedLoops(lag.Later(g.Window.Rebalances, g.Window.Now().Add(-loopMemory)))
 }
 
 // looping takes two rounds for two deploys, unless the group suffers and has not committed since: people restart a sick consumer.

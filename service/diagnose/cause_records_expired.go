@@ -3,10 +3,14 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
 )
+
+// freshLoss is for how long a loss outranks what is wrong now.
+const freshLoss = time.Hour
 
 // Lost records are worth knowing of whatever caused the lag, so nothing hides this.
 var recordsExpired = rule{
@@ -26,6 +30,14 @@ var recordsExpired = rule{
 				severity: info, partitions: expired,
 				summary:  fmt.Sprintf("Retention deleted the last offset of %s before it was committed. It may have been only a transaction marker.", lag.List(expired)),
 				advice:   "If the topic's producers use transactions, no record was lost, and partition_slack=1 lets a gate pass. If they do not, one was.",
+				evidence: evidence(number("expired", lost, "offsets")),
+			})
+		}
+		if ago := slices.Min(lag.Map(expired, (*partition).LostAgo)); ago > freshLoss {
+			return found(finding{
+				severity: info, confirmed: true, partitions: expired,
+				summary:  fmt.Sprintf("The group skipped %s on %s that retention had deleted, the last of them %s ago.", lag.Plural(lost, "offset"), lag.List(expired), span(ago)),
+				advice:   "None are being lost now. Recover those records from their source, if nobody has.",
 				evidence: evidence(number("expired", lost, "offsets")),
 			})
 		}

@@ -64,6 +64,23 @@ func commitPoints(partitions []*Partition, after lag.Time, work workOf) []point 
 	return points
 }
 
+// speedOf is the present rate of some commits. A mean over ups and downs is doubted once
+// one speed has held for a long while, and then gives way to it.
+func speedOf(points []point, now lag.Time) lag.Maybe[rate] {
+	mean := presentRate(points)
+	if mean.Value.span() <= lateFactor*longestWindow {
+		return mean
+	}
+	held := presentRate(lag.Later(points, now.Add(-longestWindow))).Value
+	if apart := math.Abs(held.perSecond - mean.Value.perSecond); held.span() >= slowestClock && held.unevenness() <= stepJitter && apart > mostDoubt*mean.Value.perSecond {
+		if held.span() >= rhythmHistory {
+			mean.Value = held
+		}
+		mean.Value.lapse = apart
+	}
+	return mean
+}
+
 // lastOutage is just before the commit that ended it. Without members, only a long gap shows one.
 func lastOutage(points []point) lag.Time {
 	for i := len(points) - 1; i > 1; i-- {

@@ -148,6 +148,14 @@ func (p *Partition) Replay() lag.Maybe[lag.Rewind] {
 // Lost counts the offsets that expired before a commit, whether or not the group has since jumped them.
 func (p *Partition) Lost() int64 { return p.Expired().Or(0) + p.past.track.Skipped }
 
+// LostAgo is how long ago the last of them were lost.
+func (p *Partition) LostAgo() time.Duration {
+	if p.Expired().Or(0) > 0 {
+		return 0
+	}
+	return p.past.now.Sub(p.past.track.SkippedAt)
+}
+
 // Received is the rate at which records really came, where Produce is only the share to expect.
 func (p *Partition) Received() lag.Maybe[float64] {
 	if r := p.past.in.rate.Value; p.past.in.sticky {

@@ -162,5 +162,5 @@ func (r race) settledOn(standing Standing) bool {
 	long := r.out.span() >= longLook && (!r.glimpsed() || r.in.perSecond == 0 && r.in.span() > batching)
 	marginal := standing == Growing && (r.oneLongStep || max(-r.rateLead, -r.paceLead) < plainDeficit)
 	fresh := r.backlogged[0].past.now.Sub(r.out.to) <= r.out.longestStep+lateSlack
-	return standing != Unknown && !marginal && r.in.lapse <= mostDoubt*r.in.perSecond && (long || r.clear()) && fresh
+	return standing != Unknown && !marginal && r.in.lapse <= mostDoubt*r.in.perSecond && r.out.lapse <= mostDoubt*r.out.perSecond && (long || r.clear()) && fresh
 }

@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -28,30 +27,18 @@ type rhythm struct {
 	stale time.Duration
 }
 
-// rhythmOf reads a partition's own past. Its present owner has had it since owned. What
-// records waited before a rebalance is no habit: it was for a job's next run, or for a restart.
+// rhythmOf reads a partition's own past. Its present owner has had it since owned.
 func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	var r rhythm
-	var intervals, proven []time.Duration
+	var intervals []time.Duration
 	var steps []int64
-	var thinned time.Duration
 	commits := t.track.Commits
 	recent := len(commits) - max(len(lag.Later(commits, t.now.Add(-rhythmHistory))), fewestSteps)
 	for i, c := range commits {
-		if i > 0 {
-			thinned += max(0, c.Since.Sub(commits[i-1].Time()))
-		}
-		if c.Jump {
+		if c.Jump || i < recent {
 			continue
 		}
-		earliest, likely := t.arrival(c.From)
-		if before := len(rebalances) - len(lag.Later(rebalances, c.Time())); before > 0 {
-			likely = max(likely, rebalances[before-1].To)
-		}
-		proven = append(proven, max(0, c.Time().Sub(max(c.Since, likely))))
-		if i < recent {
-			continue
-		}
+		earliest, _ := t.arrival(c.From)
 		steps = append(steps, c.Offset-c.From)
 		if earliest > 0 {
 			r.first = lag.Some(c.Time().Sub(earliest))
@@ -69,7 +56,7 @@ func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	if len(intervals) > 0 {
 		r.interval = lag.Some(lag.Median(intervals))
 	}
-	r.habit, r.step, r.unit = habitOf(proven, thinned), lag.Median(steps), unitOf(t, steps)
+	r.habit, r.step, r.unit = habitOf(t, rebalances), lag.Median(steps), unitOf(t, steps)
 	if t.Owner == "" && len(commits) > fewestSteps {
 		if usual := lag.Median(lag.Map(commits, func(c lag.Commit) time.Duration { return t.distance(c, 0) })); 2*usual < r.interval.Value {
 			r.stale = usual
@@ -87,26 +74,6 @@ func (r rhythm) allows(waited time.Duration) bool {
 		return !late(waited, r.longest.Value)
 	}
 	return waited <= nearEnd || waited <= slowestClock+lateSlack && !late(waited, r.first.Or(slowestClock))
-}
-
-// habitOf is the longest wait of a kind that makes up a good share of all waiting, of which
-// some more was in short waits that are no longer listed. One long wait among several is an incident.
-func habitOf(waits []time.Duration, unlisted time.Duration) time.Duration {
-	slices.Sort(waits)
-	if n := len(waits); n > fewestSteps && late(waits[n-1], waits[n-2]) {
-		waits = waits[:n-1]
-	}
-	total := unlisted
-	for _, wait := range waits {
-		total += wait
-	}
-	var longer time.Duration
-	for _, wait := range slices.Backward(waits) {
-		if longer += wait; longer.Seconds() >= habitShare*total.Seconds() {
-			return wait
-		}
-	}
-	return waits[0]
 }
 
 // unitOf needs the commits to have left less than the unit, and to be prompt or round. Equal steps through a backlog are only full batches.

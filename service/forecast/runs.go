@@ -13,7 +13,7 @@ type Job struct {
 	// LastStart is when its last run began, and Runs is how many were seen.
 	LastStart lag.Time
 	Runs      int
-	// Plausible is set even if it seems to leave records behind, as it would if they were backdated.
+	// Plausible is set even if it seems to leave records behind, as it would if they were backdated, or keeps no rhythm, as when it is started on demand.
 	Plausible bool
 }
 
@@ -43,9 +43,9 @@ func runsOf(rebalances []lag.Rebalance) (runs []run) {
 }
 
 // jobOf tells a periodic job from a crash loop, which comes straight back or gets nowhere.
-func jobOf(rebalances []lag.Rebalance, partitions []*Partition) lag.Maybe[Job] {
+func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) lag.Maybe[Job] {
 	runs := runsOf(rebalances)
-	runs = runs[max(0, len(runs)-fewestSteps-1):]
+	runs = runs[max(0, len(runs)-rememberedRuns):]
 	if len(runs) < 2 || runs[1].to == 0 {
 		return lag.Maybe[Job]{}
 	}
@@ -61,21 +61,50 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition) lag.Maybe[Job] {
 	last := runs[len(runs)-1]
 	job := Job{Period: lag.Median(periods), Length: lag.Median(lengths), LastStart: last.from, Runs: len(runs)}
 	if last.to == 0 {
+		if job.Missed(now) { // it has become a service
+			return lag.Maybe[Job]{}
+		}
 		last = runs[len(runs)-2]
 	}
-	leftOver := slices.ContainsFunc(partitions, func(p *Partition) bool {
-		_, arrived := p.past.arrival(p.FirstUnread())
-		if !p.past.dated(p.FirstUnread()) || p.past.track.Unchecked {
-			arrived = p.past.lastCommit().Value.Time()
-		}
-		return p.past.readable() > strayOffsets && arrived < last.from.Add(-nearEnd)
+	away, drained := job.staysAway(), !slices.ContainsFunc(partitions, last.leftRecords)
+	regular := mostAre(periods, job.usualPeriod) && mostAre(lengths, job.usualLength)
+	onDemand := drained && len(lag.Filter(periods, job.usualPeriod)) < len(periods) && !slices.ContainsFunc(partitions, func(p *Partition) bool {
+		return late(p.Waited, slices.Max(periods))
 	})
-	regular := slices.Max(periods).Seconds() <= periodSpread*slices.Min(periods).Seconds() && !late(slices.Max(lengths)-slowestClock, slices.Min(lengths))
-	staysAway := job.Period-job.Length >= max(calmTime, min(job.Length, slowestClock))
-	job.Plausible = regular && staysAway && slices.ContainsFunc(partitions, func(p *Partition) bool {
-		return p.past.lastCommit().Value.By > last.from && !job.Missed(p.past.now)
-	})
-	return lag.Maybe[Job]{Value: job, Known: regular && staysAway && !leftOver}
+	job.Plausible = away && (regular && !job.Missed(now) || onDemand) &&
+		slices.ContainsFunc(partitions, func(p *Partition) bool { return p.past.lastCommit().Value.By > last.from })
+	return lag.Maybe[Job]{Value: job, Known: away && regular && drained}
+}
+
+func (j Job) usualPeriod(d time.Duration) bool {
+	return max(d, j.Period).Seconds() <= periodSpread*min(d, j.Period).Seconds()
+}
+
+func (j Job) usualLength(d time.Duration) bool {
+	return !late(max(d, j.Length)-slowestClock, min(d, j.Length))
+}
+
+// staysAway tells it from a service that is restarted now and then. One absence alone must be a long one.
+func (j Job) staysAway() bool {
+	share := awayShare
+	if j.Runs < fewestSteps {
+		share *= fewestSteps
+	}
+	return j.Period-j.Length >= max(calmTime, min(j.Length, slowestClock), lag.Seconds(share*j.Period.Seconds()))
+}
+
+// leftRecords reports whether some wait that were there before the run began.
+func (r run) leftRecords(p *Partition) bool {
+	_, arrived := p.past.arrival(p.FirstUnread())
+	if !p.past.dated(p.FirstUnread()) || p.past.track.Unchecked {
+		arrived = p.past.lastCommit().Value.Time()
+	}
+	return p.past.readable() > strayOffsets && arrived < r.from.Add(-nearEnd)
+}
+
+// mostAre allows for a run that was skipped, long, or started by hand.
+func mostAre(spans []time.Duration, usual func(time.Duration) bool) bool {
+	return 3*len(lag.Filter(spans, usual)) >= 2*len(spans)
 }
 
 // ownedSince is when the members got their partitions, or zero if that is unknown. Rebalances that

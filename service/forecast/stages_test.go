@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -92,13 +91,37 @@ func TestRhythmOfATimerAndOfACount(t *testing.T) {
 	expectNear(t, "the habit", count.habit.Seconds(), 100/7.3, 0.05)
 }
 
-func TestOneLongWaitIsNoHabit(t *testing.T) {
-	short := slices.Repeat([]time.Duration{time.Second}, 20)
-	if once := habitOf(slices.Concat(short, []time.Duration{time.Minute}), 0); once != time.Second {
-		t.Errorf("after one long wait the habit is %v", once)
+func TestLongWaitsAreAHabitOnlyWhileTheyRecur(t *testing.T) {
+	type spell struct {
+		waits int
+		each  time.Duration
 	}
-	if twice := habitOf(slices.Concat(short, []time.Duration{time.Minute, time.Minute}), 0); twice != time.Minute {
-		t.Errorf("after two the habit is %v", twice)
+	short, long := spell{20, time.Second}, spell{1, time.Minute}
+	for name, c := range map[string]struct {
+		spells []spell
+		// deploy is the second at which the members last changed.
+		deploy float64
+		want   time.Duration
+	}{
+		"one":                        {[]spell{short, long}, -1, time.Second},
+		"two, for most of the time":  {[]spell{short, long, long}, -1, time.Minute},
+		"two, amid long calm":        {[]spell{long, {200, time.Second}, long, short}, -1, time.Second},
+		"three, amid long calm":      {[]spell{long, {100, time.Second}, long, {100, time.Second}, long}, -1, time.Minute},
+		"none since a deploy":        {[]spell{{5, time.Minute}, {200, time.Second}}, 301, time.Second},
+		"none lately, and no deploy": {[]spell{{5, time.Minute}, {200, time.Second}}, -1, time.Minute},
+		"the next is not yet due":    {[]spell{{3, time.Minute}, {300, time.Second}, {3, time.Minute}, {200, time.Second}}, 661, time.Minute},
+	} {
+		var waits []pastWait
+		now := at(0)
+		for _, s := range c.spells {
+			for range s.waits {
+				now = now.Add(s.each)
+				waits = append(waits, pastWait{ended: now, length: s.each})
+			}
+		}
+		if got := usualWait(waits, at(c.deploy)); got != c.want {
+			t.Errorf("%s: the habit is %v, want %v", name, got, c.want)
+		}
 	}
 }
 
@@ -139,7 +162,7 @@ func TestAJobKeepsARhythmAndStaysAway(t *testing.T) {
 		"a crash loop":             {stays(0, 55, 60, 115, 120, 175), false},
 		"runs at no regular times": {stays(0, 10, 60, 70, 400, 410), false},
 	} {
-		if job := jobOf(c.rebalances, nil); job.Known != c.want || job.Known && job.Value.Due() != at(180) {
+		if job := jobOf(c.rebalances, nil, c.rebalances[len(c.rebalances)-1].To); job.Known != c.want || job.Known && job.Value.Due() != at(180) {
 			t.Errorf("%s: got %+v", name, job)
 		}
 	}

@@ -60,7 +60,7 @@ type setting struct {
 }
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
-	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions), draining: map[string]bool{}}
+	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}}
 	ended, underWay := w.Settled()
 	if s.owned, s.looping = ownedSince(ended, options.StallAfter); s.looping && len(underWay) == 0 {
 		s.looping = w.Now().Sub(ended[len(ended)-1].To) <= lag.LongestCalm(ended)+calmTime
@@ -163,7 +163,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		return position{standing: Unknown, reason: p.Detail()}
 	case p.Pending().Value == 0, !s.abandoned && !t.held() && p.waiting() == 0:
 		return position{standing: AtEnd}
-	case s.job.Known && !s.job.Value.Missed(t.now) && (s.abandoned || !late(t.now.Sub(s.job.Value.LastStart), s.job.Value.Length)):
+	case s.abandoned && s.job.Known && !s.job.Value.Missed(t.now):
 		return position{standing: BetweenRuns}
 	}
 	w := waitOf(p, owner, s)
@@ -184,6 +184,8 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	switch {
 	case s.abandoned:
 		return position{standing: Unknown, reason: "records wait and there are no members"}
+	case s.job.Known && !late(t.now.Sub(s.job.Value.LastStart), s.job.Value.Length):
+		return position{standing: BetweenRuns}
 	case t.held() && p.WaitKnown:
 		return position{standing: AtEnd}
 	case t.held():

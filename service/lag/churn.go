@@ -15,6 +15,17 @@ func Looping(rebalances []Rebalance) bool {
 	return Churning(rebalances)
 }
 
+// AfterEndedLoops drops each loop that a long calm has ended, so that the next deploy does not revive it.
+func AfterEndedLoops(rebalances []Rebalance) []Rebalance {
+	for i := 1; i < len(rebalances); i++ {
+		calm := rebalances[i].From.Sub(rebalances[i-1].To)
+		if calm > 2*max(betweenDeploys, LongestCalm(rebalances[:i])) && Churning(rebalances[:i]) {
+			return AfterEndedLoops(rebalances[i:])
+		}
+	}
+	return rebalances
+}
+
 // LongestCalm is the longest time between two of the last few rebalances.
 func LongestCalm(rebalances []Rebalance) (calm time.Duration) {
 	for i := max(1, len(rebalances)-4); i < len(rebalances); i++ {

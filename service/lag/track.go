@@ -19,8 +19,9 @@ type Track struct {
 	// Commits begin with the last rewind, if there was one.
 	Commits []Commit
 	Rewinds []Rewind
-	// Skipped counts the expired offsets that commits were seen to jump over.
+	// Skipped counts the expired offsets that commits were seen to jump over, last at SkippedAt.
 	Skipped               int64
+	SkippedAt             Time
 	Starts, Stables, Ends Series
 	// Backdated is set when record timestamps were seen to disagree with arrival times.
 	Backdated bool
@@ -118,7 +119,7 @@ func (t *Track) skipExpired(startBefore, startAfter int64, purged bool) {
 		lost = !purged && old && startAfter < c.Offset-1 && float64(startAfter-c.From) > leap*readable
 	}
 	if lost {
-		t.Skipped += min(startAfter, c.Offset) - c.From
+		t.Skipped, t.SkippedAt = t.Skipped+min(startAfter, c.Offset)-c.From, c.By
 	}
 }
 
