@@ -212,7 +212,8 @@ func (Basis) EnumDescriptor() ([]byte, []int) {
 // A record's wait for a commit counts from when it arrived, the last commit was made, or the member
 // got the partition, whichever is latest. A job without members gets its partitions when it commits
 // again after an outage. Time that the owner spends on a backlog elsewhere does not count, because
-// a poll loop takes its partitions in turn. The wait is then judged like this:
+// a poll loop takes its partitions in turn, unless the group is in a rebalance loop. The wait is
+// then judged like this:
 //
 //   - Within the partition's usual wait, or for a periodic job that has not missed two runs: no
 //     stall.
@@ -222,14 +223,18 @@ func (Basis) EnumDescriptor() ([]byte, []int) {
 //   - Older than stall_after, where the commit's past is unknown: a LIKELY stall, because the members
 //     may have just started.
 //   - 10 s, in a group that has lost its members: a LIKELY stall. It is CONFIRMED once history rules
-//     out a periodic job, or after stall_after.
+//     out a periodic job, or after stall_after. A group that is started on demand gets all of
+//     stall_after to start.
 //   - The whole of stall_after, with the commit known to have stood still: a CONFIRMED stall.
 //
-// The last case has three exceptions. A partition that has waited so long before, or that holds
-// fewer records than it commits at a time, is UNKNOWN. Up to 50 records whose owner commits only on
+// The last case has three exceptions. A partition that often waits so long, or that holds fewer
+// records than it commits at a time, is UNKNOWN. Up to 50 records whose owner commits only on
 // other topics may be retries, so their stall stays LIKELY. A wait may be one long batch if it began
 // with far more records than a commit usually covers, or follows a new owner's long step through a
 // backlog, so it stays LIKELY for two minutes, however short stall_after is.
+//
+// Consumers that are slower than the traffic are UNKNOWN for their first 20 s, as they may be
+// warming up.
 type EstimateCatchUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.

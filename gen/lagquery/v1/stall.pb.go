@@ -226,7 +226,8 @@ const (
 	// only if the partition shares one that could cope with it alone.
 	Cause_CAUSE_HOT_PARTITION Cause = 4
 	// Partitions fall behind with no narrower explanation, or gain at night and lose more by day. It
-	// is CONFIRMED only if most do. A slow dependency, or a quota that others use up, looks the same.
+	// is CONFIRMED only if most do, and their commits all move. A slow dependency, or a quota that
+	// others use up, looks the same, so the summary says if the same members used to be faster.
 	Cause_CAUSE_UNDER_CAPACITY Cause = 5
 	// Lag stays within the commit interval times the arrival rate.
 	Cause_CAUSE_COMMIT_INTERVAL Cause = 6
@@ -234,7 +235,8 @@ const (
 	Cause_CAUSE_REBALANCING Cause = 7
 	// Members come and go more often than a rolling deploy explains, or the same ones keep
 	// rebalancing. A group that keeps up, or has committed since, is allowed two deploys 90 s or more
-	// apart. With under 30 s of history, one member that joined and left again makes it LIKELY.
+	// apart. With under 30 s of history, one member that joined and left again makes it LIKELY. Its
+	// partitions are those on which every new owner starts again at the same offset.
 	Cause_CAUSE_REBALANCE_LOOP Cause = 8
 	// Commits are frozen on most of one member's partitions, or on two of them, and move on none. A
 	// static member that has closed looks the same until its session ends.
@@ -250,7 +252,7 @@ const (
 	// The partitions that fall behind share a leader, and those on other brokers keep up.
 	Cause_CAUSE_SLOW_BROKER Cause = 13
 	// The log starts after the commit, or a commit was seen to jump such a gap. A single offset on an
-	// idle topic may have been a transaction marker.
+	// idle topic may have been a transaction marker. An hour after the last jump it is only INFO.
 	Cause_CAUSE_RECORDS_EXPIRED Cause = 14
 	// At these rates, unread records will be deleted within 6 hours. It is CRITICAL within 15
 	// minutes.
@@ -282,7 +284,8 @@ const (
 	// speed with the traffic, the delay is deliberate.
 	Cause_CAUSE_STEADY_DELAY Cause = 26
 	// Members join, drain and leave on a schedule, and stay away for a minute or for as long as they
-	// run. It becomes NO_MEMBERS once the job misses two runs.
+	// run, and for a tenth of the period at least. One run in three may be off the schedule. It
+	// becomes NO_MEMBERS once the job misses two runs.
 	Cause_CAUSE_PERIODIC_JOB Cause = 27
 	// Commits keep jumping back and forth, so there is no estimate.
 	Cause_CAUSE_CONFLICTING_COMMITS Cause = 28
