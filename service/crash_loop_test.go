@@ -95,3 +95,26 @@ func TestACrashLoopNamesTheOffsetThatItCannotPass(t *testing.T) {
 		})
 	}
 }
+
+func TestALoopIsNotBlamedOnAnotherFaultsOffset(t *testing.T) {
+	for name, fault := range map[string]func(*run){
+		"a dropped topic":  func(r *run) { r.addTopic("legacy", 5) },
+		"a hung bystander": func(r *run) { r.hang(0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			once(t, func(r *run) {
+				crew := r.threeMembers()
+				r.pass(minute, func() { fault(r) })
+				r.watch(3 * minute)
+				for range 6 {
+					r.pass(10 * second)
+					r.restart(crew[1], 5*second)
+				}
+				r.pass(5 * second)
+				if loop := r.explain().Findings[0]; loop.Cause != lagv1.Cause_CAUSE_REBALANCE_LOOP || len(loop.Partitions) > 0 {
+					r.Error(loop)
+				}
+			})
+		})
+	}
+}

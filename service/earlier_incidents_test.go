@@ -264,3 +264,57 @@ func TestHangsThatRestartsEndedDoNotExcuseTheNext(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)
 	})
 }
+
+func TestAJobThatCommitsAsItClosesIsNotStalled(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(20)
+		r.uneven()
+		for i := range 6 {
+			r.change(func() {
+				c := r.join(150, 99*time.Hour, 0)
+				c.id, c.nextCommit = fmt.Sprint("run", i), r.now.Add(99*time.Hour)
+				r.rebalanced()
+			})
+			if r.skip(4 * minute); i == 5 {
+				r.forbidAlarm(r.explain())
+			}
+			r.skip(minute, func() { r.logs[0].commit(int64(r.logs[0].position), r.now) })
+			r.pass(50*time.Millisecond, func() { r.members = nil; r.rebalanced() })
+			r.skip(25 * minute)
+		}
+	})
+}
+
+func TestCrashLoopBackOffIsNoPeriodicJob(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(20)
+		r.uneven()
+		r.change(func() { r.join(2000, second, 0); r.rebalanced() })
+		r.skip(time.Hour)
+		for i, down := range []time.Duration{10 * second, 20 * second, 40 * second, 80 * second} {
+			r.change(func() { r.members = nil; r.rebalanced() })
+			r.skip(down - 2*second)
+			if a := r.glance(); a.Health == healthy {
+				r.Errorf("down for %v: %v: %s", down, a.Confidence, a.Summary)
+			}
+			r.skip(2*second, func() { r.join(2000, second, 0).id = fmt.Sprint("pod", i); r.rebalanced() })
+			r.skip(30 * second)
+		}
+	})
+}
+
+func TestAGrowingDistanceIsNoStaleCheckpoint(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.topic(100)
+		r.uneven()
+		r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+		r.backlog(6000, minute)
+		c := r.join(98, 5*minute, 0)
+		c.hidden = true
+		r.skip(70 * minute)
+		r.skip(time.Until(c.nextCommit) + 20*second)
+		if a := r.explain(); a.Health == healthy {
+			r.Errorf("%.0f unread, from 6000: %v: %s | %s", float64(r.logs[0].end)-r.logs[0].position, a.Confidence, a.Summary, r.estimate(&lagv1.EstimateCatchUpRequest{}).Summary)
+		}
+	})
+}

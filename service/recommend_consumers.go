@@ -38,6 +38,7 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 	if !snapshot.MembersKnown {
 		return nil, toStatus(lag.Errorf(consumersUnknown, "the members of group %q could not be read, so not even their present count is known", snapshot.Group))
 	}
+	t.query, snapshot = withoutDroppedTopics(t.query, snapshot)
 	lookUps, stop := s.patience(ctx, sizingLookUps-time.Since(began))
 	defer stop()
 	ends, _ := t.trafficEnds(lookUps, snapshot, sizing.Times(snapshot.At))
@@ -68,6 +69,18 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 	answer := sizingAnswer(g, advice)
 	answer.Cluster = t.name
 	return answer, nil
+}
+
+// withoutDroppedTopics leaves out those that no member subscribes to. Their commits linger for a week, and would read as a stall.
+func withoutDroppedTopics(q lag.Query, s *lag.Snapshot) (lag.Query, *lag.Snapshot) {
+	topics := slices.Compact(lag.Map(s.Partitions, func(p lag.Partition) string { return p.Topic }))
+	dropped := lag.Filter(topics, func(topic string) bool { return s.Subscribed(topic) == lag.Some(false) })
+	if len(q.Topics) > 0 || len(dropped) == 0 || len(dropped) == len(topics) {
+		return q, s
+	}
+	q.Exclude, s = slices.Sorted(slices.Values(slices.Concat(q.Exclude, dropped))), s.Clone()
+	s.Partitions = slices.DeleteFunc(s.Partitions, func(p lag.Partition) bool { return slices.Contains(dropped, p.Topic) })
+	return q, s
 }
 
 func sizingTerms(request *lagv1.RecommendConsumersRequest) (sizing.Terms, error) {

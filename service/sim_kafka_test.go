@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sort"
@@ -54,6 +55,7 @@ func (w *world) membership() lag.Membership {
 		}
 		m.Members, m.State = append(m.Members, member), max(w.state, lagv1.GroupState_GROUP_STATE_STABLE)
 	}
+	slices.SortFunc(m.Members, func(a, b lag.Member) int { return cmp.Compare(a.ID, b.ID) })
 	return m
 }
 

@@ -98,9 +98,11 @@ func (g group) readAgainAndAgain() []*partition {
 	if len(all) < twoRestarts || g.snapshot().Shares() {
 		return nil
 	}
-	lasted := min(g.Options.StallAfter, g.Window.Now().Sub(all[len(all)-twoRestarts].From))
+	since := all[len(all)-twoRestarts].From
+	lasted := min(g.Options.StallAfter, g.Window.Now().Sub(since))
 	repeated := g.where(func(p *partition) bool {
-		return p.Idle() && p.Committed.Known && !p.Held && p.Waited >= lasted && !p.CommittedWithin(lasted)
+		changesHands := g.snapshot().Subscribed(p.Topic).Or(p.Committing()) && !g.Window.Stayed(p.Owner, since)
+		return changesHands && p.Idle() && p.Committed.Known && !p.Held && p.Waited >= lasted && !p.CommittedWithin(lasted)
 	})
 	slices.SortStableFunc(repeated, func(a, b *partition) int { return cmp.Compare(b.Waited, a.Waited) })
 	return repeated

@@ -80,6 +80,9 @@ func arrivalsOf(ends []lag.Series, now lag.Time) arrivals {
 	}
 	if r := rateOver(points, max(briefLook, min(in.pause, slowestClock))); r.Value.perSecond > 0 {
 		in.rate = lag.Some(unlessALull(r.Value, measure(lag.Later(points, min(r.Value.from-1, now.Add(-rhythmHistory)))), recent))
+	} else if few, span := lag.Sum(growth(moving, now, now.Sub(from)), lag.Some).Value, now.Sub(from); few <= leastTurn && span >= slowestClock {
+		// A quiet log's first records make no rate, and must not leave its whole group without one.
+		in.rate = lag.Some(rate{perSecond: few / span.Seconds(), doubt: few / span.Seconds(), from: from, to: now})
 	}
 	if r := &in.rate.Value; late(silence, in.pause) { // the producers may have stopped, or only stutter
 		r.doubt, r.lapse = max(r.doubt, r.perSecond), r.perSecond

@@ -99,7 +99,7 @@ func onlyPause(points []point, in rate, interval time.Duration) (ended lag.Time)
 		step, before := measure(points[i-1:i+1]), measure([]point{points[0], points[i-1]})
 		if standsOut*step.perSecond < max(in.perSecond, before.perSecond) {
 			if next = max(next, min(longest, step.span())); step.span() > longest {
-				if longest, ended = step.span(), 0; late(longest, interval) && lead(in, before) <= sureDeficit {
+				if longest, ended = step.span(), 0; late(longest, interval) && (i == 1 || lead(in, before) <= sureDeficit) {
 					ended = points[i].at.Add(-sameMoment)
 				}
 			}

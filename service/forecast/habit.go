@@ -35,8 +35,12 @@ func pastWaits(t timeline, rebalances []lag.Rebalance) (waits []pastWait) {
 			continue
 		}
 		_, since := t.arrival(c.From)
-		if before := len(rebalances) - len(lag.Later(rebalances, c.By.Add(inFlight))); before > 0 {
-			since = max(since, rebalances[before-1].To)
+		// One sample reads the members a moment after the commits.
+		for _, r := range slices.Backward(rebalances[:len(rebalances)-len(lag.Later(rebalances, c.By.Add(min(inFlight, c.By.Sub(c.After)))))]) {
+			if r.Members > 0 {
+				since = max(since, r.To)
+				break
+			}
 		}
 		waits, unlisted = append(waits, pastWait{c.Time(), max(0, c.Time().Sub(max(since, c.Since))), unlisted}), 0
 	}

@@ -62,7 +62,13 @@ func (f *Forecast) lossOn(paths []path, facts lag.Facts) (first lag.Maybe[float6
 
 // BacklogRate is how fast the pending records arrived, on average.
 func (p *Partition) BacklogRate() float64 {
-	return float64(p.Pending().Value) / max(1, p.Waited.Seconds())
+	took := p.Waited
+	if written, _, seen := p.past.track.Ends.Passing(p.FirstUnread()); seen { // a transaction may have hidden them since
+		took = max(took, p.past.now.Sub(written.By))
+	} else if p.past.stamped.Known {
+		took = max(took, p.past.now.Sub(p.past.stamped.Value))
+	}
+	return float64(p.Pending().Value) / max(1, took.Seconds())
 }
 
 // BusyRate is the most that BacklogRate may be without the silence since they came.

@@ -58,7 +58,7 @@ func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	}
 	r.habit, r.step, r.unit = habitOf(t, rebalances), lag.Median(steps), unitOf(t, steps)
 	if t.Owner == "" && len(commits) > fewestSteps {
-		if usual := lag.Median(lag.Map(commits, func(c lag.Commit) time.Duration { return t.distance(c, 0) })); 2*usual < r.interval.Value {
+		if usual := lag.Median(lag.Map(commits, func(c lag.Commit) time.Duration { return t.distance(c, 0) })); usual < min(r.interval.Value/2, soonestStall) {
 			r.stale = usual
 		}
 	}

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -77,7 +78,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 }
 
 func (j Job) usualPeriod(d time.Duration) bool {
-	return max(d, j.Period).Seconds() <= periodSpread*min(d, j.Period).Seconds()
+	return max(d, j.Period).Seconds() <= math.Sqrt(periodSpread)*min(d, j.Period).Seconds()
 }
 
 func (j Job) usualLength(d time.Duration) bool {
@@ -102,9 +103,10 @@ func (r run) leftRecords(p *Partition) bool {
 	return p.past.readable() > strayOffsets && arrived < r.from.Add(-nearEnd)
 }
 
-// mostAre allows for a run that was skipped, long, or started by hand.
+// mostAre allows for a run that was skipped, long, or started by hand, beside enough others to show a rhythm.
 func mostAre(spans []time.Duration, usual func(time.Duration) bool) bool {
-	return 3*len(lag.Filter(spans, usual)) >= 2*len(spans)
+	n := len(lag.Filter(spans, usual))
+	return n == len(spans) || n >= max(fewestSteps, 2*(len(spans)-n))
 }
 
 // ownedSince is when the members got their partitions, or zero if that is unknown. Rebalances that

@@ -2,6 +2,7 @@ package lag
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -46,6 +47,12 @@ func membershipChanged(old, s *Snapshot) bool {
 	return old.Epoch != s.Epoch || !slices.EqualFunc(old.Members, s.Members, func(a, b Member) bool { return a.ID == b.ID })
 }
 
+// reassigned shows a classic rebalance that fell between two samples and kept the members, as when partitions are added.
+func reassigned(old, s *Snapshot) bool {
+	return s.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC && old.AssignmentsKnown && s.AssignmentsKnown &&
+		!slices.EqualFunc(old.Members, s.Members, func(a, b Member) bool { return maps.EqualFunc(a.Assigned, b.Assigned, slices.Equal) })
+}
+
 // noteRebalance extends the last rebalance while the group settles, and starts another for a new change.
 func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 	const rebalancing = lagv1.GroupState_GROUP_STATE_REBALANCING
@@ -59,7 +66,7 @@ func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 		all = append(slices.Clone(all), next)
 		all[last].Interrupted = true
 		return all
-	case s.State == rebalancing || old != nil && membershipChanged(old, s):
+	case s.State == rebalancing || old != nil && (membershipChanged(old, s) || reassigned(old, s)):
 		return append(all, next)
 	default:
 		return all
@@ -114,6 +121,11 @@ func (w Window) noteVisits(old *Snapshot) Window {
 	}
 	w.joined = joined
 	return w
+}
+
+// Stayed reports whether a present member is known to have been one since a time.
+func (w Window) Stayed(id string, since Time) bool {
+	return id != "" && max(w.WatchedSince(), w.joined[id].at) < since
 }
 
 func (m Membership) hasMember(id string) bool {

@@ -120,7 +120,7 @@ type RecommendConsumersRequest struct {
 	// The consumer group: any name that Kafka accepts, up to 1,024 bytes.
 	Group string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
 	// Exactly these topics, commits or not. When empty: every topic that the group has commits on,
-	// is assigned or subscribes to.
+	// is assigned or subscribes to, apart from those that its members have stopped reading.
 	Topics []string `protobuf:"bytes,3,rep,name=topics,proto3" json:"topics,omitempty"`
 	// Topics to leave out. A group that reads a topic outside the scope is never told to shrink.
 	ExcludeTopics []string `protobuf:"bytes,4,rep,name=exclude_topics,json=excludeTopics,proto3" json:"exclude_topics,omitempty"`

@@ -53,7 +53,8 @@ func (t Trail) Judge(s *lag.Snapshot, alerts []*lagv1.Alert) *lagv1.Attention {
 func (t Trail) gather(s *lag.Snapshot) group {
 	const noticeable = 10 * time.Second
 	g := group{Snapshot: s, trend: t.totals.trend()}
-	busy := map[string]bool{}
+	// busy has the age of the oldest backlog that each member is at work on.
+	busy := map[string]time.Duration{}
 	for _, read := range s.Existing() {
 		p := partition{Partition: read, age: t.age(read, s.At)}
 		if p.mark, _ = t.markOf(read); p.mark.waiting != 0 {
@@ -67,12 +68,14 @@ func (t Trail) gather(s *lag.Snapshot) group {
 		g.habit = g.habit.or(p.mark.habit)
 		// Many clients drain one partition before they turn to the next.
 		if p.isOld() && p.moving() && p.SoleOwner() != "" {
-			busy[p.Owner] = true
+			busy[p.Owner] = max(busy[p.Owner], lag.Seconds(p.age.Value))
 		}
 	}
 	g.resting = lag.Filter(g.wanted, func(p partition) bool {
+		// An owner that has got to records from well after a commit stopped has passed it over.
+		awaitsTurn := busy[p.Owner] > max(0, p.rest-old)
 		// With no commit the whole log is pending, though the group may have begun at its end.
-		return p.Committed.Known && p.Pending().Or(0) > 0 && !mayBeMarkers(p.Partition) && (g.deserted() || !p.moving() && !busy[p.Owner])
+		return p.Committed.Known && p.Pending().Or(0) > 0 && !mayBeMarkers(p.Partition) && (g.deserted() || !p.moving() && !awaitsTurn)
 	})
 	if slices.ContainsFunc(g.resting, func(p partition) bool { return p.isOld() && p.rest >= noticeable }) {
 		g.trend = lagv1.Trend_TREND_NO_COMMITS
