@@ -25,14 +25,14 @@ func (r *run) crashOnce(c *consumer) {
 }
 
 // poisonedLoop stages a record that kills each owner, just after it has committed a little of another partition.
-func (r *run) poisonedLoop() *consumer {
+func (r *run) poisonedLoop(crashes int) *consumer {
 	r.commitLog = true
 	r.topic(10, 10)
 	c := r.poller(100, second, 0, 1)
 	c.pollLimit = 20
 	r.rebalanced()
 	r.pass(100*second, func() { r.hang(1) })
-	for range 5 {
+	for range crashes {
 		r.crashOnce(c)
 	}
 	return c
@@ -40,7 +40,7 @@ func (r *run) poisonedLoop() *consumer {
 
 func TestCommitsBesideAPoisonedPartitionDoNotHideItsStall(t *testing.T) {
 	once(t, func(r *run) {
-		r.poisonedLoop()
+		r.poisonedLoop(5)
 		loop := r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCE_LOOP).Findings[0]
 		r.expectText(loop.Summary, "5 times in 3m", fmt.Sprintf("starts again on orders/1 at offset %d.", r.logs[1].committed.Value))
 	})
@@ -48,7 +48,7 @@ func TestCommitsBesideAPoisonedPartitionDoNotHideItsStall(t *testing.T) {
 
 func TestPartitionsAwaitTheirTurnAgainOnceALoopHasEnded(t *testing.T) {
 	once(t, func(r *run) {
-		c := r.poisonedLoop()
+		c := r.poisonedLoop(5)
 		r.change(func() {
 			r.logs[1].hung, c.capacity, c.fetchLimit, c.turn, c.left = false, 22, 10_000, 0, 0
 			c.fetchFrom(r.logs[0], r.now)
@@ -117,4 +117,54 @@ func TestALoopIsNotBlamedOnAnotherFaultsOffset(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPoisonLoopIsNoRecoveryWhileTheOtherPartitionsDrain(t *testing.T) {
+	for _, watched := range []bool{true, false} {
+		once(t, func(r *run) {
+			c := r.poisonedLoop(0)
+			for range 3 {
+				if watched {
+					r.glance()
+				}
+				r.crashOnce(c)
+			}
+			answer := r.explainWith(&lagv1.ExplainStallRequest{Window: given(3 * second)})
+			if answer.Health == recovering || !slices.Contains(causes(answer), lagv1.Cause_CAUSE_REBALANCE_LOOP) {
+				r.Errorf("watched is %t: %v: %s", watched, causes(answer), answer.Summary)
+			}
+		})
+	}
+}
+
+func TestTheMemberThatEndsALoopGetsTimeForItsFirstCommit(t *testing.T) {
+	once(t, func(r *run) {
+		c := r.poisonedLoop(5)
+		r.change(func() { r.logs[1].hung, c.nextCommit = false, r.now.Add(110*second) })
+		r.pass(70 * second)
+		if answer := r.explain(); answer.Health == isStalled {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestTheDowntimeOfASecondDeployIsNoLoop(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.threeMembers()
+		recreate := func() {
+			for _, c := range crew {
+				c.id = fmt.Sprint(c.id, "+")
+			}
+			r.members = crew
+			r.rebalanced()
+		}
+		r.pass(100*second, r.stop)
+		r.pass(20*second, recreate)
+		r.pass(130*second, r.stop)
+		r.pass(minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+		r.pass(40*second, recreate)
+		r.pass(100 * second)
+		r.expectNoAlarm()
+	})
 }

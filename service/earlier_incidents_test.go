@@ -318,3 +318,28 @@ func TestAGrowingDistanceIsNoStaleCheckpoint(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEarlierVersionsSlowCommitsDoNotMakeAHangHealthy(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.change(r.start(minute))
+		r.skip(10*minute, r.start(second))
+		r.skip(80*second, func() { r.hang(0) })
+		r.skip(minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
+	})
+}
+
+func TestAnOverdueJobGetsNoPromise(t *testing.T) {
+	withLog(t, func(r *run) {
+		cancel := r.runEvery(5*minute, 20*second)
+		r.skip(17*minute, cancel)
+		if answer := r.expectOutcome(catchingUp); answer.EtaHighSeconds == nil {
+			r.Error(answer.Summary)
+		}
+		r.skip(6 * minute)
+		answer := r.expectOutcome(catchingUp)
+		if r.expectText(answer.Summary, "overdue"); answer.EtaHighSeconds != nil {
+			r.Errorf("it should be done in %vs at most", answer.GetEtaHighSeconds())
+		}
+	})
+}

@@ -17,7 +17,7 @@ var periodicJob = rule{
 		if !g.Job.Known && g.Abandoned && g.Window.Reach != lag.WholeLog {
 			return notChecked("earlier runs would show only in __consumer_offsets, which was not read that far back")
 		}
-		if !g.Job.Known || job.Missed(now) || g.Standing == forecast.Frozen {
+		if !g.Job.Known || job.Missed(now) || g.Standing >= forecast.Unknown && !g.Abandoned || g.Standing == forecast.Frozen {
 			return ruledOut()
 		}
 		next := "is due in " + span(job.Due().Sub(now))

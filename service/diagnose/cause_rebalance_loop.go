@@ -36,7 +36,7 @@ var rebalanceLoop = rule{
 		confirmed := len(all) > 4 && !g.Job.Value.Plausible
 		// The deploy before a long calm is no part of the loop, and its time would point to the wrong cause.
 		for i := len(all) - 1; i > 0; i-- {
-			if all[i].From.Sub(all[i-1].To) > over && lag.Churning(all[i:]) {
+			if all[i].From.Sub(all[i-1].To) > max(over, time.Minute) && len(all[i:]) > 2 {
 				all = all[i:]
 				break
 			}
@@ -58,7 +58,7 @@ func (g group) recentRebalances() []lag.Rebalance {
 // looping takes two rounds for two deploys, unless the group suffers and has not committed since: people restart a sick consumer.
 func (g group) looping() bool {
 	all := g.recentRebalances()
-	return lag.Looping(all) || g.Standing >= forecast.Growing && lag.Churning(all) &&
+	return lag.Looping(all) || g.Standing >= forecast.Growing && !g.Abandoned && lag.Churning(all) &&
 		!slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.CommittedWithin(g.Window.Now().Sub(all[len(all)-1].To)) })
 }
 
@@ -81,6 +81,10 @@ func (g group) loopFinding(f finding) outcome {
 	f.severity, f.explains, f.scaling = g.severityOfPause(), g.open, doesNotHelp("each one that joins starts another rebalance")
 	f.advice = "Unless a deploy is rolling, members are crashing or being expelled: look in their logs for restarts, " +
 		"and for polls further apart than max.poll.interval.ms. " + g.rebalanceAdvice()
+	if g.Abandoned {
+		f.summary += " It has no members now."
+		f.scaling = scaling{advice: "No consumer is running. Find out why they exit before you add more."}
+	}
 	if repeated := g.readAgainAndAgain(); len(repeated) > 0 {
 		f.summary += " Each new owner starts again on " + atOffsets(repeated) + "."
 		f.advice = "No owner gets far enough to commit there. Look in their logs for why they exit or are expelled. A record at or soon after that offset " +

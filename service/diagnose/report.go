@@ -63,7 +63,7 @@ func (g group) suggestedWindow() lag.Maybe[float64] {
 
 func (g group) confidence() lagv1.Confidence {
 	switch {
-	case g.heading() != g.Standing, g.Otherwise() != g.Standing, g.Standing == forecast.BetweenRuns && g.Job.Value.Runs <= 2:
+	case g.heading() != g.Standing, g.Otherwise() != g.Standing, g.Standing == forecast.BetweenRuns && (g.Job.Value.Runs <= 2 || g.Job.Value.Overdue(g.Window.Now())):
 		return confidenceOf(false)
 	case g.Standing == forecast.Unknown:
 		return lagv1.Confidence_CONFIDENCE_UNSPECIFIED

@@ -130,7 +130,7 @@ func (f *Forecast) Estimate() lag.Maybe[Estimate] {
 			start = max(now, job.Due())
 		}
 		e.Low, e.ETA = max(0, start.Sub(now).Seconds()), max(0, start.Add(job.Length).Sub(now).Seconds())
-		e.High = lag.Some(e.ETA + (job.Length + lateSlack).Seconds())
+		e.High = lag.Finite(e.ETA+(job.Length+lateSlack).Seconds(), !f.Abandoned || !job.Overdue(now))
 	}
 	for _, p := range f.With(Draining) {
 		e = e.slowest(p.trend.estimate)

@@ -15,13 +15,18 @@ type pastWait struct {
 
 func (w pastWait) Time() lag.Time { return w.ended }
 
-// habitOf is the longest that records are known to wait for a commit as a rule.
-func habitOf(t timeline, rebalances []lag.Rebalance) time.Duration {
+// habitOf is the longest that records are known to wait for a commit as a rule: ever, and under the present members.
+func habitOf(t timeline, rebalances []lag.Rebalance) (ever, present time.Duration) {
 	var changed lag.Time
 	if n := len(rebalances); n > 0 {
 		changed = rebalances[n-1].To
 	}
-	return max(usualWait(pastWaits(t, rebalances), changed), newHabit(t, rebalances, changed))
+	waits, latest := pastWaits(t, rebalances), newHabit(t, rebalances, changed)
+	ever = max(usualWait(waits, changed), latest)
+	if own := lag.Later(waits, changed); len(own) > fewestSteps && len(own) < len(waits) {
+		return ever, min(ever, max(usualWait(own, changed), latest))
+	}
+	return ever, ever
 }
 
 // pastWaits count from the last rebalance: until then, records may have awaited a job's next run, or a restart.

@@ -56,14 +56,15 @@ func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	if len(intervals) > 0 {
 		r.interval = lag.Some(lag.Median(intervals))
 	}
-	r.habit, r.step, r.unit = habitOf(t, rebalances), lag.Median(steps), unitOf(t, steps)
+	ever, present := habitOf(t, rebalances)
+	r.habit, r.step, r.unit = ever, lag.Median(steps), unitOf(t, steps)
 	if t.Owner == "" && len(commits) > fewestSteps {
 		if usual := lag.Median(lag.Map(commits, func(c lag.Commit) time.Duration { return t.distance(c, 0) })); usual < min(r.interval.Value/2, soonestStall) {
 			r.stale = usual
 		}
 	}
 	if r.longest.Known || r.habit > 0 && len(intervals) > 0 {
-		r.longest = lag.Some(max(r.longest.Value, r.habit))
+		r.longest = lag.Some(max(r.longest.Value, present))
 	}
 	return r
 }

@@ -21,6 +21,9 @@ type Job struct {
 // Due is when the next run should begin.
 func (j Job) Due() lag.Time { return j.LastStart.Add(j.Period) }
 
+// Overdue reports whether a run is later than any usual one.
+func (j Job) Overdue(now lag.Time) bool { return now > j.Due() && !j.usualPeriod(now.Sub(j.LastStart)) }
+
 // Missed reports whether two runs have failed to begin.
 func (j Job) Missed(now lag.Time) bool {
 	return late(now.Sub(j.LastStart), j.Period+min(j.Length, slowestClock)/2)
@@ -109,9 +112,9 @@ func mostAre(spans []time.Duration, usual func(time.Duration) bool) bool {
 	return n == len(spans) || n >= max(fewestSteps, 2*(len(spans)-n))
 }
 
-// ownedSince is when the members got their partitions, or zero if that is unknown. Rebalances that
-// keep coming put it off by stallAfter at most, and a loop of them not at all.
-func ownedSince(rebalances []lag.Rebalance, stallAfter time.Duration) (since lag.Time, loop bool) {
+// ownedSince is when the members got their partitions, or zero if that is unknown. Rebalances that keep coming put it
+// off by stallAfter at most, and a long loop of them not at all, until it has been calm for longer than ever.
+func ownedSince(rebalances []lag.Rebalance, calmUntil lag.Time, stallAfter time.Duration) (since lag.Time, loop bool) {
 	if len(rebalances) == 0 {
 		return 0, false
 	}
@@ -123,8 +126,14 @@ func ownedSince(rebalances []lag.Rebalance, stallAfter time.Duration) (since lag
 		}
 		first = r.To
 	}
-	if chain := lag.Later(rebalances, first-1); len(chain) > twoRestarts && lag.Looping(chain) {
+	switch chain := lag.Later(rebalances, first-1); {
+	case !lag.Looping(chain):
+		return min(last, first.Add(stallAfter)), false
+	case calmUntil.Sub(last) > lag.LongestCalm(chain)+calmTime:
+		return last, false
+	case len(chain) <= twoRestarts:
+		return min(last, first.Add(stallAfter)), true
+	default:
 		return first, true
 	}
-	return min(last, first.Add(stallAfter)), false
 }

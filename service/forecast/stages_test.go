@@ -169,13 +169,16 @@ func TestAJobKeepsARhythmAndStaysAway(t *testing.T) {
 }
 
 func TestRebalancesThatKeepComingExcuseAWaitOnlyForAWhile(t *testing.T) {
-	if owned, _ := ownedSince(stays(0, 500, 520), 2*time.Minute); owned != at(520) {
+	if owned, _ := ownedSince(stays(0, 500, 520), at(520), 2*time.Minute); owned != at(520) {
 		t.Errorf("after a deploy, a wait counts from %v", owned.Sub(at(0)))
 	}
-	if owned, _ := ownedSince(stays(0, 100, 200), 2*time.Minute); owned != at(120) {
+	if owned, _ := ownedSince(stays(0, 100, 200), at(200), 2*time.Minute); owned != at(120) {
 		t.Errorf("in a slow deploy, a wait counts from %v", owned.Sub(at(0)))
 	}
-	if owned, _ := ownedSince(stays(0, 50, 100, 150, 200, 250, 300), 2*time.Minute); owned != at(0) {
+	if owned, _ := ownedSince(stays(0, 50, 100, 150, 200, 250, 300), at(300), 2*time.Minute); owned != at(0) {
 		t.Errorf("in a loop, a wait counts from %v", owned.Sub(at(0)))
+	}
+	if owned, _ := ownedSince(stays(0, 50, 100, 150, 200, 250, 300), at(360), 2*time.Minute); owned != at(300) {
+		t.Errorf("after a loop, a wait counts from %v", owned.Sub(at(0)))
 	}
 }

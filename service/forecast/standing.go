@@ -62,9 +62,11 @@ type setting struct {
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}}
 	ended, underWay := w.Settled()
-	if s.owned, s.looping = ownedSince(ended, options.StallAfter); s.looping && len(underWay) == 0 {
-		s.looping = w.Now().Sub(ended[len(ended)-1].To) <= lag.LongestCalm(ended)+calmTime
+	calmUntil := w.Now()
+	if len(underWay) > 0 {
+		calmUntil = underWay[0].From
 	}
+	s.owned, s.looping = ownedSince(ended, calmUntil, options.StallAfter)
 	if w.Latest.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
 		s.owned = max(s.owned, resumedAt(partitions))
 	}
@@ -194,6 +196,8 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		return position{standing: Unknown, reason: p.Detail()}
 	case !t.dated(p.firstWaiting()) && last.Known && late(t.now.Sub(last.Value.By), r.longest.Or(slowestClock)) && p.waiting() > lateFactor*r.step+strayOffsets && !w.queued:
 		return position{standing: Unknown, reason: "records of unknown age wait, and the last commit is an old one"}
+	case s.looping && p.Waited >= s.options.StallAfter && !p.CommittedWithin(s.options.StallAfter):
+		return position{standing: Unknown, reason: "one owner after another has not committed"}
 	case onTime && waited >= s.options.StallAfter && late(waited, p.rhythm.interval.Or(waited)):
 		return position{standing: Unknown, reason: "records wait for longer than stall_after, which may be a habit or a hang"}
 	case onTime && p.ordinary(r) && (last.Known && r.drained(t, last.Value) && !missedOut || !last.Known && fresh):

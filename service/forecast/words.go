@@ -18,6 +18,9 @@ func (f *Forecast) Verdict() string {
 		}
 		return "is caught up"
 	case BetweenRuns:
+		if !e.High.Known {
+			return fmt.Sprintf("runs every %s, but its next run is overdue", lag.Span(f.Job.Value.Period.Seconds()))
+		}
 		return fmt.Sprintf("runs every %s, and should next be caught up in about %s", lag.Span(f.Job.Value.Period.Seconds()), lag.Span(e.ETA))
 	case Draining:
 		return fmt.Sprintf("will catch up in about %s (%s)%s", lag.Span(e.ETA), e.rangeInWords(), f.figures())

@@ -8,7 +8,7 @@ const betweenDeploys = 90 * time.Second
 // Looping is Churning, apart from two deploys with a calm between them, which together replace every member twice.
 func Looping(rebalances []Rebalance) bool {
 	for i := len(rebalances) - 1; i > 1; i-- {
-		if began := rebalances[i].From; began.Sub(rebalances[i-1].To) >= betweenDeploys {
+		if began := rebalances[i].From; began.Sub(rebalances[i-1].To) >= betweenDeploys && rebalances[i-1].Members > 0 {
 			return Churning(rebalances[:i]) || churningSince(rebalances[i-1:], began)
 		}
 	}

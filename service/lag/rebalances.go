@@ -28,13 +28,19 @@ func (r Rebalance) Time() Time { return r.To }
 
 // Settled parts the rebalances that have ended from those of the one that is under way.
 func (w Window) Settled() (ended, underWay []Rebalance) {
-	n := len(w.Rebalances)
 	if w.Latest.State == lagv1.GroupState_GROUP_STATE_REBALANCING {
-		for n--; n > 0 && w.Rebalances[n-1].Interrupted; {
-			n--
-		}
+		underWay = w.lastUnbroken()
 	}
-	return w.Rebalances[:n], w.Rebalances[n:]
+	return w.Rebalances[:len(w.Rebalances)-len(underWay)], underWay
+}
+
+// lastUnbroken are the last rebalance and those that it interrupted.
+func (w Window) lastUnbroken() []Rebalance {
+	first := len(w.Rebalances) - 1
+	for first > 0 && w.Rebalances[first-1].Interrupted {
+		first--
+	}
+	return w.Rebalances[first:]
 }
 
 // Visit is one member's whole time in the group.
@@ -62,7 +68,7 @@ func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 	case last >= 0 && old.State == rebalancing && len(old.Members) == len(s.Members) && old.Epoch == s.Epoch:
 		next.From, next.ShortLived, next.Joined = all[last].From, all[last].ShortLived, all[last].Joined
 		return append(slices.Clone(all[:last]), next)
-	case last >= 0 && old.State == rebalancing && s.State == rebalancing:
+	case last >= 0 && old.State == rebalancing && (s.State == rebalancing || membershipChanged(old, s)):
 		all = append(slices.Clone(all), next)
 		all[last].Interrupted = true
 		return all
@@ -114,6 +120,8 @@ func (w Window) noteVisits(old *Snapshot) Window {
 	joined := map[string]entry{}
 	for _, m := range w.Latest.Members {
 		if e, seen := w.joined[m.ID]; seen {
+			// A member that crashed is listed until its session ends, so its successor joins before it leaves.
+			e.replacement = e.replacement || w.lastLeft == w.Now() && e.at >= w.lastUnbroken()[0].From
 			joined[m.ID] = e
 		} else if !old.hasMember(m.ID) {
 			joined[m.ID] = entry{w.Now(), w.Now().Sub(w.lastLeft) < ShortStay}
