@@ -31,7 +31,7 @@ func (r *run) poisonedLoop(crashes int) *consumer {
 	c := r.poller(100, second, 0, 1)
 	c.pollLimit = 20
 	r.rebalanced()
-	r.pass(100*second, func() { r.hang(1) })
+	r.pass(4*minute, func() { r.hang(1) })
 	for range crashes {
 		r.crashOnce(c)
 	}
@@ -54,7 +54,7 @@ func TestPartitionsAwaitTheirTurnAgainOnceALoopHasEnded(t *testing.T) {
 			c.fetchFrom(r.logs[0], r.now)
 		})
 		r.pass(60 * second)
-		if answer := r.explain(); answer.Health == isStalled || r.logs[1].committed.Value > 1000 {
+		if answer := r.explain(); answer.Health == isStalled || r.logs[1].committed.Value > 2400 {
 			r.Errorf("with orders/1 at %d: %s", r.logs[1].committed.Value, answer.Summary)
 		}
 	})
@@ -132,6 +132,10 @@ func TestAPoisonLoopIsNoRecoveryWhileTheOtherPartitionsDrain(t *testing.T) {
 			answer := r.explainWith(&lagv1.ExplainStallRequest{Window: given(3 * second)})
 			if answer.Health == recovering || !slices.Contains(causes(answer), lagv1.Cause_CAUSE_REBALANCE_LOOP) {
 				r.Errorf("watched is %t: %v: %s", watched, causes(answer), answer.Summary)
+			}
+			r.crashOnce(c)
+			if answer = r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCE_LOOP); answer.Confidence != lagv1.Confidence_CONFIDENCE_CONFIRMED {
+				r.Errorf("watched is %t: %s", watched, answer.Summary)
 			}
 		})
 	}

@@ -1,119 +1,14 @@
 package service_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // These groups have a past, which must neither excuse nor accuse them now.
-
-// skip is pass in long strides, for hours in which nobody watches.
-func (r *run) skip(d time.Duration, changes ...func()) {
-	time.Sleep(d)
-	r.mu.Lock()
-	r.runUntil(time.Now(), 250*time.Millisecond)
-	r.mu.Unlock()
-	r.pass(0, changes...)
-}
-
-// start replaces the members by one that reads the first partition.
-func (r *run) start(every time.Duration) func() {
-	return func() {
-		r.members = nil
-		r.join(5000, every, 0).id = fmt.Sprint("pod", len(r.rebalances))
-		r.rebalanced()
-	}
-}
-
-func (r *run) stop() { r.members = nil; r.rebalanced() }
-
-// withLog stages one partition whose traffic is uneven, as a timer's equal steps would pass for commits by count.
-func withLog(t *testing.T, scenario func(*run)) {
-	t.Helper()
-	once(t, func(r *run) {
-		r.commitLog = true
-		r.topic(20)
-		r.logs[0].poisson = true
-		scenario(r)
-	})
-}
-
-func TestAServiceThatWasBrieflyDownIsNoPeriodicJob(t *testing.T) {
-	for outages := 1; outages <= 2; outages++ {
-		withLog(t, func(r *run) {
-			r.change(r.start(5 * second))
-			for range outages {
-				r.skip(time.Hour, r.stop)
-				r.skip(2*minute, r.start(5*second))
-			}
-			r.skip(50*minute, r.stop)
-			r.skip(5 * minute)
-			r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
-		})
-	}
-}
-
-func TestAJobWithLongRunsIsStalledSoonAfterItHangs(t *testing.T) {
-	withLog(t, func(r *run) {
-		r.runEvery(time.Hour, 30*minute)
-		r.skip(3*time.Hour+5*minute, func() { r.hang(0) })
-		r.skip(3 * minute)
-		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
-	})
-}
-
-func TestOneOddRunLeavesAJobPeriodic(t *testing.T) {
-	for name, odd := range map[string][2]time.Duration{"one is skipped": {30 * second, 40 * minute}, "one is early": {30 * second, 5 * minute}, "one is long": {4 * minute, 20 * minute}} {
-		t.Run(name, func(t *testing.T) {
-			withLog(t, func(r *run) {
-				usual := [2]time.Duration{30 * second, 20 * minute}
-				for _, run := range [][2]time.Duration{usual, usual, usual, odd, {30 * second, 10 * minute}} {
-					r.change(r.start(second))
-					r.skip(run[0], r.stop)
-					r.skip(run[1] - run[0])
-				}
-				r.expectText(r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB).Summary, "every 20m")
-			})
-		})
-	}
-}
-
-// An autoscaler that scales to zero starts the consumers some time after records arrive.
-func TestAGroupThatRunsOnDemandGetsAllOfStallAfterToStart(t *testing.T) {
-	withLog(t, func(r *run) {
-		l := r.logs[0]
-		l.rate = 0
-		for _, quiet := range []time.Duration{30 * minute, 3 * time.Hour, 25 * minute, 90 * minute} {
-			r.change(func() { l.append(300, r.now) })
-			r.skip(40*second, r.start(second))
-			r.skip(5*minute, r.stop)
-			r.skip(quiet)
-		}
-		r.change(func() { l.append(300, r.now) })
-		r.pass(25 * second)
-		r.forbidAlarm(r.explain())
-		r.pass(2 * minute)
-		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
-	})
-}
-
-func TestAJobThatBecameAServiceIsJudgedAsOne(t *testing.T) {
-	withLog(t, func(r *run) {
-		cancel := r.runEvery(10*minute, minute)
-		r.skip(39*minute, cancel, r.start(second))
-		r.skip(time.Hour)
-		for range 8 {
-			r.pass(25*second, r.start(second))
-		}
-		r.pass(5 * second)
-		r.expectFirst(healthy, lagv1.Cause_CAUSE_REBALANCE_LOOP)
-	})
-}
 
 func TestEarlierHangsDoNotMakeTheNextHealthy(t *testing.T) {
 	for earlier := 2; earlier <= 3; earlier++ {
@@ -183,15 +78,6 @@ func TestASpeedThatHasHeldForMinutesOutweighsEarlierUpsAndDowns(t *testing.T) {
 	})
 }
 
-// watch keeps the service looking at the group.
-func (r *run) watch(d time.Duration, changes ...func()) {
-	for ; d > 0; d -= minute {
-		r.explainWith(&lagv1.ExplainStallRequest{Window: durationpb.New(0)})
-		r.skip(minute)
-	}
-	r.pass(0, changes...)
-}
-
 func TestAnOldLossIsToldWithItsAgeAndIsNoAlarm(t *testing.T) {
 	withLog(t, func(r *run) {
 		l := r.logs[0]
@@ -218,19 +104,6 @@ func TestOneJoinDoesNotReviveALoopThatEnded(t *testing.T) {
 		r.watch(8*minute, func() { r.join(500, second); r.rebalanced() })
 		r.watch(2 * minute)
 		r.expectNoAlarm()
-	})
-}
-
-func TestAPeriodicJobThatHangsInARunIsStalledBeforeItHasMissedTwo(t *testing.T) {
-	once(t, func(r *run) {
-		r.commitLog = true
-		r.topic(20)
-		cancel := r.runEvery(10*minute, 20*second)
-		r.pass(35 * minute)
-		r.expectHealth(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
-		r.pass(5*minute-second, cancel, func() { r.hang(0); r.join(2000, second, 0); r.rebalanced() })
-		r.pass(4 * minute)
-		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
 	})
 }
 
@@ -265,44 +138,6 @@ func TestHangsThatRestartsEndedDoNotExcuseTheNext(t *testing.T) {
 	})
 }
 
-func TestAJobThatCommitsAsItClosesIsNotStalled(t *testing.T) {
-	once(t, func(r *run) {
-		r.topic(20)
-		r.uneven()
-		for i := range 6 {
-			r.change(func() {
-				c := r.join(150, 99*time.Hour, 0)
-				c.id, c.nextCommit = fmt.Sprint("run", i), r.now.Add(99*time.Hour)
-				r.rebalanced()
-			})
-			if r.skip(4 * minute); i == 5 {
-				r.forbidAlarm(r.explain())
-			}
-			r.skip(minute, func() { r.logs[0].commit(int64(r.logs[0].position), r.now) })
-			r.pass(50*time.Millisecond, func() { r.members = nil; r.rebalanced() })
-			r.skip(25 * minute)
-		}
-	})
-}
-
-func TestCrashLoopBackOffIsNoPeriodicJob(t *testing.T) {
-	once(t, func(r *run) {
-		r.topic(20)
-		r.uneven()
-		r.change(func() { r.join(2000, second, 0); r.rebalanced() })
-		r.skip(time.Hour)
-		for i, down := range []time.Duration{10 * second, 20 * second, 40 * second, 80 * second} {
-			r.change(func() { r.members = nil; r.rebalanced() })
-			r.skip(down - 2*second)
-			if a := r.glance(); a.Health == healthy {
-				r.Errorf("down for %v: %v: %s", down, a.Confidence, a.Summary)
-			}
-			r.skip(2*second, func() { r.join(2000, second, 0).id = fmt.Sprint("pod", i); r.rebalanced() })
-			r.skip(30 * second)
-		}
-	})
-}
-
 func TestAGrowingDistanceIsNoStaleCheckpoint(t *testing.T) {
 	fewSeeds(t, func(r *run) {
 		r.topic(100)
@@ -329,17 +164,32 @@ func TestAnEarlierVersionsSlowCommitsDoNotMakeAHangHealthy(t *testing.T) {
 	})
 }
 
-func TestAnOverdueJobGetsNoPromise(t *testing.T) {
-	withLog(t, func(r *run) {
-		cancel := r.runEvery(5*minute, 20*second)
-		r.skip(17*minute, cancel)
-		if answer := r.expectOutcome(catchingUp); answer.EtaHighSeconds == nil {
-			r.Error(answer.Summary)
+func TestCheckpointsThatTakeLongAreHealthy(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.topic(3, 3, 50, 50)
+		r.uneven()
+		r.protocol, r.jitter = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL, 0.1
+		c := r.join(1000, 2*minute, 0, 1, 2, 3)
+		c.hidden, c.style, c.stale = true, atCheckpoint, 40*second
+		r.watch(40 * minute)
+		for range 60 {
+			r.skip(40*second, func() { c.stale = lag.Seconds(35 + 10*r.random.Float64()) })
+			if answer := r.glance(); answer.Health != healthy {
+				r.Fatal(answer.Summary)
+			}
 		}
-		r.skip(6 * minute)
-		answer := r.expectOutcome(catchingUp)
-		if r.expectText(answer.Summary, "overdue"); answer.EtaHighSeconds != nil {
-			r.Errorf("it should be done in %vs at most", answer.GetEtaHighSeconds())
+	})
+}
+
+func TestAProcessThatKeptUpMayWarmUpAfterARestart(t *testing.T) {
+	once(t, func(r *run) {
+		c := r.crew(2, 1, 100, 1000, second)[0]
+		r.explain()
+		r.restart(c, 5*second)
+		r.change(func() { c.capacity, c.nextCommit = 100, r.now; r.after(18*second, func() { c.capacity = 1000 }) })
+		for range 15 {
+			r.pass(2 * second)
+			r.forbidAlarm(r.glance())
 		}
 	})
 }

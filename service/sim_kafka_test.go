@@ -115,6 +115,9 @@ func (l *log) inspect(p *lag.Partition, describeOnly bool) {
 	from, stable := p.Resume().Value, p.Log.Value.Stable
 	if p.ReadDenied = describeOnly; !describeOnly && from < stable {
 		scan := lag.Scan{To: stable, Records: max(0, stable-l.markers-from), First: from}
+		if scan.Records > 0 && slices.Contains(l.marked, from) {
+			scan.First, scan.Records = from+1, scan.Records-1
+		}
 		if scan.Records == 0 {
 			scan.First = stable
 		}

@@ -36,7 +36,9 @@ type log struct {
 	// openedAt, when set, is what the transaction's coordinator says of its start.
 	openedAt time.Time
 	// markers is how many offsets at the end of the log hold no record.
-	markers  int64
+	markers int64
+	// marked are the offsets of earlier markers.
+	marked   []int64
 	arrivals []arrival
 	fault    lag.Fault
 

@@ -3,51 +3,15 @@ package service_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
-	"github.com/lagquery/lagquery/service"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
 // In these, a second event falls beside a fault, or ends it.
-
-func (r *run) uneven() {
-	r.commitLog = true
-	for _, l := range r.logs {
-		l.poisson = true
-	}
-}
-
-// crew is a group that has kept up for ten minutes.
-func (r *run) crew(partitions, members int, rate, capacity float64, every time.Duration) []*consumer {
-	r.topic(each(partitions, rate)...)
-	r.uneven()
-	for i := range members {
-		var own []int
-		for p := i * partitions / members; p < (i+1)*partitions/members; p++ {
-			own = append(own, p)
-		}
-		r.poller(capacity, every, own...)
-	}
-	r.rebalanced()
-	r.skip(10 * minute)
-	return slices.Clone(r.members)
-}
-
-func (r *run) glance() *lagv1.ExplainStallResponse {
-	return r.explainWith(&lagv1.ExplainStallRequest{Window: durationpb.New(0)})
-}
-
-func fewSeeds(t *testing.T, scenario func(*run)) {
-	t.Helper()
-	for seed := range phases {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { simulate(t, seed, service.Config{}, scenario) })
-	}
-}
 
 func TestARollingDeployDoesNotHideAnOldDeficit(t *testing.T) {
 	once(t, func(r *run) {
@@ -122,7 +86,7 @@ func TestAListSeesAStuckPartitionBesideABacklog(t *testing.T) {
 		r.skip(10*minute, func() { r.hang(1) })
 		seen := r.listFor(20 * minute)
 		a := r.expectHealth(isStalled)
-		if last := seen[len(seen)-1]; last.Concern != lagv1.Concern_CONCERN_NOT_MOVING {
+		if last := seen[len(seen)-1]; last.Concern != lagv1.Concern_CONCERN_OLD_RECORDS || !strings.Contains(last.Summary, "on orders/1 in") {
 			r.Errorf("%s: %s | %s", story(seen), last.Summary, a.Summary)
 		}
 	})

@@ -27,11 +27,13 @@ var commitOffByOne = rule{
 		}
 		advice := "The application probably commits the offset of the last record that it handled. Commit that offset plus one, " +
 			"or the record is handled again after every restart."
+		severity := warning
 		if short[0].ReadDenied {
+			severity = info
 			advice += " It could also be a transaction marker, which the service needs Read on the topic to tell."
 		}
 		return found(finding{
-			severity: warning, confirmed: watched && short[0].Scan.Known, partitions: short,
+			severity: severity, confirmed: watched && short[0].Scan.Known, partitions: short,
 			summary:  fmt.Sprintf("Commits rest exactly one record short of the end on %s.", lag.List(short)),
 			advice:   advice,
 			evidence: evidence(number("partitions_one_short", len(short), "partitions")),

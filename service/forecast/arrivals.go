@@ -179,6 +179,15 @@ func (t timeline) arrival(offset int64) (earliest, likely lag.Time) {
 	return earliest, likely
 }
 
+// awaited bounds when the first record of a commit arrived. One offset that the commit before left alone may be a transaction's marker.
+func (t timeline) awaited(c lag.Commit) (earliest, likely lag.Time) {
+	earliest, likely = t.arrival(c.From)
+	if next, nextLikely := t.arrival(c.From + 1); c.Offset > c.From+1 && likely <= c.Since && next > c.Since {
+		return next, nextLikely
+	}
+	return earliest, likely
+}
+
 // dated reports whether the arrival of an unread record is known, and not a guess from its offset.
 func (t timeline) dated(offset int64) bool {
 	_, _, seen := t.track.Ends.Passing(offset)

@@ -39,7 +39,7 @@ func pastWaits(t timeline, rebalances []lag.Rebalance) (waits []pastWait) {
 		if c.Jump {
 			continue
 		}
-		_, since := t.arrival(c.From)
+		_, since := t.awaited(c)
 		// One sample reads the members a moment after the commits.
 		for _, r := range slices.Backward(rebalances[:len(rebalances)-len(lag.Later(rebalances, c.By.Add(min(inFlight, c.By.Sub(c.After)))))]) {
 			if r.Members > 0 {
@@ -66,7 +66,7 @@ func newHabit(t timeline, rebalances []lag.Rebalance, changed lag.Time) time.Dur
 		started = runs[len(runs)-1].from
 	}
 	return slices.Min(lag.Map(last, func(c lag.Commit) time.Duration {
-		_, arrived := t.arrival(c.From)
+		_, arrived := t.awaited(c)
 		if waited := c.Time().Sub(max(arrived, c.Since, started)); !c.Jump && 2*t.distance(c, 0) <= waited {
 			return waited
 		}

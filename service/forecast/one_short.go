@@ -18,8 +18,10 @@ type shortBy struct {
 }
 
 func shortByOf(t timeline) (s shortBy) {
-	// A marker looks the same, and a scan that began with one has already discounted it.
-	if t.readable() == 0 || t.FirstUnread() != t.Resume().Value || t.Share != nil {
+	// A marker looks the same, so a log in which a scan has found one shows nothing.
+	scan := t.Scan.Value
+	markers := t.Scan.Known && scan.Records+scan.Gaps < scan.To-t.Resume().Value
+	if t.readable() == 0 || markers || t.FirstUnread() != t.Resume().Value || t.Share != nil {
 		return shortBy{reachedEnd: t.Committed.Or(0) > 0 && t.Pending().Value == 0 || t.Share != nil}
 	}
 	all, sampled := t.track.Commits, lag.Later(t.track.Commits, t.track.Stables[0].By)

@@ -20,7 +20,7 @@ type pool struct {
 	meanSpeed rate
 	// usualBacklog is set while its backlog is no older than others that it has cleared, and piling if that has kept growing.
 	usualBacklog, piling bool
-	// hiccup is set for a while after a pool that had long kept up has fallen back, and warming after the group has started.
+	// hiccup is set for a while after a pool that had long kept up has fallen back, and warming after a restart, unless it was behind before.
 	hiccup, warming bool
 	// mayDelay is set unless its past rules out a deliberate delay.
 	mayDelay bool
@@ -129,7 +129,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 	measured.mayDelay = delayed > trickle*traffic
 	measured.warming = now.Sub(s.owned) < longLook && !slices.ContainsFunc(partitions, func(p *Partition) bool {
 		lately := lag.Later(p.past.track.Commits, s.owned.Add(-slowestClock))
-		return len(lately) > 0 && lately[0].By < s.owned
+		return len(lately) > 0 && lately[0].By < s.owned && p.past.distance(lately[0], 0) > nearEnd
 	})
 	measured.hiccup = now.Sub(saturated) < longLook && slices.ContainsFunc(partitions, func(p *Partition) bool {
 		return p.Committing() && saturated.Sub(p.past.track.Commits[0].By) > slowestClock

@@ -38,7 +38,7 @@ func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 		if c.Jump || i < recent {
 			continue
 		}
-		earliest, _ := t.arrival(c.From)
+		earliest, _ := t.awaited(c)
 		steps = append(steps, c.Offset-c.From)
 		if earliest > 0 {
 			r.first = lag.Some(c.Time().Sub(earliest))
@@ -58,15 +58,24 @@ func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	}
 	ever, present := habitOf(t, rebalances)
 	r.habit, r.step, r.unit = ever, lag.Median(steps), unitOf(t, steps)
-	if t.Owner == "" && len(commits) > fewestSteps {
-		if usual := lag.Median(lag.Map(commits, func(c lag.Commit) time.Duration { return t.distance(c, 0) })); usual < min(r.interval.Value/2, soonestStall) {
-			r.stale = usual
-		}
-	}
+	r.stale = staleBy(t, r.interval.Value)
 	if r.longest.Known || r.habit > 0 && len(intervals) > 0 {
 		r.longest = lag.Some(max(r.longest.Value, present))
 	}
 	return r
+}
+
+// staleBy is zero for a distance that has been growing.
+func staleBy(t timeline, interval time.Duration) time.Duration {
+	if t.Owner != "" || len(t.track.Commits) <= fewestSteps {
+		return 0
+	}
+	distances := lag.Map(t.track.Commits, func(c lag.Commit) time.Duration { return t.distance(c, 0) })
+	usual, early, lately := lag.Median(distances), lag.Median(distances[:len(distances)/2]), lag.Median(distances[len(distances)/2:])
+	if 2*usual >= interval || lately-early > max(nearEnd, lag.Seconds(leastRise*early.Seconds())) {
+		return 0
+	}
+	return usual
 }
 
 // allows reports whether a wait is on time. Without a rhythm, it may be as long as any client's.

@@ -14,7 +14,8 @@ type Job struct {
 	// LastStart is when its last run began, and Runs is how many were seen.
 	LastStart lag.Time
 	Runs      int
-	// Plausible is set even if it seems to leave records behind, as it would if they were backdated, or keeps no rhythm, as when it is started on demand.
+	// Plausible is set even if it seems to leave records behind, as it would if they were backdated.
+	// It is also set for one that keeps no rhythm, as when it is started on demand.
 	Plausible bool
 }
 
@@ -53,10 +54,10 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 	if len(runs) < 2 || runs[1].to == 0 {
 		return lag.Maybe[Job]{}
 	}
-	var periods, lengths []time.Duration
+	var periods, lengths, absences []time.Duration
 	for i, r := range runs {
 		if i > 0 {
-			periods = append(periods, r.from.Sub(runs[i-1].from))
+			periods, absences = append(periods, r.from.Sub(runs[i-1].from)), append(absences, r.from.Sub(runs[i-1].to))
 		}
 		if r.to > 0 {
 			lengths = append(lengths, r.to.Sub(r.from))
@@ -70,7 +71,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 		}
 		last = runs[len(runs)-2]
 	}
-	away, drained := job.staysAway(), !slices.ContainsFunc(partitions, last.leftRecords)
+	away, drained := job.staysAway(lag.Median(absences)), !slices.ContainsFunc(partitions, last.leftRecords)
 	regular := mostAre(periods, job.usualPeriod) && mostAre(lengths, job.usualLength)
 	onDemand := drained && len(lag.Filter(periods, job.usualPeriod)) < len(periods) && !slices.ContainsFunc(partitions, func(p *Partition) bool {
 		return late(p.Waited, slices.Max(periods))
@@ -89,12 +90,12 @@ func (j Job) usualLength(d time.Duration) bool {
 }
 
 // staysAway tells it from a service that is restarted now and then. One absence alone must be a long one.
-func (j Job) staysAway() bool {
+func (j Job) staysAway(absence time.Duration) bool {
 	share := awayShare
 	if j.Runs < fewestSteps {
 		share *= fewestSteps
 	}
-	return j.Period-j.Length >= max(calmTime, min(j.Length, slowestClock), lag.Seconds(share*j.Period.Seconds()))
+	return absence >= max(calmTime, min(j.Length, slowestClock), lag.Seconds(share*j.Period.Seconds()))
 }
 
 // leftRecords reports whether some wait that were there before the run began.
@@ -103,37 +104,11 @@ func (r run) leftRecords(p *Partition) bool {
 	if !p.past.dated(p.FirstUnread()) || p.past.track.Unchecked {
 		arrived = p.past.lastCommit().Value.Time()
 	}
-	return p.past.readable() > strayOffsets && arrived < r.from.Add(-nearEnd)
+	return (p.past.readable() > strayOffsets || p.Scan.Value.Records > 1) && arrived < r.from.Add(-nearEnd)
 }
 
 // mostAre allows for a run that was skipped, long, or started by hand, beside enough others to show a rhythm.
 func mostAre(spans []time.Duration, usual func(time.Duration) bool) bool {
 	n := len(lag.Filter(spans, usual))
 	return n == len(spans) || n >= max(fewestSteps, 2*(len(spans)-n))
-}
-
-// ownedSince is when the members got their partitions, or zero if that is unknown. Rebalances that keep coming put it
-// off by stallAfter at most, and a long loop of them not at all, until it has been calm for longer than ever.
-func ownedSince(rebalances []lag.Rebalance, calmUntil lag.Time, stallAfter time.Duration) (since lag.Time, loop bool) {
-	if len(rebalances) == 0 {
-		return 0, false
-	}
-	last := rebalances[len(rebalances)-1].To
-	first := last
-	for _, r := range slices.Backward(rebalances) {
-		if first.Sub(r.To) >= stallAfter {
-			break
-		}
-		first = r.To
-	}
-	switch chain := lag.Later(rebalances, first-1); {
-	case !lag.Looping(chain):
-		return min(last, first.Add(stallAfter)), false
-	case calmUntil.Sub(last) > lag.LongestCalm(chain)+calmTime:
-		return last, false
-	case len(chain) <= twoRestarts:
-		return min(last, first.Add(stallAfter)), true
-	default:
-		return first, true
-	}
 }

@@ -178,6 +178,10 @@ func TestRebalancesThatKeepComingExcuseAWaitOnlyForAWhile(t *testing.T) {
 	if owned, _ := ownedSince(stays(0, 50, 100, 150, 200, 250, 300), at(300), 2*time.Minute); owned != at(0) {
 		t.Errorf("in a loop, a wait counts from %v", owned.Sub(at(0)))
 	}
+	crashes := lag.Map(stays(0, 50, 100, 150), func(r lag.Rebalance) lag.Rebalance { r.Members, r.ShortLived = 1, 1; return r })
+	if owned, loop := ownedSince(crashes, at(150), 2*time.Minute); owned != at(0) || !loop {
+		t.Errorf("where each crash makes one rebalance, a wait counts from %v", owned.Sub(at(0)))
+	}
 	if owned, _ := ownedSince(stays(0, 50, 100, 150, 200, 250, 300), at(360), 2*time.Minute); owned != at(300) {
 		t.Errorf("after a loop, a wait counts from %v", owned.Sub(at(0)))
 	}

@@ -95,28 +95,6 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	return s
 }
 
-// resumedAt is when a job without members came back. The commit that ends an outage is of records that waited
-// through most of it: otherwise a quiet partition has committed beside a stuck one.
-func resumedAt(partitions []*Partition) lag.Time {
-	ended := lastOutage(commitPoints(partitions, 0, offsets))
-	began, oldest := lag.Time(0), ended
-	for _, p := range partitions {
-		all := p.past.track.Commits
-		before := len(all) - len(lag.Later(all, ended))
-		if before > 0 {
-			began = max(began, all[before-1].Time())
-		}
-		if before < len(all) {
-			_, arrived := p.past.arrival(all[before].From)
-			oldest = min(oldest, arrived)
-		}
-	}
-	if ended-oldest <= oldest-began {
-		return 0
-	}
-	return ended
-}
-
 // wait is for how long a partition's oldest record has awaited a commit from its present owner.
 type wait struct {
 	// since is when that began, and proven the time from which the commit is known to have stood.
@@ -219,7 +197,7 @@ func (p *Partition) ordinary(r rhythm) bool {
 		_, since = t.arrival(p.firstWaiting())
 	}
 	// Records may come a commit interval's worth at a time, as a Streams stage's do.
-	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (max(t.now.Sub(since), r.interval.Value) + nearEnd + t.in.pause).Seconds()
+	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (max(t.now.Sub(since), r.interval.Value) + r.stale + nearEnd + t.in.pause).Seconds()
 	return float64(p.waiting()-r.unit) <= traffic+t.in.rate.Value.turn+smallBurst
 }
 

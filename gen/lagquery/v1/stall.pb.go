@@ -278,7 +278,7 @@ const (
 	// Only transaction markers, aborted records or compaction gaps remain.
 	Cause_CAUSE_PHANTOM_LAG Cause = 24
 	// Commits follow the log but rest one record short, or every partition of an idle topic is one
-	// short.
+	// short. Without Read on the topic it is only INFO, as a transaction marker looks the same.
 	Cause_CAUSE_COMMIT_OFF_BY_ONE Cause = 25
 	// Commits hold their distance from the end, which is only INFO. If they held it by changing
 	// speed with the traffic, the delay is deliberate.

@@ -31,6 +31,8 @@ type group struct {
 	// oldest is the greatest age that is known among the wanted.
 	oldest float64
 	trend  lagv1.Trend
+	// busy has the age of the oldest backlog that each member is at work on.
+	busy map[string]time.Duration
 	// habit is the slowest among the wanted.
 	habit habit
 }
@@ -52,9 +54,7 @@ func (t Trail) Judge(s *lag.Snapshot, alerts []*lagv1.Alert) *lagv1.Attention {
 
 func (t Trail) gather(s *lag.Snapshot) group {
 	const noticeable = 10 * time.Second
-	g := group{Snapshot: s, trend: t.totals.trend()}
-	// busy has the age of the oldest backlog that each member is at work on.
-	busy := map[string]time.Duration{}
+	g := group{Snapshot: s, trend: t.totals.trend(), busy: map[string]time.Duration{}}
 	for _, read := range s.Existing() {
 		p := partition{Partition: read, age: t.age(read, s.At)}
 		if p.mark, _ = t.markOf(read); p.mark.waiting != 0 {
@@ -68,12 +68,12 @@ func (t Trail) gather(s *lag.Snapshot) group {
 		g.habit = g.habit.or(p.mark.habit)
 		// Many clients drain one partition before they turn to the next.
 		if p.isOld() && p.moving() && p.SoleOwner() != "" {
-			busy[p.Owner] = max(busy[p.Owner], lag.Seconds(p.age.Value))
+			g.busy[p.Owner] = max(g.busy[p.Owner], lag.Seconds(p.age.Value))
 		}
 	}
 	g.resting = lag.Filter(g.wanted, func(p partition) bool {
-		// An owner that has got to records from well after a commit stopped has passed it over.
-		awaitsTurn := busy[p.Owner] > max(0, p.rest-old)
+		// An owner that has got to records from well after a commit stopped may have passed it over.
+		awaitsTurn := g.busy[p.Owner] > max(0, p.rest-old)
 		// With no commit the whole log is pending, though the group may have begun at its end.
 		return p.Committed.Known && p.Pending().Or(0) > 0 && !mayBeMarkers(p.Partition) && (g.deserted() || !p.moving() && !awaitsTurn)
 	})
@@ -89,13 +89,13 @@ func (p partition) moving() bool {
 	return p.mark.movedAfter != 0 && p.rest < max(usualPause, 2*p.mark.longestRest)
 }
 
-// overdue holds a partition to its own habit, or failing that to its group's.
+// overdue holds a partition to its own habit, or failing that to its group's. A busy owner's turns can be of any length.
 func (g group) overdue(p partition) bool {
 	usual := p.mark.habit
 	if !usual.known() {
 		usual = g.habit
 	}
-	return usual.brokenBy(p.rest, p.Pending().Value)
+	return g.busy[p.Owner] == 0 && usual.brokenBy(p.rest, p.Pending().Value)
 }
 
 func lost(p partition) int64 {

@@ -1,0 +1,169 @@
+package service_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+func TestAServiceThatWasBrieflyDownIsNoPeriodicJob(t *testing.T) {
+	for outages := 1; outages <= 2; outages++ {
+		withLog(t, func(r *run) {
+			r.change(r.start(5 * second))
+			for range outages {
+				r.skip(time.Hour, r.stop)
+				r.skip(2*minute, r.start(5*second))
+			}
+			r.skip(50*minute, r.stop)
+			r.skip(5 * minute)
+			r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+		})
+	}
+}
+
+func TestAJobWithLongRunsIsStalledSoonAfterItHangs(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.runEvery(time.Hour, 30*minute)
+		r.skip(3*time.Hour+5*minute, func() { r.hang(0) })
+		r.skip(3 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
+	})
+}
+
+func TestOneOddRunLeavesAJobPeriodic(t *testing.T) {
+	for name, odd := range map[string][2]time.Duration{"one is skipped": {30 * second, 40 * minute}, "one is early": {30 * second, 5 * minute}, "one is long": {4 * minute, 20 * minute}} {
+		t.Run(name, func(t *testing.T) {
+			withLog(t, func(r *run) {
+				usual := [2]time.Duration{30 * second, 20 * minute}
+				for _, run := range [][2]time.Duration{usual, usual, usual, odd, {30 * second, 10 * minute}} {
+					r.change(r.start(second))
+					r.skip(run[0], r.stop)
+					r.skip(run[1] - run[0])
+				}
+				r.expectText(r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB).Summary, "every 20m")
+			})
+		})
+	}
+}
+
+// An autoscaler that scales to zero starts the consumers some time after records arrive.
+func TestAGroupThatRunsOnDemandGetsAllOfStallAfterToStart(t *testing.T) {
+	withLog(t, func(r *run) {
+		l := r.logs[0]
+		l.rate = 0
+		for _, quiet := range []time.Duration{30 * minute, 3 * time.Hour, 25 * minute, 90 * minute} {
+			r.change(func() { l.append(300, r.now) })
+			r.skip(40*second, r.start(second))
+			r.skip(5*minute, r.stop)
+			r.skip(quiet)
+		}
+		r.change(func() { l.append(300, r.now) })
+		r.pass(25 * second)
+		r.forbidAlarm(r.explain())
+		r.pass(2 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+	})
+}
+
+func TestAJobThatBecameAServiceIsJudgedAsOne(t *testing.T) {
+	withLog(t, func(r *run) {
+		cancel := r.runEvery(10*minute, minute)
+		r.skip(39*minute, cancel, r.start(second))
+		r.skip(time.Hour)
+		for range 8 {
+			r.pass(25*second, r.start(second))
+		}
+		r.pass(5 * second)
+		r.expectFirst(healthy, lagv1.Cause_CAUSE_REBALANCE_LOOP)
+	})
+}
+
+func TestAPeriodicJobThatHangsInARunIsStalledBeforeItHasMissedTwo(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(20)
+		cancel := r.runEvery(10*minute, 20*second)
+		r.pass(35 * minute)
+		r.expectHealth(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
+		r.pass(5*minute-second, cancel, func() { r.hang(0); r.join(2000, second, 0); r.rebalanced() })
+		r.pass(4 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
+	})
+}
+
+func TestAJobThatCommitsAsItClosesIsNotStalled(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(20)
+		r.uneven()
+		for i := range 6 {
+			r.change(func() {
+				c := r.join(150, 99*time.Hour, 0)
+				c.id, c.nextCommit = fmt.Sprint("run", i), r.now.Add(99*time.Hour)
+				r.rebalanced()
+			})
+			if r.skip(4 * minute); i == 5 {
+				r.forbidAlarm(r.explain())
+			}
+			r.skip(minute, func() { r.logs[0].commit(int64(r.logs[0].position), r.now) })
+			r.pass(50*time.Millisecond, func() { r.members = nil; r.rebalanced() })
+			r.skip(25 * minute)
+		}
+	})
+}
+
+func TestCrashLoopBackOffIsNoPeriodicJob(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(20)
+		r.uneven()
+		r.change(func() { r.join(2000, second, 0); r.rebalanced() })
+		r.skip(time.Hour)
+		for i, down := range []time.Duration{10 * second, 20 * second, 40 * second, 80 * second} {
+			r.change(func() { r.members = nil; r.rebalanced() })
+			r.skip(down - 2*second)
+			if a := r.glance(); a.Health == healthy {
+				r.Errorf("down for %v: %v: %s", down, a.Confidence, a.Summary)
+			}
+			r.skip(2*second, func() { r.join(2000, second, 0).id = fmt.Sprint("pod", i); r.rebalanced() })
+			r.skip(30 * second)
+		}
+	})
+}
+
+func TestAnOverdueJobGetsNoPromise(t *testing.T) {
+	withLog(t, func(r *run) {
+		cancel := r.runEvery(5*minute, 20*second)
+		r.skip(17*minute, cancel)
+		if answer := r.expectOutcome(catchingUp); answer.EtaHighSeconds == nil {
+			r.Error(answer.Summary)
+		}
+		r.skip(6 * minute)
+		answer := r.expectOutcome(catchingUp)
+		if r.expectText(answer.Summary, "overdue"); answer.EtaHighSeconds != nil {
+			r.Errorf("it should be done in %vs at most", answer.GetEtaHighSeconds())
+		}
+	})
+}
+
+func TestAServiceThatDiesSoonAfterADeployIsNoPeriodicJob(t *testing.T) {
+	withLog(t, func(r *run) {
+		for _, stay := range []time.Duration{30 * minute, 40 * minute, 20 * minute} {
+			r.skip(30*second, r.start(5*second))
+			r.skip(stay, r.stop)
+		}
+		r.skip(3 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+	})
+}
+
+func TestAJobThatNeverGetsPastTwoRecordsIsStalled(t *testing.T) {
+	withLog(t, func(r *run) {
+		l := r.logs[0]
+		r.runEvery(10*minute, 30*second)
+		r.skip(39*minute, func() { l.rate = 0 })
+		r.skip(2*minute, func() { l.hung = true; l.append(2, r.now) })
+		r.skip(25 * minute)
+		r.expectHealth(isStalled)
+	})
+}
