@@ -172,3 +172,41 @@ func TestTheDowntimeOfASecondDeployIsNoLoop(t *testing.T) {
 		r.expectNoAlarm()
 	})
 }
+
+func TestAPoisonLoopThatBacksOffGetsNoneOfAJobsPatience(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(10, 10)
+		r.uneven()
+		c := r.join(1000, second, 0, 1)
+		r.pass(minute, func() { r.hang(0) })
+		for range 4 {
+			r.pass(3 * second)
+			r.restart(c, 15*second)
+		}
+		r.pass(3*second, r.stop)
+		r.pass(12 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCE_LOOP)
+	})
+}
+
+// In a surge, each new member joins just before the one that it replaces leaves.
+func TestASurgeDeployAndAScaleInAreNoLoop(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.crew(4, 4, 5, 100, second)
+		r.glance()
+		for i, old := range crew {
+			successor := *old
+			successor.id = fmt.Sprint("new", i)
+			r.pass(10*second, func() { r.state, r.members = lagv1.GroupState_GROUP_STATE_REBALANCING, append(r.members, &successor) })
+			r.pass(3*second, func() { r.members = r.members[1:] })
+			r.pass(3*second, func() { r.state = lagv1.GroupState_GROUP_STATE_STABLE })
+		}
+		for range 2 {
+			r.pass(20*second, func() {
+				r.members[1].logs, r.members = slices.Concat(r.members[0].logs, r.members[1].logs), r.members[1:]
+			})
+		}
+		r.pass(5 * second)
+		r.forbidAlarm(r.glance())
+	})
+}

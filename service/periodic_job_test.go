@@ -2,10 +2,12 @@ package service_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 func TestAServiceThatWasBrieflyDownIsNoPeriodicJob(t *testing.T) {
@@ -165,5 +167,32 @@ func TestAJobThatNeverGetsPastTwoRecordsIsStalled(t *testing.T) {
 		r.skip(2*minute, func() { l.hung = true; l.append(2, r.now) })
 		r.skip(25 * minute)
 		r.expectHealth(isStalled)
+	})
+}
+
+// runsAt starts a short run at each of these seconds from now, and returns after the last.
+func (r *run) runsAt(starts ...float64) {
+	began := time.Now()
+	for _, start := range starts {
+		r.pass(time.Until(began.Add(lag.Seconds(start))), r.start(300*time.Millisecond))
+		r.pass(2*second, r.stop)
+	}
+}
+
+func TestAShortPeriodIsKeptThoughMembersJoinAFewSecondsLate(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.runsAt(0, 12, 20, 31)
+		r.pass(2 * second)
+		if answer := r.glance(); answer.Health != healthy || !slices.Contains(causes(answer), lagv1.Cause_CAUSE_PERIODIC_JOB) {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestAnOddRunDoesNotPutOffTheStallOfAJobThatHasStopped(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.runsAt(0, 60, 80, 100, 120)
+		r.pass(70 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
 	})
 }

@@ -24,7 +24,7 @@ func ownedSince(rebalances []lag.Rebalance, calmUntil lag.Time, stallAfter time.
 	switch chain := lag.Later(rebalances, first-1); {
 	case !lag.Looping(chain):
 		return min(last, first.Add(stallAfter)), false
-	case calmUntil.Sub(last) > lag.LongestCalm(chain)+calmTime:
+	case chain[len(chain)-1].Members > 0 && calmUntil.Sub(last) > lag.LongestCalm(chain)+calmTime:
 		return last, false
 	case len(chain) <= twoRestarts && len(lag.Filter(chain, func(r lag.Rebalance) bool { return r.ShortLived > 0 })) < 2:
 		return min(last, first.Add(stallAfter)), true

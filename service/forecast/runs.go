@@ -15,8 +15,9 @@ type Job struct {
 	LastStart lag.Time
 	Runs      int
 	// Plausible is set even if it seems to leave records behind, as it would if they were backdated.
-	// It is also set for one that keeps no rhythm, as when it is started on demand.
 	Plausible bool
+	// onDemand is set with it for one that drains and keeps no rhythm, as when an autoscaler starts it.
+	onDemand bool
 }
 
 // Due is when the next run should begin.
@@ -73,16 +74,17 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 	}
 	away, drained := job.staysAway(lag.Median(absences)), !slices.ContainsFunc(partitions, last.leftRecords)
 	regular := mostAre(periods, job.usualPeriod) && mostAre(lengths, job.usualLength)
-	onDemand := drained && len(lag.Filter(periods, job.usualPeriod)) < len(periods) && !slices.ContainsFunc(partitions, func(p *Partition) bool {
+	onDemand := drained && !regular && len(runs) >= fewestSteps && !slices.ContainsFunc(partitions, func(p *Partition) bool {
 		return late(p.Waited, slices.Max(periods))
 	})
 	job.Plausible = away && (regular && !job.Missed(now) || onDemand) &&
 		slices.ContainsFunc(partitions, func(p *Partition) bool { return p.past.lastCommit().Value.By > last.from })
+	job.onDemand = onDemand && job.Plausible
 	return lag.Maybe[Job]{Value: job, Known: away && regular && drained}
 }
 
 func (j Job) usualPeriod(d time.Duration) bool {
-	return max(d, j.Period).Seconds() <= math.Sqrt(periodSpread)*min(d, j.Period).Seconds()
+	return (max(d, j.Period) - startJitter).Seconds() <= math.Sqrt(periodSpread)*min(d, j.Period).Seconds()
 }
 
 func (j Job) usualLength(d time.Duration) bool {
@@ -95,7 +97,7 @@ func (j Job) staysAway(absence time.Duration) bool {
 	if j.Runs < fewestSteps {
 		share *= fewestSteps
 	}
-	return absence >= max(calmTime, min(j.Length, slowestClock), lag.Seconds(share*j.Period.Seconds()))
+	return absence >= max(calmTime, min(j.Length-startJitter, slowestClock), lag.Seconds(share*j.Period.Seconds()))
 }
 
 // leftRecords reports whether some wait that were there before the run began.

@@ -28,7 +28,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case s.abandoned:
 		sure := s.job.Known || s.reach == lag.WholeLog || s.stayed && s.reach != lag.RecentLog
 		stall.Confirmed, stall.unless = (stall.Confirmed || sure) && !s.job.Value.Plausible, ", unless it is a periodic job between two runs"
-		if stalled = sure || waited >= min(plainStall, stallAfter); s.job.Value.Plausible {
+		if stalled = sure || waited >= min(plainStall, stallAfter); s.job.Value.onDemand {
 			stalled = waited >= stallAfter
 		}
 	case p.Owner == "" && s.stable && (!p.Committing() || late(waited, r.longest.Or(slowestClock))):

@@ -96,6 +96,9 @@ func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Ti
 // ShortStay outlasts max.poll.interval.ms, and Kubernetes' longest wait before a restart.
 const ShortStay = 6 * time.Minute
 
+// longOverlap is more than a deploy's new member spends in one rebalance with the member that it replaces.
+const longOverlap = 15 * time.Second
+
 // entry is a member's joining. It is a replacement if another had lately left.
 type entry struct {
 	at          Time
@@ -121,7 +124,7 @@ func (w Window) noteVisits(old *Snapshot) Window {
 	for _, m := range w.Latest.Members {
 		if e, seen := w.joined[m.ID]; seen {
 			// A member that crashed is listed until its session ends, so its successor joins before it leaves.
-			e.replacement = e.replacement || w.lastLeft == w.Now() && e.at >= w.lastUnbroken()[0].From
+			e.replacement = e.replacement || w.lastLeft == w.Now() && e.at >= w.lastUnbroken()[0].From && w.Now().Sub(e.at) >= longOverlap
 			joined[m.ID] = e
 		} else if !old.hasMember(m.ID) {
 			joined[m.ID] = entry{w.Now(), w.Now().Sub(w.lastLeft) < ShortStay}
