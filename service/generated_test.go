@@ -68,6 +68,7 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"a pause is no longer than those before":               {600577},
 		"a count leaves one record on two partitions":          {701170, 1406195},
 		"two pauses come close together":                       {900640},
+		"a sibling's backlog cannot be dated":                  {1601404},
 		"backdated records look left behind by a job":          {600348},
 	} {
 		for _, seed := range seeds {

@@ -47,6 +47,9 @@ func (s *scene) waits() (w waits) {
 	for _, l := range s.w.logs {
 		if a, written := l.arrivalOf(l.committed.Or(0)); written {
 			still, age := s.w.now.Sub(l.movedAt()), s.w.now.Sub(time.Unix(0, a.written))
+			if l.openAt.Known && l.openAt == l.committed { // a transaction is a stall by its own age, though the commit reached it a moment later
+				still = max(still, age)
+			}
 			w = waits{max(w.longestStill, still), max(w.oldestRecord, age), max(w.longestWait, min(still, age))}
 		}
 	}

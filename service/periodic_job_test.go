@@ -183,7 +183,7 @@ func TestAShortPeriodIsKeptThoughMembersJoinAFewSecondsLate(t *testing.T) {
 	withLog(t, func(r *run) {
 		r.runsAt(0, 12, 20, 31)
 		r.pass(2 * second)
-		if answer := r.glance(); answer.Health != healthy || !slices.Contains(causes(answer), lagv1.Cause_CAUSE_PERIODIC_JOB) {
+		if answer := r.explain(); answer.Health != healthy || !slices.Contains(causes(answer), lagv1.Cause_CAUSE_PERIODIC_JOB) {
 			r.Error(answer.Summary)
 		}
 	})

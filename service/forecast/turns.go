@@ -40,7 +40,7 @@ func turnsOf(owned []*Partition, since lag.Time) turns {
 			stale = max(stale, p.rhythm.interval.Value/fewestSteps)
 		}
 		for _, c := range slices.Backward(p.past.track.Commits) {
-			if c.Time() <= t.busyUntil || p.past.distance(c, unit+strayOffsets) > stale {
+			if c.Time() <= t.busyUntil || p.past.distance(c, unit+strayOffsets) > stale || p.past.undatable() && p.waiting() > unit+smallBurst {
 				t.busyUntil = max(t.busyUntil, c.Time())
 				break
 			}
@@ -103,7 +103,7 @@ func (p *Partition) keepsNearEnd(since lag.Time) bool {
 // reached is the earliest that its last committed record can have arrived. The next one came at most a silence later.
 func (p *Partition) reached() lag.Time {
 	earliest, _ := p.past.arrival(p.Resume().Value - 1)
-	if _, next := p.past.arrival(p.FirstUnread()); p.waiting() > 0 {
+	if _, next := p.past.arrival(p.FirstUnread()); p.waiting() > 0 && !p.past.undatable() {
 		round := timeToDrain(p.past.in.rate.Value.turn, p.Produce.Value).Value
 		return max(earliest, next.Add(-max(p.past.in.pause, lag.Seconds(standsOut*round))))
 	}
