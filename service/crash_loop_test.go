@@ -195,9 +195,11 @@ func TestASurgeDeployAndAScaleInAreNoLoop(t *testing.T) {
 		crew := r.crew(4, 4, 5, 100, second)
 		r.glance()
 		for i, old := range crew {
-			successor := *old
-			successor.id = fmt.Sprint("new", i)
-			r.pass(10*second, func() { r.state, r.members = lagv1.GroupState_GROUP_STATE_REBALANCING, append(r.members, &successor) })
+			r.pass(10*second, func() {
+				successor := *old
+				successor.id = fmt.Sprint("new", i)
+				r.state, r.members = lagv1.GroupState_GROUP_STATE_REBALANCING, append(r.members, &successor)
+			})
 			r.pass(3*second, func() { r.members = r.members[1:] })
 			r.pass(3*second, func() { r.state = lagv1.GroupState_GROUP_STATE_STABLE })
 		}
