@@ -189,28 +189,3 @@ func TestTwoRestartsOfASickConsumerDoNotHideItsFault(t *testing.T) {
 		})
 	}
 }
-
-func TestConsumersThatWarmUpAreNotYetFallingBehind(t *testing.T) {
-	for _, warms := range []bool{true, false} {
-		once(t, func(r *run) {
-			r.commitLog = true
-			r.topic(50)
-			r.pass(30 * second)
-			r.change(func() {
-				c := r.join(20, second, 0)
-				r.rebalanced()
-				if warms {
-					r.after(15*second, func() { c.capacity = 100 })
-				}
-			})
-			r.pass(second)
-			r.forbidAlarm(r.explain())
-			r.pass(20 * second)
-			if warms {
-				r.expectHealth(lagv1.Health_HEALTH_RECOVERING)
-			} else {
-				r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
-			}
-		})
-	}
-}

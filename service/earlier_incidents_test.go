@@ -180,16 +180,3 @@ func TestCheckpointsThatTakeLongAreHealthy(t *testing.T) {
 		}
 	})
 }
-
-func TestAProcessThatKeptUpMayWarmUpAfterARestart(t *testing.T) {
-	once(t, func(r *run) {
-		c := r.crew(2, 1, 100, 1000, second)[0]
-		r.explain()
-		r.restart(c, 5*second)
-		r.change(func() { c.capacity, c.nextCommit = 100, r.now; r.after(18*second, func() { c.capacity = 1000 }) })
-		for range 15 {
-			r.pass(2 * second)
-			r.forbidAlarm(r.glance())
-		}
-	})
-}

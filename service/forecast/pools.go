@@ -20,8 +20,8 @@ type pool struct {
 	meanSpeed rate
 	// usualBacklog is set while its backlog is no older than others that it has cleared, and piling if that has kept growing.
 	usualBacklog, piling bool
-	// hiccup is set for a while after a pool that had long kept up has fallen back, and warming after a restart, unless it was behind before.
-	hiccup, warming bool
+	// hiccup is set for a while after a pool that had long kept up has fallen back.
+	hiccup bool
 	// mayDelay is set unless its past rules out a deliberate delay.
 	mayDelay bool
 }
@@ -127,10 +127,6 @@ func poolOf(partitions []*Partition, s setting) pool {
 		measured.usualBacklog = measured.usualBacklog && usual > lateFactor*p.rhythm.interval.Value && !late(now.Sub(drained), usual)
 	}
 	measured.mayDelay = delayed > trickle*traffic
-	measured.warming = now.Sub(s.owned) < longLook && !slices.ContainsFunc(partitions, func(p *Partition) bool {
-		lately := lag.Later(p.past.track.Commits, s.owned.Add(-slowestClock))
-		return len(lately) > 0 && lately[0].By < s.owned && p.past.distance(lately[0], 0) > nearEnd
-	})
 	measured.hiccup = now.Sub(saturated) < longLook && slices.ContainsFunc(partitions, func(p *Partition) bool {
 		return p.Committing() && saturated.Sub(p.past.track.Commits[0].By) > slowestClock
 	})

@@ -39,8 +39,6 @@ func trendOf(p pool) trend {
 	switch {
 	case r.asStaleAsEver():
 		t.standing = AtEnd
-	case r.loses() && p.warming:
-		t.standing, t.reason = Unknown, "its consumers are slower than the traffic, but have only just started"
 	case r.loses() && r.mayGainElsewhere():
 		t.standing, t.reason = Unknown, "it has hardly been seen at work on "+lag.List(p.untried())+", where records may take far less time"
 	case r.loses() && p.costs.differ() && presentRate(commitPoints(p.partitions, r.out.from, offsets)).Value.perSecond > r.in.perSecond:

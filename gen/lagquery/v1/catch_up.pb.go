@@ -232,9 +232,6 @@ func (Basis) EnumDescriptor() ([]byte, []int) {
 // other topics may be retries, so their stall stays LIKELY. A wait may be one long batch if it began
 // with far more records than a commit usually covers, or follows a new owner's long step through a
 // backlog, so it stays LIKELY for two minutes, however short stall_after is.
-//
-// Consumers that are slower than the traffic are UNKNOWN for their first 20 s, as they may be
-// warming up.
 type EstimateCatchUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
