@@ -54,9 +54,11 @@ type tally struct {
 	wrongPasses                      share
 	blindPasses                      int
 	falseAlarms, unknown, causeFirst share
-	confirmed, youngStalls           int
-	hasETA, inRange                  share
-	etaErrors, seconds               []float64
+	// reassured is out of the faulty groups, and counts those that were called healthy or recovering.
+	reassured              share
+	confirmed, youngStalls int
+	hasETA, inRange        share
+	etaErrors, seconds     []float64
 }
 
 // alarm reports whether the answers accuse the group, and whether they claim to be sure.
@@ -147,6 +149,9 @@ func (t *tally) add(h *hearing) (faults []string) {
 		if fault("CONFIRMED", confirmed) {
 			t.confirmed++
 		}
+	}
+	if !s.healthy() {
+		t.reassured.add(fault("REASSURED", health == lagv1.Health_HEALTH_RECOVERING || health == lagv1.Health_HEALTH_HEALTHY && !raised))
 	}
 	right, due := slices.Contains(s.causes, h.firstCause()), h.lasted >= cmp.Or(s.stallAfter, unstatedStallAfter)
 	if len(s.causes) > 0 && (right || due || raised) {

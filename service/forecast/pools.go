@@ -139,6 +139,10 @@ func poolOf(partitions []*Partition, s setting) pool {
 	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
 		return measured // or a thing of the past
 	}
+	// Unseen owners commit out of step, so their sum is no speed until it spans a whole round of them.
+	if partitions[0].Owner == "" && !slices.ContainsFunc(partitions, func(p *Partition) bool { return len(p.stepsAfter(out.Value.from.Add(-sameMoment), offsets)) > 1 }) {
+		return measured
+	}
 	measured.out = out
 	// Older arrivals are known only roughly, so the last minutes are also tried alone.
 	measured.piling = pilesUp(partitions, max(since, now.Add(-rateHistory))) || pilesUp(partitions, max(since, now.Add(-longestWindow)))
