@@ -105,7 +105,7 @@ func TestALoopIsNotBlamedOnAnotherFaultsOffset(t *testing.T) {
 			once(t, func(r *run) {
 				crew := r.threeMembers()
 				r.pass(minute, func() { fault(r) })
-				r.watch(3 * minute)
+				r.pass(3 * minute)
 				for range 6 {
 					r.pass(10 * second)
 					r.restart(crew[1], 5*second)

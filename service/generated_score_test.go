@@ -54,7 +54,7 @@ type tally struct {
 	wrongPasses                      share
 	blindPasses                      int
 	falseAlarms, unknown, causeFirst share
-	// reassured is out of the faulty groups, and counts those that were called healthy or recovering.
+	// reassured is out of the faults that had lasted stall_after, and counts those that were called healthy or recovering, with no warning.
 	reassured              share
 	confirmed, youngStalls int
 	hasETA, inRange        share
@@ -150,12 +150,12 @@ func (t *tally) add(h *hearing) (faults []string) {
 			t.confirmed++
 		}
 	}
-	if !s.healthy() {
-		t.reassured.add(fault("REASSURED", health == lagv1.Health_HEALTH_RECOVERING || health == lagv1.Health_HEALTH_HEALTHY && !raised))
-	}
 	right, due := slices.Contains(s.causes, h.firstCause()), h.lasted >= cmp.Or(s.stallAfter, unstatedStallAfter)
 	if len(s.causes) > 0 && (right || due || raised) {
 		t.causeFirst.add(!fault("MISS", !right))
+	}
+	if !s.healthy() && due {
+		t.reassured.add(fault("REASSURED", !raised && (health == lagv1.Health_HEALTH_HEALTHY || health == lagv1.Health_HEALTH_RECOVERING)))
 	}
 	if fault("YOUNG STALL", health == lagv1.Health_HEALTH_STALLED && h.provableWait(confirmed)+tick < s.stallAfter) {
 		t.youngStalls++
@@ -195,7 +195,7 @@ func (b *scoreboard) add(h *hearing) (faults []string) {
 func (b scoreboard) print(out io.Writer) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	heading := func(title string) {
-		fmt.Fprintf(table, "\n%s\tasked\twrong yes\tfalse alarms\tconfirmed\tunknown\tcause first\tyoung\thas eta\teta error\tin range\ttook\n", title)
+		fmt.Fprintf(table, "\n%s\tasked\twrong yes\tfalse alarms\tconfirmed\tunknown\tcause first\treassured\tyoung\thas eta\teta error\tin range\ttook\n", title)
 	}
 	line := func(name any, t *tally) {
 		if t == nil {
@@ -205,8 +205,8 @@ func (b scoreboard) print(out io.Writer) {
 		if len(t.etaErrors) > 0 {
 			etaError = fmt.Sprintf("%.1f%%", middle(t.etaErrors))
 		}
-		fmt.Fprintf(table, "%v\t%d\t%d/%d\t%v\t%d\t%v\t%v\t%d\t%v\t%s\t%v\t%.1fs\n", name, len(t.seconds), t.wrongPasses.count, t.wrongPasses.of,
-			t.falseAlarms, t.confirmed, t.unknown, t.causeFirst, t.youngStalls, t.hasETA, etaError, t.inRange, middle(t.seconds))
+		fmt.Fprintf(table, "%v\t%d\t%d/%d\t%v\t%d\t%v\t%v\t%v\t%d\t%v\t%s\t%v\t%.1fs\n", name, len(t.seconds), t.wrongPasses.count, t.wrongPasses.of,
+			t.falseAlarms, t.confirmed, t.unknown, t.causeFirst, t.reassured, t.youngStalls, t.hasETA, etaError, t.inRange, middle(t.seconds))
 	}
 	sources := []answerSource{{true, false}, {false, false}, {true, true}, {false, true}}
 	for _, source := range sources[:2] {
@@ -227,9 +227,9 @@ func (b scoreboard) print(out io.Writer) {
 
 // limits are percentages. They are what docs/accuracy.md reports, with a margin for chance in a few hundred
 // seeds, so that nothing gets worse unseen. Tighten them as it gets better.
-var limits = map[answerSource]struct{ falseAlarms, unknown, causeFirst, hasETA, etaError, inRange float64 }{
-	{commitLog: true}: {falseAlarms: 1, unknown: 12, causeFirst: 94, hasETA: 65, etaError: 5, inRange: 85},
-	{}:                {falseAlarms: 11, unknown: 27, causeFirst: 60, hasETA: 50, etaError: 8, inRange: 85},
+var limits = map[answerSource]struct{ falseAlarms, unknown, causeFirst, reassured, hasETA, etaError, inRange float64 }{
+	{commitLog: true}: {falseAlarms: 1, unknown: 12, causeFirst: 94, reassured: 4, hasETA: 65, etaError: 5, inRange: 85},
+	{}:                {falseAlarms: 11, unknown: 27, causeFirst: 60, reassured: 13, hasETA: 50, etaError: 8, inRange: 85},
 }
 
 // checkLimits holds cold processes to every limit, and warm ones, of which there are few, to those that allow no exception.
@@ -248,6 +248,7 @@ func (b scoreboard) checkLimits(t *testing.T) {
 			limit("the percentage of false alarms", all.falseAlarms.percent(), 0, want.falseAlarms)
 			limit("the percentage of healthy groups called UNKNOWN", all.unknown.percent(), 0, want.unknown)
 			limit("the percentage with the staged cause first", all.causeFirst.percent(), want.causeFirst, 100)
+			limit("the percentage of faults called healthy or recovering", all.reassured.percent(), 0, want.reassured)
 			limit("the percentage of draining groups with an estimate", all.hasETA.percent(), want.hasETA, 100)
 			limit("the median catch-up error", middle(all.etaErrors), 0, want.etaError)
 			limit("the percentage of ranges that hold the truth", all.inRange.percent(), want.inRange, 100)

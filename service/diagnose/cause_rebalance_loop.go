@@ -79,7 +79,7 @@ func (g group) shortLivedMember(v lag.Visit) outcome {
 
 func (g group) loopFinding(f finding) outcome {
 	f.severity, f.explains, f.scaling = g.severityOfPause(), g.open, doesNotHelp("each one that joins starts another rebalance")
-	f.advice = "Unless a deploy is rolling, members are crashing or being expelled: look in their logs for restarts, " +
+	f.advice = "Unless a deploy is rolling or an autoscaler keeps changing the count, members are crashing or being expelled: look in their logs for restarts, " +
 		"and for polls further apart than max.poll.interval.ms. " + g.rebalanceAdvice()
 	if g.Abandoned {
 		f.summary += " It has no members now."
@@ -87,8 +87,8 @@ func (g group) loopFinding(f finding) outcome {
 	}
 	if repeated := g.readAgainAndAgain(); len(repeated) > 0 {
 		f.summary += " Each new owner starts again on " + atOffsets(repeated) + "."
-		f.advice = "No owner gets far enough to commit there. Look in their logs for why they exit or are expelled. A record at or soon after that offset " +
-			"may crash them, or its batch may outlast max.poll.interval.ms. To see the first record:"
+		f.advice = "No owner gets far enough to commit there. Unless an autoscaler removes them, look in their logs for why they exit or are expelled. " +
+			"A record at or soon after that offset may crash them, or its batch may outlast max.poll.interval.ms. To see the first record:"
 		f.partitions, f.command = repeated, g.showRecord(repeated[0])
 		f.evidence = append(f.evidence, number("committed_offset", repeated[0].StoredOffset(), "offset"))
 	}
@@ -97,15 +97,13 @@ func (g group) loopFinding(f finding) outcome {
 
 // readAgainAndAgain are the partitions whose records have waited, with no commit, through two restarts or a whole stall. The longest wait is first.
 func (g group) readAgainAndAgain() []*partition {
-	const twoRestarts = 4
 	all := g.recentRebalances()
-	if len(all) < twoRestarts || g.snapshot().Shares() {
+	if len(all) < lag.TwoRestarts || g.snapshot().Shares() {
 		return nil
 	}
-	since := all[len(all)-twoRestarts].From
-	lasted := min(g.Options.StallAfter, g.Window.Now().Sub(since))
+	lasted := min(g.Options.StallAfter, g.Window.Now().Sub(all[len(all)-lag.TwoRestarts].From))
 	repeated := g.where(func(p *partition) bool {
-		changesHands := g.snapshot().Subscribed(p.Topic).Or(p.Committing()) && !g.Window.Stayed(p.Owner, since)
+		changesHands := g.snapshot().Subscribed(p.Topic).Or(p.Committing()) && !g.Window.Outlasted(p.Owner)
 		return changesHands && p.Idle() && p.Committed.Known && !p.Held && p.Waited >= lasted && !p.CommittedWithin(lasted)
 	})
 	slices.SortStableFunc(repeated, func(a, b *partition) int { return cmp.Compare(b.Waited, a.Waited) })

@@ -80,7 +80,9 @@ func Of(w lag.Window, options Options) *Forecast {
 	}
 	owners := lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Owner })
 	for _, id := range slices.Sorted(maps.Keys(owners)) {
-		m := memberOf(id, owners[id], clients[id], s)
+		own := s
+		own.looping = s.looping && !w.Outlasted(id)
+		m := memberOf(id, owners[id], clients[id], own)
 		f.Members, f.Standing = append(f.Members, m), max(f.Standing, m.Standing)
 	}
 	if len(f.Partitions) == 0 || len(w.Latest.Unlisted) > 0 {

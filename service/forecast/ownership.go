@@ -26,7 +26,7 @@ func ownedSince(rebalances []lag.Rebalance, calmUntil lag.Time, stallAfter time.
 		return min(last, first.Add(stallAfter)), false
 	case chain[len(chain)-1].Members > 0 && calmUntil.Sub(last) > lag.LongestCalm(chain)+calmTime:
 		return last, false
-	case len(chain) <= twoRestarts && len(lag.Filter(chain, func(r lag.Rebalance) bool { return r.ShortLived > 0 })) < 2:
+	case len(chain) <= lag.TwoRestarts && len(lag.Filter(chain, func(r lag.Rebalance) bool { return r.ShortLived > 0 })) < 2:
 		return min(last, first.Add(stallAfter)), true
 	default:
 		return first, true

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -12,6 +13,8 @@ import (
 type pool struct {
 	partitions []*Partition
 	in, out    lag.Maybe[rate]
+	// oldestRead is the age of the oldest record that out was measured on.
+	oldestRead time.Duration
 	// costs weigh its offsets, in all but in.
 	costs costs
 	// pace is how many milliseconds of the traffic it gets through in a second: 1,000 if it holds its distance.
@@ -85,7 +88,7 @@ func workersOf(backlogged []*Partition, slowest pool, s setting) (workers []pool
 	for _, p := range backlogged {
 		own := poolOf([]*Partition{p}, s)
 		if slowest.out.Value.perSecond > own.out.Value.perSecond && (p.position.queued || !evenOver(p, slowest.out.Value)) {
-			own.out, own.pace = slowest.out, lag.Maybe[rate]{}
+			own.out, own.oldestRead, own.pace = slowest.out, slowest.oldestRead, lag.Maybe[rate]{}
 		}
 		workers = append(workers, own)
 	}
@@ -139,9 +142,15 @@ func poolOf(partitions []*Partition, s setting) pool {
 	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
 		return measured // or a thing of the past
 	}
-	// Unseen owners commit out of step, so their sum is no speed until it spans a whole round of them.
-	if partitions[0].Owner == "" && !slices.ContainsFunc(partitions, func(p *Partition) bool { return len(p.stepsAfter(out.Value.from.Add(-sameMoment), offsets)) > 1 }) {
-		return measured
+	wholeRound := false
+	for _, p := range partitions {
+		if commits := lag.Later(p.past.track.Commits, out.Value.from.Add(-sameMoment)); len(commits) > 0 {
+			_, arrived := p.past.arrival(commits[0].From)
+			measured.oldestRead, wholeRound = max(measured.oldestRead, now.Sub(arrived)), wholeRound || len(commits) > 1
+		}
+	}
+	if partitions[0].Owner == "" && !wholeRound {
+		return measured // unseen owners commit out of step, so part of a round is no speed
 	}
 	measured.out = out
 	// Older arrivals are known only roughly, so the last minutes are also tried alone.

@@ -74,14 +74,7 @@ func (r race) leavesWaiting(own *Partition) bool {
 
 // leftOut are the partitions that have not moved while the pool worked only on far newer records. Its speed promises nothing for them.
 func (r race) leftOut() []*Partition {
-	var oldest time.Duration
-	for _, p := range r.pool.partitions {
-		for _, c := range lag.Later(p.past.track.Commits, r.out.from.Add(-sameMoment)) {
-			_, arrived := p.past.arrival(c.From)
-			oldest = max(oldest, p.past.now.Sub(arrived))
-		}
-	}
-	return lag.Filter(r.backlogged, func(p *Partition) bool { return isQueued(p) && late(p.Waited, oldest) })
+	return lag.Filter(r.backlogged, func(p *Partition) bool { return isQueued(p) && late(p.Waited, r.pool.oldestRead) })
 }
 
 // slight means that its backlog is too small, too new or too usual to show a deficit.

@@ -41,10 +41,12 @@ type position struct {
 // setting is what is known of the whole group.
 type setting struct {
 	options Options
-	// owned is when the members got their partitions.
-	owned lag.Time
+	// owned is when the members got their partitions, and rebalanced when some may last have changed hands.
+	owned, rebalanced lag.Time
 	// looping means that they keep losing them, so that a partition which awaits its turn may never get it.
 	looping bool
+	// headway means that the group's lag shrinks in spite of such a loop.
+	headway bool
 	job     lag.Maybe[Job]
 	// abandoned means that it had members and has none, and that nobody commits in their place.
 	abandoned bool
@@ -67,6 +69,9 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 		calmUntil = underWay[0].From
 	}
 	s.owned, s.looping = ownedSince(ended, calmUntil, options.StallAfter)
+	if s.headway = s.looping && w.Shrinking(); len(ended) > 0 {
+		s.rebalanced = ended[len(ended)-1].To
+	}
 	if w.Latest.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
 		s.owned = max(s.owned, resumedAt(partitions))
 	}
@@ -124,7 +129,7 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 		w.since = max(w.since, last.Value.By)
 	}
 	w.proven = max(w.since, t.track.Since, last.Value.By)
-	w.passedOver = owner.passedOver(p, w.proven)
+	w.passedOver = owner.passedOver(p, max(w.proven, s.rebalanced))
 	if w.queued = !w.passedOver && !t.held() && owner.busyUntil > max(w.since, last.Value.By).Add(sameMoment); w.queued {
 		if !s.looping || t.now.Sub(w.proven) < s.options.StallAfter {
 			w.since, w.proven = owner.busyUntil, max(w.proven, owner.busyUntil)

@@ -55,7 +55,6 @@ const (
 	awayShare      = 0.1                     // of its period, for which a job has no members
 	restingTime    = 1200 * time.Millisecond // a record in hand would be done by then
 	severalRecords = 4                       // too many to be one record in hand
-	twoRestarts    = 4                       // rebalances, which are too few to deny new owners their time for a first commit
 	burstFactor    = 2                       // times the present traffic at which a burst arrived
 	sharedSpeed    = 1.5                     // times one partition's speed, at which its siblings were plainly at work beside it
 	unevenFactor   = 2                       // times its pool's doubt, that a partition shows when it takes turns

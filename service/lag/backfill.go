@@ -82,7 +82,7 @@ func (w Window) withLog(log CommitLog) Window {
 		whole = w.backfillCommits(i, log, clock) && whole
 		since = min(since, w.Tracks[i].Since)
 	}
-	w.backfillRebalances(log.Rebalances, clock)
+	w.backfillRebalances(log, clock)
 	deleted := map[string]Time{}
 	for topic, at := range log.Deleted {
 		deleted[topic] = clock(at)

@@ -52,6 +52,8 @@ type CommitLog struct {
 	Complete   bool
 	Commits    map[TopicPartition][]LoggedCommit
 	Rebalances []LoggedRebalance
+	// Joined has, for a member, a time by which it was one.
+	Joined map[string]time.Time
 	// Deleted has the topics, in scope or not, whose last word is a tombstone, and its time.
 	Deleted map[string]time.Time
 }

@@ -2,6 +2,7 @@ package lag
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -44,8 +45,9 @@ type Window struct {
 	// Warnings were met while reading history.
 	Warnings []Warning
 
-	// joined has the present members that were seen to join.
+	// joined has the present members that were seen to join, and joinedBy a time at which the commit log shows one.
 	joined   map[string]entry
+	joinedBy map[string]Time
 	lastLeft Time
 }
 
@@ -150,6 +152,13 @@ func (w Window) History() []*lagv1.LagPoint {
 		points = append(points, &lagv1.LagPoint{Time: timestamppb.New(w.Latest.At), Lag: total.Value})
 	}
 	return points[max(0, len(points)-maxLagPoints):]
+}
+
+// Shrinking reports whether the total lag fell through the last third of its history, and stayed below all of the first.
+func (w Window) Shrinking() bool {
+	lags, third := Map(w.Lags, func(p LagPoint) int64 { return p.Lag }), len(w.Lags)/3
+	lately := lags[len(lags)-third:]
+	return third > 0 && lately[third-1] < lately[0] && slices.Max(lately) < slices.Min(lags[:third])
 }
 
 // addLag keeps the points evenly spread, by spacing them further apart as the history grows.

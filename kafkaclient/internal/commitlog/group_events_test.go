@@ -17,6 +17,17 @@ func classicLog() *groupLog {
 	return newGroupLog(&lag.Snapshot{Group: "g", Membership: lag.Membership{Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC}}, time.Time{})
 }
 
+// addGenerations takes a letter for each member. They come a minute apart.
+func (g *groupLog) addGenerations(generations ...string) {
+	for i, members := range generations {
+		value := kmsg.GroupMetadataValue{Version: 3, Generation: int32(i)}
+		for _, id := range members {
+			value.Members = append(value.Members, kmsg.GroupMetadataValueMember{MemberID: string(id)})
+		}
+		g.add(recordbatch.Record{Time: time.Unix(60*int64(i), 0), Key: []byte("\x00\x02\x00\x01g"), Value: value.AppendTo(nil)})
+	}
+}
+
 func TestATopicWhoseLastWordIsATombstoneIsNamedThoughOutOfScope(t *testing.T) {
 	g, commit := classicLog(), (&kmsg.OffsetCommitValue{Version: 3, Offset: 7}).AppendTo(nil)
 	write := func(second int64, topic string, value []byte) {
@@ -34,7 +45,6 @@ func TestATopicWhoseLastWordIsATombstoneIsNamedThoughOutOfScope(t *testing.T) {
 
 func TestOnlyAReplacementThatLeavesSoonIsShortLived(t *testing.T) {
 	for name, c := range map[string]struct {
-		// generations have a letter for each member, and come a minute apart.
 		generations []string
 		want        []int
 	}{
@@ -43,13 +53,7 @@ func TestOnlyAReplacementThatLeavesSoonIsShortLived(t *testing.T) {
 		"scaling out and in": {[]string{"a", "abc", "ab", "a"}, []int{0, 0, 0, 0}},
 	} {
 		g := classicLog()
-		for i, members := range c.generations {
-			value := kmsg.GroupMetadataValue{Version: 3, Generation: int32(i)}
-			for _, id := range members {
-				value.Members = append(value.Members, kmsg.GroupMetadataValueMember{MemberID: string(id)})
-			}
-			g.add(recordbatch.Record{Time: time.Unix(60*int64(i), 0), Key: []byte("\x00\x02\x00\x01g"), Value: value.AppendTo(nil)})
-		}
+		g.addGenerations(c.generations...)
 		var got []int
 		for _, r := range g.result(true).Rebalances {
 			if got = append(got, r.ShortLived); r.ShortestStay != time.Duration(r.ShortLived)*time.Minute {
@@ -59,6 +63,26 @@ func TestOnlyAReplacementThatLeavesSoonIsShortLived(t *testing.T) {
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+func TestAMemberIsDatedByTheFirstGenerationOfItsPresentStay(t *testing.T) {
+	g := classicLog()
+	g.addGenerations("ab", "a", "abc", "ab")
+	if got := g.result(true).Joined; !maps.Equal(got, map[string]time.Time{"a": time.Unix(0, 0), "b": time.Unix(120, 0)}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAMemberThatAnEpochsLogNeverNamesWasThereBeforeIt(t *testing.T) {
+	since := time.Unix(5, 0)
+	g := newGroupLog(&lag.Snapshot{Group: "g", Membership: lag.Membership{Epoch: lag.Some[int32](3), Members: []lag.Member{{ID: "a"}, {ID: "b"}}}}, since)
+	g.add(recordbatch.Record{Time: time.Unix(9, 0), Key: []byte("\x00\x13\x00\x01g\x00\x01a"), Value: []byte{0, 0}})
+	if got := g.result(false).Joined; len(got) != 1 {
+		t.Errorf("the unread end may name b: got %v", got)
+	}
+	if got := g.result(true).Joined; !maps.Equal(got, map[string]time.Time{"a": time.Unix(9, 0), "b": since}) {
+		t.Errorf("got %v", got)
 	}
 }
 

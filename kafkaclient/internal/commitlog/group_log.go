@@ -35,7 +35,9 @@ type groupLog struct {
 func newGroupLog(s *lag.Snapshot, since time.Time) *groupLog {
 	return &groupLog{
 		snapshot: s, name: spelt(s.Group), present: map[string]bool{}, replacements: map[string]time.Time{},
-		log: lag.CommitLog{Since: since, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Deleted: map[string]time.Time{}},
+		log: lag.CommitLog{
+			Since: since, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Joined: map[string]time.Time{}, Deleted: map[string]time.Time{},
+		},
 	}
 }
 
@@ -112,10 +114,12 @@ func (g *groupLog) addMember(id string, present bool, at time.Time) {
 	switch was, seen := g.present[id]; {
 	case seen && was == present:
 	case present:
+		g.log.Joined[id] = at
 		if g.net++; at.Sub(g.lastLeft) < lag.ShortStay {
 			g.replacements[id] = at
 		}
 	default:
+		delete(g.log.Joined, id)
 		if g.net, g.lastLeft = g.net-1, at; at.Sub(g.replacements[id]) < lag.ShortStay {
 			g.shortLived = append(g.shortLived, at.Sub(g.replacements[id]))
 		}
@@ -136,6 +140,11 @@ func (g *groupLog) result(readToEnd bool) lag.CommitLog {
 	if g.snapshot.Epoch.Known {
 		for i := range g.log.Rebalances {
 			g.log.Rebalances[i].Members += len(g.snapshot.Members) - g.net
+		}
+		for _, m := range g.snapshot.Members {
+			if _, logged := g.present[m.ID]; !logged && readToEnd {
+				g.log.Joined[m.ID] = g.log.Since
+			}
 		}
 	}
 	return g.log
