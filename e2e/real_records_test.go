@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -28,6 +29,27 @@ func TestATailThatWasCompactedAwayIsNotPending(t *testing.T) {
 	})
 	s.wantPass("") // a fetch ends with its segment, and there may be more of them than one look reads
 	wantFields(t, s.inspect(), nothingPending, s.ends()[0]-1)
+}
+
+func TestMaxTimeLagIsNotMetByTheCleanerRemovingOldRecords(t *testing.T) {
+	for _, describeOnly := range []bool{false, true} {
+		t.Run(fmt.Sprint("describeOnly=", describeOnly), func(t *testing.T) {
+			s := compactedTopic(t)
+			s.writeKeys(ago(3*time.Hour), "abc", []byte("old"))
+			s.writeKeys(ago(20*time.Minute), "abc", []byte("new"))
+			s.writeKeys(ago(10*time.Minute), "z", []byte("new"))
+			s.awaitCompaction(4)
+			if s.commit(stage.Offsets{0: 1}); describeOnly {
+				s.allowOnlyDescribe()
+			}
+			s.wantUnknown("wait=0s&max_time_lag=1h", "compaction has removed the oldest unread records")
+			s.wantBehind("wait=0s&max_time_lag=5m", "max_time_lag is 5m")
+			if !describeOnly { // which forbids commits too
+				s.commit(stage.Offsets{0: 3})
+				s.wantPass("wait=0s&max_time_lag=1h")
+			}
+		})
+	}
 }
 
 // awaitSetting gives the brokers time to apply a topic's settings, by writing until one shows.

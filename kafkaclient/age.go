@@ -34,6 +34,8 @@ type bracket struct {
 	// The timestamp lies between earliest and latest.
 	earliest, latest time.Time
 	probes           int
+	// afterGap is set when the log's first record lies past the offset.
+	afterGap bool
 }
 
 // next tries the future, then the beginning of time, and then halves the bracket by ratio of ages.
@@ -59,7 +61,7 @@ func (b *bracket) narrow(now, at time.Time, answer cluster.Offset) bool {
 	case b.probes == 2 && (!found || answer.Offset >= b.offset || stamp.IsZero()),
 		found && answer.Offset == b.offset,
 		b.probes == 1 && found && answer.Offset < b.offset: // a future record hides all that follow it
-		b.earliest = stamp
+		b.earliest, b.afterGap = stamp, found && answer.Offset > b.offset
 		return true
 	case found && answer.Offset < b.offset:
 		b.earliest = stamp
@@ -123,7 +125,7 @@ func (in *inspection) probeOnce(ctx context.Context, leader *cluster.Node, tiers
 			b.unaged = answer.Err
 		case answer.Err != nil:
 		case b.narrow(now, time.UnixMilli(probes[i].Millis), answer):
-			b.Oldest = lag.Some(lag.Stamp{Time: b.earliest})
+			b.Oldest = lag.Some(lag.Stamp{Time: b.earliest, AfterGap: b.afterGap})
 			at := placeOf(b.Partition, b.offset)
 			in.client.ages.Keep(at, b.Oldest.Value, at.lifetime(tiers.Remote(b.TopicPartition, b.offset)))
 		default:

@@ -130,6 +130,7 @@ func (s *scanner) count(batch *recordbatch.Batch, budget *recordbatch.Budget) er
 			return err
 		}
 		s.scan.Records, s.scan.First, kept = first.remaining, first.offset, first.remaining
+		s.Oldest.Value.AfterGap = first.remaining > 0 && (s.scan.Gaps > 0 || first.offset > s.scan.To)
 	}
 	to := min(batch.Last()+1, stable)
 	s.scan.To, s.scan.Gaps = to, s.scan.Gaps+max(0, to-s.scan.To-kept)

@@ -203,7 +203,7 @@ func (p *Partition) ordinary(r rhythm) bool {
 	}
 	// Records may come a commit interval's worth at a time, as a Streams stage's do.
 	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (max(t.now.Sub(since), r.interval.Value) + r.stale + nearEnd + t.in.pause).Seconds()
-	return float64(p.waiting()-r.unit) <= traffic+t.in.rate.Value.turn+smallBurst
+	return !p.Superseded() && float64(p.waiting()-r.unit) <= traffic+t.in.rate.Value.turn+smallBurst
 }
 
 // waiting counts the readable records that await a commit.
@@ -221,6 +221,6 @@ func (p *Partition) firstWaiting() int64 {
 	case p.OneShort:
 		return p.FirstUnread() + 1
 	default:
-		return p.FirstUnread()
+		return p.FirstOwed()
 	}
 }

@@ -90,7 +90,7 @@ func (pr *progress) shrank(p *Partition) bool {
 
 // short counts, as an upper bound, the records between the commit and the target.
 func (pr *progress) short(p *Partition) int64 {
-	return min(max(0, pr.target-p.FirstUnread()), p.Pending().Value)
+	return min(max(0, pr.target-p.FirstOwed()), p.Pending().Value)
 }
 
 // worthReading reports whether finding only markers or aborted records would change anything.

@@ -68,7 +68,7 @@ func (g *Gate) expiredBeforeEnd(pr, before *progress, p *Partition) bool {
 
 // toGo counts, as an upper bound, the records between the commit and the fixed end.
 func (pr *progress) toGo(p *Partition) int64 {
-	toGo := max(0, pr.target-max(pr.unread, p.FirstUnread()))
+	toGo := max(0, pr.target-max(pr.unread, p.FirstOwed()))
 	if p.Share != nil {
 		return min(toGo, p.Share.Lag.Or(toGo))
 	}

@@ -72,10 +72,10 @@ func (pr *progress) noteUnread(p *Partition, now moment) {
 	if !p.Resume().Known {
 		return
 	}
-	if !pr.waiting || p.FirstUnread() > pr.unread {
+	if !pr.waiting || p.FirstOwed() > pr.unread {
 		pr.waitingSince = now
 	}
-	pr.unread, pr.waiting = max(pr.unread, p.FirstUnread()), p.Pending().Value > 0 && p.Oldest.Known
+	pr.unread, pr.waiting = max(pr.unread, p.FirstOwed()), p.Pending().Value > 0 && p.Oldest.Known
 }
 
 // owed counts, as an upper bound, the records that were unread at the last sight of the log. It is 0 within the slack.

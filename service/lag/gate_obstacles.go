@@ -129,6 +129,9 @@ func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
 			words += mayBeMarkers(tooOld, "") + g.longerWait(s, tooOld)
 		}
 		obstacles = append(obstacles, obstacle{behind, words, tooOld})
+	} else if superseded := Filter(waiting, (*Partition).Superseded); len(superseded) > 0 {
+		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
+			"max_time_lag cannot be checked, as compaction has removed the oldest unread records on %s", List(superseded)), superseded})
 	}
 	return obstacles
 }

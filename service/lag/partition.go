@@ -55,6 +55,8 @@ type Stamp struct {
 	Time time.Time
 	// Exact is false when Time is only the earliest that it can be.
 	Exact bool
+	// AfterGap means that compaction has emptied offsets between the commit and this record.
+	AfterGap bool
 }
 
 // LeaderID is -1 for a partition with no leader.
@@ -134,6 +136,21 @@ func (p *Partition) Resume() Maybe[int64] {
 // FirstUnread is the lowest offset that may hold an unread record. It needs a known Resume.
 func (p *Partition) FirstUnread() int64 {
 	return p.unread().First
+}
+
+// Superseded reports whether compaction may have removed unread records in favour of later ones that are unread too.
+// The group is then further behind than its oldest unread record shows.
+func (p *Partition) Superseded() bool {
+	scan := p.unread()
+	return p.Oldest.Value.AfterGap || scan.Records == 0 && scan.Gaps > 0 && scan.To < p.Log.Value.Stable
+}
+
+// FirstOwed is FirstUnread, unless later records stand for earlier ones: the cleaner's work is no progress of the group's.
+func (p *Partition) FirstOwed() int64 {
+	if p.Superseded() {
+		return p.Resume().Value
+	}
+	return p.FirstUnread()
 }
 
 // FoundRecord reports whether a read has shown that FirstUnread holds a record, and no marker.

@@ -142,7 +142,8 @@ type CheckCaughtUpRequest struct {
 	// The most records that may be pending, in total. 0 is a limit too.
 	MaxPending *int64 `protobuf:"varint,6,opt,name=max_pending,json=maxPending,proto3,oneof" json:"max_pending,omitempty"`
 	// The oldest that a partition's first unread record may be. Without Read on the topic, a
-	// backdated record can look younger than it is.
+	// backdated record can look younger than it is. The verdict is UNKNOWN while compaction has
+	// removed unread records before it.
 	MaxTimeLag *durationpb.Duration `protobuf:"bytes,7,opt,name=max_time_lag,json=maxTimeLag,proto3" json:"max_time_lag,omitempty"`
 	// The fewest members that must own a partition. A static member that has closed counts until its
 	// session ends in a classic group, and not at all under KIP-848.

@@ -933,7 +933,8 @@ type PartitionLag struct {
 	Blocked *int64 `protobuf:"varint,13,opt,name=blocked,proto3,oneof" json:"blocked,omitempty"`
 	// Age of the first unread record by its own timestamp, or 0 when none is pending. Absent when
 	// that timestamp is missing, before 2001, or over 5 s in the future. For a share group it is the
-	// age of the record at the start offset, which is an upper bound if later ones are done.
+	// age of the record at the start offset, which is an upper bound if later ones are done. On a
+	// compacted topic it is that of the first record which is left.
 	TimeLagSeconds *float64 `protobuf:"fixed64,14,opt,name=time_lag_seconds,json=timeLagSeconds,proto3,oneof" json:"time_lag_seconds,omitempty"`
 	// False when records could not be read, and timestamp look-ups gave an upper bound within 3%.
 	// That assumes timestamps rise with offsets: a backdated record behind newer ones is taken to be

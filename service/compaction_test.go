@@ -1,0 +1,61 @@
+package service_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// fewKeys is a Kafka whose cleaner leaves only the last five seconds of records.
+type fewKeys struct{ *world }
+
+func (k fewKeys) Inspect(ctx context.Context, s *lag.Snapshot, need lag.Need) *lag.Snapshot {
+	s = k.world.Inspect(ctx, s, need)
+	k.change(func() {
+		for _, p := range s.Existing() {
+			l := k.find(p.TopicPartition)
+			if first := l.endAt(s.At.Add(-5 * second)); p.Scan.Known && first > p.Resume().Value && first < p.Scan.Value.To {
+				a, _ := l.arrivalOf(first)
+				p.Scan.Value.First, p.Scan.Value.Records, p.Scan.Value.Gaps = first, p.Scan.Value.To-first, first-p.Resume().Value
+				p.Oldest = lag.Some(lag.Stamp{Time: a.timestamp(), Exact: true, AfterGap: true})
+			}
+		}
+	})
+	return s
+}
+
+func TestAGateWaitsForTheRecordsThatReplacedThoseBeforeItsTarget(t *testing.T) {
+	for _, fixedEnd := range []bool{false, true} {
+		for hung, want := range map[bool]lagv1.Verdict{true: behind, false: lagv1.Verdict_VERDICT_CAUGHT_UP} {
+			once(t, func(r *run) {
+				r.through(fewKeys{r.world})
+				r.topic(10)
+				r.join(100, 20*second, 0)
+				r.pass(minute, func() { r.logs[0].hung = hung })
+				r.pass(10 * second)
+				request := waiting(minute)
+				request.FixedEnd = fixedEnd
+				r.expectVerdict(request, want)
+			})
+		}
+	}
+}
+
+func TestTheCleanerDoesNotHideAHang(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.through(fewKeys{r.world})
+		r.topic(10)
+		r.join(100, second, 0)
+		r.pass(minute, func() { r.hang(0) })
+		for waited := time.Duration(0); waited <= 2*minute; waited += 20 * second {
+			r.pass(20 * second)
+			if answer := r.glance(); answer.Health == healthy {
+				r.Fatal(answer.Summary)
+			}
+		}
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
+	})
+}
