@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -13,6 +14,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/lagquery/lagquery/internal/stage"
+	"github.com/lagquery/lagquery/kafkaclient"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // abortCommit commits an offset of partition 0 in a transaction, and aborts that.
@@ -91,4 +96,30 @@ func TestWithoutTheCommitLogAnEstimateSamplesAndWarns(t *testing.T) {
 	wantFields(t, got, `basis: BASIS_SAMPLED, outcome: OUTCOME_CATCHING_UP`)
 	wantNear(t, "consume_rate", got.ConsumeRate, 100, rateTolerance)
 	s.wantWarning(got.GetWarnings(), "KAFKA_ACL_MISSING", "Read", offsetsTopic)
+}
+
+func TestTheCommitLogDatesEachPartitionsOwnerUnderBothProtocols(t *testing.T) {
+	t.Parallel()
+	for _, kip848 := range []bool{false, true} {
+		t.Run(fmt.Sprint("kip848=", kip848), func(t *testing.T) {
+			s := newScenario(t, 2)
+			consumer := stage.Consumer{Group: s.group, Topics: []string{s.topic}, KIP848: kip848, Capacity: 100, CommitEvery: time.Second}
+			s.join(1, consumer)
+			first, between := s.membership(kip848).members[0].id, time.Now()
+			s.background(func(ctx context.Context) error { return s.stage.Consume(ctx, consumer) })
+			s.awaitSettled(kip848, 2, 2)
+
+			client, err := kafkaclient.New(kafkaclient.Config{Brokers: s.cluster.Brokers})
+			must(t, err)
+			t.Cleanup(client.Close)
+			snapshot, err := client.Snapshot(s.ctx(), lag.Query{Group: s.group})
+			must(t, err)
+			owners := client.History(s.ctx(), snapshot, lag.HistoryQuery{Since: between.Add(-time.Minute)}).Log.Value.Owners
+			for _, p := range snapshot.Partitions {
+				if owner := owners[p.TopicPartition]; owner.Member != p.Owner || owner.Since.Before(between) != (p.Owner == first) {
+					t.Errorf("%s is %s's, and the second member came at %v: got %v", &p, p.Owner, between, owner)
+				}
+			}
+		})
+	}
 }

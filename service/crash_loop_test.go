@@ -111,8 +111,9 @@ func TestALoopIsNotBlamedOnAnotherFaultsOffset(t *testing.T) {
 					r.restart(crew[1], 5*second)
 				}
 				r.pass(5 * second)
-				if loop := r.explain().Findings[0]; loop.Cause != lagv1.Cause_CAUSE_REBALANCE_LOOP || len(loop.Partitions) > 0 {
-					r.Error(loop)
+				answer := r.explain()
+				if i := slices.Index(causes(answer), lagv1.Cause_CAUSE_REBALANCE_LOOP); i < 0 || len(answer.Findings[i].Partitions) > 0 {
+					r.Error(answer)
 				}
 			})
 		})

@@ -196,3 +196,20 @@ func TestAnOddRunDoesNotPutOffTheStallOfAJobThatHasStopped(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
 	})
 }
+
+func TestRunsThatEndIdleAreNoCrashLoop(t *testing.T) {
+	for _, idles := range []bool{true, false} {
+		withLog(t, func(r *run) {
+			for _, away := range []time.Duration{30 * second, 150 * second, 50 * second, 170 * second} {
+				r.pass(away, func() { r.logs[0].rate = 20 })
+				r.pass(10*second, r.start(second))
+				r.pass(5*second, func() { r.logs[0].rate = either(idles, 0.0, 20) })
+				r.pass(20*second, r.stop)
+			}
+			r.pass(5 * second)
+			if answer := r.explain(); slices.Contains(causes(answer), lagv1.Cause_CAUSE_REBALANCE_LOOP) == idles {
+				r.Errorf("idles is %t: %s", idles, answer.Summary)
+			}
+		})
+	}
+}

@@ -134,7 +134,7 @@ func (w *world) History(_ context.Context, s *lag.Snapshot, q lag.HistoryQuery) 
 		if w.commitLog && !s.Shares() && !q.Since.IsZero() {
 			h.Log = lag.Some(lag.CommitLog{Since: q.Since, Complete: true, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}})
 			h.Log.Value.Rebalances = lag.Filter(w.rebalances, func(r lag.LoggedRebalance) bool { return r.Time.After(q.Since) })
-			h.Log.Value.Joined = w.joinedBy(q.Since)
+			h.Log.Value.Owners = w.ownersSince(q.Since)
 		}
 		if h.BytesLeft = 16 << 20; w.commitLog && !s.Shares() {
 			h.Stretches = lag.Map(q.Ranges, func(r lag.LogRange) lag.Stretch { return w.stretch(s, r) })
@@ -153,17 +153,15 @@ func (w *world) History(_ context.Context, s *lag.Snapshot, q lag.HistoryQuery) 
 	return h
 }
 
-// joinedBy gives the first generation since a time that lists each member, unless a later one does not.
-func (w *world) joinedBy(since time.Time) map[string]time.Time {
-	joined := map[string]time.Time{}
-	for _, roster := range lag.Filter(w.rosters, func(c lag.MemberChange) bool { return c.Time.After(since) }) {
-		listed := map[string]time.Time{}
-		for _, id := range roster.Members {
-			listed[id] = cmp.Or(joined[id], roster.Time)
+// ownersSince dates each partition's owner by the generations after a time.
+func (w *world) ownersSince(since time.Time) map[lag.TopicPartition]lag.LoggedOwner {
+	owners := map[lag.TopicPartition]lag.LoggedOwner{}
+	for _, l := range w.logs {
+		if i := slices.IndexFunc(w.rebalances, func(r lag.LoggedRebalance) bool { return r.Time.After(since) && !r.Time.Before(l.owner.Since) }); i >= 0 {
+			owners[l.name()] = lag.LoggedOwner{Member: l.owner.Member, Since: w.rebalances[i].Time}
 		}
-		joined = listed
 	}
-	return joined
+	return owners
 }
 
 func (l *log) probe(at time.Time) lag.Arrival {

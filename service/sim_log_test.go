@@ -47,6 +47,8 @@ type log struct {
 	committed lag.Maybe[int64]
 	commits   []lag.LoggedCommit
 	hung      bool
+	// owner is as of the last rebalance.
+	owner lag.LoggedOwner
 	// ceiling, when set, limits how fast the log can be read.
 	ceiling float64
 }

@@ -126,6 +126,15 @@ func (w *world) rebalanced() {
 			replacing[c.id] = w.now
 		}
 	}
+	for _, l := range w.logs {
+		var owner string
+		if i := slices.IndexFunc(w.members, func(c *consumer) bool { return slices.Contains(c.logs, l) }); i >= 0 {
+			owner = w.members[i].id
+		}
+		if owner != l.owner.Member {
+			l.owner = lag.LoggedOwner{Member: owner, Since: w.now}
+		}
+	}
 	w.rosters = append(w.rosters, lag.MemberChange{Time: w.now, Members: lag.Map(w.members, func(c *consumer) string { return c.id })})
 	w.rebalances, w.replacing = append(w.rebalances, logged), replacing
 }

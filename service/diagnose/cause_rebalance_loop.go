@@ -19,7 +19,7 @@ var rebalanceLoop = rule{
 	check: func(g group) outcome {
 		all, now, visit := g.recentRebalances(), g.Window.Now(), g.Window.LastVisit
 		switch {
-		case g.Job.Known:
+		case g.Job.Known, g.Job.Value.ScalesToZero:
 			return ruledOut()
 		case g.looping():
 		case !g.tooSoonToTellALoop():
@@ -78,7 +78,12 @@ func (g group) shortLivedMember(v lag.Visit) outcome {
 }
 
 func (g group) loopFinding(f finding) outcome {
-	f.severity, f.explains, f.scaling = g.severityOfPause(), g.open, doesNotHelp("each one that joins starts another rebalance")
+	// A member that keeps its partitions, and stands still while others commit, has a fault of its own.
+	stuck := func(p *partition) bool { return p.Kept && isStalled(p) }
+	if f.explains = g.open; slices.ContainsFunc(g.open, stuck) && g.movedSince(g.where(stuck), g.Partitions) {
+		f.explains = slices.DeleteFunc(slices.Clone(g.open), stuck)
+	}
+	f.severity, f.scaling = severityOfPause(f.explains), doesNotHelp("each one that joins starts another rebalance")
 	f.advice = "Unless a deploy is rolling or an autoscaler keeps changing the count, members are crashing or being expelled: look in their logs for restarts, " +
 		"and for polls further apart than max.poll.interval.ms. " + g.rebalanceAdvice()
 	if g.Abandoned {
@@ -103,7 +108,7 @@ func (g group) readAgainAndAgain() []*partition {
 	}
 	lasted := min(g.Options.StallAfter, g.Window.Now().Sub(all[len(all)-lag.TwoRestarts].From))
 	repeated := g.where(func(p *partition) bool {
-		changesHands := g.snapshot().Subscribed(p.Topic).Or(p.Committing()) && !g.Window.Outlasted(p.Owner)
+		changesHands := g.snapshot().Subscribed(p.Topic).Or(p.Committing()) && !p.Kept
 		return changesHands && p.Idle() && p.Committed.Known && !p.Held && p.Waited >= lasted && !p.CommittedWithin(lasted)
 	})
 	slices.SortStableFunc(repeated, func(a, b *partition) int { return cmp.Compare(b.Waited, a.Waited) })

@@ -25,7 +25,12 @@ var rebalancing = rule{
 			return ruledOut()
 		}
 		_, underWay := g.Window.Settled()
-		lasted, severity := g.Window.Now().Sub(underWay[0].From), g.severityOfPause()
+		lasted := g.Window.Now().Sub(underWay[0].From)
+		// A member that was stuck before it began is more likely its cause.
+		paused := g.where(func(p *partition) bool {
+			return isBehind(p) && (p.Owner == "" || p.Stall.Lasted < lasted+g.Options.StallAfter)
+		})
+		severity := severityOfPause(paused)
 		if lasted < routineRebalance && severity == warning {
 			severity = info
 		}
@@ -34,7 +39,7 @@ var rebalancing = rule{
 			summary = fmt.Sprintf("A rebalance has been under way for at least %s.", span(lasted))
 		}
 		return found(finding{
-			severity: severity, confirmed: true, explains: g.where(isBehind), summary: summary,
+			severity: severity, confirmed: true, explains: paused, summary: summary,
 			advice: "One that drags on is waiting for a member that is busy or gone, for up to max.poll.interval.ms. " +
 				"Find the member that has not polled. " + g.rebalanceAdvice(),
 			lasted:   lag.Some(lasted),
@@ -45,8 +50,8 @@ var rebalancing = rule{
 }
 
 // severityOfPause grades a rebalance by the harm that it does.
-func (g group) severityOfPause() lagv1.Severity {
-	if g.Standing >= forecast.Growing {
+func severityOfPause(paused []*partition) lagv1.Severity {
+	if slices.ContainsFunc(paused, func(p *partition) bool { return p.Standing >= forecast.Growing }) {
 		return critical
 	}
 	return warning

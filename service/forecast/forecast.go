@@ -80,9 +80,7 @@ func Of(w lag.Window, options Options) *Forecast {
 	}
 	owners := lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Owner })
 	for _, id := range slices.Sorted(maps.Keys(owners)) {
-		own := s
-		own.looping = s.looping && !w.Outlasted(id)
-		m := memberOf(id, owners[id], clients[id], own)
+		m := memberOf(id, owners[id], clients[id], s)
 		f.Members, f.Standing = append(f.Members, m), max(f.Standing, m.Standing)
 	}
 	if len(f.Partitions) == 0 || len(w.Latest.Unlisted) > 0 {
@@ -97,7 +95,7 @@ func memberOf(id string, owned []*Partition, clientID string, s setting) *Member
 	readable := lag.Filter(owned, isReadable)
 	busy := turnsOf(readable, s.owned)
 	for _, p := range readable {
-		p.position = positionOf(p, busy, s)
+		p.position = positionOf(p, busy, s.on(p))
 		p.conclude(trend{standing: p.position.standing, reason: p.position.reason})
 	}
 	m.trends = trendsOf(poolsOf(m, clientID, s))

@@ -33,6 +33,25 @@ func ownedSince(rebalances []lag.Rebalance, calmUntil lag.Time, stallAfter time.
 	}
 }
 
+// lastDisturbance is the last rebalance before which the group was not seen to keep up. It may have stopped everyone for
+// long, or taken from a member the backlog that its other partitions were waiting behind.
+func lastDisturbance(rebalances []lag.Rebalance, partitions []*Partition, stallAfter time.Duration) lag.Time {
+	for _, r := range slices.Backward(rebalances) {
+		working, behind := false, false
+		for _, p := range partitions {
+			all := p.past.track.Commits
+			// The commits at its very end may be what it was waiting for.
+			if n := len(all) - len(lag.Later(all, r.To.Add(-lastWords))); n > 0 && r.To.Sub(all[n-1].Time()) <= stallAfter/2 {
+				working, behind = true, behind || p.past.distance(all[n-1], 0) > stallAfter/2
+			}
+		}
+		if !working || behind {
+			return r.To
+		}
+	}
+	return 0
+}
+
 // resumedAt is when a job without members came back. The commit that ends an outage is of records that waited
 // through most of it: otherwise a quiet partition has committed beside a stuck one.
 func resumedAt(partitions []*Partition) lag.Time {

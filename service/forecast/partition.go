@@ -17,6 +17,8 @@ type Partition struct {
 	Stall Stall
 	// Held means that the commit rests at the last stable offset, behind an open transaction.
 	Held bool
+	// Kept means that one member has had it through the last two restarts, so that it is no part of a loop.
+	Kept bool
 	// OneShort means that commits follow the log but rest one record before its end.
 	OneShort bool
 	// Conflict has the recent rewinds, if they show two writers that overwrite each other's commits.
@@ -68,6 +70,9 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held()}
 	if recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool { return t.now.Wall().Sub(r.At) <= lag.ConflictMemory }); lag.Conflicting(recent, t.now.Wall()) {
 		judged.Conflict = recent
+	}
+	if n := len(w.Rebalances); n >= lag.TwoRestarts {
+		judged.Kept = track.Owned.Or(t.now) <= w.Rebalances[n-lag.TwoRestarts].From
 	}
 	_, arrived := t.arrival(judged.firstWaiting())
 	judged.Waited, judged.WaitKnown = max(0, t.now.Sub(arrived)), t.dated(judged.firstWaiting())

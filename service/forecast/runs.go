@@ -18,6 +18,8 @@ type Job struct {
 	Plausible bool
 	// onDemand is set with it for one that drains and keeps no rhythm, as when an autoscaler starts it.
 	onDemand bool
+	// ScalesToZero is set too if its members have left with nothing to do, which a crash loop's seldom have.
+	ScalesToZero bool
 }
 
 // Due is when the next run should begin.
@@ -80,6 +82,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 	job.Plausible = away && (regular && !job.Missed(now) || onDemand) &&
 		slices.ContainsFunc(partitions, func(p *Partition) bool { return p.past.lastCommit().Value.By > last.from })
 	job.onDemand = onDemand && job.Plausible
+	job.ScalesToZero = job.onDemand && slices.ContainsFunc(runs, func(r run) bool { return r.to > 0 && !slices.ContainsFunc(partitions, r.endedAtWork) })
 	return lag.Maybe[Job]{Value: job, Known: away && regular && drained}
 }
 
@@ -107,6 +110,16 @@ func (r run) leftRecords(p *Partition) bool {
 		arrived = p.past.lastCommit().Value.Time()
 	}
 	return (p.past.readable() > strayOffsets || p.Scan.Value.Records > 1) && arrived < r.from.Add(-nearEnd)
+}
+
+// endedAtWork holds unless the commit is known to have rested at the end of the log for a while before the members left.
+func (r run) endedAtWork(p *Partition) bool {
+	idleFrom, rested := r.to.Add(-nearEnd), p.FirstUnread()
+	if later := lag.Later(p.past.track.Commits, idleFrom); len(later) > 0 {
+		rested = later[0].From
+	}
+	_, next := p.past.arrival(rested + strayOffsets)
+	return p.past.track.Since > idleFrom || next <= r.to
 }
 
 // mostAre allows for a run that was skipped, long, or started by hand, beside enough others to show a rhythm.

@@ -41,8 +41,9 @@ type position struct {
 // setting is what is known of the whole group.
 type setting struct {
 	options Options
-	// owned is when the members got their partitions, and rebalanced when some may last have changed hands.
-	owned, rebalanced lag.Time
+	// owned is when the members got their partitions, rebalanced when some may last have changed hands, and disturbed
+	// when that last held up those that did not.
+	owned, rebalanced, disturbed lag.Time
 	// looping means that they keep losing them, so that a partition which awaits its turn may never get it.
 	looping bool
 	// headway means that the group's lag shrinks in spite of such a loop.
@@ -70,7 +71,7 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	}
 	s.owned, s.looping = ownedSince(ended, calmUntil, options.StallAfter)
 	if s.headway = s.looping && w.Shrinking(); len(ended) > 0 {
-		s.rebalanced = ended[len(ended)-1].To
+		s.rebalanced, s.disturbed = ended[len(ended)-1].To, lastDisturbance(ended, partitions, options.StallAfter)
 	}
 	if w.Latest.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
 		s.owned = max(s.owned, resumedAt(partitions))
@@ -96,6 +97,14 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 			began = runs[len(runs)-1].from
 		}
 		s.stayed = w.Rebalances[n-1].To.Sub(began) >= options.StallAfter
+	}
+	return s
+}
+
+// on is the setting of one partition. Other members' restarts do not excuse an owner that kept it.
+func (s setting) on(p *Partition) setting {
+	if owned := p.past.track.Owned; owned.Known {
+		s.owned, s.looping = min(s.owned, max(owned.Value, s.disturbed)), s.looping && !p.Kept
 	}
 	return s
 }

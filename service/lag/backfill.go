@@ -81,8 +81,11 @@ func (w Window) withLog(log CommitLog) Window {
 	for i := range w.Tracks {
 		whole = w.backfillCommits(i, log, clock) && whole
 		since = min(since, w.Tracks[i].Since)
+		if t, logged := &w.Tracks[i], log.Owners[w.Latest.Partitions[i].TopicPartition]; t.owner != "" && t.owner == logged.Member {
+			t.Owned.Value = min(t.Owned.Value, clock(logged.Since))
+		}
 	}
-	w.backfillRebalances(log, clock)
+	w.backfillRebalances(log.Rebalances, clock)
 	deleted := map[string]Time{}
 	for topic, at := range log.Deleted {
 		deleted[topic] = clock(at)

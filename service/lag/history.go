@@ -52,8 +52,7 @@ type CommitLog struct {
 	Complete   bool
 	Commits    map[TopicPartition][]LoggedCommit
 	Rebalances []LoggedRebalance
-	// Joined has, for a member, a time by which it was one.
-	Joined map[string]time.Time
+	Owners     map[TopicPartition]LoggedOwner
 	// Deleted has the topics, in scope or not, whose last word is a tombstone, and its time.
 	Deleted map[string]time.Time
 }
@@ -62,6 +61,12 @@ type CommitLog struct {
 type LoggedCommit struct {
 	Time   time.Time
 	Offset Maybe[int64]
+}
+
+// LoggedOwner is a partition's present owner, and a time since which it has had it.
+type LoggedOwner struct {
+	Member string
+	Since  time.Time
 }
 
 // LoggedRebalance is a new generation or epoch, and the number of members in it.

@@ -79,13 +79,8 @@ func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 	}
 }
 
-func (w *Window) backfillRebalances(log CommitLog, clock func(time.Time) Time) {
-	w.joinedBy = map[string]Time{}
-	for id, at := range log.Joined {
-		w.joinedBy[id] = clock(at)
-	}
+func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Time) Time) {
 	var all []Rebalance
-	logged := log.Rebalances
 	for _, r := range logged[max(0, len(logged)-maxRebalances):] {
 		if at := clock(r.Time); at < w.WatchedSince() {
 			all = append(all, Rebalance{From: at, To: at, Members: r.Members, ShortLived: r.ShortLived, Joined: at.Add(-r.ShortestStay)})
@@ -141,18 +136,6 @@ func (w Window) noteVisits(old *Snapshot) Window {
 
 // TwoRestarts is how many rebalances they make: a member leaves and comes back, twice.
 const TwoRestarts = 4
-
-// Outlasted reports whether a present member is known to have stayed through the last two restarts, so that it is no part of a loop.
-func (w Window) Outlasted(id string) bool {
-	if id == "" || len(w.Rebalances) < TwoRestarts {
-		return false
-	}
-	since := w.Rebalances[len(w.Rebalances)-TwoRestarts].From
-	if seen, found := w.joined[id]; found {
-		return seen.at < since
-	}
-	return w.WatchedSince() < since || cmp.Or(w.joinedBy[id], w.Now()) <= since
-}
 
 func (m Membership) hasMember(id string) bool {
 	_, found := slices.BinarySearchFunc(m.Members, id, func(m Member, id string) int { return cmp.Compare(m.ID, id) })

@@ -29,6 +29,9 @@ type Track struct {
 	LateBy Maybe[time.Duration]
 	// Opened is when the transaction at the stable offset began, if its coordinator was asked.
 	Opened Maybe[Time]
+	// Owned is a time since which one member has had it. It is kept while a classic group hides its assignments.
+	Owned Maybe[Time]
+	owner string
 
 	// Unchecked is set while no arrival has been seen to compare timestamps with.
 	Unchecked bool
@@ -52,6 +55,9 @@ func (w Window) extendTrack(previous Window, i int) Track {
 				track.Commits = thin(track.Commits, limit, mergeCommits)
 			}
 		}
+	}
+	if owner := p.SoleOwner(); owner != track.owner && w.Latest.AssignmentsKnown {
+		track.owner, track.Owned = owner, Maybe[Time]{Value: w.Now(), Known: owner != ""}
 	}
 	if log := p.Log.Value; p.Log.Known {
 		last, now := track.logReadAt, w.Clock(log.At)

@@ -45,9 +45,8 @@ type Window struct {
 	// Warnings were met while reading history.
 	Warnings []Warning
 
-	// joined has the present members that were seen to join, and joinedBy a time at which the commit log shows one.
+	// joined has the present members that were seen to join.
 	joined   map[string]entry
-	joinedBy map[string]Time
 	lastLeft Time
 }
 

@@ -66,23 +66,20 @@ func TestOnlyAReplacementThatLeavesSoonIsShortLived(t *testing.T) {
 	}
 }
 
-func TestAMemberIsDatedByTheFirstGenerationOfItsPresentStay(t *testing.T) {
-	g := classicLog()
-	g.addGenerations("ab", "a", "abc", "ab")
-	if got := g.result(true).Joined; !maps.Equal(got, map[string]time.Time{"a": time.Unix(0, 0), "b": time.Unix(120, 0)}) {
-		t.Errorf("got %v", got)
+func TestAnOwnerIsDatedByTheGenerationThatLastGaveItThePartition(t *testing.T) {
+	s := &lag.Snapshot{Group: "g", Membership: lag.Membership{Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC}}
+	for id := range int32(3) {
+		s.Partitions = append(s.Partitions, lag.Partition{TopicPartition: lag.TopicPartition{Topic: "t", ID: id}, Owner: "a"})
 	}
-}
-
-func TestAMemberThatAnEpochsLogNeverNamesWasThereBeforeIt(t *testing.T) {
-	since := time.Unix(5, 0)
-	g := newGroupLog(&lag.Snapshot{Group: "g", Membership: lag.Membership{Epoch: lag.Some[int32](3), Members: []lag.Member{{ID: "a"}, {ID: "b"}}}}, since)
-	g.add(recordbatch.Record{Time: time.Unix(9, 0), Key: []byte("\x00\x13\x00\x01g\x00\x01a"), Value: []byte{0, 0}})
-	if got := g.result(false).Joined; len(got) != 1 {
-		t.Errorf("the unread end may name b: got %v", got)
+	g := newGroupLog(s, time.Time{})
+	for i, ids := range [][]int32{{0, 1, 2}, {0, 2}, {0, 1, 2}, {0, 1}} {
+		assignment := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: "other", Partitions: []int32{1, 2}}, {Topic: "t", Partitions: ids}}}
+		value := kmsg.GroupMetadataValue{Version: 3, Generation: int32(i), Members: []kmsg.GroupMetadataValueMember{{MemberID: "a", Assignment: assignment.AppendTo(nil)}}}
+		g.add(recordbatch.Record{Time: time.Unix(int64(i), 0), Key: []byte("\x00\x02\x00\x01g"), Value: value.AppendTo(nil)})
 	}
-	if got := g.result(true).Joined; !maps.Equal(got, map[string]time.Time{"a": time.Unix(9, 0), "b": since}) {
-		t.Errorf("got %v", got)
+	want := map[lag.TopicPartition]lag.LoggedOwner{{Topic: "t", ID: 0}: {Member: "a", Since: time.Unix(0, 0)}, {Topic: "t", ID: 1}: {Member: "a", Since: time.Unix(2, 0)}}
+	if got := g.result(true).Owners; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

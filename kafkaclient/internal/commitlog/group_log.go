@@ -18,6 +18,8 @@ type groupLog struct {
 	// name is the group as keys spell it.
 	name []byte
 	log  lag.CommitLog
+	// owned has the present members' partitions.
+	owned map[string][]*lag.Partition
 	// skipped is set when one of the group's commits could not be decoded.
 	skipped bool
 
@@ -35,8 +37,9 @@ type groupLog struct {
 func newGroupLog(s *lag.Snapshot, since time.Time) *groupLog {
 	return &groupLog{
 		snapshot: s, name: spelt(s.Group), present: map[string]bool{}, replacements: map[string]time.Time{},
+		owned: lag.GroupBy(s.Existing(), (*lag.Partition).SoleOwner),
 		log: lag.CommitLog{
-			Since: since, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Joined: map[string]time.Time{}, Deleted: map[string]time.Time{},
+			Since: since, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Owners: map[lag.TopicPartition]lag.LoggedOwner{}, Deleted: map[string]time.Time{},
 		},
 	}
 }
@@ -58,6 +61,8 @@ func (g *groupLog) add(r recordbatch.Record) {
 		g.addEpoch(r)
 	case kind == keyConsumerMember, kind == keyStreamsMember:
 		g.addMember(memberIn(r, g.name), r.Value != nil, r.Time)
+	case kind == keyConsumerAssignment:
+		g.addAssignment(memberIn(r, g.name), r.Time, r.Value, currentAssignment)
 	}
 }
 
@@ -84,6 +89,7 @@ func (g *groupLog) addGeneration(r recordbatch.Record) {
 	listed, changed := map[string]bool{}, g.generation != lag.Some(value.Generation)
 	for _, m := range value.Members {
 		listed[m.MemberID], changed = true, changed || !g.present[m.MemberID]
+		g.addAssignment(m.MemberID, r.Time, m.Assignment, classicAssignment)
 	}
 	for id := range g.present {
 		if !listed[id] {
@@ -114,12 +120,10 @@ func (g *groupLog) addMember(id string, present bool, at time.Time) {
 	switch was, seen := g.present[id]; {
 	case seen && was == present:
 	case present:
-		g.log.Joined[id] = at
 		if g.net++; at.Sub(g.lastLeft) < lag.ShortStay {
 			g.replacements[id] = at
 		}
 	default:
-		delete(g.log.Joined, id)
 		if g.net, g.lastLeft = g.net-1, at; at.Sub(g.replacements[id]) < lag.ShortStay {
 			g.shortLived = append(g.shortLived, at.Sub(g.replacements[id]))
 		}
@@ -140,11 +144,6 @@ func (g *groupLog) result(readToEnd bool) lag.CommitLog {
 	if g.snapshot.Epoch.Known {
 		for i := range g.log.Rebalances {
 			g.log.Rebalances[i].Members += len(g.snapshot.Members) - g.net
-		}
-		for _, m := range g.snapshot.Members {
-			if _, logged := g.present[m.ID]; !logged && readToEnd {
-				g.log.Joined[m.ID] = g.log.Since
-			}
 		}
 	}
 	return g.log

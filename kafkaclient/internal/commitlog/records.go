@@ -13,13 +13,14 @@ import (
 
 // A key of __consumer_offsets begins with its kind, and then the group's name.
 const (
-	keyCommitV0       = 0
-	keyCommit         = 1
-	keyClassicGroup   = 2
-	keyConsumerGroup  = 3
-	keyConsumerMember = 5
-	keyStreamsGroup   = 17
-	keyStreamsMember  = 19
+	keyCommitV0           = 0
+	keyCommit             = 1
+	keyClassicGroup       = 2
+	keyConsumerGroup      = 3
+	keyConsumerMember     = 5
+	keyConsumerAssignment = 8
+	keyStreamsGroup       = 17
+	keyStreamsMember      = 19
 
 	newestCommitValue, newestClassicValue = 4, 4
 )

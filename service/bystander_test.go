@@ -1,0 +1,102 @@
+package service_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// These stage members that keep their partitions while another comes and goes.
+
+func TestOthersRestartsDoNotHideAHungMember(t *testing.T) {
+	for _, every := range []time.Duration{25 * second, 70 * second, 100 * second, 140 * second} {
+		for _, commitLog := range []bool{true, false} {
+			t.Run(fmt.Sprint(every, ",commitLog=", commitLog), func(t *testing.T) {
+				once(t, func(r *run) {
+					crew := r.threeMembers()
+					r.commitLog = commitLog
+					r.pass(minute, func() { r.hang(0) })
+					for since := time.Duration(0); since < 7*minute; since += every {
+						if !commitLog {
+							r.glance()
+						}
+						r.pass(every - 10*second)
+						r.restart(crew[1], 5*second)
+						if r.pass(5 * second); since+every <= 2*minute {
+							continue
+						}
+						if stuck := r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK).Findings[0]; stuck.MemberIds[0] != crew[0].id {
+							r.Fatal(stuck)
+						}
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestALongRebalanceIsNotHeldAgainstTheMembersThatItStopped(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.threeMembers()
+		r.pass(5*minute, func() { r.state = lagv1.GroupState_GROUP_STATE_REBALANCING })
+		r.pass(3*minute, func() {
+			r.state, crew[0].nextCommit, crew[1].nextCommit = lagv1.GroupState_GROUP_STATE_STABLE, r.now.Add(50*second), r.now
+			r.rebalanced()
+		})
+		r.pass(20 * second)
+		r.forbidAlarm(r.explain())
+	})
+}
+
+func TestAMemberThatLosesTheBacklogInHandGetsTimeForItsOtherPartition(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(2, 2)
+		r.backlog(20_000, time.Hour)
+		c := r.poller(40, 5*second, 0, 1)
+		c.fetchLimit, c.pollLimit = 20_000, 100
+		r.rebalanced()
+		r.pass(3*minute, func() {
+			moved := 0
+			if r.logs[0].position == 0 {
+				moved = 1
+			}
+			r.poller(40, 5*second, moved).pollLimit = 100
+			c.logs, c.nextCommit = []*log{r.logs[1-moved]}, r.now.Add(40*second)
+			r.rebalanced()
+		})
+		r.pass(15 * second)
+		r.forbidAlarm(r.explain())
+	})
+}
+
+func TestARebalanceThatWaitsForAHungMemberNamesIt(t *testing.T) {
+	once(t, func(r *run) {
+		r.through(reconciling{r.world, r.now.Add(5 * minute)})
+		r.threeMembers()
+		r.pass(minute, func() { r.hang(0) })
+		r.pass(5 * minute)
+		if found := causes(r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)); !slices.Contains(found, lagv1.Cause_CAUSE_REBALANCING) {
+			r.Error(found)
+		}
+	})
+}
+
+// reconciling is a KIP-848 group that rebalances from a time on, which hides no assignment and stops no member.
+type reconciling struct {
+	*world
+	from time.Time
+}
+
+func (k reconciling) Snapshot(ctx context.Context, q lag.Query) (*lag.Snapshot, error) {
+	s, err := k.world.Snapshot(ctx, q)
+	if s.Protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER; s.At.After(k.from) {
+		s.State = lagv1.GroupState_GROUP_STATE_REBALANCING
+	}
+	return s, err
+}
