@@ -62,3 +62,25 @@ func TestPartitionsThatAnAutoscalerKeepsMovingAreNoStallWhileLagShrinks(t *testi
 		})
 	}
 }
+
+func TestTheLastOfManyNewMembersGetsTimeForPartitionsThatAwaitedTheirTurn(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(each(10, 1)...)
+		r.backlog(20_000, time.Hour)
+		first := r.poller(40, 5*second, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9)
+		first.fetchLimit, first.pollLimit = 20_000, 100
+		r.rebalanced()
+		for range 4 {
+			r.skip(80*second, func() {
+				unread := slices.IndexFunc(first.logs, func(l *log) bool { return l.position == 0 })
+				added := r.poller(40, 5*second, int(first.logs[unread].id))
+				added.pollLimit, added.nextCommit = 100, r.now.Add(20*second)
+				first.logs = slices.Delete(first.logs, unread, unread+1)
+				r.rebalanced()
+			})
+		}
+		r.pass(2 * second)
+		r.forbidAlarm(r.explain())
+	})
+}

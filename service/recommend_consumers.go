@@ -38,7 +38,8 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 	if !snapshot.MembersKnown {
 		return nil, toStatus(lag.Errorf(consumersUnknown, "the members of group %q could not be read, so not even their present count is known", snapshot.Group))
 	}
-	t.query, snapshot = withoutDroppedTopics(t.query, snapshot)
+	dropped := droppedTopics(t.query, snapshot)
+	t.query, snapshot = withoutTopics(t.query, snapshot, dropped)
 	lookUps, stop := s.patience(ctx, sizingLookUps-time.Since(began))
 	defer stop()
 	ends, _ := t.trafficEnds(lookUps, snapshot, sizing.Times(snapshot.At))
@@ -67,15 +68,24 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 		advice = g.Advise(terms)
 	}
 	answer := sizingAnswer(g, advice)
-	answer.Cluster = t.name
+	if answer.Cluster = t.name; len(dropped) > 0 {
+		answer.Summary += " That leaves out " + lag.List(dropped) + ", to which no member subscribes."
+	}
 	return answer, nil
 }
 
-// withoutDroppedTopics leaves out those that no member subscribes to. Their commits linger for a week, and would read as a stall.
-func withoutDroppedTopics(q lag.Query, s *lag.Snapshot) (lag.Query, *lag.Snapshot) {
+// droppedTopics are those that no member subscribes to. Their commits linger for a week, and would read as a stall.
+func droppedTopics(q lag.Query, s *lag.Snapshot) []string {
 	topics := slices.Compact(lag.Map(s.Partitions, func(p lag.Partition) string { return p.Topic }))
 	dropped := lag.Filter(topics, func(topic string) bool { return s.Subscribed(topic) == lag.Some(false) })
-	if len(q.Topics) > 0 || len(dropped) == 0 || len(dropped) == len(topics) {
+	if len(q.Topics) > 0 || len(dropped) == len(topics) {
+		return nil
+	}
+	return dropped
+}
+
+func withoutTopics(q lag.Query, s *lag.Snapshot, dropped []string) (lag.Query, *lag.Snapshot) {
+	if len(dropped) == 0 {
 		return q, s
 	}
 	q.Exclude, s = slices.Sorted(slices.Values(slices.Concat(q.Exclude, dropped))), s.Clone()

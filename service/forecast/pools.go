@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -13,8 +12,6 @@ import (
 type pool struct {
 	partitions []*Partition
 	in, out    lag.Maybe[rate]
-	// oldestRead is the age of the oldest record that out was measured on.
-	oldestRead time.Duration
 	// costs weigh its offsets, in all but in.
 	costs costs
 	// pace is how many milliseconds of the traffic it gets through in a second: 1,000 if it holds its distance.
@@ -88,7 +85,7 @@ func workersOf(backlogged []*Partition, slowest pool, s setting) (workers []pool
 	for _, p := range backlogged {
 		own := poolOf([]*Partition{p}, s)
 		if slowest.out.Value.perSecond > own.out.Value.perSecond && (p.position.queued || !evenOver(p, slowest.out.Value)) {
-			own.out, own.oldestRead, own.pace = slowest.out, slowest.oldestRead, lag.Maybe[rate]{}
+			own.out, own.pace = slowest.out, lag.Maybe[rate]{}
 		}
 		workers = append(workers, own)
 	}
@@ -142,14 +139,10 @@ func poolOf(partitions []*Partition, s setting) pool {
 	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
 		return measured // or a thing of the past
 	}
-	wholeRound := false
-	for _, p := range partitions {
-		if commits := lag.Later(p.past.track.Commits, out.Value.from.Add(-sameMoment)); len(commits) > 0 {
-			_, arrived := p.past.arrival(commits[0].From)
-			measured.oldestRead, wholeRound = max(measured.oldestRead, now.Sub(arrived)), wholeRound || len(commits) > 1
-		}
+	twice := func(p *Partition) bool {
+		return len(lag.Later(p.past.track.Commits, out.Value.from.Add(-sameMoment))) > 1
 	}
-	if partitions[0].Owner == "" && !wholeRound {
+	if partitions[0].Owner == "" && !slices.ContainsFunc(partitions, twice) {
 		return measured // unseen owners commit out of step, so part of a round is no speed
 	}
 	measured.out = out

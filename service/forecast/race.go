@@ -72,11 +72,6 @@ func (r race) leavesWaiting(own *Partition) bool {
 		late(r.out.to.Sub(own.past.lastCommit().Value.Time()), max(r.out.longestStep, own.past.in.pause))
 }
 
-// leftOut are the partitions that have not moved while the pool worked only on far newer records. Its speed promises nothing for them.
-func (r race) leftOut() []*Partition {
-	return lag.Filter(r.backlogged, func(p *Partition) bool { return isQueued(p) && late(p.Waited, r.pool.oldestRead) })
-}
-
 // slight means that its backlog is too small, too new or too usual to show a deficit.
 func (r race) slight() bool {
 	return r.distance < leastBacklog || r.pool.backlog() <= leastTurn || r.pool.hiccup ||

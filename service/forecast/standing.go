@@ -35,7 +35,9 @@ type position struct {
 	reason string
 	// backlog is set if it awaits its pool's rates: near the end of the log, or queued behind its siblings, or neither.
 	backlog, near, queued bool
-	stall                 Stall
+	// leftOut is set with queued if its owner has lately worked only on far newer records, which promises nothing for these.
+	leftOut bool
+	stall   Stall
 }
 
 // setting is what is known of the whole group.
@@ -103,6 +105,9 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 
 // on is the setting of one partition. Other members' restarts do not excuse an owner that kept it.
 func (s setting) on(p *Partition) setting {
+	if !s.looping && s.draining[p.Topic] { // however long a deploy goes on, it may only await its turn
+		s.owned = max(s.owned, s.rebalanced)
+	}
 	if owned := p.past.track.Owned; owned.Known {
 		s.owned, s.looping = min(s.owned, max(owned.Value, s.disturbed)), s.looping && !p.Kept
 	}
@@ -175,6 +180,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	fresh := s.commits && t.dated(p.firstWaiting()) && t.now.Sub(arrived) <= max(nearEnd, r.longest.Value+lateSlack)
 	// A commit at the end says nothing of what came while the partition had no owner, or awaited its turn.
 	missedOut := w.since.Sub(max(arrived, last.Value.By)) > max(nearEnd, r.habit) && p.waiting() >= p.rhythm.unit
+	leftOut := w.queued && late(p.Waited, owner.oldestRead)
 	switch {
 	case s.abandoned:
 		return position{standing: Unknown, reason: "records wait and there are no members"}
@@ -195,9 +201,9 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	case onTime && p.ordinary(r) && (last.Known && r.drained(t, last.Value) && !missedOut || !last.Known && fresh):
 		return position{standing: AtEnd}
 	case onTime && last.Known && !r.drained(t, last.Value):
-		return position{backlog: true, near: p.ordinary(r) && !missedOut && t.distance(last.Value, r.unit) <= nearEnd, queued: w.queued}
+		return position{backlog: true, near: p.ordinary(r) && !missedOut && t.distance(last.Value, r.unit) <= nearEnd, queued: w.queued, leftOut: leftOut}
 	case w.queued:
-		return position{backlog: true, queued: true}
+		return position{backlog: true, queued: true, leftOut: leftOut}
 	default:
 		return position{standing: Unknown, reason: "records wait and their commit has not been seen"}
 	}

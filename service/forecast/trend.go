@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -49,8 +50,8 @@ func trendOf(p pool) trend {
 		t.standing = AtEnd
 	case t.holds:
 		t.standing, t.otherwise, t.estimate = Steady, r.byRatesAlone(), estimateOn(p.partitions, p.backlog(), r.in, r.out)
-	case r.gains() && len(r.leftOut()) > 0:
-		t.standing, t.reason = Unknown, "it is at work only on records far newer than those that wait on "+lag.List(r.leftOut())
+	case r.gains() && slices.ContainsFunc(r.backlogged, func(p *Partition) bool { return p.position.leftOut }):
+		t.standing, t.reason = Unknown, "the oldest records have not moved, while far newer ones were committed"
 	case r.gains():
 		t.standing, t.estimate = Draining, estimateOn(p.partitions, p.backlog(), r.in, r.out)
 	case r.level():

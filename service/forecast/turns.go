@@ -15,6 +15,8 @@ type turns struct {
 	moving []*Partition
 	// busyUntil is its last commit on a backlog.
 	busyUntil lag.Time
+	// oldestRead is the longest that a record had waited, of those that it committed lately.
+	oldestRead time.Duration
 	// fullest has the most records waiting.
 	fullest *Partition
 	// since is when it got its partitions, if that is known.
@@ -31,6 +33,10 @@ func turnsOf(owned []*Partition, since lag.Time) turns {
 	})
 	t.moving = t.moving[:min(len(t.moving), comparedPeers)]
 	for _, p := range t.moving {
+		for _, c := range lag.Later(p.past.track.Commits, p.past.now.Add(-longestWindow)) {
+			_, arrived := p.past.arrival(c.From)
+			t.oldestRead = max(t.oldestRead, c.Time().Sub(arrived))
+		}
 		unit := p.rhythm.unit
 		if p.rhythm.waits < fewestSteps {
 			unit = 0 // a few equal steps may be full batches

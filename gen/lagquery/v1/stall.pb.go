@@ -236,7 +236,8 @@ const (
 	// Members come and go more often than a rolling deploy explains, or the same ones keep
 	// rebalancing. A group that keeps up, or has committed since, is allowed two deploys 90 s or more
 	// apart. With under 30 s of history, one member that joined and left again makes it LIKELY. Its
-	// partitions are those on which every new owner starts again at the same offset.
+	// partitions are those on which every new owner starts again at the same offset. A member that
+	// keeps its partitions and hangs is named apart. A group that scales to zero when idle is no loop.
 	Cause_CAUSE_REBALANCE_LOOP Cause = 8
 	// Commits are frozen on most of one member's partitions, or on two of them, and move on none. A
 	// static member that has closed looks the same until its session ends.
