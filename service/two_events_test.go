@@ -98,7 +98,7 @@ func TestADroppedTopicDoesNotStopScaling(t *testing.T) {
 		r.change(func() { r.addTopic("legacy", 5); r.uneven() })
 		r.skip(10*minute, func() { r.setCapacity(25) })
 		r.skip(10 * minute)
-		if s := r.size(&sizeRequest{}); s.Consumers != 4 {
+		if s := r.size(&sizeRequest{}); s.Consumers != 4 || !strings.HasSuffix(s.Summary, "That leaves out legacy, to which no member subscribes.") {
 			r.Error(s.Summary)
 		}
 	})

@@ -141,6 +141,3 @@ func (f *Forecast) projection(paths []path) []*lagv1.ProjectedLag {
 	}
 	return points
 }
-
-// maxSeconds is within what a time.Duration holds.
-const maxSeconds = 100 * 365 * 86400

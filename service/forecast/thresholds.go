@@ -2,7 +2,7 @@ package forecast
 
 import "time"
 
-// Every threshold of the judgement is here, with its reason.
+// Every threshold of the judgement is here, with its reason. A bare half or two in the code only says "most of" or "more than once".
 const (
 	// Measuring a rate.
 	rateHistory   = 31 * time.Minute      // older rates say little of the next minutes
@@ -45,6 +45,8 @@ const (
 	soonestStall   = 30 * time.Second // the least otherwise: garbage collection and one slow record take less
 	longestBatch   = 2 * time.Minute  // that a consumer may take over one fetch of a backlog, however short stall_after is
 	turnsToOverrun = 4                // in one round of a poll loop, commits can show a partition two turns
+	newerRecords   = 5 * time.Second  // by which a sibling must be ahead, to have passed a partition over
+	apartTurns     = 20 * time.Second // between two commits near the end, which are then not of one turn
 	comparedPeers  = 8                // partitions; in a fair loop any few tell
 	lastWords      = 2 * time.Second  // a member's final commit may be noticed this long after it left
 
@@ -69,14 +71,15 @@ const (
 	calmTime    = 8 * time.Second // since a rebalance, to see whether another follows
 
 	// Looking hours ahead. The thresholds of the traffic's shape are in its own package.
-	trafficHolds  = 10 * time.Minute // for this long, traffic strays by no more than drift
-	hourlyDrift   = 0.4              // share by which real traffic may stray in the hour after that
-	leastDistance = 5 * time.Minute  // a group that holds a shorter one is not looked at again in the light of past days
-	longestDelay  = 45 * time.Minute // that is taken for deliberate, unless a daily peak would have left the same backlog
-	likeBacklog   = 2                // times more or less than the usual backlog, that a daily peak still accounts for
-	endlessView   = time.Hour        // of a projection at the present rate that never reaches zero
-	cyclesView    = 48 * time.Hour   // and of one under a daily shape
-	viewPoints    = 48               // in a projection
+	trafficHolds  = 10 * time.Minute  // for this long, traffic strays by no more than drift
+	hourlyDrift   = 0.4               // share by which real traffic may stray in the hour after that
+	leastDistance = 5 * time.Minute   // a group that holds a shorter one is not looked at again in the light of past days
+	longestDelay  = 45 * time.Minute  // that is taken for deliberate, unless a daily peak would have left the same backlog
+	likeBacklog   = 2                 // times more or less than the usual backlog, that a daily peak still accounts for
+	endlessView   = time.Hour         // of a projection at the present rate that never reaches zero
+	cyclesView    = 48 * time.Hour    // and of one under a daily shape
+	maxSeconds    = 100 * 365 * 86400 // as good as for ever, and within what a time.Duration holds
+	viewPoints    = 48                // in a projection
 
 	// Reporting.
 	longestWindow         = 5 * time.Minute  // that the API allows

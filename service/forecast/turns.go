@@ -59,7 +59,7 @@ func turnsOf(owned []*Partition, since lag.Time) turns {
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
 	return !t.othersWaitToo(p, since) && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
-		if sibling == p || sibling.reached().Sub(own) <= nearEnd/2 {
+		if sibling == p || sibling.reached().Sub(own) <= newerRecords {
 			return false
 		}
 		count := t.count(sibling, since)
@@ -102,7 +102,7 @@ func longestWork(partitions []*Partition) time.Duration {
 // keepsNearEnd reports whether its commits since a time are far apart and all near the end of the log. No two of them are then of one turn.
 func (p *Partition) keepsNearEnd(since lag.Time) bool {
 	return !slices.ContainsFunc(lag.Later(p.past.track.Commits, since), func(c lag.Commit) bool {
-		return p.past.distance(c, 0) > max(nearEnd, c.Time().Sub(c.Since)/2) || c.Time().Sub(c.Since) <= 2*nearEnd
+		return p.past.distance(c, 0) > max(nearEnd, c.Time().Sub(c.Since)/2) || c.Time().Sub(c.Since) <= apartTurns
 	})
 }
 
