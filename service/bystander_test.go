@@ -40,6 +40,39 @@ func TestOthersRestartsDoNotHideAHungMember(t *testing.T) {
 	}
 }
 
+func TestALongDeployOverABacklogDoesNotHideAHungMember(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.crew(8, 8, 2, 10, 5*second)
+		r.change(func() { r.setCapacity(0) })
+		r.skip(time.Hour, func() { r.setCapacity(4) })
+		r.skip(minute, func() { r.hang(0) })
+		for _, c := range crew[1:5] {
+			r.skip(85 * second)
+			r.restart(c, 5*second)
+		}
+		r.pass(5 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)
+	})
+}
+
+func TestRebalancesThatRestartASlowCommitTimerAreNoHang(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.crew(3, 3, 10, 500, minute)
+		r.change(func() { crew[1].every, crew[1].nextCommit = second, r.now })
+		for range 2 {
+			r.change(func() { crew[0].nextCommit = r.now.Add(65 * second) })
+			r.restart(crew[2], second)
+			r.skip(50 * second)
+			r.change(func() { crew[0].nextCommit = r.now.Add(65 * second) })
+			r.pass(0, func() { r.join(500, minute); r.rebalanced() })
+			r.skip(45 * second)
+		}
+		if answer := r.explain(); answer.Health == isStalled {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
 func TestALongRebalanceIsNotHeldAgainstTheMembersThatItStopped(t *testing.T) {
 	once(t, func(r *run) {
 		crew := r.threeMembers()

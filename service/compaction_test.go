@@ -59,3 +59,31 @@ func TestTheCleanerDoesNotHideAHang(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
 	})
 }
+
+// emptiedMarkers is a Kafka whose cleaner has removed the transactions' markers.
+type emptiedMarkers struct{ *world }
+
+func (k emptiedMarkers) Inspect(ctx context.Context, s *lag.Snapshot, need lag.Need) *lag.Snapshot {
+	s = k.world.Inspect(ctx, s, need)
+	for _, p := range s.Existing() {
+		p.Oldest.Value.AfterGap = p.FoundRecord() && p.FirstUnread() > p.Resume().Value
+	}
+	return s
+}
+
+func TestAnEmptiedMarkerDoesNotAgeTheRecordThatFollowsIt(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.through(emptiedMarkers{r.world})
+		c, l := r.poller(500, 5*second, 0), r.logs[0]
+		r.skip(5*minute, func() {
+			l.rate, l.marked, l.markers = 0, append(l.marked, l.end), 1
+			l.append(1, r.now)
+		})
+		r.watch(10*minute, func() {
+			l.markers, c.nextCommit = 0, r.now.Add(4*second)
+			l.append(1, r.now)
+		})
+		r.pass(2 * second)
+		r.forbidAlarm(r.glance())
+	})
+}

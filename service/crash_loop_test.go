@@ -142,6 +142,20 @@ func TestAPoisonLoopIsNoRecoveryWhileTheOtherPartitionsDrain(t *testing.T) {
 	}
 }
 
+func TestOtherMembersDrainingExcuseAPoisonLoopOnlyForAWhile(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.crew(4, 4, 2, 10, 5*second)
+		r.change(func() { r.setCapacity(0) })
+		r.skip(2*time.Hour, func() { r.setCapacity(8); r.hang(0) })
+		for range 12 {
+			r.skip(minute)
+			r.restart(crew[0], 5*second)
+		}
+		r.pass(5 * second)
+		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCE_LOOP).Summary, "starts again on orders/0")
+	})
+}
+
 func TestTheMemberThatEndsALoopGetsTimeForItsFirstCommit(t *testing.T) {
 	once(t, func(r *run) {
 		c := r.poisonedLoop(5)

@@ -213,3 +213,17 @@ func TestRunsThatEndIdleAreNoCrashLoop(t *testing.T) {
 		})
 	}
 }
+
+func TestCrashesOnAQuietTopicAreNoScalingToZero(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.logs[0].rate = 0.02
+		r.pass(0, r.start(second))
+		r.skip(10 * minute)
+		for _, backOff := range []time.Duration{10, 20, 40, 80, 160, 160} {
+			r.pass(0, r.stop)
+			r.skip(backOff*second, r.start(second))
+			r.skip(25 * second)
+		}
+		r.expectFirst(healthy, lagv1.Cause_CAUSE_REBALANCE_LOOP)
+	})
+}

@@ -126,17 +126,27 @@ func (w *world) rebalanced() {
 			replacing[c.id] = w.now
 		}
 	}
-	for _, l := range w.logs {
-		var owner string
-		if i := slices.IndexFunc(w.members, func(c *consumer) bool { return slices.Contains(c.logs, l) }); i >= 0 {
-			owner = w.members[i].id
-		}
-		if owner != l.owner.Member {
-			l.owner = lag.LoggedOwner{Member: owner, Since: w.now}
-		}
-	}
+	w.noteOwners()
 	w.rosters = append(w.rosters, lag.MemberChange{Time: w.now, Members: lag.Map(w.members, func(c *consumer) string { return c.id })})
 	w.rebalances, w.replacing = append(w.rebalances, logged), replacing
+}
+
+// noteOwners dates each partition's owner by when it got the partition, or last lost one.
+func (w *world) noteOwners() {
+	owners, losers := map[*log]string{}, map[string]bool{}
+	for _, c := range w.members {
+		for _, l := range c.logs {
+			owners[l] = c.id
+		}
+	}
+	for _, l := range w.logs {
+		losers[l.owner.Member] = losers[l.owner.Member] || l.owner.Member != owners[l]
+	}
+	for _, l := range w.logs {
+		if losers[l.owner.Member] {
+			l.owner = lag.LoggedOwner{Member: owners[l], Since: w.now}
+		}
+	}
 }
 
 // at schedules a change, which may schedule others.

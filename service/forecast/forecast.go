@@ -95,7 +95,9 @@ func memberOf(id string, owned []*Partition, clientID string, s setting) *Member
 	readable := lag.Filter(owned, isReadable)
 	busy := turnsOf(readable, s.owned)
 	for _, p := range readable {
-		p.position = positionOf(p, busy, s.on(p))
+		own := s
+		own.ownership = s.of(p, s.draining[p.Topic])
+		p.position = positionOf(p, busy, own)
 		p.conclude(trend{standing: p.position.standing, reason: p.position.reason})
 	}
 	m.trends = trendsOf(poolsOf(m, clientID, s))

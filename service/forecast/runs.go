@@ -18,7 +18,7 @@ type Job struct {
 	Plausible bool
 	// onDemand is set with it for one that drains and keeps no rhythm, as when an autoscaler starts it.
 	onDemand bool
-	// ScalesToZero is set too if its members have left with nothing to do, which a crash loop's seldom have.
+	// ScalesToZero is set too if its members came only for work and mostly left with none, as a crash loop's do not.
 	ScalesToZero bool
 }
 
@@ -82,7 +82,9 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 	job.Plausible = away && (regular && !job.Missed(now) || onDemand) &&
 		slices.ContainsFunc(partitions, func(p *Partition) bool { return p.past.lastCommit().Value.By > last.from })
 	job.onDemand = onDemand && job.Plausible
-	job.ScalesToZero = job.onDemand && slices.ContainsFunc(runs, func(r run) bool { return r.to > 0 && !slices.ContainsFunc(partitions, r.endedAtWork) })
+	ended := lag.Filter(runs, func(r run) bool { return r.to > 0 })
+	job.ScalesToZero = job.onDemand && !slices.ContainsFunc(ended, func(r run) bool { return !slices.ContainsFunc(partitions, r.worked) }) &&
+		2*len(lag.Filter(ended, func(r run) bool { return slices.ContainsFunc(partitions, r.endedAtWork) })) < len(ended)
 	return lag.Maybe[Job]{Value: job, Known: away && regular && drained}
 }
 
@@ -112,13 +114,23 @@ func (r run) leftRecords(p *Partition) bool {
 	return (p.past.readable() > strayOffsets || p.Scan.Value.Records > 1) && arrived < r.from.Add(-nearEnd)
 }
 
+// worked reports whether it committed a record that was there before it began.
+func (r run) worked(p *Partition) bool {
+	commits := lag.Later(p.past.track.Commits, r.from)
+	if len(commits) == 0 || commits[0].After > r.to {
+		return false
+	}
+	earliest, _ := p.past.arrival(commits[0].From)
+	return earliest < r.from
+}
+
 // endedAtWork holds unless the commit is known to have rested at the end of the log for a while before the members left.
 func (r run) endedAtWork(p *Partition) bool {
 	idleFrom, rested := r.to.Add(-nearEnd), p.FirstUnread()
 	if later := lag.Later(p.past.track.Commits, idleFrom); len(later) > 0 {
 		rested = later[0].From
 	}
-	_, next := p.past.arrival(rested + strayOffsets)
+	_, next := p.past.arrival(rested + 1) // the first may be a marker
 	return p.past.track.Since > idleFrom || next <= r.to
 }
 

@@ -43,14 +43,8 @@ type position struct {
 // setting is what is known of the whole group.
 type setting struct {
 	options Options
-	// owned is when the members got their partitions, rebalanced when some may last have changed hands, and disturbed
-	// when that last held up those that did not.
-	owned, rebalanced, disturbed lag.Time
-	// looping means that they keep losing them, so that a partition which awaits its turn may never get it.
-	looping bool
-	// headway means that the group's lag shrinks in spite of such a loop.
-	headway bool
-	job     lag.Maybe[Job]
+	ownership
+	job lag.Maybe[Job]
 	// abandoned means that it had members and has none, and that nobody commits in their place.
 	abandoned bool
 	// stable means that the members have all the partitions that they want.
@@ -66,18 +60,7 @@ type setting struct {
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}}
-	ended, underWay := w.Settled()
-	calmUntil := w.Now()
-	if len(underWay) > 0 {
-		calmUntil = underWay[0].From
-	}
-	s.owned, s.looping = ownedSince(ended, calmUntil, options.StallAfter)
-	if s.headway = s.looping && w.Shrinking(); len(ended) > 0 {
-		s.rebalanced, s.disturbed = ended[len(ended)-1].To, lastDisturbance(ended, partitions, options.StallAfter)
-	}
-	if w.Latest.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
-		s.owned = max(s.owned, resumedAt(partitions))
-	}
+	s.ownership = ownershipOf(w, partitions, options.StallAfter)
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
 	var lastWork lag.Time
 	newest, oldest := map[string]time.Duration{}, map[string]time.Duration{}
@@ -99,17 +82,6 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 			began = runs[len(runs)-1].from
 		}
 		s.stayed = w.Rebalances[n-1].To.Sub(began) >= options.StallAfter
-	}
-	return s
-}
-
-// on is the setting of one partition. Other members' restarts do not excuse an owner that kept it.
-func (s setting) on(p *Partition) setting {
-	if !s.looping && s.draining[p.Topic] { // however long a deploy goes on, it may only await its turn
-		s.owned = max(s.owned, s.rebalanced)
-	}
-	if owned := p.past.track.Owned; owned.Known {
-		s.owned, s.looping = min(s.owned, max(owned.Value, s.disturbed)), s.looping && !p.Kept
 	}
 	return s
 }
@@ -143,7 +115,7 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 		w.since = max(w.since, last.Value.By)
 	}
 	w.proven = max(w.since, t.track.Since, last.Value.By)
-	w.passedOver = owner.passedOver(p, max(w.proven, s.rebalanced))
+	w.passedOver = owner.passedOver(p, max(w.proven, s.rebalanced()))
 	if w.queued = !w.passedOver && !t.held() && owner.busyUntil > max(w.since, last.Value.By).Add(sameMoment); w.queued {
 		if !s.looping || t.now.Sub(w.proven) < s.options.StallAfter {
 			w.since, w.proven = owner.busyUntil, max(w.proven, owner.busyUntil)
@@ -218,7 +190,7 @@ func (p *Partition) ordinary(r rhythm) bool {
 	}
 	// Records may come a commit interval's worth at a time, as a Streams stage's do.
 	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (max(t.now.Sub(since), r.interval.Value) + r.stale + nearEnd + t.in.pause).Seconds()
-	return !p.Superseded() && float64(p.waiting()-r.unit) <= traffic+t.in.rate.Value.turn+smallBurst
+	return !p.behindTheCleaner() && float64(p.waiting()-r.unit) <= traffic+t.in.rate.Value.turn+smallBurst
 }
 
 // waiting counts the readable records that await a commit.
@@ -235,7 +207,12 @@ func (p *Partition) firstWaiting() int64 {
 		return p.Log.Value.Stable
 	case p.OneShort:
 		return p.FirstUnread() + 1
-	default:
+	case p.behindTheCleaner():
 		return p.FirstOwed()
+	default:
+		return p.FirstUnread()
 	}
 }
+
+// behindTheCleaner means that compaction has removed more at the commit than a transaction's marker.
+func (p *Partition) behindTheCleaner() bool { return p.FirstUnread()-p.FirstOwed() > strayOffsets }

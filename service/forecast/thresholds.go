@@ -44,6 +44,7 @@ const (
 	plainStall     = 10 * time.Second // the least wait that is a stall when the owner is gone, or busy with other records
 	soonestStall   = 30 * time.Second // the least otherwise: garbage collection and one slow record take less
 	longestBatch   = 2 * time.Minute  // that a consumer may take over one fetch of a backlog, however short stall_after is
+	longestTurn    = 10 * time.Minute // that a partition may await while it keeps changing hands, if the group's lag shrinks
 	turnsToOverrun = 4                // in one round of a poll loop, commits can show a partition two turns
 	newerRecords   = 5 * time.Second  // by which a sibling must be ahead, to have passed a partition over
 	apartTurns     = 20 * time.Second // between two commits near the end, which are then not of one turn

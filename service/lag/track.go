@@ -29,7 +29,7 @@ type Track struct {
 	LateBy Maybe[time.Duration]
 	// Opened is when the transaction at the stable offset began, if its coordinator was asked.
 	Opened Maybe[Time]
-	// Owned is a time since which one member has had it. It is kept while a classic group hides its assignments.
+	// Owned is a time since which one member has had it, and has lost no other that it may have been busy with.
 	Owned Maybe[Time]
 	owner string
 
@@ -56,9 +56,6 @@ func (w Window) extendTrack(previous Window, i int) Track {
 			}
 		}
 	}
-	if owner := p.SoleOwner(); owner != track.owner && w.Latest.AssignmentsKnown {
-		track.owner, track.Owned = owner, Maybe[Time]{Value: w.Now(), Known: owner != ""}
-	}
 	if log := p.Log.Value; p.Log.Known {
 		last, now := track.logReadAt, w.Clock(log.At)
 		track.Starts = track.Starts.extend(last, now, log.Start, limit)
@@ -67,6 +64,25 @@ func (w Window) extendTrack(previous Window, i int) Track {
 		track.logReadAt = now
 	}
 	return track
+}
+
+// noteOwners leaves them as they were while a classic group hides its assignments.
+func (w Window) noteOwners() {
+	if !w.Latest.AssignmentsKnown {
+		return
+	}
+	losers := map[string]bool{}
+	for i, t := range w.Tracks {
+		if t.owner != w.Latest.Partitions[i].SoleOwner() {
+			losers[t.owner] = true
+		}
+	}
+	for i := range w.Tracks {
+		if t := &w.Tracks[i]; losers[t.owner] {
+			t.owner = w.Latest.Partitions[i].SoleOwner()
+			t.Owned = Maybe[Time]{Value: w.Now(), Known: t.owner != ""}
+		}
+	}
 }
 
 // WithTransactions dates open transactions by their coordinators, which producers cannot backdate.

@@ -86,6 +86,7 @@ func (w Window) Add(s *Snapshot) Window {
 	for i := range s.Partitions {
 		w.Tracks[i] = w.extendTrack(previous, i)
 	}
+	w.noteOwners()
 	if total := s.Total((*Partition).Lag); total.Known {
 		w.Lags = addLag(Later(w.Lags, w.Start-1), LagPoint{w.Now(), total.Value})
 	}

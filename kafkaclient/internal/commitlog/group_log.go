@@ -18,8 +18,9 @@ type groupLog struct {
 	// name is the group as keys spell it.
 	name []byte
 	log  lag.CommitLog
-	// owned has the present members' partitions.
-	owned map[string][]*lag.Partition
+	// partitionsOf has what the present members own now, and assignments the last that was logged for each.
+	partitionsOf map[string][]*lag.Partition
+	assignments  map[string]map[assigned]bool
 	// skipped is set when one of the group's commits could not be decoded.
 	skipped bool
 
@@ -37,7 +38,7 @@ type groupLog struct {
 func newGroupLog(s *lag.Snapshot, since time.Time) *groupLog {
 	return &groupLog{
 		snapshot: s, name: spelt(s.Group), present: map[string]bool{}, replacements: map[string]time.Time{},
-		owned: lag.GroupBy(s.Existing(), (*lag.Partition).SoleOwner),
+		partitionsOf: lag.GroupBy(s.Existing(), (*lag.Partition).SoleOwner), assignments: map[string]map[assigned]bool{},
 		log: lag.CommitLog{
 			Since: since, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Owners: map[lag.TopicPartition]lag.LoggedOwner{}, Deleted: map[string]time.Time{},
 		},

@@ -15,16 +15,20 @@ type assigned struct {
 	id      int32
 }
 
-// addAssignment dates the partitions that a member owns now by the first of its last assignments that all have them.
+// addAssignment dates the partitions that a member owns now by when it got them, or last lost any.
 func (g *groupLog) addAssignment(member string, at time.Time, encoded []byte, decode func([]byte) map[assigned]bool) {
-	if len(g.owned[member]) == 0 {
+	if len(g.partitionsOf[member]) == 0 {
 		return
 	}
-	has := decode(encoded)
-	for _, p := range g.owned[member] {
+	has, lost := decode(encoded), false
+	for had := range g.assignments[member] {
+		lost = lost || !has[had]
+	}
+	g.assignments[member] = has
+	for _, p := range g.partitionsOf[member] {
 		if !has[assigned{topic: p.Topic, id: p.ID}] && !has[assigned{topicID: p.TopicID, id: p.ID}] {
 			delete(g.log.Owners, p.TopicPartition)
-		} else if _, dated := g.log.Owners[p.TopicPartition]; !dated {
+		} else if _, dated := g.log.Owners[p.TopicPartition]; lost || !dated {
 			g.log.Owners[p.TopicPartition] = lag.LoggedOwner{Member: member, Since: at}
 		}
 	}
