@@ -57,6 +57,23 @@ func TestGateDoesNotPassRecordsThatWentWithTheirTopic(t *testing.T) {
 	}
 }
 
+func TestGateDoesNotPassRecordsThatExpireBeforeTheFirstCommit(t *testing.T) {
+	for request, want := range map[*lagv1.CheckCaughtUpRequest]lagv1.Verdict{
+		{}: behind, {MaxPending: new(int64(0))}: behind, {MaxTimeLag: durationpb.New(second)}: behind, {AllowExpired: true}: yes,
+	} {
+		once(t, func(r *run) {
+			r.topic(0)
+			r.backlog(150, minute)
+			r.join(0, time.Hour, 0)
+			l := r.logs[0]
+			l.committed, l.start = lag.Maybe[int64]{}, 20
+			r.meanwhile(second, func() { l.start = l.end })
+			request.Wait = durationpb.New(8 * second)
+			r.expectVerdict(request, want, either(want == yes, "is caught up", "records were deleted on orders/0, where it has no commit"))
+		})
+	}
+}
+
 func TestGatePassesTheDeletionOfATopicThatWasReadUpToItsLastMarker(t *testing.T) {
 	once(t, func(r *run) {
 		r.topic(0)

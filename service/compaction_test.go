@@ -6,6 +6,7 @@ import (
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -25,6 +26,52 @@ func (k fewKeys) Inspect(ctx context.Context, s *lag.Snapshot, need lag.Need) *l
 		}
 	})
 	return s
+}
+
+func (k fewKeys) History(ctx context.Context, s *lag.Snapshot, q lag.HistoryQuery) lag.History {
+	h := k.world.History(ctx, s, q)
+	k.change(func() {
+		for tp, arrivals := range h.Arrivals {
+			for i, a := range arrivals {
+				if cleaned := s.At.Add(-5 * second); a.Probe.Before(cleaned) {
+					arrivals[i] = k.find(tp).probe(cleaned)
+					arrivals[i].Probe = a.Probe
+				}
+			}
+		}
+	})
+	return h
+}
+
+func TestWhatTheCleanerRemovedIsNoLullInTheTraffic(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.through(fewKeys{r.world})
+		r.join(100, 5*second, 0)
+		r.pass(45*second, func() { r.hang(0) })
+		r.pass(15 * second)
+		r.expectText(r.explain().Summary, "its oldest has waited 12s") // since the call began, which is all that is known
+	})
+}
+
+func TestATimeLagThatCompactionKeepsLowClearsNoAlert(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(10)
+		r.pass(10 * minute)
+		api, err := service.New(service.Config{
+			Clusters: []service.Cluster{{Name: "test", Kafka: fewKeys{r.world}}},
+			Alerts:   []service.Alert{{Group: "g", Thresholds: lag.Thresholds{MaxTimeLag: lag.Some(minute)}}},
+		})
+		if err != nil {
+			r.Fatal(err)
+		}
+		defer api.Close()
+		answer, err := api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g"})
+		if r.checkAnswer(answer, err); answer.Alerts[0].Firing != nil || !hasWarning(answer.Warnings, lag.WarnCompactedBacklog) {
+			r.Error(answer.Alerts, answer.Warnings)
+		}
+		r.through(fewKeys{r.world})
+		r.expectNoneOf(r.listFor(minute), lagv1.Concern_CONCERN_NONE)
+	})
 }
 
 func TestAGateWaitsForTheRecordsThatReplacedThoseBeforeItsTarget(t *testing.T) {

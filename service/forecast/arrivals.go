@@ -168,7 +168,11 @@ func (t timeline) arrival(offset int64) (earliest, likely lag.Time) {
 	earliest = step.After
 	// What was seen beats the timestamp, which producers can backdate.
 	if t.stamped.Known && offset >= t.Resume().Value && offset <= t.FirstUnread() && step.By <= t.track.Stables[0].By {
-		likely = min(max(t.stamped.Value, step.After), cmp.Or(step.By, ends[0].By))
+		there := cmp.Or(step.By, ends[0].By)
+		if t.Superseded() { // a look-up finds the first record that is left, however far back it asks
+			there = cmp.Or(step.By, t.track.Stables[0].By)
+		}
+		likely = min(max(t.stamped.Value, step.After), there)
 		earliest = likely
 	}
 	if t.readsCommitted() && !t.held() {

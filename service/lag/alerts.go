@@ -27,7 +27,7 @@ func (t Thresholds) Judge(s *Snapshot, topic string, partial bool) *lagv1.Alert 
 			age.Known = age.Known && (p.Pending().Value > 1 || age.Value <= t.MaxTimeLag.Value.Seconds())
 		}
 		tooOld = tooOld || t.MaxTimeLag.Known && age.Or(0) > t.MaxTimeLag.Value.Seconds()
-		doubt = doubt || !p.Pending().Known || t.MaxTimeLag.Known && !age.Known
+		doubt = doubt || !p.Pending().Known || t.MaxTimeLag.Known && (!age.Known || p.Superseded())
 	}
 	firing := tooOld || t.MaxPending.Known && pending-markers > t.MaxPending.Value
 	doubt = doubt || t.MaxPending.Known && pending > t.MaxPending.Value

@@ -43,7 +43,7 @@ type progress struct {
 	stood int8
 	// strayed is set once this commit was seen beyond the end. If the log grows past it, it skips records.
 	strayed bool
-	// expired is set while the commit lies below the start of the log, and skipped once it has moved on from there.
+	// expired is set while the start of the log lies past unread records, and skipped once the commit has moved on from there.
 	expired, skipped bool
 	// gone is set once the partition was seen to be deleted.
 	gone bool
@@ -74,7 +74,8 @@ func (pr *progress) see(p *Partition, index int, looks looks) {
 	if !p.Log.Known {
 		return
 	}
-	expired := p.Expired().Or(0) > 0
+	// With no commit to compare, only the call's memory shows that the start has passed unread records.
+	expired := p.Expired().Or(0) > 0 || !p.Committed.Known && (pr.expired || pr.firstLook > 0 && pr.unread < min(p.Log.Value.Start, pr.end))
 	pr.expired, pr.skipped = expired, pr.skipped || pr.expired && !expired
 	// A log that shrank was truncated, so nothing learnt of its offsets holds.
 	if pr.shrank(p) {

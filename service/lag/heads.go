@@ -22,8 +22,8 @@ type head struct {
 	first   int64
 	written Maybe[int64]
 	readAt  Time
-	// isRecord is set if first is known to hold a record.
-	isRecord bool
+	// isRecord is set if first is known to hold a record, and afterGap if compaction removed those before it.
+	isRecord, afterGap bool
 }
 
 func (h Heads) of(p *Partition, now time.Time) (head, bool) {
@@ -48,7 +48,7 @@ func (h Heads) Updated(s *Snapshot) Heads {
 		if !p.Resume().Known || p.TopicID == noTopicID {
 			continue
 		}
-		found := head{p.TopicPartition, p.TopicID, p.LeaderEpoch, p.Resume().Value, p.FirstUnread(), Maybe[int64]{}, Time(s.At.UnixNano()), p.FoundRecord()}
+		found := head{p.TopicPartition, p.TopicID, p.LeaderEpoch, p.Resume().Value, p.FirstUnread(), Maybe[int64]{}, Time(s.At.UnixNano()), p.FoundRecord(), p.Superseded()}
 		// A record of an open transaction may yet be aborted.
 		if p.Oldest.Known && found.first < p.Log.Value.Stable {
 			found.written = Some(p.Oldest.Value.Time.UnixMilli())
@@ -71,7 +71,7 @@ func (h Heads) fillIn(p Partition, now time.Time) Partition {
 		p.Scan = Some(Scan{To: at.first, First: at.first})
 	}
 	if at.written.Known && at.first == p.FirstUnread() {
-		p.Oldest = Some(Stamp{Time: time.UnixMilli(at.written.Value)})
+		p.Oldest = Some(Stamp{Time: time.UnixMilli(at.written.Value), AfterGap: at.afterGap})
 		if at.isRecord && !p.FoundRecord() {
 			p.Scan = Some(Scan{To: at.first + 1, Records: 1, First: at.first})
 		}

@@ -45,7 +45,7 @@ func Warnf(code, format string, args ...any) Warning {
 
 // AllWarnings returns those met while reading, those that follow from the figures, and extra.
 func (s *Snapshot) AllWarnings(extra ...Warning) []*lagv1.Warning {
-	return ReportWarnings(slices.Concat(s.scopeWarnings(), s.Warnings, s.shareWarnings(), s.timestampWarnings(), extra))
+	return ReportWarnings(slices.Concat(s.scopeWarnings(), s.Warnings, s.shareWarnings(), s.timestampWarnings(), s.compactionWarnings(), extra))
 }
 
 // ReportWarnings returns warnings as the API shows them.
@@ -110,4 +110,18 @@ func (s *Snapshot) timestampWarnings() []Warning {
 	}
 	return []Warning{Warnf(WarnBadTimestamps,
 		"time lag is unknown on %s: record timestamps are missing, before 2001 or in the future; check the producers' clocks, and that they write milliseconds", List(bad))}
+}
+
+func (s *Snapshot) compactionWarnings() []Warning {
+	var thinned []TopicPartition
+	for p := range s.existing {
+		if p.Oldest.Value.AfterGap && p.Committed.Known {
+			thinned = append(thinned, p.TopicPartition)
+		}
+	}
+	if len(thinned) == 0 {
+		return nil
+	}
+	return []Warning{Warnf(WarnCompactedBacklog,
+		"compaction has removed the oldest unread records on %s, so the group may be further behind than its time lag shows", List(thinned))}
 }

@@ -56,7 +56,8 @@ type Warning struct {
 	//   - THIN_MARGIN: under 10% more traffic would turn the estimate into never.
 	//   - COMPACTED_BACKLOG: the backlog may have compaction gaps, which commits cross faster than
 	//     records, so the estimate may be too short or too long. The range allows only for gaps that were
-	//     seen just past the commit.
+	//     seen just past the commit. Where the oldest unread records are gone, the time lag is too low,
+	//     and an alert on it can fire but cannot clear.
 	//   - FAR_ESTIMATE: the estimate is over 30 minutes, and over 30 times the history behind it, with
 	//     no past days to go by.
 	//   - PAST_TRAFFIC_UNKNOWN: the answer is hours ahead or never, and assumes the present rate,

@@ -155,7 +155,7 @@ func noCommit(partitions []partition) string {
 // doubt says what keeps the group from being called fine, if anything does.
 func (g group) doubt() string {
 	lagless := lag.Filter(g.wanted, func(p partition) bool { return !p.Lag().Known })
-	ageless := lag.Filter(g.wanted, func(p partition) bool { return !p.age.Known })
+	ageless := lag.Filter(g.wanted, func(p partition) bool { return !p.age.Known || p.Superseded() && !p.isOld() })
 	switch {
 	case g.Unreadable != "":
 		return "The group could not be read: " + g.Unreadable + "."
