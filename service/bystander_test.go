@@ -40,6 +40,19 @@ func TestOthersRestartsDoNotHideAHungMember(t *testing.T) {
 	}
 }
 
+func TestAStaticMembersFirstRestartsDoNotHideAHungOne(t *testing.T) {
+	once(t, func(r *run) {
+		crew := r.threeMembers()
+		r.commitLog = false
+		r.watch(minute, func() { r.hang(0) })
+		for i := range 3 {
+			r.watch(minute, func() { crew[1].id = fmt.Sprint("again", i) })
+		}
+		r.pass(5 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)
+	})
+}
+
 func TestALongDeployOverABacklogDoesNotHideAHungMember(t *testing.T) {
 	once(t, func(r *run) {
 		crew := r.crew(8, 8, 2, 10, 5*second)

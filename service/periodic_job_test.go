@@ -219,9 +219,9 @@ func TestCrashesOnAQuietTopicAreNoScalingToZero(t *testing.T) {
 		r.logs[0].rate = 0.02
 		r.pass(0, r.start(second))
 		r.skip(10 * minute)
-		for _, backOff := range []time.Duration{10, 20, 40, 80, 160, 160} {
+		for _, backOff := range []float64{10, 20, 40, 80, 160, 160} {
 			r.pass(0, r.stop)
-			r.skip(backOff*second, r.start(second))
+			r.skip(lag.Seconds(backOff), r.start(second))
 			r.skip(25 * second)
 		}
 		r.expectFirst(healthy, lagv1.Cause_CAUSE_REBALANCE_LOOP)

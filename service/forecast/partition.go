@@ -71,8 +71,8 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 	if recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool { return t.now.Wall().Sub(r.At) <= lag.ConflictMemory }); lag.Conflicting(recent, t.now.Wall()) {
 		judged.Conflict = recent
 	}
-	if n := len(w.Rebalances); n >= lag.TwoRestarts {
-		judged.Kept = track.Owned.Or(t.now) <= w.Rebalances[n-lag.TwoRestarts].From
+	if n := len(w.Rebalances); n > 1 {
+		judged.Kept = track.Owned.Or(t.now) <= w.Rebalances[max(0, n-lag.TwoRestarts)].From
 	}
 	_, arrived := t.arrival(judged.firstWaiting())
 	judged.Waited, judged.WaitKnown = max(0, t.now.Sub(arrived)), t.dated(judged.firstWaiting())
