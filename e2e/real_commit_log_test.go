@@ -104,25 +104,24 @@ func TestTheCommitLogDatesEachPartitionsOwnerUnderBothProtocols(t *testing.T) {
 		t.Run(fmt.Sprint("kip848=", kip848), func(t *testing.T) {
 			s := newScenario(t, 2)
 			consumer := stage.Consumer{Group: s.group, Topics: []string{s.topic}, KIP848: kip848, Capacity: 100, CommitEvery: time.Second}
-			s.join(1, consumer)
-			stayer, alone := s.membership(kip848).members[0].id, time.Now()
-			leave := s.background(func(ctx context.Context) error { return s.stage.Consume(ctx, consumer) })
-			s.awaitSettled(kip848, 2, 2)
+			first := time.Now()
+			s.join(2, consumer)
+			// A third member rebalances the group, and gets no partition of this topic.
+			bystander, between := s.withNewTopic("-other", 1), time.Now()
+			consumer.Topics = []string{bystander.topic}
+			s.background(func(ctx context.Context) error { return s.stage.Consume(ctx, consumer) })
+			s.awaitSettled(kip848, 3, 3)
+
 			client, err := kafkaclient.New(kafkaclient.Config{Brokers: s.cluster.Brokers})
 			must(t, err)
 			t.Cleanup(client.Close)
-			before, err := client.Snapshot(s.ctx(), lag.Query{Group: s.group})
+			snapshot, err := client.Snapshot(s.ctx(), lag.Query{Group: s.group})
 			must(t, err)
-			leave()
-			s.awaitSettled(kip848, 1, 2)
-
-			after, err := client.Snapshot(s.ctx(), lag.Query{Group: s.group})
-			must(t, err)
-			owners := client.History(s.ctx(), after, lag.HistoryQuery{Since: alone.Add(-time.Minute)}).Log.Value.Owners
-			for _, p := range before.Existing() {
-				owner := owners[p.TopicPartition]
-				if owner.Member != stayer || owner.Since.Before(alone) || owner.Since.Before(before.At) != (p.Owner == stayer) {
-					t.Errorf("%s was %s's at %v, and is now %s's: got %v", p, p.Owner, before.At, stayer, owner)
+			wantEqual(t, "partitions", len(snapshot.Partitions), 3)
+			owners := client.History(s.ctx(), snapshot, lag.HistoryQuery{Since: first.Add(-time.Minute)}).Log.Value.Owners
+			for _, p := range snapshot.Existing() {
+				if owner := owners[p.TopicPartition]; owner.Member != p.Owner || owner.Since.Before(between) != (p.Topic == s.topic) {
+					t.Errorf("%s is %s's, and the third member came after %v: got %v", p, p.Owner, between, owner)
 				}
 			}
 		})

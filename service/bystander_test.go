@@ -121,6 +121,29 @@ func TestAMemberThatLosesTheBacklogInHandGetsTimeForItsOtherPartition(t *testing
 	})
 }
 
+func TestAMemberThatGainsPartitionsGetsTimeToTakeThemOn(t *testing.T) {
+	for _, watched := range []bool{true, false} {
+		once(t, func(r *run) {
+			crew := r.crew(4, 4, 10, 500, 5*second)
+			for _, gone := range crew[2:] {
+				if r.commitLog = !watched; watched {
+					r.watch(minute)
+				}
+				r.skip(20*second, func() {
+					r.members = lag.Filter(r.members, func(c *consumer) bool { return c != gone })
+					crew[0].logs, crew[0].pausedUntil = append(crew[0].logs, gone.logs...), r.now.Add(100*second)
+					r.rebalanced()
+				})
+				r.skip(15 * second)
+			}
+			r.skip(75 * second)
+			if answer := r.explainWith(&lagv1.ExplainStallRequest{Window: given(3 * second)}); answer.Health == isStalled {
+				r.Errorf("watched is %t: %s", watched, answer.Summary)
+			}
+		})
+	}
+}
+
 func TestARebalanceThatWaitsForAHungMemberNamesIt(t *testing.T) {
 	once(t, func(r *run) {
 		r.through(reconciling{r.world, r.now.Add(5 * minute)})

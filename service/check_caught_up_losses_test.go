@@ -74,6 +74,19 @@ func TestGateDoesNotPassRecordsThatExpireBeforeTheFirstCommit(t *testing.T) {
 	}
 }
 
+func TestAFixedEndDoesNotMindLaterRecordsThatExpireWithNoCommit(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0, 0)
+		r.bulkLoad(150)
+		unused := r.logs[1]
+		unused.committed = lag.Maybe[int64]{}
+		r.meanwhile(second, func() { unused.append(5, r.now) })
+		r.meanwhile(3*second, func() { unused.start = unused.end })
+		r.meanwhile(5*second, func() { r.logs[0].seek(150, r.now) })
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{FixedEnd: true, Wait: given(8 * second)}, yes)
+	})
+}
+
 func TestGatePassesTheDeletionOfATopicThatWasReadUpToItsLastMarker(t *testing.T) {
 	once(t, func(r *run) {
 		r.topic(0)

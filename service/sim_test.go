@@ -131,19 +131,21 @@ func (w *world) rebalanced() {
 	w.rebalances, w.replacing = append(w.rebalances, logged), replacing
 }
 
-// noteOwners dates each partition's owner by when it got the partition, or last lost one.
+// noteOwners dates each partition's owner by the last change of its assignment.
 func (w *world) noteOwners() {
-	owners, losers := map[*log]string{}, map[string]bool{}
+	owners, changed := map[*log]string{}, map[string]bool{}
 	for _, c := range w.members {
 		for _, l := range c.logs {
 			owners[l] = c.id
 		}
 	}
 	for _, l := range w.logs {
-		losers[l.owner.Member] = losers[l.owner.Member] || l.owner.Member != owners[l]
+		if l.owner.Member != owners[l] {
+			changed[l.owner.Member], changed[owners[l]] = true, true
+		}
 	}
 	for _, l := range w.logs {
-		if losers[l.owner.Member] {
+		if changed[l.owner.Member] {
 			l.owner = lag.LoggedOwner{Member: owners[l], Since: w.now}
 		}
 	}

@@ -57,8 +57,9 @@ func (g *Gate) expiryObstacles(existing []*Partition) []obstacle {
 		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
 			"retention has passed the start offset of %s, and may have deleted records that were not done (allow_expired would pass that)", List(doubtful)), doubtful})
 	}
-	unread := Filter(existing, func(p *Partition) bool { return !p.Committed.Known && g.of(p).expired && !g.of(p).dropped })
-	if len(unread) > 0 && (g.terms.limited() || !g.terms.AllowUncommitted) {
+	// A fixed end minds only the records before it, and has its own check.
+	unread := Filter(existing, func(p *Partition) bool { return !p.Committed.Known && g.of(p).expired })
+	if len(unread) > 0 && !g.terms.FixedEnd && (g.terms.limited() || !g.terms.AllowUncommitted) {
 		obstacles = append(obstacles, obstacle{behind, fmt.Sprintf(
 			"during the call, records were deleted on %s, where it has no commit (allow_expired would pass that)", List(unread)), unread})
 	}

@@ -63,7 +63,7 @@ type LoggedCommit struct {
 	Offset Maybe[int64]
 }
 
-// LoggedOwner is a partition's present owner, and a time since which it has had it and lost no other.
+// LoggedOwner is a partition's present owner, and a time since which it has had the same partitions.
 type LoggedOwner struct {
 	Member string
 	Since  time.Time

@@ -29,7 +29,7 @@ type Track struct {
 	LateBy Maybe[time.Duration]
 	// Opened is when the transaction at the stable offset began, if its coordinator was asked.
 	Opened Maybe[Time]
-	// Owned is a time since which one member has had it, and has lost no other that it may have been busy with.
+	// Owned is a time since which its owner has had the same partitions. One that it gains or loses may account for its time.
 	Owned Maybe[Time]
 	owner string
 
@@ -71,14 +71,14 @@ func (w Window) noteOwners() {
 	if !w.Latest.AssignmentsKnown {
 		return
 	}
-	losers := map[string]bool{}
+	changed := map[string]bool{}
 	for i, t := range w.Tracks {
-		if t.owner != w.Latest.Partitions[i].SoleOwner() {
-			losers[t.owner] = true
+		if owner := w.Latest.Partitions[i].SoleOwner(); owner != t.owner {
+			changed[t.owner], changed[owner] = true, true
 		}
 	}
 	for i := range w.Tracks {
-		if t := &w.Tracks[i]; losers[t.owner] {
+		if t := &w.Tracks[i]; changed[t.owner] {
 			t.owner = w.Latest.Partitions[i].SoleOwner()
 			t.Owned = Maybe[Time]{Value: w.Now(), Known: t.owner != ""}
 		}

@@ -211,7 +211,7 @@ func (Basis) EnumDescriptor() ([]byte, []int) {
 //
 // A record's wait for a commit counts from when it arrived, the last commit was made, or the member
 // got the partition, whichever is latest. A rebalance does not start the wait afresh for a member
-// that loses no partition, while others go on committing. A job without members gets its partitions
+// that keeps the same ones, while others go on committing. A job without members gets its partitions
 // when it commits again after an outage. Time that the owner spends on a backlog elsewhere does not
 // count, because a poll loop takes its partitions in turn, unless the partition keeps changing
 // hands. Then it gets 10 minutes if the group's lag shrinks. The wait is judged like this:

@@ -66,7 +66,7 @@ func TestOnlyAReplacementThatLeavesSoonIsShortLived(t *testing.T) {
 	}
 }
 
-func TestAnOwnerIsDatedByTheGenerationThatGaveItThePartitionOrTookAnother(t *testing.T) {
+func TestAnOwnerIsDatedByTheGenerationThatLastChangedItsAssignment(t *testing.T) {
 	s := &lag.Snapshot{Group: "g", Membership: lag.Membership{Protocol: lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC}}
 	for id := range int32(3) {
 		s.Partitions = append(s.Partitions, lag.Partition{TopicPartition: lag.TopicPartition{Topic: "t", ID: id}, Owner: "a"})
@@ -77,7 +77,7 @@ func TestAnOwnerIsDatedByTheGenerationThatGaveItThePartitionOrTookAnother(t *tes
 		value := kmsg.GroupMetadataValue{Version: 3, Generation: int32(i), Members: []kmsg.GroupMetadataValueMember{{MemberID: "a", Assignment: assignment.AppendTo(nil)}}}
 		g.add(recordbatch.Record{Time: time.Unix(int64(i), 0), Key: []byte("\x00\x02\x00\x01g"), Value: value.AppendTo(nil)})
 	}
-	want := map[lag.TopicPartition]lag.LoggedOwner{{Topic: "t", ID: 0}: {Member: "a", Since: time.Unix(1, 0)}, {Topic: "t", ID: 1}: {Member: "a", Since: time.Unix(2, 0)}}
+	want := map[lag.TopicPartition]lag.LoggedOwner{{Topic: "t", ID: 0}: {Member: "a", Since: time.Unix(2, 0)}, {Topic: "t", ID: 1}: {Member: "a", Since: time.Unix(2, 0)}}
 	if got := g.result(true).Owners; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

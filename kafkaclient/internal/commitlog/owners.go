@@ -1,6 +1,7 @@
 package commitlog
 
 import (
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -15,20 +16,19 @@ type assigned struct {
 	id      int32
 }
 
-// addAssignment dates the partitions that a member owns now by when it got them, or last lost any.
+// addAssignment dates the partitions that a member owns now by the last change of its assignment.
 func (g *groupLog) addAssignment(member string, at time.Time, encoded []byte, decode func([]byte) map[assigned]bool) {
 	if len(g.partitionsOf[member]) == 0 {
 		return
 	}
-	has, lost := decode(encoded), false
-	for had := range g.assignments[member] {
-		lost = lost || !has[had]
+	has := decode(encoded)
+	if maps.Equal(has, g.assignments[member]) {
+		return
 	}
 	g.assignments[member] = has
 	for _, p := range g.partitionsOf[member] {
-		if !has[assigned{topic: p.Topic, id: p.ID}] && !has[assigned{topicID: p.TopicID, id: p.ID}] {
-			delete(g.log.Owners, p.TopicPartition)
-		} else if _, dated := g.log.Owners[p.TopicPartition]; lost || !dated {
+		delete(g.log.Owners, p.TopicPartition)
+		if has[assigned{topic: p.Topic, id: p.ID}] || has[assigned{topicID: p.TopicID, id: p.ID}] {
 			g.log.Owners[p.TopicPartition] = lag.LoggedOwner{Member: member, Since: at}
 		}
 	}
