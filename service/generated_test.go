@@ -70,6 +70,7 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"two pauses come close together":                       {900640},
 		"a sibling's backlog cannot be dated":                  {1601404},
 		"backdated records look left behind by a job":          {600348},
+		"its last batch took longer than this wait":            {1802035},
 	} {
 		for _, seed := range seeds {
 			synctest.Test(t, func(t *testing.T) {

@@ -53,7 +53,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 		case mayBeSkipped(p, s):
 			stall.Confirmed, stall.unless = false, ", unless its consumers skip older records on purpose, with auto.offset.reset=latest"
 		case stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver &&
-			(mayBeOneBatch(p, r, w) || mayBeOneBatch(owner.fullest, owner.fullest.rhythm, w) || mayBeNextBatch(p, r, w, owner)):
+			(waited <= r.longest.Value || mayBeOneBatch(p, r, w) || mayBeOneBatch(owner.fullest, owner.fullest.rhythm, w) || mayBeNextBatch(p, r, w, owner)):
 			stall.Confirmed, stall.unless = false, ", unless its consumer is at work on one long batch"
 		case proven < stallAfter && s.owned == 0 && !w.passedOver:
 			stall.unless = ", unless its consumers have just started or commit seldom"
