@@ -84,6 +84,16 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 	}
 }
 
+func TestASecondWriterIsNotForgottenJustAfterABatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, h := range playSeed(t, 1902708) {
+			if h.source.commitLog && (h.gated.GetCaughtUp() || h.firstCause() != lagv1.Cause_CAUSE_CONFLICTING_COMMITS) {
+				t.Errorf("%s: %s", h.source, h.said())
+			}
+		}
+	})
+}
+
 func TestHealthyGroupsThatLookSlowRaiseNoAlarm(t *testing.T) {
 	for name, seeds := range map[string][]uint64{
 		"a worker seems as slow as a quieter one": {301868, 302418, 401292, 401810},

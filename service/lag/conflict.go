@@ -27,9 +27,8 @@ func Rewinds(commits []LoggedCommit) []Rewind {
 // Conflicting reports whether one partition's rewinds, oldest first, show writers that still
 // overwrite each other's commits, one of them well behind another.
 func Conflicting(rewinds []Rewind, now time.Time) bool {
-	// Among several writers, the latest rewind may be between two that are close together.
-	const latest = 4
-	for i := max(1, len(rewinds)-latest); i < len(rewinds); i++ {
+	// The latest rewinds may be between two writers that are close together, or follow a batch that both have yet to read.
+	for i := max(1, len(rewinds)-maxRewinds); i < len(rewinds); i++ {
 		// Each writer only moves forward. So a reset, which lands behind earlier rewinds or leaves
 		// from behind them, repeats none of them.
 		last := rewinds[i]
