@@ -37,6 +37,9 @@ const (
 	stickyTraffic  kind = "sticky"
 	skewedTraffic  kind = "skewed"
 
+	// inTransactions goes with any traffic.
+	inTransactions kind = "in transactions"
+
 	goodStamps      kind = "good stamps"
 	backdatedStamps kind = "backdated"
 	secondsStamps   kind = "stamps in seconds"
@@ -90,6 +93,8 @@ var weights = struct{ plot, commits, threads, trait, traffic, stamps []weighted 
 	stamps: []weighted{{goodStamps, 93}, {backdatedStamps, 4}, {secondsStamps, 2}, {noStamps, 1}},
 }
 
+const transactionShare = 0.1
+
 type dice struct{ *rand.Rand }
 
 func (d dice) pick(choices []weighted) kind {
@@ -127,6 +132,8 @@ type draw struct {
 	every                     time.Duration
 	quantum, fetchLimit       int64
 	repeats, defaultClientIDs bool
+	// transactions is how long each of the producers' transactions stays open, if they use any.
+	transactions time.Duration
 	// age is the time from the plot's turn to the question.
 	age time.Duration
 	// stallAfter is zero when the question leaves it out.
@@ -167,6 +174,15 @@ func newDraw(d dice, plot kind) draw {
 		x.stallAfter = oneOf(d, 30*second, minute, 5*minute, 10*minute)
 	}
 	return x
+}
+
+// drawTransactions has dice of its own, which give none to the seeds that other tests name.
+func drawTransactions(seed uint64, plot kind) time.Duration {
+	d := dice{rand.New(rand.NewPCG(seed, 25))}
+	if !d.chance(transactionShare) || plot == openTransaction {
+		return 0
+	}
+	return oneOf(d, d.span(second, 10*second), 10*second, 30*second, minute)
 }
 
 // memberless groups only commit.
@@ -218,7 +234,11 @@ func (x draw) possible() bool {
 }
 
 func (x draw) kinds() []kind {
-	return []kind{x.plot, x.commits, x.threads, x.trait, x.traffic, x.stamps}
+	kinds := []kind{x.plot, x.commits, x.threads, x.trait, x.traffic, x.stamps}
+	if x.transactions > 0 {
+		kinds = append(kinds, inTransactions)
+	}
+	return kinds
 }
 
 func (x draw) String() string {
@@ -234,6 +254,9 @@ func (x draw) String() string {
 	}
 	if x.quantum > 0 {
 		line += fmt.Sprintf(", in steps of %d", x.quantum)
+	}
+	if x.transactions > 0 {
+		line += fmt.Sprint(", transactions of ", x.transactions)
 	}
 	if x.stallAfter > 0 {
 		line += fmt.Sprint(", stall_after ", x.stallAfter)

@@ -71,6 +71,9 @@ func stageScene(x draw, d dice, asked time.Time) (*scene, bool) {
 	s.note("past %v", past.Round(second))
 	s.w.now = asked.Add(-past)
 	s.produce()
+	if x.transactions > 0 {
+		s.w.transact(x.transactions, s.orders)
+	}
 	s.open()
 	if x.trait == withPauses {
 		s.pauseNowAndThen()
@@ -106,7 +109,7 @@ func (s *scene) addTopics() {
 	for _, l := range s.orders {
 		l.batchEvery, l.poisson = batchEvery, s.traffic.in(poissonTraffic, quietTraffic, skewedTraffic)
 	}
-	s.usualWait = s.every
+	s.usualWait = s.every + s.transactions
 	if s.quantum > 0 {
 		s.usualWait += times(second, float64(s.quantum)/slices.Min(s.means))
 	}

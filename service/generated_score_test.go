@@ -214,6 +214,7 @@ func (b scoreboard) print(out io.Writer) {
 		for _, w := range slices.Concat(weights.plot, weights.commits, weights.threads, weights.trait, weights.traffic, weights.stamps) {
 			line(w.kind, b[scoreRow{source, w.kind}])
 		}
+		line(inTransactions, b[scoreRow{source, inTransactions}])
 	}
 	heading("overall")
 	for _, source := range sources {

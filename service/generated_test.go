@@ -163,12 +163,14 @@ func BenchmarkStagingASeed(b *testing.B) {
 // series is the draws of one seed, which all have the same plot.
 type series struct {
 	dice
-	plot kind
+	plot         kind
+	transactions time.Duration
 }
 
 func newSeries(seed uint64) series {
 	d := dice{rand.New(rand.NewPCG(seed, 2))}
-	return series{d, d.pick(weights.plot)}
+	plot := d.pick(weights.plot)
+	return series{d, plot, drawTransactions(seed, plot)}
 }
 
 // next stages draws until one is sound at the time of the question.
@@ -176,7 +178,8 @@ func (r series) next(asked time.Time) *scene {
 	for range 10_000 {
 		// Each scene has its own dice, so that how long it is watched does not change the next.
 		d := dice{rand.New(rand.NewPCG(r.Uint64(), 3))}
-		if x := newDraw(d, r.plot); x.possible() {
+		x := newDraw(d, r.plot)
+		if x.transactions = r.transactions; x.possible() {
 			if s, staged := stageScene(x, d, asked); staged {
 				if _, sound := s.sound(); sound {
 					s.watchForIdle()

@@ -31,6 +31,9 @@ func (s *scene) waitingSince(frozen []*log, from time.Time) (since time.Time, wa
 	for _, l := range frozen {
 		if a, written := l.arrivalOf(max(int64(l.position), l.committed.Or(0)+s.quantum-1)); written {
 			due := later(from, time.Unix(0, a.written).Add(l.delay))
+			if s.transactions > 0 && slices.Contains(s.orders, l) {
+				due = later(due, endOfTransaction(time.Unix(0, a.written), s.transactions))
+			}
 			if due.Before(s.w.now) && (!waiting || due.Before(since)) {
 				since, waiting = due, true
 			}

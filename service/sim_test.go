@@ -99,6 +99,18 @@ func (w *world) backlog(records int64, over time.Duration) {
 	}
 }
 
+// transact has one producer write to some logs in one transaction after another, as an exactly-once sink does.
+func (w *world) transact(each time.Duration, logs []*log) {
+	for _, l := range logs {
+		l.openAt, l.openedAt = lag.Some(l.end), w.now
+	}
+	w.at(endOfTransaction(w.now, each), func() { w.transact(each, logs) })
+}
+
+func endOfTransaction(during time.Time, each time.Duration) time.Time {
+	return during.Truncate(each).Add(each)
+}
+
 // change brings the world up to the present, and then alters it.
 func (w *world) change(alter func()) {
 	w.mu.Lock()

@@ -143,6 +143,7 @@ type timeline struct {
 	now   lag.Time
 	// stamped is when the oldest unread record had arrived at the latest, by its timestamp.
 	stamped lag.Maybe[lag.Time]
+	hiding  hiding
 }
 
 func timelineOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) timeline {
@@ -153,9 +154,9 @@ func timelineOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) t
 	return t
 }
 
-// arrival bounds when the record at an offset could first be read. Before the first look-up, the
+// written bounds when the record at an offset reached the log. Before the first look-up, the
 // present traffic is carried back, or in a silence the mean, and the earliest is unknown.
-func (t timeline) arrival(offset int64) (earliest, likely lag.Time) {
+func (t timeline) written(offset int64) (earliest, likely lag.Time) {
 	ends := t.track.Ends
 	step, likely, found := ends.Passing(offset)
 	switch {
@@ -175,7 +176,12 @@ func (t timeline) arrival(offset int64) (earliest, likely lag.Time) {
 		likely = min(max(t.stamped.Value, step.After), there)
 		earliest = likely
 	}
-	if t.readsCommitted() && !t.held() {
+	return earliest, likely
+}
+
+// arrival bounds when it could first be read, which is later if a transaction was seen to hide it.
+func (t timeline) arrival(offset int64) (earliest, likely lag.Time) {
+	if earliest, likely = t.written(offset); t.readsCommitted() && !t.held() {
 		if released, at, found := t.track.Stables.Passing(offset); found {
 			return max(earliest, released.After), max(likely, at)
 		}
@@ -215,7 +221,7 @@ func (t timeline) distance(c lag.Commit, apart int64) time.Duration {
 	}
 	_, first := t.arrival(c.Offset)
 	_, beyond := t.arrival(c.Offset + apart)
-	return max(0, c.After.Sub(max(first, beyond)))
+	return max(0, c.After.Sub(max(first, beyond, t.released(c.Offset+apart))))
 }
 
 // readsCommitted is false once the commit has passed the stable offset, which only a

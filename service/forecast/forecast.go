@@ -2,7 +2,8 @@
 //
 // The judgement goes in stages, each in a file of its own, and each reads only those before it:
 //
-//	arrivals  how fast each log grows, and when each offset arrived; with sticky, where logs take the traffic in turn
+//	arrivals  how fast each log grows, and when each offset arrived; with sticky, where logs take the traffic
+//	          in turn, and transactions, for how long they hide it
 //	rhythm    how each partition commits; with habit, how long its records wait;
 //	          with runs, ownership and turns, how its members come, go and share their time
 //	standing  whether it is at the end, frozen, unknown, or has a backlog; with stall, when a wait is too long

@@ -59,6 +59,10 @@ func partitionsOf(w lag.Window) (partitions []*Partition) {
 			partitions = append(partitions, partitionOf(p, &w.Tracks[i], in, w))
 		}
 	}
+	hiding := hidingByTopic(partitions)
+	for _, p := range partitions {
+		p.past.hiding = hiding[p.Topic]
+	}
 	return partitions
 }
 

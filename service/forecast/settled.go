@@ -25,6 +25,9 @@ func (f *Forecast) settled(readable []*Partition) bool {
 	}) {
 		return false
 	}
+	if w.Watched() < min(f.Options.Window, transactionTimeout) && slices.ContainsFunc(readable, (*Partition).awaitsTransaction) {
+		return false
+	}
 	if f.StallConfirmed() && (f.Abandoned || f.Observed() >= longLook && !f.awaitsDates()) {
 		return true
 	}

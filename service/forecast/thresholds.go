@@ -36,6 +36,10 @@ const (
 	strayOffsets = 2                      // a marker, and a record in hand
 	smallBurst   = 50                     // records that may arrive at once without making a backlog
 
+	// Transactions.
+	transactionTimeout = time.Minute     // a producer's default
+	longestTransaction = 2 * time.Minute // a longer one is an incident, and what it hid is a backlog
+
 	// Waiting for a commit.
 	lateFactor     = 2                // times the usual wait
 	lateSlack      = time.Second      // on top, for the timing of samples

@@ -1,0 +1,81 @@
+package service_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// These stage a read_committed consumer behind a sink that keeps each transaction open until its next checkpoint.
+
+func (r *run) behindTransactions(each time.Duration, capacity float64) {
+	r.commitLog = true
+	r.topic(10, 10, 10)
+	r.poller(capacity, 5*second, 0, 1, 2)
+	r.transact(each, r.logs)
+}
+
+// expectIdleOnTime holds the estimate against when the consumer has read all that it may.
+func (r *run) expectIdleOnTime() {
+	r.Helper()
+	answer, c := r.expectOutcome(catchingUp), r.members[0]
+	c.firstIdle = time.Time{}
+	for range 1000 {
+		r.skip(second)
+	}
+	r.expectNear("the time", answer.EtaSeconds, c.firstIdle.Sub(answer.ObservedAt.AsTime()).Seconds(), 0.15)
+}
+
+func TestAConsumerThatClearsEachTransactionInTimeIsHealthy(t *testing.T) {
+	for _, each := range []time.Duration{10 * second, 30 * second, minute} {
+		for _, capacity := range []float64{45, 90} {
+			for phase := time.Duration(0); phase < each; phase += each / 7 {
+				t.Run(fmt.Sprint(each, ",", capacity, ",", phase.Round(second)), func(t *testing.T) {
+					once(t, func(r *run) {
+						r.behindTransactions(each, capacity)
+						r.skip(10*minute + phase)
+						if answer := r.explain(); answer.Health != healthy {
+							r.Error(answer.Summary)
+						}
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestTransactionsHideNeitherADeficitNorAHang(t *testing.T) {
+	once(t, func(r *run) {
+		r.behindTransactions(minute, 20)
+		r.skip(10 * minute)
+		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
+	})
+	once(t, func(r *run) {
+		r.behindTransactions(minute, 90)
+		r.skip(10*minute, func() { r.hang(0, 1, 2) })
+		r.skip(3*minute + 20*second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
+	})
+}
+
+func TestABulkLoadBesideLongTransactionsIsABacklog(t *testing.T) {
+	once(t, func(r *run) {
+		r.behindTransactions(30*second, 300)
+		r.skip(10*minute + 25*second)
+		r.bulkLoad(20_000, 20_000, 20_000)
+		r.pass(25 * second)
+		r.expectIdleOnTime()
+	})
+}
+
+func TestTheTimeEndsAtTheLastStableOffset(t *testing.T) {
+	once(t, func(r *run) {
+		r.behindTransactions(minute, 40)
+		r.skip(5*minute, func() { r.hang(0, 1, 2) })
+		r.skip(3*minute, func() { r.logs[0].hung, r.logs[1].hung, r.logs[2].hung = false, false, false })
+		r.skip(2*minute + 55*second)
+		r.expectIdleOnTime()
+	})
+}
