@@ -143,3 +143,16 @@ func TestASuggestedWindowIsLongEnoughToAddToWhatTheCommitLogShowed(t *testing.T)
 		}
 	})
 }
+
+func TestATrickleOnManyPartitionsIsNotTakenForSeldomCommits(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(each(200, 0.01)...)
+		c := r.poller(100, 5*second)
+		for _, l := range r.logs {
+			l.poisson, c.logs = true, append(c.logs, l)
+		}
+		r.skip(30 * minute)
+		r.expectText(r.expectHealth(healthy, lagv1.Cause_CAUSE_COMMIT_INTERVAL).Summary, "commits every 5s")
+	})
+}

@@ -79,3 +79,27 @@ func TestTheTimeEndsAtTheLastStableOffset(t *testing.T) {
 		r.expectIdleOnTime()
 	})
 }
+
+func TestSkippingAnAbortedTransactionIsNoSpeed(t *testing.T) {
+	for _, after := range []time.Duration{3 * second, 7 * second, 20 * second} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(5)
+			r.backlog(24_000, 10*minute)
+			r.join(20, 2*second, 0)
+			r.watch(minute, func() { r.logs[0].position += 20_000 })
+			r.pass(after)
+			r.expectTrueEstimate(0.1)
+		})
+	}
+}
+
+func TestAGateBehindEndlessTransactionsNamesARuleThatPasses(t *testing.T) {
+	once(t, func(r *run) {
+		r.behindTransactions(minute, 60)
+		r.skip(10*minute + 45*second)
+		r.expectVerdict(waiting(8*second), lagv1.Verdict_VERDICT_BEHIND, "fixed_end")
+		request := waiting(2 * minute)
+		request.FixedEnd = true
+		r.expectVerdict(request, lagv1.Verdict_VERDICT_CAUGHT_UP)
+	})
+}

@@ -28,7 +28,7 @@ var commitsStopped = rule{
 			summary: fmt.Sprintf("No commit has moved for at least %s, with %s waiting.",
 				span(shortestStall(stalled)), lag.Plural(pending(g.where(stoppedWith(stalled))), "record")),
 			advice: g.whyStillMembers(owners(stalled)) + " look for what the members share, such as a downstream outage, a deadlock, " +
-				"paused consumers, or commits that fail. A thread dump and the logs of any one member will tell which.",
+				"paused consumers, commits that fail, or transactions that abort. A thread dump and the logs of any one member will tell which.",
 			explains: g.open,
 			scaling:  doesNotHelp("the ones that are running do not commit"),
 		})

@@ -20,11 +20,14 @@ var partitionStuck = rule{
 		if len(stalled) == 0 {
 			return g.noStall()
 		}
-		p := stalled[0]
+		p, advice := stalled[0], "Search the owner's logs for a record that fails again and again, a blocked worker or a paused partition. To see the record:"
+		if p.Owner == "" {
+			advice = "Kafka does not show who reads it, so first check that the process for that partition still runs. " + advice
+		}
 		return stallFinding(stalled, finding{
 			summary: fmt.Sprintf("The commit has been frozen for at least %s on %s, with %s waiting.",
 				span(shortestStall(stalled)), atOffsets(stalled), lag.Plural(pending(stalled), "record")),
-			advice:   "Search the owner's logs for a record that fails again and again, a blocked worker or a paused partition. To see the record:",
+			advice:   advice,
 			command:  g.showRecord(p),
 			evidence: evidence(number("committed_offset", p.StoredOffset(), "offset")),
 			scaling:  doesNotHelp("the partition's next owner would start at the same offset"),

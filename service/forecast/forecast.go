@@ -2,8 +2,8 @@
 //
 // The judgement goes in stages, each in a file of its own, and each reads only those before it:
 //
-//	arrivals  how fast each log grows, and when each offset arrived; with sticky, where logs take the traffic
-//	          in turn, and transactions, for how long they hide it
+//	arrivals  how fast each log grows; with sticky, where logs take the traffic in turn
+//	timeline  when each offset could first be read; with transactions, for how long those hide it
 //	rhythm    how each partition commits; with habit, how long its records wait;
 //	          with runs, ownership and turns, how its members come, go and share their time
 //	standing  whether it is at the end, frozen, unknown, or has a backlog; with stall, when a wait is too long
@@ -94,8 +94,11 @@ func Of(w lag.Window, options Options) *Forecast {
 func memberOf(id string, owned []*Partition, clientID string, s setting) *Member {
 	m := &Member{ID: id, Partitions: owned}
 	readable := lag.Filter(owned, isReadable)
-	busy := turnsOf(readable, s.owned)
+	busy, clock := turnsOf(readable, s.owned), clockOf(readable)
 	for _, p := range readable {
+		if p.interval = p.rhythm.interval; p.trickles() && clock.Known {
+			p.interval = lag.Some(min(clock.Value, p.interval.Or(clock.Value)))
+		}
 		own := s
 		own.ownership = s.of(p, s.draining[p.Topic])
 		p.position = positionOf(p, busy, own)
@@ -196,14 +199,13 @@ func (f *Forecast) Otherwise() Standing {
 	return slices.Max(lag.Map(f.Partitions, (*Partition).otherwise))
 }
 
-// Interval is the usual number of seconds between commits. Gaps are only ever taken within a
-// partition: different members commit out of step.
+// Interval is the usual number of seconds between commits. Gaps are never taken across members, which commit out of step.
 func (f *Forecast) Interval() lag.Maybe[float64] {
-	timed := lag.Filter(f.Partitions, func(p *Partition) bool { return p.rhythm.interval.Known })
+	timed := lag.Filter(f.Partitions, func(p *Partition) bool { return p.interval.Known })
 	if len(timed) == 0 {
 		return lag.Maybe[float64]{}
 	}
-	return lag.Some(lag.Median(lag.Map(timed, func(p *Partition) float64 { return p.rhythm.interval.Value.Seconds() })))
+	return lag.Some(lag.Median(lag.Map(timed, func(p *Partition) float64 { return p.interval.Value.Seconds() })))
 }
 
 // IntervalOn is that of some partitions, each weighed by its traffic: a sink commits a busy one more often.
@@ -211,7 +213,7 @@ func (f *Forecast) IntervalOn(partitions []*Partition) lag.Maybe[float64] {
 	var records, traffic float64
 	usual := f.Interval()
 	for _, p := range partitions {
-		records, traffic = records+p.Produce.Value*p.rhythm.interval.Or(lag.Seconds(usual.Value)).Seconds(), traffic+p.Produce.Value
+		records, traffic = records+p.Produce.Value*p.interval.Or(lag.Seconds(usual.Value)).Seconds(), traffic+p.Produce.Value
 	}
 	return lag.Finite(records/traffic, usual.Known)
 }

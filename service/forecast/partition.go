@@ -34,6 +34,8 @@ type Partition struct {
 	rhythm   rhythm
 	position position
 	trend    trend
+	// interval is its rhythm's, or its owner's where it trickles.
+	interval lag.Maybe[time.Duration]
 	// untried means that its pool's speed was measured on other topics.
 	untried bool
 }
@@ -152,6 +154,13 @@ func (p *Partition) Replay() lag.Maybe[lag.Rewind] {
 		return lag.Maybe[lag.Rewind]{}
 	}
 	return lag.Maybe[lag.Rewind]{Value: all[len(all)-1], Known: p.Committed.Value < all[len(all)-1].From}
+}
+
+// RewoundBy is how old the record was at which the last rewind of its Conflict landed.
+func (p *Partition) RewoundBy() time.Duration {
+	last := p.Conflict[len(p.Conflict)-1]
+	_, written := p.past.written(last.To)
+	return last.At.Sub(written.Wall())
 }
 
 // Lost counts the offsets that expired before a commit, whether or not the group has since jumped them.

@@ -135,7 +135,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 	measured.costs = costsOf(partitions, since)
 	work := measured.costs.work
 	since = max(since, onlyPause(commitPoints(partitions, since, work), measured.in.Value, partitions[0].rhythm.interval.Value))
-	out := speedOf(commitPoints(partitions, since, work), now)
+	out := speedOf(withoutLeap(commitPoints(partitions, since, work)), now)
 	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
 		return measured // or a thing of the past
 	}

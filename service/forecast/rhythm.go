@@ -65,6 +65,22 @@ func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	return r
 }
 
+// trickles means that a commit covers only a stray record, so that it moves as seldom as they come.
+func (p *Partition) trickles() bool { return p.rhythm.step > 0 && p.rhythm.step <= strayOffsets }
+
+// clockOf is the usual time between one owner's commits, on any of its partitions that trickle.
+func clockOf(owned []*Partition) lag.Maybe[time.Duration] {
+	var gaps []time.Duration
+	points := commitPoints(lag.Filter(owned, (*Partition).trickles), 0, offsets)
+	for i := 1; i < len(points); i++ {
+		gaps = append(gaps, points[i].at.Sub(points[i-1].at))
+	}
+	if len(gaps) == 0 {
+		return lag.Maybe[time.Duration]{}
+	}
+	return lag.Some(lag.Median(gaps))
+}
+
 // staleBy is zero for a distance that has been growing.
 func staleBy(t timeline, interval time.Duration) time.Duration {
 	if t.Owner != "" || len(t.track.Commits) <= fewestSteps {

@@ -51,7 +51,7 @@ func trendOf(p pool) trend {
 	case t.holds:
 		t.standing, t.otherwise, t.estimate = Steady, r.byRatesAlone(), estimateOn(p.partitions, p.backlog(), r.in, r.out)
 	case r.gains() && slices.ContainsFunc(r.backlogged, func(p *Partition) bool { return p.position.leftOut }):
-		t.standing, t.reason = Unknown, "the oldest records have not moved, while far newer ones were committed"
+		t.standing, t.reason = Unknown, "the oldest records await their turn or are stuck, while their owner works on far newer ones"
 	case r.gains():
 		t.standing, t.estimate = Draining, estimateOn(p.partitions, p.backlog(), r.in, r.out)
 	case r.level():

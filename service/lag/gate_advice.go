@@ -3,7 +3,6 @@ package lag
 import (
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -78,10 +77,13 @@ func (g *Gate) suitingParameter(s *Snapshot, short []*Partition, now moment) str
 }
 
 func (g *Gate) longerWait(s *Snapshot, partitions []*Partition) string {
-	if !slices.ContainsFunc(partitions, func(p *Partition) bool { return !g.of(p).everMoved }) {
+	still, where := Filter(partitions, func(p *Partition) bool { return !g.of(p).everMoved }), "there"
+	if len(still) == 0 {
 		return ""
+	} else if len(still) < len(partitions) {
+		where = "on " + List(still)
 	}
-	words := "; no commit was seen there during the call, and a group that commits less often needs a longer wait"
+	words := "; no commit was seen " + where + " during the call, and a group that commits less often needs a longer wait"
 	if s.State == lagv1.GroupState_GROUP_STATE_EMPTY && s.Protocol != lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL {
 		return "; it has no members, so check that its consumers are running" + words
 	}

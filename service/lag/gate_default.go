@@ -172,5 +172,5 @@ func heldBack(short []*Partition) string {
 	if len(held) == 0 {
 		return ""
 	}
-	return ", where an open transaction holds back " + List(held)
+	return ", where an open transaction holds back " + List(held) + " (if one is always open, fixed_end and a wait that outlasts it suit the group)"
 }

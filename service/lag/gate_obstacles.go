@@ -81,9 +81,12 @@ func conflictObstacles(contested []*Partition) []obstacle {
 	if len(contested) == 0 {
 		return nil
 	}
-	return []obstacle{{cannotTell, fmt.Sprintf(
-		"the commits on %s keep jumping back, as when two applications share the group's id, so the latest does not show what was read (give each its own group.id)",
-		List(contested)), contested}}
+	cause, remedy := "two applications share the group's id", "give each its own group.id"
+	if contested[0].Owner != "" {
+		cause, remedy = "a member's workers commit out of order", "commit the lowest unfinished offset"
+	}
+	return []obstacle{{cannotTell, fmt.Sprintf("the commits on %s keep jumping back, as when %s, so the latest does not show what was read (%s)",
+		List(contested), cause, remedy), contested}}
 }
 
 func (g *Gate) memberObstacles(s *Snapshot, existing []*Partition) []obstacle {
