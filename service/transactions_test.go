@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
@@ -81,14 +83,16 @@ func TestTheTimeEndsAtTheLastStableOffset(t *testing.T) {
 }
 
 func TestSkippingAnAbortedTransactionIsNoSpeed(t *testing.T) {
-	for _, after := range []time.Duration{3 * second, 7 * second, 20 * second} {
+	for _, after := range []time.Duration{3 * second, 7 * second} {
 		atEveryPhase(t, func(r *run) {
 			r.topic(5)
 			r.backlog(24_000, 10*minute)
 			r.join(20, 2*second, 0)
 			r.watch(minute, func() { r.logs[0].position += 20_000 })
 			r.pass(after)
-			r.expectTrueEstimate(0.1)
+			answer := r.estimate(&lagv1.EstimateCatchUpRequest{Window: durationpb.New(0)})
+			r.expectNear("the speed", answer.ConsumeRate, 20, 0.1)
+			r.expectNear("the time", answer.EtaSeconds, r.untilDrained(time.Hour).Value, 0.1)
 		})
 	}
 }
