@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // These stage a read_committed consumer behind a sink that keeps each transaction open until its next checkpoint.
@@ -83,7 +84,7 @@ func TestTheTimeEndsAtTheLastStableOffset(t *testing.T) {
 }
 
 func TestSkippingAnAbortedTransactionIsNoSpeed(t *testing.T) {
-	for _, after := range []time.Duration{3 * second, 7 * second} {
+	for _, after := range []time.Duration{5 * second, 7 * second} {
 		atEveryPhase(t, func(r *run) {
 			r.topic(5)
 			r.backlog(24_000, 10*minute)
@@ -105,5 +106,37 @@ func TestAGateBehindEndlessTransactionsNamesARuleThatPasses(t *testing.T) {
 		request := waiting(2 * minute)
 		request.FixedEnd = true
 		r.expectVerdict(request, lagv1.Verdict_VERDICT_CAUGHT_UP)
+	})
+}
+
+func TestASpeedUpIsNotTakenForASkip(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(50)
+		r.backlog(100_000, 30*minute)
+		c := r.poller(30, 30*second, 0)
+		r.watch(5*minute, func() { c.capacity, c.nextCommit = 300, r.now.Add(20*second) })
+		r.skip(25 * second)
+		r.forbidAlarm(r.explain())
+	})
+}
+
+func TestOneOpenTransactionExcusesNoFault(t *testing.T) {
+	open := func(r *run) func() {
+		return func() { r.logs[0].openAt, r.logs[0].openedAt = lag.Some(r.logs[0].end), r.now }
+	}
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		r.poller(50, second, 0)
+		r.skip(100*second, open(r))
+		r.skip(2 * second)
+		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
+	})
+	atEveryPhase(t, func(r *run) {
+		r.topic(10, 10)
+		r.joinEach(100, 5*second)
+		r.skip(10*minute, func() { r.hang(1) })
+		r.skip(127*second, open(r))
+		r.skip(3 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)
 	})
 }

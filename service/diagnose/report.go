@@ -109,7 +109,7 @@ func (g group) summarise(findings []*finding) string {
 		stalled, caveat := g.StallInWords()
 		state = stalled + caveat
 	default:
-		if state = "cannot be judged"; !alarming(findings) {
+		if state = "cannot be judged"; !alarming(findings) && (len(findings) == 0 || findings[0].cause != lagv1.Cause_CAUSE_CONFLICTING_COMMITS) {
 			state = g.Verdict()
 		}
 	}

@@ -32,14 +32,15 @@ func (p pool) backlog() float64 {
 // estimateOn allows for offsets that are not what they seem. A read_committed consumer is done before those of an open
 // transaction. And the newer records of a compacted log have no gaps, so each will take as long as those in hand.
 func estimateOn(partitions []*Partition, backlog float64, in, out rate) Estimate {
-	var now, likely, most float64
+	var hiddenNow, hiddenThen, mostHidden float64
 	for _, p := range lag.Filter(partitions, func(p *Partition) bool { return p.past.readsCommitted() }) {
-		blocked, h := float64(p.Blocked().Value), p.past.hiding
-		now, likely, most = now+blocked, likely+p.Produce.Value*h.least.Seconds(), most+max(blocked, p.Produce.Value*h.most.Seconds())
+		blocked, x := float64(p.Blocked().Value), p.past.transactions
+		hiddenNow, hiddenThen = hiddenNow+blocked, hiddenThen+p.Produce.Value*x.seen.Seconds()
+		mostHidden += max(blocked, p.Produce.Value*x.assumed.Seconds())
 	}
-	e := estimateOf(backlog-likely, in, out)
-	e.ETA = max(e.ETA, timeToDrain(backlog-now, out.perSecond).Value)
-	e.Low, e.High = estimateOf(backlog-most, in, out).Low, estimateOf(backlog, in, out.times(densityOf(partitions...))).High
+	e := estimateOf(backlog-hiddenThen, in, out)
+	e.ETA = max(e.ETA, timeToDrain(backlog-hiddenNow, out.perSecond).Value)
+	e.Low, e.High = estimateOf(backlog-mostHidden, in, out).Low, estimateOf(backlog, in, out.times(densityOf(partitions...))).High
 	return e
 }
 

@@ -96,7 +96,7 @@ func memberOf(id string, owned []*Partition, clientID string, s setting) *Member
 	readable := lag.Filter(owned, isReadable)
 	busy, clock := turnsOf(readable, s.owned), clockOf(readable)
 	for _, p := range readable {
-		if p.interval = p.rhythm.interval; p.trickles() && clock.Known {
+		if p.interval = p.rhythm.interval; p.trickles() && clock.Known && id != "" {
 			p.interval = lag.Some(min(clock.Value, p.interval.Or(clock.Value)))
 		}
 		own := s

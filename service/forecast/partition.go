@@ -61,9 +61,9 @@ func partitionsOf(w lag.Window) (partitions []*Partition) {
 			partitions = append(partitions, partitionOf(p, &w.Tracks[i], in, w))
 		}
 	}
-	hiding := hidingByTopic(partitions)
-	for _, p := range partitions {
-		p.past.hiding = hiding[p.Topic]
+	byTopic := transactionsByTopic(partitions)
+	for _, p := range lag.Filter(partitions, isReadable) {
+		p.past.transactions, p.past.hidden = byTopic[p.Topic], p.past.hiddenBy(byTopic[p.Topic])
 	}
 	return partitions
 }

@@ -135,7 +135,11 @@ func poolOf(partitions []*Partition, s setting) pool {
 	measured.costs = costsOf(partitions, since)
 	work := measured.costs.work
 	since = max(since, onlyPause(commitPoints(partitions, since, work), measured.in.Value, partitions[0].rhythm.interval.Value))
-	out := speedOf(withoutLeap(commitPoints(partitions, since, work)), now)
+	points := commitPoints(partitions, since, work)
+	if leap, found := leapIn(points); found && leap == len(points)-2 {
+		return measured // only the next commit tells a skip from a new speed
+	}
+	out := speedOf(withoutLeap(points), now)
 	if !out.Known || late(now.Sub(out.Value.to), max(out.Value.longestStep, leastBacklog)) {
 		return measured // or a thing of the past
 	}

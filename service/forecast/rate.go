@@ -125,29 +125,33 @@ func swings(points []point, perSecond float64) (count int) {
 	return count
 }
 
-// withoutLeap cuts out one step that went further than all the others' rate explains, by far and only once:
+// leapIn finds the one step that went further than all the others' rate explains, by far and only once:
 // among arrivals a bulk load, and among commits a seek or an aborted transaction.
-func withoutLeap(points []point) []point {
+func leapIn(points []point) (leap int, found bool) {
 	last := len(points) - 1
 	if last <= fewestSteps {
-		return points
+		return 0, false
 	}
-	var load int
 	var largest, next float64
 	for i := range last {
 		count, span := points[i+1].count-points[i].count, points[i+1].at.Sub(points[i].at)
 		elsewhere := (points[last].count - points[0].count - count) / (points[last].at.Sub(points[0].at) - span).Seconds()
 		excess := count - burstFactor*elsewhere*span.Seconds()
 		if next = max(next, min(largest, excess)); excess > largest {
-			load, largest = i, excess
+			leap, largest = i, excess
 		}
 	}
-	if largest <= standsOut*next+smallBurst {
+	return leap, largest > standsOut*next+smallBurst
+}
+
+func withoutLeap(points []point) []point {
+	leap, found := leapIn(points)
+	if !found {
 		return points
 	}
 	kept := slices.Clone(points[1:])
-	for i, p := range points[:load] {
-		kept[i] = point{at: p.at + points[load+1].at - points[load].at, count: p.count + points[load+1].count - points[load].count}
+	for i, p := range points[:leap] {
+		kept[i] = point{at: p.at + points[leap+1].at - points[leap].at, count: p.count + points[leap+1].count - points[leap].count}
 	}
 	return kept
 }

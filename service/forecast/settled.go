@@ -25,9 +25,6 @@ func (f *Forecast) settled(readable []*Partition) bool {
 	}) {
 		return false
 	}
-	if w.Watched() < min(f.Options.Window, transactionTimeout) && slices.ContainsFunc(readable, (*Partition).awaitsTransaction) {
-		return false
-	}
 	if f.StallConfirmed() && (f.Abandoned || f.Observed() >= longLook && !f.awaitsDates()) {
 		return true
 	}
@@ -39,6 +36,8 @@ func (f *Forecast) settledOn(p *Partition) bool {
 	watched, in := f.Window.Watched(), p.past.in.rate
 	switch {
 	case p.Share != nil && p.Share.Passed >= fewestSteps && watched < plainStall: // its start offset may be pinned
+		return false
+	case p.awaitsTransaction() && watched < min(f.Options.Window, transactionTimeout):
 		return false
 	case p.Standing == Frozen:
 		return p.Stall.Confirmed || watched >= f.Options.Window

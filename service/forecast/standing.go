@@ -114,8 +114,8 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 	if last.Known && (p.Owner != "" || s.commits) {
 		w.since = max(w.since, last.Value.By)
 	}
-	if _, written := t.written(p.firstWaiting()); !t.held() && t.hiding.most > 0 { // a transaction may have hidden it until the first reading
-		w.since = max(w.since, min(written.Add(t.hiding.most), t.track.Stables[0].By))
+	if _, written := t.written(p.firstWaiting()); !t.held() && t.hidden > 0 { // a transaction may have hidden it until the first reading
+		w.since = max(w.since, min(written.Add(t.hidden), t.track.Stables[0].By))
 	}
 	w.proven = max(w.since, t.track.Since, last.Value.By)
 	w.passedOver = owner.passedOver(p, max(w.proven, s.rebalanced()))
@@ -192,7 +192,7 @@ func (p *Partition) ordinary(r rhythm) bool {
 		_, since = t.arrival(p.firstWaiting())
 	}
 	// Records may come a commit interval's worth at a time, as a Streams stage's do.
-	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (max(t.now.Sub(since), r.interval.Value) + r.stale + nearEnd + t.in.pause + t.hiding.most).Seconds()
+	traffic := (t.in.rate.Value.perSecond + t.in.rate.Value.doubt) * (max(t.now.Sub(since), r.interval.Value) + r.stale + nearEnd + t.in.pause + t.hidden).Seconds()
 	return !p.behindTheCleaner() && float64(p.waiting()-r.unit) <= traffic+t.in.rate.Value.turn+smallBurst
 }
 

@@ -15,7 +15,9 @@ type timeline struct {
 	now   lag.Time
 	// stamped is when the oldest unread record had arrived at the latest, by its timestamp.
 	stamped lag.Maybe[lag.Time]
-	hiding  hiding
+	// hidden is for how long its topic's transactions keep records from it as a rule.
+	transactions transactions
+	hidden       time.Duration
 }
 
 func timelineOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) timeline {

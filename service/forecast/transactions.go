@@ -6,55 +6,70 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// hiding is for how long transactions keep a topic's records from a read_committed consumer as a rule.
-// A consumer that keeps up is never further behind than that.
-type hiding struct {
-	// least has been seen. Kafka keeps no past of the stable offset, so until a transaction ends, most is a producer's default timeout.
-	least, most time.Duration
+// transactions is how long a topic's producers keep one open, and so hide its records from a read_committed consumer.
+type transactions struct {
+	// Kafka keeps no past of the stable offset. So until one is seen to end, assumed is a producer's default timeout.
+	seen, assumed time.Duration
 }
 
-// hidingOf goes by the last transaction that was seen to end, and by the one that is open.
-func hidingOf(t timeline) (h hiding) {
+// transactionsOf goes by the one that is open, and by the last move of the stable offset.
+func transactionsOf(t timeline) transactions {
 	stables := t.track.Stables
 	_, opened := t.written(t.Log.Value.Stable)
-	if h.least = t.now.Sub(opened); !t.readsCommitted() || h.least > longestTransaction {
-		return hiding{}
-	}
-	if n := len(stables); n > 1 {
+	open := t.now.Sub(opened)
+	if n := len(stables); n > 1 && t.now.Sub(stables[n-1].By) <= longestTransaction {
 		_, first := t.written(stables[n-2].Offset)
-		if last := stables[n-1].After.Sub(first); max(last, t.now.Sub(stables[n-1].By)) <= longestTransaction {
-			h.least = max(h.least, last)
-		}
-	} else if t.Blocked().Value > 0 && h.least > lateSlack {
-		h.most = transactionTimeout
+		last := stables[n-1].After.Sub(first)
+		return transactions{last, max(last, open)}
 	}
-	return hiding{h.least, max(h.least, h.most)}
+	switch {
+	case open <= lateSlack:
+		return transactions{}
+	case open > transactionTimeout: // more likely one that hangs than one of many
+		return transactions{assumed: open}
+	default:
+		return transactions{open, transactionTimeout}
+	}
 }
 
-// hidingByTopic lets one partition speak for the others, as they have the same producers.
-func hidingByTopic(partitions []*Partition) map[string]hiding {
-	byTopic := map[string]hiding{}
+// transactionsByTopic lets one partition speak for the others, as they have the same producers.
+func transactionsByTopic(partitions []*Partition) map[string]transactions {
+	byTopic := map[string]transactions{}
 	for _, p := range lag.Filter(partitions, isReadable) {
-		own, others := hidingOf(p.past), byTopic[p.Topic]
-		byTopic[p.Topic] = hiding{max(own.least, others.least), max(own.most, others.most)}
+		if own, others := transactionsOf(p.past), byTopic[p.Topic]; p.past.readsCommitted() && own.assumed <= longestTransaction {
+			byTopic[p.Topic] = transactions{max(own.seen, others.seen), max(own.assumed, others.assumed)}
+		}
 	}
 	return byTopic
 }
 
-// released is until when a transaction may have hidden the record at an offset. A bulk load is a backlog, hidden or not.
-func (t timeline) released(offset int64) lag.Time {
-	if t.hiding.most == 0 {
-		return 0
+// hiddenBy is how much of a record's wait they account for: no more than records waited before the present one can have begun.
+func (t timeline) hiddenBy(x transactions) (hidden time.Duration) {
+	for _, c := range lag.Later(t.track.Commits, t.now.Add(-longestWindow)) {
+		if x.assumed > 0 && t.now.Sub(c.By) > x.assumed && !c.Jump {
+			_, written := t.written(c.From)
+			hidden = max(hidden, c.By.Sub(written))
+		}
 	}
-	usual := t.in.rate.Value.perSecond*t.hiding.most.Seconds() + t.in.rate.Value.turn
-	_, own := t.written(offset)
-	_, beyond := t.written(offset + int64(burstFactor*usual) + smallBurst)
-	return min(own.Add(t.hiding.most), beyond)
+	return min(hidden, x.assumed)
 }
 
-// awaitsTransaction holds where it has records to read, and only the end of a transaction would show whether they are a backlog.
+// released is until when a transaction may have hidden the record at an offset. A bulk load is a backlog, hidden or not.
+func (t timeline) released(offset int64) lag.Time {
+	if t.hidden == 0 {
+		return 0
+	}
+	usual := t.in.rate.Value.perSecond*t.hidden.Seconds() + t.in.rate.Value.turn
+	_, own := t.written(offset)
+	_, beyond := t.written(offset + int64(burstFactor*usual) + smallBurst)
+	return min(own.Add(t.hidden), beyond)
+}
+
+// awaitsTransaction holds where only the end of one would show whether the records that wait are a backlog.
 func (p *Partition) awaitsTransaction() bool {
 	t := p.past
-	unseen := t.hiding.most > t.hiding.least || t.Blocked().Value > 0 && len(t.track.Stables) == 1 && t.hiding.least <= lateSlack
-	return unseen && p.waiting() > strayOffsets && p.Waited < t.hiding.most+longestTransaction
+	if p.position.backlog && t.transactions.assumed == 0 { // it may have only just opened
+		return p.Blocked().Value > 0 && t.now.Sub(t.track.Stables[0].By) < briefLook && len(t.track.Stables) == 1
+	}
+	return p.Standing == AtEnd && p.waiting() > strayOffsets && t.hidden > t.transactions.seen && len(t.track.Stables) == 1
 }

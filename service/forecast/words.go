@@ -67,9 +67,9 @@ func (f *Forecast) Asides() (words string) {
 	if held := lag.Filter(f.Partitions, (*Partition).HeldBack); len(held) > 0 && f.Standing < Growing {
 		words += fmt.Sprintf(" An open transaction has hidden %s on %s for %s, and becomes a stall at %s.", lag.Plural(lag.Sum(held, (*Partition).Pending).Value, "record"),
 			lag.List(held), lag.Span(longestWaiting(held).Waited.Seconds()), lag.Span(f.Options.StallAfter.Seconds()))
-	} else if hidden := lag.Filter(f.With(AtEnd), func(p *Partition) bool { return p.past.hiding.most >= nearEnd && p.waiting() > strayOffsets }); len(hidden) > 0 && f.Standing == AtEnd {
+	} else if hidden := lag.Filter(f.With(AtEnd), func(p *Partition) bool { return p.past.hidden >= nearEnd && p.waiting() > strayOffsets }); len(hidden) > 0 && f.Standing == AtEnd {
 		words += fmt.Sprintf(" Transactions may hide records on %s for %s, so lag that young does not count as a backlog.",
-			lag.List(hidden), lag.Span(hidden[0].past.hiding.most.Seconds()))
+			lag.List(hidden), lag.Span(hidden[0].past.hidden.Seconds()))
 	}
 	return words
 }

@@ -82,7 +82,7 @@ func conflictObstacles(contested []*Partition) []obstacle {
 		return nil
 	}
 	cause, remedy := "two applications share the group's id", "give each its own group.id"
-	if contested[0].Owner != "" {
+	if !slices.ContainsFunc(contested, func(p *Partition) bool { return p.Owner == "" }) {
 		cause, remedy = "a member's workers commit out of order", "commit the lowest unfinished offset"
 	}
 	return []obstacle{{cannotTell, fmt.Sprintf("the commits on %s keep jumping back, as when %s, so the latest does not show what was read (%s)",
