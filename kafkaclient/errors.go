@@ -43,7 +43,14 @@ func faultOf(topic string, err error) lag.Fault {
 			Detail: "the service's Kafka principal lacks Describe on topic " + topic,
 		}
 	}
-	return lag.Fault{Status: lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, Detail: wire.InWords(err)}
+	fault := lag.Fault{Status: lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, Detail: wire.InWords(err)}
+	switch { // Kafka's own words blame an election, however long these last
+	case errors.Is(err, sarama.ErrLeaderNotAvailable):
+		fault.Detail = "it has no leader, as during an election or while its replicas' brokers are down"
+	case errors.Is(err, sarama.ErrOffsetNotAvailable):
+		fault.Detail = "its new leader cannot confirm where the log ends until enough replicas are in sync"
+	}
+	return fault
 }
 
 var deleted = lag.Fault{Status: lagv1.PartitionStatus_PARTITION_STATUS_DELETED, Detail: "the partition no longer exists"}

@@ -32,6 +32,9 @@ func (r *rig) wantRoundTrips(call func(), rounds ...[]string) {
 		if request.Key() == kmsg.ApiVersions.Int16() { // the pool grows whenever requests first overlap
 			return nil
 		}
+		if metadata, ok := request.(*kmsg.MetadataRequest); ok && len(metadata.Topics) == 0 { // a second opinion is due by the clock
+			return nil
+		}
 		mu.Lock()
 		if len(missing) == 0 && len(rounds) > 0 {
 			for _, name := range rounds[0] {

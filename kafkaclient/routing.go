@@ -19,7 +19,7 @@ type route struct {
 	heldBack map[lag.TopicPartition]int64
 }
 
-// routeTo looks a coordinator up again once it is in doubt: a silent broker cannot say that the
+// routeTo looks a coordinator up again once it is in doubt: a silent or fenced broker cannot say that the
 // group has left it.
 func (c *Client) routeTo(ctx context.Context, group string) (route, error) {
 	if r, known := c.knownRoute(group); known {
@@ -34,7 +34,7 @@ func (c *Client) knownRoute(group string) (route, bool) {
 	if !known {
 		r, known = c.awaited.Recall(group)
 	}
-	return r, known && !r.coordinator.Pool.Doubted()
+	return r, known && !r.coordinator.Pool.Doubted() && !r.coordinator.Outdated()
 }
 
 // learnRoute saves looking up a group that a broker has just listed.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -37,19 +38,51 @@ func (t Topic) Has(partition int32) bool {
 // noCreationSince is the version of Metadata from which it can forbid the broker to create a topic.
 const noCreationSince = 4
 
-// metadataSender asks for the named topics only, and never lets the broker create one.
+// sendMetadata asks for the named topics only, and never lets the broker create one.
+func (n *Node) sendMetadata(ctx context.Context, topics []string) (*kmsg.MetadataResponse, error) {
+	// A nil list would mean every topic.
+	request := &kmsg.MetadataRequest{Version: 11, Topics: make([]kmsg.MetadataRequestTopic, len(topics)), AllowAutoTopicCreation: false}
+	for i := range topics {
+		request.Topics[i].Topic = &topics[i]
+	}
+	return wire.Send[*kmsg.MetadataResponse](ctx, n.Pool, request, wire.Terms{OldestVersion: noCreationSince})
+}
+
+// currentMetadata is the broker's own, unless another is better informed.
+func (c *Cluster) currentMetadata(ctx context.Context, n *Node, topics []string) (*kmsg.MetadataResponse, error) {
+	began, answered := time.Now(), c.seekOpinion(ctx, n)
+	response, err := n.sendMetadata(ctx, topics)
+	if err != nil {
+		return nil, err
+	}
+	brokers := addressesOf(response.Brokers)
+	if n.noteListed(brokers); answered == nil { // at first, no other broker was known
+		answered = c.seekOpinion(ctx, n)
+	}
+	if answered != nil {
+		select {
+		case <-answered:
+		case <-time.After(HedgeDelay + opinionPatience*time.Since(began)):
+		case <-ctx.Done():
+		}
+	}
+	if address, found := n.betterInformed(); found {
+		c.prefer(address)
+		if response, err = c.Node(address).sendMetadata(ctx, topics); err != nil {
+			return nil, err
+		}
+		brokers = addressesOf(response.Brokers)
+	}
+	c.learnBrokers(brokers)
+	return response, nil
+}
+
 func (c *Cluster) metadataSender(n *Node) func(context.Context, []string) (map[string]Topic, error) {
 	return func(ctx context.Context, topics []string) (map[string]Topic, error) {
-		// A nil list would mean every topic.
-		request := &kmsg.MetadataRequest{Version: 11, Topics: make([]kmsg.MetadataRequestTopic, len(topics)), AllowAutoTopicCreation: false}
-		for i := range topics {
-			request.Topics[i].Topic = &topics[i]
-		}
-		response, err := wire.Send[*kmsg.MetadataResponse](ctx, n.Pool, request, wire.Terms{OldestVersion: noCreationSince})
+		response, err := c.currentMetadata(ctx, n, topics)
 		if err != nil {
 			return nil, err
 		}
-		c.learnBrokers(response.Brokers)
 		infos := make(map[string]Topic, len(topics))
 		for _, topic := range response.Topics {
 			if topic.Topic != nil {
@@ -84,17 +117,20 @@ func infoOf(topic kmsg.MetadataResponseTopic) Topic {
 	return info
 }
 
-func (c *Cluster) learnBrokers(brokers []kmsg.MetadataResponseBroker) {
-	if len(brokers) == 0 {
-		return
-	}
+func addressesOf(brokers []kmsg.MetadataResponseBroker) map[int32]string {
 	addresses := make(map[int32]string, len(brokers))
 	for _, b := range brokers {
 		addresses[b.NodeID] = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
 	}
+	return addresses
+}
+
+func (c *Cluster) learnBrokers(addresses map[int32]string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.brokers = addresses
+	if len(addresses) > 0 {
+		c.brokers = addresses
+	}
 }
 
 // Brokers returns addresses by id. The map is replaced when they change, and never altered.

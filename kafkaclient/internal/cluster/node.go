@@ -15,7 +15,9 @@ import (
 
 // Node is one broker: its connections, and a lane for each kind of request that callers share.
 type Node struct {
-	Pool *wire.Pool
+	Pool    *wire.Pool
+	address string
+	fencing fencing
 
 	Commits        *wire.Lane[string, Commits]
 	ClassicGroups  *wire.Lane[string, *kmsg.DescribeGroupsResponseGroup]
@@ -58,7 +60,7 @@ func (c *Cluster) Node(address string) *Node {
 		return n
 	}
 	p := wire.NewPool(c.life, address, c.options)
-	n := &Node{Pool: p, progress: memo.New[string, int64](rememberedGroups), inherited: memo.New[string, int64](rememberedGroups)}
+	n := &Node{Pool: p, address: address, progress: memo.New[string, int64](rememberedGroups), inherited: memo.New[string, int64](rememberedGroups)}
 	n.Commits = wire.NewPromptLane(p, c.commitsSender(n))
 	n.ClassicGroups = wire.NewPromptLane(p, n.sendDescribeGroups)
 	n.ConsumerGroups = wire.NewPromptLane(p, n.sendConsumerGroupDescribe)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -54,6 +55,9 @@ func AskAny[T any](ctx context.Context, c *Cluster, ask func(context.Context, *N
 		case <-hedge:
 		}
 	}
+	if refusal == nil && len(addresses) > 1 {
+		return last.value, fmt.Errorf("no broker answered, and the last to be tried was %w", last.err)
+	}
 	return last.value, cmp.Or(refusal, last.err)
 }
 
@@ -74,7 +78,10 @@ func (c *Cluster) candidates() []string {
 	if c.lastGood != "" {
 		preferred = []string{c.lastGood}
 	}
-	return wire.Distinct(preferred, slices.Collect(maps.Values(c.brokers)), c.bootstrap)
+	byOutdated := lag.GroupBy(wire.Distinct(preferred, slices.Collect(maps.Values(c.brokers)), c.bootstrap), func(address string) bool {
+		return c.nodes[address] != nil && c.nodes[address].Outdated()
+	})
+	return append(byOutdated[false], byOutdated[true]...)
 }
 
 func (c *Cluster) prefer(address string) {

@@ -1,0 +1,81 @@
+package kafkaclient
+
+import (
+	"net"
+	"strconv"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// cutOff has a broker go on as the leader of a log that ends at its commit, as one does that has lost the controller.
+// The others no longer list it, and name the successor.
+func (r *rig) cutOff(fenced, successor int32, staleEnd int64) {
+	r.onRequest(func(request kmsg.Request) kmsg.Response {
+		stale := r.fake.CurrentNode() == fenced
+		switch request := request.(type) {
+		case *kmsg.MetadataRequest:
+			response, leader := request.ResponseKind().(*kmsg.MetadataResponse), map[bool]int32{true: fenced, false: successor}[stale]
+			for id, address := range r.fake.ListenAddrs() {
+				host, port, _ := net.SplitHostPort(address)
+				if number, _ := strconv.Atoi(port); stale || int32(id) != fenced {
+					response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(id), Host: host, Port: int32(number)})
+				}
+			}
+			for _, topic := range request.Topics {
+				response.Topics = append(response.Topics, kmsg.MetadataResponseTopic{
+					Topic: topic.Topic, Partitions: []kmsg.MetadataResponseTopicPartition{{Leader: leader}},
+				})
+			}
+			return response
+		case *kmsg.ListOffsetsRequest:
+			if stale {
+				response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
+				response.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: testTopic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: staleEnd}}}}
+				return response
+			}
+		}
+		return nil
+	})
+}
+
+func TestABrokerThatHasLostTheControllerIsNotBelieved(t *testing.T) {
+	r := newRig(t, 1, 1)
+	fenced := r.fake.CoordinatorFor(testGroup)
+	successor := (fenced + 1) % 3
+	r.must(r.fake.MoveTopicPartition(testTopic, 0, successor))
+	r.fill(0, 0, 100, nil, 40)
+	r.snapshot()
+	r.cutOff(fenced, successor, 40)
+	whole := func() bool { return r.snapshot().Partitions[0].Lag().Or(0) == 60 }
+	r.await("the successor's end of the log", whole)
+	// On a busy machine, the other broker may answer too late for one client.
+	r.await("that end in a new client's first answer", func() bool {
+		client, err := New(Config{Brokers: r.fake.ListenAddrs()[fenced : fenced+1], Timeout: patience})
+		r.must(err)
+		defer client.Close()
+		r.client = client
+		return whole()
+	})
+}
+
+func TestASecondOpinionIsNotSoughtAtEveryCall(t *testing.T) {
+	r := newRig(t, 1, 1)
+	r.fill(0, 0, 10, nil, 5)
+	var opinions atomic.Int32
+	r.onRequest(func(request kmsg.Request) kmsg.Response {
+		if metadata, ok := request.(*kmsg.MetadataRequest); ok && len(metadata.Topics) == 0 {
+			opinions.Add(1)
+		}
+		return nil
+	})
+	const calls = 200
+	for range calls {
+		r.snapshot()
+	}
+	// The rig's patience is over before a tenth could fall due.
+	if n := opinions.Load(); n == 0 || n > calls/10+1 {
+		t.Errorf("%d calls sought %d opinions", calls, n)
+	}
+}
