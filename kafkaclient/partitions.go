@@ -52,6 +52,9 @@ func (r *reading) listPartitions() []*lag.Partition {
 
 func (r *reading) listTopic(topic string, info cluster.Topic) {
 	s := r.snapshot
+	if len(info.Down) > len(s.BrokersDown) {
+		s.BrokersDown = info.Down
+	}
 	for id, leader := range info.Leaders {
 		s.Partitions = append(s.Partitions, lag.Partition{
 			TopicPartition: lag.TopicPartition{Topic: topic, ID: int32(id)}, TopicID: info.ID,

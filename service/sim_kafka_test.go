@@ -19,7 +19,7 @@ func (w *world) Snapshot(_ context.Context, q lag.Query) (s *lag.Snapshot, err e
 			err = w.fail
 			return
 		}
-		s = &lag.Snapshot{Group: q.Group, At: time.Now(), CommitsAt: time.Now(), Membership: w.membership()}
+		s = &lag.Snapshot{Group: q.Group, At: time.Now(), CommitsAt: time.Now(), Membership: w.membership(), BrokersDown: w.brokersDown}
 		var own []string
 		for _, m := range s.Members {
 			own = append(own, m.Subscribed...)

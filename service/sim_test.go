@@ -34,7 +34,8 @@ type world struct {
 	// jitter is the standard deviation of every rate from second to second, as a fraction.
 	jitter float64
 	// fail, when set, is the result of every snapshot.
-	fail error
+	fail        error
+	brokersDown []int32
 
 	commitLog, describeOnly bool
 	retention               time.Duration

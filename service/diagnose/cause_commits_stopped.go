@@ -24,9 +24,12 @@ var commitsStopped = rule{
 			len(owners(lag.Filter(g.open, stoppedWith(stalled)))) == 1 && len(owners(g.open)) > 1 {
 			return g.noStall()
 		}
+		lasted := shortestStall(stalled)
+		for _, p := range g.Partitions {
+			lasted = min(lasted, p.SinceCommit())
+		}
 		return stallFinding(stalled, finding{
-			summary: fmt.Sprintf("No commit has moved for at least %s, with %s waiting.",
-				span(shortestStall(stalled)), lag.Plural(pending(g.where(stoppedWith(stalled))), "record")),
+			summary: fmt.Sprintf("No commit has moved %s, with %s waiting.", forAtLeast(lasted), lag.Plural(pending(g.where(stoppedWith(stalled))), "record")),
 			advice: g.whyStillMembers(owners(stalled)) + " look for what the members share, such as a downstream outage, a deadlock, " +
 				"paused consumers, commits that fail, or transactions that abort. A thread dump and the logs of any one member will tell which.",
 			explains: g.open,

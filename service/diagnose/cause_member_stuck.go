@@ -24,8 +24,8 @@ var memberStuck = rule{
 			return g.noStall()
 		}
 		return stallFinding(stalled, finding{
-			summary: fmt.Sprintf("%s not moved a commit for at least %s on %s, with %s waiting.", g.membersThat(owners(stalled), "has", "have"),
-				span(shortestStall(stalled)), lag.List(stalled), lag.Plural(pending(stalled), "record")),
+			summary: fmt.Sprintf("%s not moved a commit %s on %s, with %s waiting.", g.membersThat(owners(stalled), "has", "have"),
+				forAtLeast(shortestStall(stalled)), lag.List(stalled), lag.Plural(pending(stalled), "record")),
 			advice: g.whyStillMembers(owners(stalled)) + " take a thread dump, then restart it. If the stall " +
 				"follows a partition to its next owner, the record at that commit is the cause.",
 			evidence: evidence(number("committed_offset", stalled[0].StoredOffset(), "offset")),

@@ -25,8 +25,8 @@ var partitionStuck = rule{
 			advice = "Kafka does not show who reads it, so first check that the process for that partition still runs. " + advice
 		}
 		return stallFinding(stalled, finding{
-			summary: fmt.Sprintf("The commit has been frozen for at least %s on %s, with %s waiting.",
-				span(shortestStall(stalled)), atOffsets(stalled), lag.Plural(pending(stalled), "record")),
+			summary: fmt.Sprintf("The commit has been frozen %s on %s, with %s waiting.",
+				forAtLeast(shortestStall(stalled)), atOffsets(stalled), lag.Plural(pending(stalled), "record")),
 			advice:   advice,
 			command:  g.showRecord(p),
 			evidence: evidence(number("committed_offset", p.StoredOffset(), "offset")),

@@ -96,6 +96,14 @@ func shortestStall(stalled []*partition) time.Duration {
 	return lasted
 }
 
+// forAtLeast ends "has not moved". A first look proves no time, and the stall then rests on the records' age.
+func forAtLeast(lasted time.Duration) string {
+	if lasted < time.Second {
+		return "while it was watched"
+	}
+	return "for at least " + span(lasted)
+}
+
 func pending(partitions []*partition) int64 {
 	var total int64
 	for _, p := range partitions {

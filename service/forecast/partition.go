@@ -133,10 +133,11 @@ func (p *Partition) HeldBack() bool { return p.Held && p.Standing == AtEnd && p.
 // Committing reports whether the commit was seen to move.
 func (p *Partition) Committing() bool { return p.past.lastCommit().Known }
 
+// SinceCommit is how long ago the commit was last seen to move, which is decades if it never was.
+func (p *Partition) SinceCommit() time.Duration { return p.past.now.Sub(p.past.lastCommit().Value.By) }
+
 // CommittedWithin reports whether the commit moved lately.
-func (p *Partition) CommittedWithin(d time.Duration) bool {
-	return p.past.now.Sub(p.past.lastCommit().Value.By) < d
-}
+func (p *Partition) CommittedWithin(d time.Duration) bool { return p.SinceCommit() < d }
 
 // ReadRecordsWithin reports whether it has committed a record that arrived lately, though the commit may not have been seen to move.
 func (p *Partition) ReadRecordsWithin(d time.Duration) bool {

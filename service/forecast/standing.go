@@ -52,6 +52,8 @@ type setting struct {
 	// commits is set when any commit was seen to move.
 	commits bool
 	reach   lag.Reach
+	// brokersDown means that Kafka may be refusing its commits.
+	brokersDown bool
 	// draining has the topics on which a commit landed among old records, or old backlogs differ in age: a hang stops all at once.
 	draining map[string]bool
 	// stayed is set when the last members were known to stay for longer than a job's run is likely to take.
@@ -60,6 +62,7 @@ type setting struct {
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}}
+	s.brokersDown = len(w.Latest.BrokersDown) > 0
 	s.ownership = ownershipOf(w, partitions, options.StallAfter)
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
 	var lastWork lag.Time
@@ -116,6 +119,9 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 	}
 	if _, written := t.written(p.firstWaiting()); !t.held() && t.hidden > 0 { // a transaction may have hidden it until the first reading
 		w.since = max(w.since, min(written.Add(t.hidden), t.track.Stables[0].By))
+	}
+	if outage := t.track.Outage; outage.By > w.since {
+		w.since = w.since.Add(outage.By.Sub(max(outage.After, w.since)))
 	}
 	w.proven = max(w.since, t.track.Since, last.Value.By)
 	w.passedOver = owner.passedOver(p, max(w.proven, s.rebalanced()))

@@ -46,6 +46,11 @@ func (f *Forecast) Verdict() string {
 
 // Asides are sentences, each after a space, on what a verdict of no trouble or of no catch-up would hide.
 func (f *Forecast) Asides() (words string) {
+	if down := f.Window.Latest.BrokersDown; len(down) == 1 {
+		words += fmt.Sprintf(" Broker %d is down.", down[0])
+	} else if len(down) > 1 {
+		words += fmt.Sprintf(" Brokers %s are down.", lag.List(down))
+	}
 	if draining := f.DrainingElsewhere(); len(draining) > 0 {
 		words += fmt.Sprintf(" The backlog on %s should clear in about %s.", lag.List(draining), longestTime(draining))
 	}

@@ -133,7 +133,7 @@ func (w Window) backfillCommits(i int, log CommitLog, clock func(time.Time) Time
 		}
 		return silent
 	}
-	past := Track{Since: clock(logged[0].Time)}
+	past := Track{Since: clock(logged[0].Time), Outage: t.Outage}
 	var from Maybe[int64]
 	// The Java client repeats an unchanged commit, so a first entry need not be a change.
 	if len(logged) > 1 && logged[1].Offset == logged[0].Offset && logged[0].Time.Sub(log.Since) < repeatsWithin {

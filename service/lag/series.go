@@ -75,7 +75,7 @@ type Commit struct {
 	// From is the offset that it replaced, which had stood since Since or longer.
 	From  int64
 	Since Time
-	// Jump is set when its advance is not work done: the first commit, a rewind, or one over expired offsets.
+	// Jump is set when its advance is not work done: the first commit, a rewind, one over expired offsets, or one during an outage.
 	Jump bool
 }
 

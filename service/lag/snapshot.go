@@ -23,6 +23,8 @@ type Snapshot struct {
 	// Unlisted are topics in scope whose partitions could not even be listed.
 	Unlisted []UnlistedTopic
 	Warnings []Warning
+	// BrokersDown held half or more of the copies of one of its partitions, and so most likely of its commits too.
+	BrokersDown []int32
 	// Unreadable says why nothing at all could be read. Only a group in a Survey can have it.
 	Unreadable string
 }

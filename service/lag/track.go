@@ -10,6 +10,8 @@ const (
 	maxRewinds = 16
 	// leap is how many times its last speed a commit must move, for that to be no reading.
 	leap = 4
+	// shortestOutage is far longer than the time between two samples.
+	shortestOutage = 30 * time.Second
 )
 
 // Track is one partition's history.
@@ -32,6 +34,8 @@ type Track struct {
 	// Owned is a time since which its owner has had the same partitions. One that it gains or loses may account for its time.
 	Owned Maybe[Time]
 	owner string
+	// Outage is the last long time in which its log could not be read. Its consumer most likely could not read it either.
+	Outage Step
 
 	// Unchecked is set while no arrival has been seen to compare timestamps with.
 	Unchecked bool
@@ -61,7 +65,9 @@ func (w Window) extendTrack(previous Window, i int) Track {
 		track.Starts = track.Starts.extend(last, now, log.Start, limit)
 		track.Stables = track.Stables.extend(last, now, log.Stable, limit)
 		track.Ends = track.Ends.extend(last, now, log.End, limit)
-		track.logReadAt = now
+		if track.logReadAt = now; last > 0 && now.Sub(last) > shortestOutage {
+			track.Outage = Step{After: last, By: now}
+		}
 	}
 	return track
 }
@@ -111,9 +117,12 @@ func (p *Partition) startedFrom(first int64) Maybe[int64] {
 
 // move records a change of the commit.
 func (t *Track) move(from Maybe[int64], step Step) {
-	commit := Commit{Step: step, From: from.Or(step.Offset), Since: t.Since, Jump: !from.Known}
+	commit := Commit{Step: step, From: from.Or(step.Offset), Since: t.Since, Jump: !from.Known || step.By.Sub(step.After) > shortestOutage}
 	if n := len(t.Commits); n > 0 {
 		commit.Since = t.Commits[n-1].Time()
+	}
+	if t.Outage.By <= step.After { // a wait through one is no habit
+		commit.Since = max(commit.Since, t.Outage.By)
 	}
 	if step.Offset < commit.From {
 		t.Rewinds = append(t.Rewinds[max(0, len(t.Rewinds)+1-maxRewinds):], Rewind{At: step.Time().Wall(), From: commit.From, To: step.Offset})

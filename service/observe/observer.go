@@ -154,8 +154,9 @@ func (o *Observer) leave(l *loop) {
 		return
 	}
 	l.leftAt = time.Now()
-	// A group that could not be read is not worth remembering.
-	if l.latest.window.Latest == nil || l.latest.err != nil {
+	// A group that could not be read is not worth remembering, unless it is to know later that Kafka was away.
+	failure, classified := errors.AsType[*lag.Error](l.latest.err)
+	if l.latest.window.Latest == nil || l.latest.err != nil && (!classified || failure.Reason != lag.KafkaUnavailable) {
 		o.retire(l)
 	}
 	for o.lingeringPartitions() > maxLingeringPartitions {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,6 +21,8 @@ type Topic struct {
 	ID  [16]byte
 	// Leaders is indexed by partition.
 	Leaders []Leadership
+	// Down are brokers that have left the cluster with half or more of some replicated partition's copies.
+	Down []int32
 }
 
 type Leadership struct {
@@ -86,7 +89,7 @@ func (c *Cluster) metadataSender(n *Node) func(context.Context, []string) (map[s
 		infos := make(map[string]Topic, len(topics))
 		for _, topic := range response.Topics {
 			if topic.Topic != nil {
-				infos[*topic.Topic] = infoOf(topic)
+				infos[*topic.Topic] = infoOf(topic, response.Brokers)
 			}
 		}
 		for _, topic := range topics {
@@ -98,7 +101,7 @@ func (c *Cluster) metadataSender(n *Node) func(context.Context, []string) (map[s
 	}
 }
 
-func infoOf(topic kmsg.MetadataResponseTopic) Topic {
+func infoOf(topic kmsg.MetadataResponseTopic, alive []kmsg.MetadataResponseBroker) Topic {
 	if err := wire.CheckCode(topic.ErrorCode); err != nil {
 		return Topic{Err: err}
 	}
@@ -112,6 +115,14 @@ func infoOf(topic kmsg.MetadataResponseTopic) Topic {
 		}
 		if p.Leader >= 0 {
 			info.Leaders[p.Partition] = Leadership{lag.Some(p.Leader), p.LeaderEpoch}
+		}
+		if len(p.Replicas) > 1 && 2*len(p.ISR) <= len(p.Replicas) && info.Down == nil {
+			down := lag.Filter(p.Replicas, func(id int32) bool {
+				return !slices.ContainsFunc(alive, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == id })
+			})
+			if 2*len(down) >= len(p.Replicas) {
+				info.Down = slices.Sorted(slices.Values(down))
+			}
 		}
 	}
 	return info

@@ -1,13 +1,27 @@
 package kafkaclient
 
 import (
-	"net"
-	"strconv"
+	"net/netip"
+	"slices"
 	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
+
+// metadata lists every broker but one, and gives each topic one partition.
+func (r *rig) metadata(request *kmsg.MetadataRequest, without int32, partition kmsg.MetadataResponseTopicPartition) kmsg.Response {
+	response := request.ResponseKind().(*kmsg.MetadataResponse)
+	for id, address := range r.fake.ListenAddrs() {
+		if at := netip.MustParseAddrPort(address); int32(id) != without {
+			response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(id), Host: at.Addr().String(), Port: int32(at.Port())})
+		}
+	}
+	for _, topic := range request.Topics {
+		response.Topics = append(response.Topics, kmsg.MetadataResponseTopic{Topic: topic.Topic, Partitions: []kmsg.MetadataResponseTopicPartition{partition}})
+	}
+	return response
+}
 
 // cutOff has a broker go on as the leader of a log that ends at its commit, as one does that has lost the controller.
 // The others no longer list it, and name the successor.
@@ -16,19 +30,10 @@ func (r *rig) cutOff(fenced, successor int32, staleEnd int64) {
 		stale := r.fake.CurrentNode() == fenced
 		switch request := request.(type) {
 		case *kmsg.MetadataRequest:
-			response, leader := request.ResponseKind().(*kmsg.MetadataResponse), map[bool]int32{true: fenced, false: successor}[stale]
-			for id, address := range r.fake.ListenAddrs() {
-				host, port, _ := net.SplitHostPort(address)
-				if number, _ := strconv.Atoi(port); stale || int32(id) != fenced {
-					response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(id), Host: host, Port: int32(number)})
-				}
+			if stale {
+				return r.metadata(request, -1, kmsg.MetadataResponseTopicPartition{Leader: fenced})
 			}
-			for _, topic := range request.Topics {
-				response.Topics = append(response.Topics, kmsg.MetadataResponseTopic{
-					Topic: topic.Topic, Partitions: []kmsg.MetadataResponseTopicPartition{{Leader: leader}},
-				})
-			}
-			return response
+			return r.metadata(request, fenced, kmsg.MetadataResponseTopicPartition{Leader: successor})
 		case *kmsg.ListOffsetsRequest:
 			if stale {
 				response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
@@ -58,6 +63,28 @@ func TestABrokerThatHasLostTheControllerIsNotBelieved(t *testing.T) {
 		r.client = client
 		return whole()
 	})
+}
+
+func TestBrokersThatLeftWithMostOfAPartitionsCopiesAreNamed(t *testing.T) {
+	for name, c := range map[string]struct{ replicas, inSync, want []int32 }{
+		"two of three":   {[]int32{8, 0, 7}, []int32{0}, []int32{7, 8}},
+		"one of three":   {[]int32{0, 1, 7}, []int32{0, 1}, nil},
+		"a reassignment": {[]int32{0, 1, 2}, []int32{0}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 1, 1)
+			r.fill(0, 0, 10, nil, 5)
+			r.onRequest(func(request kmsg.Request) kmsg.Response {
+				if metadata, ok := request.(*kmsg.MetadataRequest); ok {
+					return r.metadata(metadata, -1, kmsg.MetadataResponseTopicPartition{Replicas: c.replicas, ISR: c.inSync})
+				}
+				return nil
+			})
+			if down := r.snapshot().BrokersDown; !slices.Equal(down, c.want) {
+				t.Errorf("brokers %v are down, want %v", down, c.want)
+			}
+		})
+	}
 }
 
 func TestASecondOpinionIsNotSoughtAtEveryCall(t *testing.T) {

@@ -1,0 +1,81 @@
+package service_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// These stage trouble in Kafka itself, which is not the consumers' doing.
+
+// outage stops the consumer and fails every read for a while, during which callers keep asking.
+func (r *run) outage(lasts time.Duration) {
+	r.explain()
+	r.pass(0, func() {
+		r.hang(0)
+		r.fail = lag.Errorf(lag.KafkaUnavailable, "no broker answered")
+	})
+	for range lasts / (10 * second) {
+		r.skip(10 * second)
+		if _, err := r.api.ExplainStall(r.Context(), &lagv1.ExplainStallRequest{Group: "g", Window: durationpb.New(0)}); err == nil {
+			r.Fatal("it answered during the outage")
+		}
+	}
+	r.pass(second, func() { r.fail = nil })
+}
+
+func TestAnOutageOfKafkaIsNotChargedToTheConsumer(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(20)
+		r.poller(200, 5*second, 0)
+		r.skip(5 * minute)
+		r.outage(3 * minute)
+		r.forbidAlarm(r.explain())
+		// One that never comes back has no such excuse for long.
+		r.watch(2 * minute)
+		r.expectHealth(isStalled)
+	})
+}
+
+func TestAnOutageDoesNotHideAnEarlierStall(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(20)
+		r.poller(200, 5*second, 0)
+		r.skip(5*minute, func() { r.hang(0) })
+		r.watch(3 * minute)
+		r.outage(3 * minute)
+		r.expectHealth(isStalled)
+	})
+}
+
+func TestAStallWhileBrokersAreDownPointsToThemFirst(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(20)
+		r.poller(200, 5*second, 0)
+		r.skip(5*minute, func() { r.hang(0); r.brokersDown = []int32{2, 3} })
+		r.skip(3 * minute)
+		answer := r.expectHealth(isStalled)
+		r.expectText(answer.Summary, "unless Kafka itself refuses its commits", "Brokers 2 and 3 are down.")
+		if first := answer.Findings[0]; answer.Confidence != likely || !strings.HasPrefix(first.Advice, "First bring back the brokers") {
+			r.Errorf("%v: %s", answer.Confidence, first.Advice)
+		}
+	})
+}
+
+func TestAStoppedGroupsSummaryCountsFromItsLastCommit(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(20, 20)
+		r.poller(200, second, 0, 1)
+		r.skip(5*minute, func() { r.hang(0) })
+		r.skip(30*second, func() { r.hang(1) })
+		r.skip(100 * second)
+		r.expectText(r.expectHealth(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED).Summary, "No commit has moved for at least 1m 4")
+	})
+}
