@@ -101,8 +101,8 @@ func TestASecondOpinionIsNotSoughtAtEveryCall(t *testing.T) {
 	for range calls {
 		r.snapshot()
 	}
-	// The rig's patience is over before a tenth could fall due.
-	if n := opinions.Load(); n == 0 || n > calls/10+1 {
+	// The rig's patience is over before so many could fall due.
+	if n := opinions.Load(); n == 0 || n > calls/4 {
 		t.Errorf("%d calls sought %d opinions", calls, n)
 	}
 }

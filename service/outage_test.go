@@ -35,6 +35,7 @@ func TestAnOutageOfKafkaIsNotChargedToTheConsumer(t *testing.T) {
 		r.poller(200, 5*second, 0)
 		r.skip(5 * minute)
 		r.outage(3 * minute)
+		r.outage(40 * second)
 		r.forbidAlarm(r.explain())
 		// One that never comes back has no such excuse for long.
 		r.watch(2 * minute)
@@ -62,9 +63,12 @@ func TestAStallWhileBrokersAreDownPointsToThemFirst(t *testing.T) {
 		r.skip(3 * minute)
 		answer := r.expectHealth(isStalled)
 		r.expectText(answer.Summary, "unless Kafka itself refuses its commits", "Brokers 2 and 3 are down.")
-		if first := answer.Findings[0]; answer.Confidence != likely || !strings.HasPrefix(first.Advice, "First bring back the brokers") {
+		if first := answer.Findings[0]; answer.Confidence != likely || !strings.HasPrefix(first.Advice, "First check that all brokers") {
 			r.Errorf("%v: %s", answer.Confidence, first.Advice)
 		}
+		r.pass(0, func() { r.brokersDown = nil })
+		r.pass(second)
+		r.expectText(r.explain().Summary, "unless Kafka itself refuses its commits")
 	})
 }
 
@@ -77,5 +81,30 @@ func TestAStoppedGroupsSummaryCountsFromItsLastCommit(t *testing.T) {
 		r.skip(30*second, func() { r.hang(1) })
 		r.skip(100 * second)
 		r.expectText(r.expectHealth(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED).Summary, "No commit has moved for at least 1m 4")
+	})
+}
+
+func TestBrokersThatAreDownDoNotExcuseAStallBesideCommitsThatLand(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(20, 20)
+		r.joinEach(200, 5*second)
+		r.skip(5*minute, func() { r.hang(0); r.brokersDown = []int32{2} })
+		r.skip(3 * minute)
+		if answer := r.expectHealth(isStalled); answer.Confidence != confirmed {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestKafkaIsSeldomTriedWhileItIsAwayAndNobodyAsks(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(20)
+		r.poller(200, 5*second, 0)
+		r.outage(10 * second)
+		r.pass(0, func() { r.fail = lag.Errorf(lag.KafkaUnavailable, "no broker answered") })
+		if tries := r.snapshotsDuring(func() { r.skip(10 * minute) }); tries > 15 {
+			r.Errorf("it was tried %d times", tries)
+		}
 	})
 }

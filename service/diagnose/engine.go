@@ -66,7 +66,7 @@ const (
 	critical = lagv1.Severity_SEVERITY_CRITICAL
 )
 
-const brokersFirst = "First bring back the brokers that are down: with too few replicas in sync, Kafka refuses commits and cannot finish a rebalance. "
+const brokersFirst = "First check that all brokers are back: with too few replicas in sync, Kafka refuses commits and cannot finish a rebalance. "
 
 // run returns the findings, gravest first and otherwise root cause first, and the causes left open.
 func run(f *forecast.Forecast, facts lag.Facts) ([]*finding, []*lagv1.NotChecked) {
@@ -81,7 +81,7 @@ func run(f *forecast.Forecast, facts lag.Facts) ([]*finding, []*lagv1.NotChecked
 			for _, cause := range slices.Backward(r.explainedBy) {
 				result.finding.advice = strings.TrimSpace(byRule[cause].lookFirst + " " + result.finding.advice)
 			}
-			if len(f.Window.Latest.BrokersDown) > 0 && result.finding.severity != info {
+			if f.Refused && result.finding.severity != info {
 				result.finding.advice = brokersFirst + result.finding.advice
 			}
 			findings = append(findings, result.finding)

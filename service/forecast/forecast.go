@@ -43,6 +43,8 @@ type Forecast struct {
 	Job      lag.Maybe[Job]
 	// Abandoned means that the group had members and has none, and that nobody commits in their place.
 	Abandoned bool
+	// Refused means that none of its commits lands, while brokers are down or just were.
+	Refused bool
 	// Settled means that watching for longer would add little.
 	Settled bool
 	// outlook is set once the past week of traffic is taken in.
@@ -67,7 +69,7 @@ func Of(w lag.Window, options Options) *Forecast {
 	f := &Forecast{Window: w, Options: options, Partitions: partitionsOf(w)}
 	readable := lag.Filter(f.Partitions, isReadable)
 	s := settingOf(w, options, readable)
-	f.Job, f.Abandoned = s.job, s.abandoned
+	f.Job, f.Abandoned, f.Refused = s.job, s.abandoned, s.refused
 	for _, p := range readable {
 		p.rhythm = rhythmOf(p.past, s.owned, w.Rebalances)
 	}

@@ -61,7 +61,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	default:
 		stalled = outOfRhythm(p, r, w, owner) || leftBehind
 	}
-	if s.brokersDown {
+	if s.refused {
 		stall.Confirmed, stall.unless = false, ", unless Kafka itself refuses its commits"
 	}
 	return lag.Maybe[Stall]{Value: stall, Known: stalled}

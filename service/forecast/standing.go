@@ -52,8 +52,8 @@ type setting struct {
 	// commits is set when any commit was seen to move.
 	commits bool
 	reach   lag.Reach
-	// brokersDown means that Kafka may be refusing its commits.
-	brokersDown bool
+	// refused means that Kafka may be refusing its commits: none lands, and brokers are down or just were.
+	refused bool
 	// draining has the topics on which a commit landed among old records, or old backlogs differ in age: a hang stops all at once.
 	draining map[string]bool
 	// stayed is set when the last members were known to stay for longer than a job's run is likely to take.
@@ -62,7 +62,6 @@ type setting struct {
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}}
-	s.brokersDown = len(w.Latest.BrokersDown) > 0
 	s.ownership = ownershipOf(w, partitions, options.StallAfter)
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
 	var lastWork lag.Time
@@ -79,6 +78,7 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	}
 	s.abandoned = w.Latest.State == lagv1.GroupState_GROUP_STATE_EMPTY && w.Latest.Protocol != lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL &&
 		lastWork <= w.MembersSeen.Value.Add(lastWords)
+	s.refused = w.Now().Sub(w.BrokersLastDown) < options.StallAfter && !s.abandoned && w.Now().Sub(lastWork) > min(soonestStall, options.StallAfter)
 	if n := len(w.Rebalances); n > 0 {
 		began := w.Start
 		if runs := runsOf(w.Rebalances); len(runs) > 0 {

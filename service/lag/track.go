@@ -56,6 +56,9 @@ func (w Window) extendTrack(previous Window, i int) Track {
 				}
 				track.move(from, Step{previous.Now(), w.Clock(w.Latest.CommitsAt), p.Committed.Value})
 				track.skipExpired(old.Log.Value.Start, p.Log.Value.Start, isHop(w.Latest.Group, p.Topic))
+				if c := &track.Commits[len(track.Commits)-1]; c.By.Sub(c.After) > shortestOutage {
+					c.Jump = true
+				}
 				track.Commits = thin(track.Commits, limit, mergeCommits)
 			}
 		}
@@ -66,6 +69,9 @@ func (w Window) extendTrack(previous Window, i int) Track {
 		track.Stables = track.Stables.extend(last, now, log.Stable, limit)
 		track.Ends = track.Ends.extend(last, now, log.End, limit)
 		if track.logReadAt = now; last > 0 && now.Sub(last) > shortestOutage {
+			if len(Later(track.Commits, track.Outage.By)) == 0 { // one wait has lasted through both
+				last -= track.Outage.By - track.Outage.After
+			}
 			track.Outage = Step{After: last, By: now}
 		}
 	}
@@ -117,7 +123,7 @@ func (p *Partition) startedFrom(first int64) Maybe[int64] {
 
 // move records a change of the commit.
 func (t *Track) move(from Maybe[int64], step Step) {
-	commit := Commit{Step: step, From: from.Or(step.Offset), Since: t.Since, Jump: !from.Known || step.By.Sub(step.After) > shortestOutage}
+	commit := Commit{Step: step, From: from.Or(step.Offset), Since: t.Since, Jump: !from.Known}
 	if n := len(t.Commits); n > 0 {
 		commit.Since = t.Commits[n-1].Time()
 	}

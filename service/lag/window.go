@@ -40,6 +40,8 @@ type Window struct {
 	LastVisit Maybe[Visit]
 	// MembersSeen is the last time at which the group had members.
 	MembersSeen Maybe[Time]
+	// BrokersLastDown is the last time at which a snapshot had BrokersDown.
+	BrokersLastDown Time
 	// Deleted has the topics on which a commit was deleted, and when.
 	Deleted map[string]Time
 	// Warnings were met while reading history.
@@ -92,6 +94,9 @@ func (w Window) Add(s *Snapshot) Window {
 	}
 	if len(s.Members) > 0 {
 		w.MembersSeen = Some(w.Now())
+	}
+	if len(s.BrokersDown) > 0 {
+		w.BrokersLastDown = w.Now()
 	}
 	w.Deleted, w.Rebalances = w.noteDeletions(previous.Latest), w.noteRebalance(previous.Latest)
 	return w.noteVisits(previous.Latest)

@@ -13,6 +13,8 @@ const (
 	watchedPeriod = 125 * time.Millisecond
 	// lingeringPeriod is out of step with commit timers: in step, every sample would miss the same short-lived commit.
 	lingeringPeriod = 1118 * time.Millisecond
+	// failingPeriod spares a cluster in trouble.
+	failingPeriod = 15 * time.Second
 	// periodPerPartition slows the loop of a large group, whose every sample is more work for brokers.
 	periodPerPartition = 100 * time.Microsecond
 	// Once a leader has kept a sample waiting, the next ones give it little time, so that the
@@ -68,7 +70,7 @@ func (o *Observer) run(ctx context.Context, l *loop) {
 			window = l.past.fillIn(ctx, window.Add(snapshot))
 		}
 		o.publish(l, &sample{began: began, window: window, err: err, next: make(chan struct{})})
-		o.rest(ctx, l, began, time.Duration(len(window.Tracks))*periodPerPartition)
+		o.rest(ctx, l, began, time.Duration(len(window.Tracks))*periodPerPartition, err != nil)
 	}
 }
 
@@ -90,7 +92,7 @@ func (o *Observer) publish(l *loop, s *sample) {
 
 // rest waits until the next sample is due. A new caller shortens the wait, but never below the
 // watched period, so that no number of callers can make the loop run faster.
-func (o *Observer) rest(ctx context.Context, l *loop, began time.Time, extra time.Duration) {
+func (o *Observer) rest(ctx context.Context, l *loop, began time.Time, extra time.Duration, failed bool) {
 	select {
 	case <-time.After(time.Until(began.Add(watchedPeriod + extra))):
 	case <-ctx.Done():
@@ -99,8 +101,12 @@ func (o *Observer) rest(ctx context.Context, l *loop, began time.Time, extra tim
 	if !o.lingering(l) {
 		return
 	}
+	period := lingeringPeriod + 4*extra
+	if failed {
+		period = max(period, failingPeriod)
+	}
 	select {
-	case <-time.After(time.Until(began.Add(lingeringPeriod + 4*extra))):
+	case <-time.After(time.Until(began.Add(period))):
 	case <-l.wake:
 	case <-ctx.Done():
 	}

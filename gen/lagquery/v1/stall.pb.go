@@ -288,7 +288,8 @@ const (
 	// run, and for a tenth of the period at least. One run in three may be off the schedule. It
 	// becomes NO_MEMBERS once the job misses two runs.
 	Cause_CAUSE_PERIODIC_JOB Cause = 27
-	// Commits keep jumping back and forth, so there is no estimate.
+	// Commits keep jumping back and forth, so there is no estimate. It is only INFO where the
+	// group's own members commit out of order, by less than stall_after.
 	Cause_CAUSE_CONFLICTING_COMMITS Cause = 28
 	// The broker shows that a Streams task with records waiting is replaying its changelog. Members
 	// report that once a minute (group.streams.task.offset.interval.ms).

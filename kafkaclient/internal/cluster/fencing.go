@@ -2,98 +2,126 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/lagquery/lagquery/internal/tracing"
+	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 const (
-	// A broker's metadata is checked against another's this often, while it is being asked for.
+	// A broker's metadata is checked against others' this often, while it is being asked for.
 	opinionInterval = 3 * time.Second
-	opinionLifetime = time.Minute
-	// A caller awaits the other broker for HedgeDelay, and this many times what its own took: that may need a new connection.
-	opinionPatience = 4
+	// opinionPatience has room for a new connection. With two asked, one that is down holds up nobody.
+	opinionPatience, opinionsAsked = 500 * time.Millisecond, 2
 )
 
 // fencing tells whether a broker has lost the controller. Its successors then take its partitions and groups, while it
 // goes on answering without an error, as their leader, with offsets that have stopped. Only another broker can say so.
 type fencing struct {
 	mu sync.Mutex
-	// listed are the brokers in its last metadata.
-	listed  map[int32]string
-	askedAt time.Time
-	opinion opinion
+	// listed are the brokers in its last metadata, and opinions those in others', by their address.
+	listed   map[int32]string
+	opinions map[string]map[int32]string
+	askedAt  time.Time
+	// pending ends with the first opinion since then, or when it is no use to wait for one.
+	pending context.Context
 }
 
-// opinion is the brokers that another one listed.
-type opinion struct {
-	address string
-	listed  map[int32]string
-	at      time.Time
-}
-
-// betterInformed returns the address of a broker that n takes for alive, and that knows of the loss of one which n still lists.
-func (n *Node) betterInformed() (address string, found bool) {
-	f := &n.fencing
-	f.mu.Lock()
-	defer f.mu.Unlock()
+// knowsMore reports whether a broker that is taken for alive knows of the loss of one that is still listed.
+func (f *fencing) knowsMore(peer string) bool {
 	var alive, lost bool
 	for id, address := range f.listed {
-		_, kept := f.opinion.listed[id]
-		alive, lost = alive || address == f.opinion.address, lost || !kept
+		_, kept := f.opinions[peer][id]
+		alive, lost = alive || address == peer, lost || !kept
 	}
-	return f.opinion.address, alive && lost && time.Since(f.opinion.at) < opinionLifetime
+	return alive && lost && len(f.opinions[peer]) > 0
+}
+
+func (f *fencing) betterInformed() (address string, found bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for peer := range f.opinions {
+		if f.knowsMore(peer) {
+			return peer, true
+		}
+	}
+	return "", false
 }
 
 // Outdated reports whether the broker is known to have missed a change of the cluster.
 func (n *Node) Outdated() bool {
-	_, found := n.betterInformed()
+	_, found := n.fencing.betterInformed()
 	return found
 }
 
-func (n *Node) noteListed(brokers map[int32]string) {
-	n.fencing.mu.Lock()
-	defer n.fencing.mu.Unlock()
-	n.fencing.listed = brokers
+// noteListed forgets the opinions from before a broker joined, to which it would seem lost.
+func (f *fencing) noteListed(brokers map[int32]string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for id := range brokers {
+		if _, known := f.listed[id]; !known {
+			f.opinions, f.askedAt = map[string]map[int32]string{}, time.Time{}
+		}
+	}
+	f.listed = brokers
 }
 
-// seekOpinion asks another broker in the background, if that is due. It returns nil unless there is an answer to wait for.
-func (c *Cluster) seekOpinion(ctx context.Context, n *Node) <-chan struct{} {
-	var others []string
+// seekOpinions asks other brokers in the background, if that is due. One that knew more is asked again, as another may be cut off too.
+func (c *Cluster) seekOpinions(ctx context.Context, n *Node) {
 	f := &n.fencing
 	f.mu.Lock()
-	if len(f.listed) > 1 && time.Since(f.askedAt) >= opinionInterval {
-		f.askedAt = time.Now()
-		for _, address := range f.listed {
-			others = append(others, address)
-		}
+	defer f.mu.Unlock()
+	if len(f.listed) < 2 || time.Since(f.askedAt) < opinionInterval {
+		return
+	}
+	maps.DeleteFunc(f.opinions, func(peer string, _ map[int32]string) bool { return !f.knowsMore(peer) })
+	others := lag.Filter(slices.Collect(maps.Values(f.listed)), func(address string) bool { return address != n.address && f.opinions[address] == nil })
+	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
+	pending, heard := context.WithTimeout(c.life, opinionPatience)
+	f.askedAt, f.pending = time.Now(), pending
+	go c.gatherOpinions(tracing.Carry(c.life, ctx), f, append(slices.Collect(maps.Keys(f.opinions)), others...), heard)
+}
+
+func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []string, heard func()) {
+	defer heard()
+	ctx, cancel := context.WithTimeout(ctx, opinionInterval)
+	defer cancel()
+	byDoubt := lag.GroupBy(lag.Map(addresses, c.Node), func(peer *Node) bool { return peer.Pool.Doubted() })
+	f.mu.Lock()
+	for _, peer := range byDoubt[true] { // callers must not be sent to it
+		delete(f.opinions, peer.address)
 	}
 	f.mu.Unlock()
-
-	var peer *Node
-	for _, i := range rand.Perm(len(others)) {
-		if other := c.Node(others[i]); other != n && (peer == nil || peer.Pool.Doubted()) {
-			peer = other
-		}
+	if len(byDoubt[false]) == 0 {
+		heard()
 	}
-	if peer == nil {
-		return nil
-	}
-	answered, doubted := make(chan struct{}), peer.Pool.Doubted()
-	go func() {
-		defer close(answered)
-		ctx, cancel := context.WithTimeout(tracing.Carry(c.life, ctx), opinionInterval)
-		defer cancel()
-		if response, err := peer.sendMetadata(ctx, nil); err == nil && len(response.Brokers) > 0 {
+	peers := append(byDoubt[false], byDoubt[true]...)
+	parallel.Do(lag.Map(peers[:min(len(peers), opinionsAsked)], func(peer *Node) func() {
+		return func() {
+			response, err := peer.sendMetadata(ctx, nil)
 			f.mu.Lock()
 			defer f.mu.Unlock()
-			f.opinion = opinion{peer.address, addressesOf(response.Brokers), time.Now()}
+			if delete(f.opinions, peer.address); err == nil {
+				f.opinions[peer.address] = addressesOf(response.Brokers)
+				heard()
+			}
 		}
-	}()
-	if doubted {
-		return nil
+	})...)
+}
+
+func (f *fencing) awaitOpinion(ctx context.Context) {
+	f.mu.Lock()
+	pending := f.pending
+	f.mu.Unlock()
+	if pending != nil {
+		select {
+		case <-pending.Done():
+		case <-ctx.Done():
+		}
 	}
-	return answered
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -53,24 +52,16 @@ func (n *Node) sendMetadata(ctx context.Context, topics []string) (*kmsg.Metadat
 
 // currentMetadata is the broker's own, unless another is better informed.
 func (c *Cluster) currentMetadata(ctx context.Context, n *Node, topics []string) (*kmsg.MetadataResponse, error) {
-	began, answered := time.Now(), c.seekOpinion(ctx, n)
+	c.seekOpinions(ctx, n)
 	response, err := n.sendMetadata(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
 	brokers := addressesOf(response.Brokers)
-	if n.noteListed(brokers); answered == nil { // at first, no other broker was known
-		answered = c.seekOpinion(ctx, n)
-	}
-	if answered != nil {
-		select {
-		case <-answered:
-		case <-time.After(HedgeDelay + opinionPatience*time.Since(began)):
-		case <-ctx.Done():
-		}
-	}
-	if address, found := n.betterInformed(); found {
-		c.prefer(address)
+	n.fencing.noteListed(brokers)
+	c.seekOpinions(ctx, n) // it may have named others for the first time
+	n.fencing.awaitOpinion(ctx)
+	if address, found := n.fencing.betterInformed(); found {
 		if response, err = c.Node(address).sendMetadata(ctx, topics); err != nil {
 			return nil, err
 		}
