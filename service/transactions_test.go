@@ -140,3 +140,19 @@ func TestOneOpenTransactionExcusesNoFault(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)
 	})
 }
+
+func TestAYoungGroupsPartitionThatAwaitsItsTurnAtATransactionIsNotStuck(t *testing.T) {
+	for age := 2 * minute; age < 150*second; age += second {
+		once(t, func(r *run) {
+			r.behindTransactions(minute, 45)
+			for _, l := range r.logs {
+				l.poisson = true
+			}
+			r.members[0].fetchLimit = 5000
+			r.rebalanced()
+			r.skip(age / 2)
+			r.skip(age / 2)
+			r.forbidAlarm(r.explain())
+		})
+	}
+}

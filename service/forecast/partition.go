@@ -61,9 +61,8 @@ func partitionsOf(w lag.Window) (partitions []*Partition) {
 			partitions = append(partitions, partitionOf(p, &w.Tracks[i], in, w))
 		}
 	}
-	byTopic := transactionsByTopic(partitions)
-	for _, p := range lag.Filter(partitions, isReadable) {
-		p.past.transactions, p.past.hidden = byTopic[p.Topic], p.past.hiddenBy(byTopic[p.Topic])
+	for _, topic := range lag.GroupBy(lag.Filter(partitions, isReadable), func(p *Partition) string { return p.Topic }) {
+		allowForTransactions(topic)
 	}
 	return partitions
 }

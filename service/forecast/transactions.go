@@ -1,6 +1,8 @@
 package forecast
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -32,21 +34,28 @@ func transactionsOf(t timeline) transactions {
 	}
 }
 
-// transactionsByTopic lets one partition speak for the others, as they have the same producers.
-func transactionsByTopic(partitions []*Partition) map[string]transactions {
-	byTopic := map[string]transactions{}
-	for _, p := range lag.Filter(partitions, isReadable) {
-		if own, others := transactionsOf(p.past), byTopic[p.Topic]; p.past.readsCommitted() && own.assumed <= longestTransaction {
-			byTopic[p.Topic] = transactions{max(own.seen, others.seen), max(own.assumed, others.assumed)}
+// allowForTransactions lets one partition of a topic speak for the others, as they have the same producers.
+func allowForTransactions(topic []*Partition) {
+	var x transactions
+	for _, p := range topic {
+		if own := transactionsOf(p.past); p.past.readsCommitted() && own.assumed <= longestTransaction {
+			x = transactions{max(x.seen, own.seen), max(x.assumed, own.assumed)}
 		}
 	}
-	return byTopic
+	if x.assumed == 0 {
+		return
+	}
+	hidden := lag.Map(topic, func(p *Partition) time.Duration { return p.past.hiddenBy(x) })
+	most := slices.Max(hidden)
+	for i, p := range topic { // one with no past to go by must not seem left behind by the others
+		p.past.transactions, p.past.hidden = x, cmp.Or(hidden[i], most)
+	}
 }
 
 // hiddenBy is how much of a record's wait they account for: no more than records waited before the present one can have begun.
 func (t timeline) hiddenBy(x transactions) (hidden time.Duration) {
 	for _, c := range lag.Later(t.track.Commits, t.now.Add(-longestWindow)) {
-		if x.assumed > 0 && t.now.Sub(c.By) > x.assumed && !c.Jump {
+		if t.now.Sub(c.By) > x.assumed && !c.Jump {
 			_, written := t.written(c.From)
 			hidden = max(hidden, c.By.Sub(written))
 		}
