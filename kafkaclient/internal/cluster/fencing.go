@@ -100,7 +100,7 @@ func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []st
 	if len(byDoubt[false]) == 0 {
 		heard()
 	}
-	peers := append(byDoubt[false], byDoubt[true]...)
+	peers := slices.Concat(byDoubt[false], byDoubt[true])
 	parallel.Do(lag.Map(peers[:min(len(peers), opinionsAsked)], func(peer *Node) func() {
 		return func() {
 			response, err := peer.sendMetadata(ctx, nil)
