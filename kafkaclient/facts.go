@@ -33,7 +33,7 @@ func (c *Client) Facts(ctx context.Context, query lag.FactsQuery) lag.Facts {
 	defer cancelBounded()
 	ctx, cancel := context.WithTimeout(ctx, factsTimeout)
 	defer cancel()
-	facts := lag.Facts{Access: lag.Access{Bootstrap: strings.Join(c.config.Brokers, ","), Secured: c.config.Security.Protects()}}
+	facts := lag.Facts{Access: lag.Access{Bootstrap: c.cluster.Bootstrap(), Secured: c.config.Security.Protects()}}
 	allowance := c.budget.Allowance(ctx)
 	sampleKeys := func(ctx context.Context, leader *cluster.Node, p *lag.Partition) (lag.KeySample, error) {
 		return c.sampleKeys(ctx, allowance, leader, p)

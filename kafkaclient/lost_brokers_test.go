@@ -1,12 +1,15 @@
 package kafkaclient
 
 import (
+	"net"
 	"net/netip"
 	"slices"
 	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // metadata lists every broker but one, and gives each topic one partition.
@@ -104,5 +107,21 @@ func TestASecondOpinionIsNotSoughtAtEveryCall(t *testing.T) {
 	// The rig's patience is over before so many could fall due.
 	if n := opinions.Load(); n == 0 || n > calls/4 {
 		t.Errorf("%d calls sought %d opinions", calls, n)
+	}
+}
+
+func TestSuggestedCommandsDoNotGoToABrokerThatIsDown(t *testing.T) {
+	r := newRig(t, 1, 1)
+	r.fill(0, 0, 10, nil, 5)
+	down, err := new(net.ListenConfig).Listen(r.ctx, "tcp", "127.0.0.1:0")
+	r.must(err)
+	r.must(down.Close())
+	alive := r.fake.ListenAddrs()[0]
+	r.client, err = New(Config{Brokers: []string{down.Addr().String(), alive}, Timeout: patience})
+	r.must(err)
+	defer r.client.Close()
+	r.snapshot()
+	if got := r.client.Facts(r.ctx, lag.FactsQuery{}).Access.Bootstrap; got != alive {
+		t.Errorf("commands go to %s, want %s", got, alive)
 	}
 }

@@ -32,7 +32,7 @@ type Facts struct {
 
 // Access is what Kafka's own tools need to reach the cluster.
 type Access struct {
-	// Bootstrap is every configured host:port, since any one may be what has failed.
+	// Bootstrap is a broker's host:port.
 	Bootstrap string
 	// Secured is set when they need a properties file too, for TLS or SASL.
 	Secured bool

@@ -84,6 +84,11 @@ func (c *Cluster) candidates() []string {
 	return append(byOutdated[false], byOutdated[true]...)
 }
 
+// Bootstrap is the first configured address that is not in doubt, for a command that someone will run while another is down.
+func (c *Cluster) Bootstrap() string {
+	return c.bootstrap[max(0, slices.IndexFunc(c.bootstrap, func(address string) bool { return !c.Node(address).Pool.Doubted() }))]
+}
+
 func (c *Cluster) prefer(address string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
