@@ -1,11 +1,14 @@
 package kafkaclient
 
 import (
+	"context"
 	"net"
 	"net/netip"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -58,14 +61,50 @@ func TestABrokerThatHasLostTheControllerIsNotBelieved(t *testing.T) {
 	r.cutOff(fenced, successor, 40)
 	whole := func() bool { return r.snapshot().Partitions[0].Lag().Or(0) == 60 }
 	r.await("the successor's end of the log", whole)
-	// On a busy machine, the other broker may answer too late for one client.
-	r.await("that end in a new client's first answer", func() bool {
-		client, err := New(Config{Brokers: r.fake.ListenAddrs()[fenced : fenced+1], Timeout: patience})
-		r.must(err)
-		defer client.Close()
-		r.client = client
-		return whole()
+
+	// The others can be reached only after the broker's metadata has given up waiting for them.
+	r.connectThrough(fenced, func() error {
+		<-time.After(time.Second)
+		return nil
 	})
+	if !whole() {
+		t.Error("a new client's first answer went by the fenced broker")
+	}
+}
+
+// connectThrough starts a new client from one broker, and puts something in its way to each of the others.
+func (r *rig) connectThrough(broker int32, way func() error) {
+	address := r.fake.ListenAddrs()[broker]
+	client, err := New(Config{Brokers: []string{address}, Timeout: patience, Dial: func(ctx context.Context, network, to string) (net.Conn, error) {
+		if to != address {
+			if err := way(); err != nil {
+				return nil, err
+			}
+		}
+		return new(net.Dialer).DialContext(ctx, network, to)
+	}})
+	r.must(err)
+	r.t.Cleanup(client.Close)
+	r.client = client
+}
+
+func TestABrokerIsUncheckedWhileNoOtherAnswers(t *testing.T) {
+	r := newRig(t, 1, 1)
+	coordinator := r.fake.CoordinatorFor(testGroup)
+	r.must(r.fake.MoveTopicPartition(testTopic, 0, coordinator))
+	r.fill(0, 0, 100, nil, 40)
+	var mended atomic.Bool
+	r.connectThrough(coordinator, func() error {
+		if mended.Load() {
+			return nil
+		}
+		return syscall.EHOSTUNREACH
+	})
+	if s := r.snapshot(); !s.Unchecked || s.Partitions[0].Lag() != lag.Some[int64](60) {
+		t.Errorf("unchecked is %v, and the lag %v", s.Unchecked, s.Partitions[0].Lag())
+	}
+	mended.Store(true)
+	r.await("a checked snapshot", func() bool { return !r.snapshot().Unchecked })
 }
 
 func TestBrokersThatLeftWithMostOfAPartitionsCopiesAreNamed(t *testing.T) {

@@ -3,6 +3,8 @@ package kafkaclient
 import (
 	"context"
 
+	"github.com/IBM/sarama"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/service/lag"
@@ -13,8 +15,10 @@ import (
 type route struct {
 	coordinatorID int32
 	coordinator   *cluster.Node
-	protocol      lagv1.GroupProtocol
-	topics        []string
+	// outdated is set if the coordinator was already known to be, when it was looked up.
+	outdated bool
+	protocol lagv1.GroupProtocol
+	topics   []string
 	// heldBack has the stable offsets that lay below their log's end.
 	heldBack map[lag.TopicPartition]int64
 }
@@ -26,7 +30,22 @@ func (c *Client) routeTo(ctx context.Context, group string) (route, error) {
 		return r, nil
 	}
 	id, coordinator, err := c.cluster.Coordinator(ctx, group)
-	return route{coordinatorID: id, coordinator: coordinator}, err
+	if err != nil {
+		return route{}, err
+	}
+	return route{coordinatorID: id, coordinator: coordinator, outdated: coordinator.Outdated()}, nil
+}
+
+// checkCoordinator fails a reading whose coordinator turned out to be fenced, so that its successor is asked.
+func (r *reading) checkCoordinator(ctx context.Context) error {
+	if len(r.scope) == 0 { // its metadata was not asked for
+		return nil
+	}
+	r.snapshot.Unchecked = !r.route.coordinator.Checked(ctx)
+	if r.route.coordinator.Outdated() && !r.route.outdated {
+		return sarama.ErrNotCoordinatorForConsumer
+	}
+	return nil
 }
 
 func (c *Client) knownRoute(group string) (route, bool) {

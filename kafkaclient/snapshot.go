@@ -127,7 +127,7 @@ func (r *reading) settleMetadata(ctx context.Context) (err error) {
 			return lag.Errorf(lag.TopicNotFound, "topic %q does not exist", topic)
 		}
 	}
-	return nil
+	return r.checkCoordinator(ctx)
 }
 
 // described are the topics whose metadata is needed. Where a pattern's matches come by id alone, that
@@ -183,7 +183,7 @@ func (r *reading) readCommitsAgain(ctx context.Context, expired []*lag.Partition
 
 func (r *reading) nextRoute() route {
 	next := r.route
-	next.protocol, next.topics, next.heldBack = r.group.Protocol, r.own, nil
+	next.protocol, next.topics, next.heldBack, next.outdated = r.group.Protocol, r.own, nil, false
 	for i := range r.snapshot.Partitions {
 		if p := &r.snapshot.Partitions[i]; p.Log.Value.Stable < p.Log.Value.End {
 			if next.heldBack == nil {

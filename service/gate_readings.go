@@ -66,16 +66,25 @@ type gateReading struct {
 	err      error
 }
 
+// newGateReading refuses offsets that may have stopped. A gate that saw them would aim at too low an end, even later.
+func newGateReading(reading lag.Reading, pasts ...*gatePast) gateReading {
+	s := reading.Snapshot
+	switch {
+	case reading.Err != nil:
+		return gateReading{err: reading.Err}
+	case s.Unchecked:
+		return gateReading{err: lag.Errorf(lag.KafkaUnavailable, "%s", s.WhyUnchecked())}
+	}
+	past := longestOf(pasts, s.At)
+	return gateReading{snapshot: s, ends: past.add(s), past: past}
+}
+
 // read takes a snapshot that begins after it is called. past is nil until a gate has had one.
 func (g *gateReadings) read(ctx context.Context, query lag.Query, t turn, past *gatePast) gateReading {
 	key := snapshotKey{query.Key(), strings.Join(query.Also, ","), t.tick.UnixMilli(), t.haste()}
 	reading, err := g.snapshots.Do(ctx, key, t.terms(), past, func(ctx context.Context, pasts []*gatePast) gateReading {
 		snapshot, err := g.kafka.Snapshot(ctx, query)
-		if err != nil {
-			return gateReading{err: err}
-		}
-		longest := longestOf(pasts, snapshot.At)
-		return gateReading{snapshot: snapshot, ends: longest.add(snapshot), past: longest}
+		return newGateReading(lag.Reading{Snapshot: snapshot, Err: err}, pasts...)
 	})
 	if err != nil {
 		return gateReading{err: err}

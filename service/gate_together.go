@@ -53,12 +53,10 @@ func (t turn) await(ctx context.Context) bool {
 }
 
 func (c *gateCall) takeIn(reading lag.Reading) gateReading {
-	if reading.Err != nil {
-		return gateReading{err: reading.Err}
+	if reading.Err == nil {
+		c.gates.kafka.see(reading.Snapshot)
 	}
-	c.gates.kafka.see(reading.Snapshot)
-	past := longestOf([]*gatePast{c.past}, reading.Snapshot.At)
-	return gateReading{snapshot: reading.Snapshot, ends: past.add(reading.Snapshot), past: past}
+	return newGateReading(reading, c.past)
 }
 
 // inspectTogether returns the readings' snapshots, with what the records show wherever a gate needs that.

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -107,4 +108,43 @@ func TestKafkaIsSeldomTriedWhileItIsAwayAndNobodyAsks(t *testing.T) {
 			r.Errorf("it was tried %d times", tries)
 		}
 	})
+}
+
+// cutOff is a broker that lost the controller when the group was caught up, and that no other can be asked about until a time.
+type cutOff struct {
+	*world
+	until time.Time
+}
+
+func (k cutOff) Snapshot(ctx context.Context, q lag.Query) (*lag.Snapshot, error) {
+	s, err := k.world.Snapshot(ctx, q)
+	if s.Unchecked = time.Now().Before(k.until); s.Unchecked {
+		p := &s.Partitions[0]
+		p.Log.Value.Stable, p.Log.Value.End = p.Committed.Value, p.Committed.Value
+	}
+	return s, err
+}
+
+func TestNoGateGoesByABrokerThatCouldNotBeChecked(t *testing.T) {
+	for _, fixedEnd := range []bool{false, true} {
+		once(t, func(r *run) {
+			r.topic(20)
+			r.poller(200, 5*second, 0)
+			r.skip(minute, func() { r.hang(0) })
+			r.skip(minute)
+			r.through(cutOff{r.world, time.Now().Add(5 * second)})
+			got, err := r.api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g"})
+			if r.checkAnswer(got, err); len(got.Warnings) != 1 || got.Warnings[0].Code != lag.WarnBrokerUnchecked {
+				r.Errorf("the lag comes with the warnings %v", got.Warnings)
+			}
+			for _, c := range []struct {
+				wait time.Duration
+				want lagv1.Verdict
+			}{{second, lagv1.Verdict_VERDICT_UNKNOWN}, {30 * second, lagv1.Verdict_VERDICT_BEHIND}} {
+				if answer := r.gate(&lagv1.CheckCaughtUpRequest{FixedEnd: fixedEnd, Wait: durationpb.New(c.wait)}); answer.Verdict != c.want {
+					r.Errorf("after %v, it is %v: %s", c.wait, answer.Verdict, answer.Summary)
+				}
+			}
+		})
+	}
 }

@@ -36,6 +36,7 @@ const (
 	WarnCompactedBacklog   = "COMPACTED_BACKLOG"
 	WarnPastTrafficUnknown = "PAST_TRAFFIC_UNKNOWN"
 	WarnFarEstimate        = "FAR_ESTIMATE"
+	WarnBrokerUnchecked    = "BROKER_UNCHECKED"
 )
 
 // Warnf returns a Warning.
@@ -62,6 +63,9 @@ func (s *Snapshot) scopeWarnings() []Warning {
 		return []Warning{{WarnGroupUnreadable, s.Unreadable}}
 	}
 	var warnings []Warning
+	if s.Unchecked {
+		warnings = append(warnings, Warning{WarnBrokerUnchecked, s.WhyUnchecked()})
+	}
 	for _, t := range s.Unlisted {
 		code := WarnTopicUnreadable
 		if t.Status == lagv1.PartitionStatus_PARTITION_STATUS_DENIED {
@@ -79,6 +83,11 @@ func (s *Snapshot) scopeWarnings() []Warning {
 		warnings = append(warnings, Warnf(WarnAssignmentsUnknown, "%s, so a topic with no commit may count only if named in topics", stillMatching))
 	}
 	return warnings
+}
+
+// WhyUnchecked says what is in doubt about a snapshot that is Unchecked.
+func (s *Snapshot) WhyUnchecked() string {
+	return fmt.Sprintf("no other broker answered to confirm that broker %d is still in the cluster, so its offsets may be out of date", s.Coordinator)
 }
 
 const stillMatching = "a member's pattern may not have been matched to its topics yet"

@@ -27,9 +27,9 @@ type fencing struct {
 	// listed are the brokers in its last metadata, and opinions those in others', by their address.
 	listed   map[int32]string
 	opinions map[string]map[int32]string
-	askedAt  time.Time
-	// pending ends with the first opinion since then, or when it is no use to wait for one.
-	pending context.Context
+	// pending ends with the first opinion since askedAt, or when it is no use to wait for one.
+	pending          context.Context
+	askedAt, heardAt time.Time
 }
 
 // knowsMore reports whether a broker that is taken for alive knows of the loss of one that is still listed.
@@ -82,7 +82,7 @@ func (c *Cluster) seekOpinions(ctx context.Context, n *Node) {
 	maps.DeleteFunc(f.opinions, func(peer string, _ map[int32]string) bool { return !f.knowsMore(peer) })
 	others := lag.Filter(slices.Collect(maps.Values(f.listed)), func(address string) bool { return address != n.address && f.opinions[address] == nil })
 	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
-	pending, heard := context.WithTimeout(c.life, opinionPatience)
+	pending, heard := context.WithCancel(c.life)
 	f.askedAt, f.pending = time.Now(), pending
 	go c.gatherOpinions(tracing.Carry(c.life, ctx), f, append(slices.Collect(maps.Keys(f.opinions)), others...), heard)
 }
@@ -97,8 +97,8 @@ func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []st
 		delete(f.opinions, peer.address)
 	}
 	f.mu.Unlock()
-	if len(byDoubt[false]) == 0 {
-		heard()
+	if len(byDoubt[false]) == 0 { // time enough for one that is back
+		time.AfterFunc(HedgeDelay, heard)
 	}
 	peers := slices.Concat(byDoubt[false], byDoubt[true])
 	parallel.Do(lag.Map(peers[:min(len(peers), opinionsAsked)], func(peer *Node) func() {
@@ -107,21 +107,33 @@ func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []st
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			if delete(f.opinions, peer.address); err == nil {
-				f.opinions[peer.address] = addressesOf(response.Brokers)
+				f.opinions[peer.address], f.heardAt = addressesOf(response.Brokers), time.Now()
 				heard()
 			}
 		}
 	})...)
 }
 
-func (f *fencing) awaitOpinion(ctx context.Context) {
+// awaitOpinion waits until so long after the others were asked, and reports whether one has answered, or there is none to ask.
+func (f *fencing) awaitOpinion(ctx context.Context, patience time.Duration) bool {
 	f.mu.Lock()
-	pending := f.pending
+	pending, askedAt := f.pending, f.askedAt
 	f.mu.Unlock()
-	if pending != nil {
+	if pending != nil && pending.Err() == nil {
 		select {
 		case <-pending.Done():
+		case <-time.After(time.Until(askedAt.Add(patience))):
 		case <-ctx.Done():
 		}
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.listed) < 2 || f.heardAt.After(askedAt)
+}
+
+// Checked reports whether Outdated rests on another broker's recent word. It waits for that longer than
+// the broker's metadata did, as on a distant cluster, but leaves half of ctx's time.
+func (n *Node) Checked(ctx context.Context) bool {
+	deadline, _ := ctx.Deadline()
+	return n.fencing.awaitOpinion(ctx, time.Until(deadline)/2)
 }

@@ -60,7 +60,7 @@ func (c *Cluster) currentMetadata(ctx context.Context, n *Node, topics []string)
 	brokers := addressesOf(response.Brokers)
 	n.fencing.noteListed(brokers)
 	c.seekOpinions(ctx, n) // it may have named others for the first time
-	n.fencing.awaitOpinion(ctx)
+	n.fencing.awaitOpinion(ctx, opinionPatience)
 	if address, found := n.fencing.betterInformed(); found {
 		if response, err = c.Node(address).sendMetadata(ctx, topics); err != nil {
 			return nil, err
