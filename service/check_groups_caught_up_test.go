@@ -331,13 +331,24 @@ func TestAGroupThatAppearsDuringTheCallMayReadTheTopic(t *testing.T) {
 	})
 }
 
-func TestAStreamsStageAlsoWaitsForWhatItWroteToItsRepartitionTopic(t *testing.T) {
-	for _, topics := range [][]string{nil, {"input"}} {
+func TestAStreamsStageAlsoWaitsForWhatItWroteToItself(t *testing.T) {
+	for _, c := range []struct {
+		own           string
+		topics        []string
+		subtopologies map[string]string
+	}{
+		{own: "app-by-key-repartition"},
+		{own: "app-by-key-repartition", topics: []string{"input"}},
+		{own: "app-join-subscription-response-topic"},
+		{own: "app-KTABLE-FK-JOIN-SUBSCRIPTION-REGISTRATION-0000000006-topic"},
+		{own: "enriched", subtopologies: map[string]string{"input": "0", "enriched": "1"}},
+	} {
 		amongGroups(t, func(f *manyGroups) {
-			input, own := f.add("app", "input", 10), f.add("app", "app-by-key-repartition", 0)
+			input, own := f.add("app", "input", 10), f.add("app", c.own, 0)
+			f.groups["app"].subtopologies = c.subtopologies
 			f.meanwhile(second, func() { own.append(10, time.Now()); finish(input) })
 			f.meanwhile(3*second, func() { finish(own) })
-			f.expectWaited(f.expect(&groupsRequest{Groups: []string{"app"}, InOrder: true, Topics: topics}, yes).WaitedSeconds, 3)
+			f.expectWaited(f.expect(&groupsRequest{Groups: []string{"app"}, InOrder: true, Topics: c.topics}, yes).WaitedSeconds, 3)
 		})
 	}
 }

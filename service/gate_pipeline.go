@@ -75,7 +75,7 @@ func (p *pipeline) advance(ctx context.Context, waitIsOver bool) bool {
 	if !stage.passes() || !stage.settled() && !waitIsOver {
 		return false
 	}
-	if p.hops++; p.hops >= lag.Hops(stage.query.Group, stage.ruling.Topics) {
+	if p.hops++; p.hops >= stage.snapshot.Hops(stage.ruling.Topics) {
 		p.current, p.hops, p.passedAt = p.current+1, 0, append(p.passedAt, time.Since(p.began))
 	}
 	if p.current < len(p.stages) {

@@ -1,10 +1,6 @@
 package lag
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "fmt"
 
 // fixing is how far a gate with a fixed end has got with fixing it.
 type fixing int8
@@ -27,19 +23,6 @@ func (g *Gate) FixEnds() {
 		}
 	}
 }
-
-// Hops counts the times that a record may pass through the group, which is more than once where
-// Kafka Streams writes to topics of its own and reads them back.
-func Hops(group string, topics []string) int {
-	return 1 + len(Filter(topics, func(topic string) bool { return isHop(group, topic) }))
-}
-
-func isHop(group, topic string) bool {
-	return strings.HasPrefix(topic, group+"-") && slices.ContainsFunc(streamsHops, func(suffix string) bool { return strings.HasSuffix(topic, suffix) })
-}
-
-// streamsHops end the names of repartition topics, and of those that a foreign-key join sends its records through.
-var streamsHops = []string{"-repartition", "-subscription-registration-topic", "-subscription-response-topic"}
 
 // keepEnd follows progress.see. The end is the high watermark and not the last stable offset: an
 // exactly-once stage's commit can show before its output does.

@@ -32,7 +32,7 @@ func (q Query) Scope(own []string) []string {
 	slices.Sort(topics)
 	// A classic member may subscribe to any string, and such a name can spoil a whole request.
 	return slices.DeleteFunc(slices.Compact(topics), func(topic string) bool {
-		outside := len(q.Within) > 0 && !slices.Contains(q.Within, topic) && !isHop(q.Group, topic)
+		outside := len(q.Within) > 0 && !slices.Contains(q.Within, topic) && !IsHop(q.Group, topic)
 		return !ValidTopic(topic) || slices.Contains(q.Exclude, topic) || outside
 	})
 }

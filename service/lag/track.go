@@ -55,7 +55,7 @@ func (w Window) extendTrack(previous Window, i int) Track {
 					from = p.startedFrom(p.Committed.Value)
 				}
 				track.move(from, Step{previous.Now(), w.Clock(w.Latest.CommitsAt), p.Committed.Value})
-				track.skipExpired(old.Log.Value.Start, p.Log.Value.Start, isHop(w.Latest.Group, p.Topic))
+				track.skipExpired(old.Log.Value.Start, p.Log.Value.Start, IsHop(w.Latest.Group, p.Topic))
 				if c := &track.Commits[len(track.Commits)-1]; c.By.Sub(c.After) > shortestOutage {
 					c.Jump = true
 				}

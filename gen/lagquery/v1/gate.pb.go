@@ -470,9 +470,9 @@ func (x *CheckCaughtUpResponse) GetTopics() []string {
 //   - Later stages are watched from the start, so records that they lose meanwhile make it a no.
 //     allow_uncommitted does not forgive a later stage's partition that got records during the call.
 //   - Name the branches of a fork one after another, in any order.
-//   - A Kafka Streams application gets one more fixed end for each of its repartition and foreign-key
-//     topics. Name any other group that reads its own output, such as a retry topic, once for each
-//     pass.
+//   - A Kafka Streams application gets a fixed end for each of its repartition and foreign-key topics,
+//     and one for each sub-topology that reads other topics. Name any other group that reads its own
+//     output, such as a retry topic, once for each pass.
 //   - Give topics if a stage may be down, because nothing else shows a topic on which it has neither
 //     a member nor a commit.
 type CheckGroupsCaughtUpRequest struct {
