@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -100,6 +101,64 @@ func TestAStageThatIsOneFlushBehindKeepsUp(t *testing.T) {
 			if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.Outcome != caughtUp {
 				r.Errorf("%v after a commit: %s", ask, answer.Summary)
 			}
+		})
+	}
+}
+
+// chain gives each stage a thread and a partition, and has each write what it reads to the next.
+func (r *run) chain(traffic float64, backlog int64, speeds ...float64) {
+	r.topic(traffic)
+	r.backlog(backlog, minute)
+	r.subtopologies = map[string]string{"orders": "0"}
+	for i := 1; i < len(speeds); i++ {
+		topic := fmt.Sprintf("g-stage%d-repartition", i)
+		r.addTopic(topic, 0)
+		r.subtopologies[topic] = fmt.Sprint(i)
+	}
+	for i, speed := range speeds {
+		r.join(speed, 5*second, i).client = "g-StreamThread-1-consumer"
+	}
+	var passOn func()
+	passOn = func() {
+		for i, next := range r.logs[1:] {
+			next.append(int64(r.logs[i].position)-next.end, r.now)
+		}
+		r.after(100*time.Millisecond, passOn)
+	}
+	passOn()
+}
+
+func TestAStageThatIsFedByADrainingBacklogWillCatchUp(t *testing.T) {
+	for _, commitLog := range []bool{true, false} {
+		atEveryPhase(t, func(r *run) {
+			r.commitLog = commitLog
+			r.chain(10, 8000, 50, 30)
+			r.pass(minute)
+			r.forbidAlarm(r.explain())
+			r.expectTrueEstimate(0.1)
+		})
+	}
+}
+
+func TestALongerChainThatDrainsGetsATimeWithNoUpperEnd(t *testing.T) {
+	for _, ask := range []time.Duration{40 * second, 3 * minute} {
+		atEveryPhase(t, func(r *run) {
+			r.chain(2, 8000, 60, 30, 20)
+			r.pass(ask)
+			if answer := r.expectOutcome(catchingUp); answer.EtaHighSeconds != nil {
+				r.Errorf("after %v: %s", ask, answer.Summary)
+			}
+		})
+	}
+}
+
+// The thread of the first stage keeps up, and is no peer of the second's.
+func TestAStageThatIsTooSlowForTheLastingTrafficIsShortOfCapacity(t *testing.T) {
+	for _, backlog := range []int64{0, 8000} {
+		atEveryPhase(t, func(r *run) {
+			r.chain(40, backlog, 60, 30)
+			r.pass(2 * minute)
+			r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
 		})
 	}
 }

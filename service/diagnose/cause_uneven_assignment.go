@@ -19,6 +19,9 @@ var unevenAssignment = rule{
 		m := g.member(losing[0].Owner)
 		larger, of := s.largerShare(m).Value, ""
 		advice := "With several topics, the range assignor loads the first members most: cooperative-sticky and uniform do not."
+		if g.snapshot().Streams() {
+			advice = "Kafka Streams deals out tasks by their number, whatever their load."
+		}
 		if larger.topic != "" {
 			of = " of " + lag.Name(larger.topic)
 			advice = "It gets about as many records in all, so either that topic's records take longer to handle or the member is slow: compare its host with the others."

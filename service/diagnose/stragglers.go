@@ -39,6 +39,8 @@ func (g group) stragglers() stragglers {
 		copes := lag.Sum(own, produced).Value >= notablePart*m.Produce.Value && !slices.ContainsFunc(own, func(p *partition) bool { return p.Standing > forecast.Draining })
 		// One that a sticky partitioner has spared shows nothing by coping.
 		copes = copes && heavyShare*lag.Sum(own, (*partition).Received).Value >= lag.Sum(own, produced).Value
+		// Nor does a Streams thread that runs only other sub-topologies.
+		copes = copes && (!g.snapshot().SeveralSubtopologies() || slices.ContainsFunc(own, func(p *partition) bool { return len(topics[p.Topic]) > 0 }))
 		switch {
 		case m.ID == "", g.snapshot().Shares():
 		case m.Standing == forecast.Growing:

@@ -20,6 +20,8 @@ func (f *Forecast) whyCapacityUnknown() string {
 		return "the rates could not all be measured"
 	case slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.trend.costs.differ() }):
 		return "records of its topics take unlike times to handle, so it has no one speed"
+	case slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.trend.fed.Known }):
+		return "its own topics are fed by its backlog, so their traffic depends on its speed"
 	default:
 		return ""
 	}

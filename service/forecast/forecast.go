@@ -9,6 +9,7 @@
 //	standing  whether it is at the end, frozen, unknown, or has a backlog; with stall, when a wait is too long
 //	pools     which backlogs share one capacity; with costs, how much of it each topic takes
 //	trend     whether each pool drains, holds or grows; with race, by what signs, and estimate, when it is done
+//	hops      whether a pool loses only while its own application passes a backlog on to it
 package forecast
 
 import (
@@ -83,8 +84,11 @@ func Of(w lag.Window, options Options) *Forecast {
 	}
 	owners := lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Owner })
 	for _, id := range slices.Sorted(maps.Keys(owners)) {
-		m := memberOf(id, owners[id], clients[id], s)
-		f.Members, f.Standing = append(f.Members, m), max(f.Standing, m.Standing)
+		f.Members = append(f.Members, memberOf(id, owners[id], clients[id], s))
+	}
+	f.allowForHops()
+	for _, m := range f.Members {
+		f.Standing = max(f.Standing, m.Standing)
 	}
 	if len(f.Partitions) == 0 || len(w.Latest.Unlisted) > 0 {
 		f.Standing = max(f.Standing, Unknown)
@@ -115,7 +119,7 @@ func memberOf(id string, owned []*Partition, clientID string, s setting) *Member
 			p.untried = true
 		}
 	}
-	m.Standing = slices.Max(lag.Map(owned, func(p *Partition) Standing { return p.Standing }))
+	m.Standing = worstOf(owned)
 	m.Produce, m.Consume = Arrivals(owned), lag.Sum(owned, func(p *Partition) lag.Maybe[float64] { return p.Consume })
 	switch {
 	case m.Standing == AtEnd && m.Consume.Known:

@@ -21,6 +21,8 @@ type trend struct {
 	// plain is set when both its rates and its distance show a deficit, at a rate of arrivals that is no passing burst.
 	plain    bool
 	estimate Estimate
+	// fed is the load behind the estimate, where that includes a backlog which is still on its way.
+	fed lag.Maybe[load]
 	// settled means that watching for longer would add little, and clear that more history would too.
 	// slower means that its commits are the slower, if only by chance.
 	settled, clear, slower bool
