@@ -98,7 +98,7 @@ func consumerDescription(g *kmsg.ConsumerGroupDescribeResponseGroup) description
 			member.Pattern = *m.SubscribedTopicRegex
 		}
 		member.ByPattern = len(m.SubscribedTopics) == 0 || member.Pattern != ""
-		member.Away = m.MemberEpoch == staticLeaveEpoch
+		member.Away, member.Unreconciled = m.MemberEpoch == staticLeaveEpoch, m.MemberEpoch < g.AssignmentEpoch
 		member.Assigned = map[string][]int32{}
 		d.assignedByID[member.ID] = map[[16]byte][]int32{}
 		for _, t := range m.Assignment.TopicPartitions {

@@ -48,7 +48,7 @@ func fromStreams(g kmsg.StreamsGroupDescribeResponseGroup) (description, error) 
 		for _, tasks := range slices.Concat(m.Assignment.StandbyTasks, m.Assignment.WarmupTasks) {
 			member.Standbys += len(tasks.Partitions)
 		}
-		member.Unrestored = unrestored(m)
+		member.Unrestored, member.Unreconciled = unrestored(m), m.MemberEpoch < g.AssignmentEpoch
 		d.Members = append(d.Members, member)
 	}
 	sortMembers(d.Members)

@@ -33,8 +33,10 @@ type consumer struct {
 	id, client string
 	// instance is set on a static member.
 	instance string
-	logs     []*log
-	capacity float64
+	// away and unreconciled are only shown.
+	away, unreconciled bool
+	logs               []*log
+	capacity           float64
 	// perPartition gives each partition the capacity. Otherwise one loop takes fetch records of each in turn.
 	perPartition bool
 	fetch        float64

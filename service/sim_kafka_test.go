@@ -43,17 +43,24 @@ func (w *world) Snapshot(_ context.Context, q lag.Query) (s *lag.Snapshot, err e
 func (w *world) membership() lag.Membership {
 	m := lag.Membership{Protocol: w.protocol, State: lagv1.GroupState_GROUP_STATE_EMPTY, MembersKnown: true, Subtopologies: w.subtopologies}
 	m.AssignmentsKnown = w.state != lagv1.GroupState_GROUP_STATE_REBALANCING
+	if w.protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER {
+		m.Epoch = lag.Some(int32(len(w.rebalances)))
+	}
 	for _, c := range w.members {
 		if c.hidden {
 			continue
 		}
 		member := lag.Member{ID: c.id, ClientID: c.client, InstanceID: c.instance, Host: "127.0.0.1", Assigned: map[string][]int32{}, Standbys: c.standbys, Unrestored: c.unrestored}
+		member.Away, member.Unreconciled = c.away, c.unreconciled
 		for _, l := range c.logs {
 			if m.AssignmentsKnown {
 				member.Subscribed, member.Assigned[l.topic] = append(member.Subscribed, l.topic), append(member.Assigned[l.topic], l.id)
 			}
 		}
 		m.Members, m.State = append(m.Members, member), max(w.state, lagv1.GroupState_GROUP_STATE_STABLE)
+	}
+	if slices.ContainsFunc(m.Members, func(member lag.Member) bool { return member.Unreconciled }) {
+		m.State = lagv1.GroupState_GROUP_STATE_REBALANCING
 	}
 	slices.SortFunc(m.Members, func(a, b lag.Member) int { return cmp.Compare(a.ID, b.ID) })
 	return m

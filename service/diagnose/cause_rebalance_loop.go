@@ -42,12 +42,18 @@ var rebalanceLoop = rule{
 			}
 		}
 		first := all[0]
-		return g.loopFinding(finding{
+		result := g.loopFinding(finding{
 			confirmed: confirmed,
 			summary:   fmt.Sprintf("The group has rebalanced %d times in %s.", len(all), span(now.Sub(first.From))),
 			lasted:    lag.Some(now.Sub(first.From)),
 			evidence:  evidence(number("rebalances", len(all), ""), number("every", last.From.Sub(first.From).Seconds()/float64(len(all)-1), "s")),
 		})
+		if g.onlyTopicsChange(all) {
+			result.finding.severity = info
+			result.finding.advice = "No member was seen to come or go, and the group keeps up. New topics that match a pattern, new partitions and changed " +
+				"subscriptions each count as a rebalance. " + g.rebalanceAdvice()
+		}
+		return result
 	},
 }
 
@@ -60,6 +66,13 @@ func (g group) looping() bool {
 	all := g.recentRebalances()
 	return lag.Looping(all) || g.Standing >= forecast.Growing && !g.Abandoned && lag.Churning(all) &&
 		!slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.CommittedWithin(g.Window.Now().Sub(all[len(all)-1].To)) })
+}
+
+// onlyTopicsChange holds where the last few rebalances kept the members, under a protocol that then pauses nothing.
+func (g group) onlyTopicsChange(all []lag.Rebalance) bool {
+	return g.snapshot().Epoch.Known && g.Standing <= forecast.Draining && !slices.ContainsFunc(all[max(0, len(all)-lag.TwoRestarts):], func(r lag.Rebalance) bool {
+		return r.Members != len(g.snapshot().Members) || r.ShortLived > 0
+	})
 }
 
 func (g group) tooSoonToTellALoop() bool {

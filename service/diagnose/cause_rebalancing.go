@@ -21,7 +21,9 @@ var rebalancing = rule{
 		if s.State == lagv1.GroupState_GROUP_STATE_UNKNOWN {
 			return notChecked("the group's state could not be read")
 		}
-		if s.State != lagv1.GroupState_GROUP_STATE_REBALANCING || len(g.open) < len(g.Partitions) {
+		// Kafka also calls it reconciling while a static member is away, though no partition moves.
+		awaited := lag.GroupBy(lag.Filter(s.Members, func(m lag.Member) bool { return m.Unreconciled }), func(m lag.Member) bool { return m.Away })
+		if s.State != lagv1.GroupState_GROUP_STATE_REBALANCING || len(g.open) < len(g.Partitions) || len(awaited[true]) > 0 && len(awaited[false]) == 0 {
 			return ruledOut()
 		}
 		_, underWay := g.Window.Settled()
@@ -34,18 +36,24 @@ var rebalancing = rule{
 		if lasted < routineRebalance && severity == warning {
 			severity = info
 		}
-		summary := "A rebalance is under way."
-		if lasted >= time.Second {
-			summary = fmt.Sprintf("A rebalance has been under way for at least %s.", span(lasted))
-		}
-		return found(finding{
-			severity: severity, confirmed: true, explains: paused, summary: summary,
-			advice: "One that drags on is waiting for a member that is busy or gone, for up to max.poll.interval.ms. " +
-				"Find the member that has not polled. " + g.rebalanceAdvice(),
+		f := finding{
+			severity: severity, confirmed: true, explains: paused, summary: "A rebalance is under way.",
 			lasted:   lag.Some(lasted),
 			evidence: evidence(number("rebalancing_for", lasted.Seconds(), "s")),
 			scaling:  doesNotHelp("each one that joins starts another rebalance"),
-		})
+		}
+		if lasted >= time.Second {
+			f.summary = fmt.Sprintf("A rebalance has been under way for at least %s.", span(lasted))
+		}
+		next := "Find the member that has not polled. "
+		// Until its next heartbeat, every member is unreconciled.
+		if len(awaited[false]) > 0 && g.Window.Now().Sub(underWay[len(underWay)-1].From) >= routineRebalance {
+			f.members = lag.Map(awaited[false], func(m lag.Member) string { return m.ID })
+			f.summary += " " + g.membersThat(f.members, "has", "have") + " yet to hand over partitions."
+			next = "Take a thread dump there, then restart it. "
+		}
+		f.advice = "One that drags on is waiting for a member that is busy or gone, for up to max.poll.interval.ms. " + next + g.rebalanceAdvice()
+		return found(f)
 	},
 }
 

@@ -37,6 +37,8 @@ type Member struct {
 	OwnsUnnamed bool
 	// Away is set for a static member that has closed. It keeps its partitions until its session ends.
 	Away bool
+	// Unreconciled is set while a KIP-848 or streams member has yet to take up its newest assignment.
+	Unreconciled bool
 	// Standbys counts the Streams tasks whose state it only keeps a copy of.
 	Standbys int
 	// Unrestored has the changelog offsets that its tasks have yet to replay, where the broker shows them.

@@ -1,0 +1,74 @@
+package service_test
+
+import (
+	"slices"
+	"testing"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// These are rebalances under group.protocol=consumer, in which the other members work on.
+
+func (r *run) steadyUnderTheNewProtocol(change func()) {
+	r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER
+	r.steady(change)
+}
+
+func TestARebalanceNamesTheMemberThatItWaitsFor(t *testing.T) {
+	once(t, func(r *run) {
+		r.steadyUnderTheNewProtocol(func() { r.hang(0, 1) })
+		r.watch(20 * second)
+		r.change(func() {
+			r.join(1000, second)
+			r.rebalanced()
+			r.members[0].unreconciled = true
+		})
+		r.watch(3 * minute)
+		answer := r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCING)
+		if r.expectText(answer.Summary, "has yet to hand over"); !slices.Equal(answer.Findings[0].MemberIds, []string{"m0"}) {
+			r.Errorf("it names %v", answer.Findings[0].MemberIds)
+		}
+	})
+}
+
+func TestAStaticMemberThatIsAwayIsNoRebalance(t *testing.T) {
+	once(t, func(r *run) {
+		r.steadyUnderTheNewProtocol(func() {
+			r.hang(0, 1)
+			r.members[0].instance, r.members[0].away, r.members[0].unreconciled = "pod-0", true, true
+		})
+		r.watch(3 * minute)
+		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK).Findings[0].Advice, "Static member pod-0 has left")
+	})
+}
+
+func TestNewTopicsThatMatchAPatternRaiseNoAlarm(t *testing.T) {
+	for _, commitLog := range []bool{true, false} {
+		once(t, func(r *run) {
+			r.commitLog = commitLog
+			r.steadyUnderTheNewProtocol(func() {})
+			r.repeat(45*second, r.rebalanced)
+			r.watch(5 * minute)
+			r.expectText(r.expectNoAlarm().Findings[0].Advice, "New topics that match a pattern")
+		})
+	}
+}
+
+func TestAMemberThatKeepsLeavingIsALoopUnderTheNewProtocolToo(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.steadyUnderTheNewProtocol(func() {})
+		r.repeat(20*second, func() {
+			if len(r.members) == 2 {
+				r.join(1000, second)
+			} else {
+				r.members = r.members[:2]
+			}
+			r.rebalanced()
+		})
+		r.watch(5 * minute)
+		if f := r.explain().Findings[0]; f.Cause != lagv1.Cause_CAUSE_REBALANCE_LOOP || f.Severity != lagv1.Severity_SEVERITY_WARNING {
+			r.Errorf("got %v", f)
+		}
+	})
+}
