@@ -31,6 +31,19 @@ func TestARebalanceNamesTheMemberThatItWaitsFor(t *testing.T) {
 	})
 }
 
+func TestTheCommitLogDatesARebalanceThatIsFoundUnderWay(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.steadyUnderTheNewProtocol(func() {
+			r.hang(0, 1)
+			r.rebalanced()
+			r.members[0].unreconciled = true
+		})
+		r.pass(3 * minute)
+		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCING).Summary, "under way for at least 3m", "has yet to hand over")
+	})
+}
+
 func TestAStaticMemberThatIsAwayIsNoRebalance(t *testing.T) {
 	once(t, func(r *run) {
 		r.steadyUnderTheNewProtocol(func() {

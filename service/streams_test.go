@@ -140,6 +140,17 @@ func TestAStageThatIsFedByADrainingBacklogWillCatchUp(t *testing.T) {
 	}
 }
 
+func TestAStageIsNotAccusedAsTheBacklogThatFedItEnds(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.chain(10, 4000, 50, 30)
+		r.pass(80 * second)
+		for range 20 {
+			r.forbidAlarm(r.explain())
+			r.pass(3 * second)
+		}
+	})
+}
+
 func TestALongerChainThatDrainsGetsATimeWithNoUpperEnd(t *testing.T) {
 	for _, ask := range []time.Duration{40 * second, 3 * minute} {
 		atEveryPhase(t, func(r *run) {

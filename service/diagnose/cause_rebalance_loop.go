@@ -50,7 +50,7 @@ var rebalanceLoop = rule{
 		})
 		if g.onlyTopicsChange(all) {
 			result.finding.severity = info
-			result.finding.advice = "No member was seen to come or go, and the group keeps up. New topics that match a pattern, new partitions and changed " +
+			result.finding.advice = "No member was seen to come or go. New topics that match a pattern, new partitions and changed " +
 				"subscriptions each count as a rebalance. " + g.rebalanceAdvice()
 		}
 		return result
@@ -70,7 +70,7 @@ func (g group) looping() bool {
 
 // onlyTopicsChange holds where the last few rebalances kept the members, under a protocol that then pauses nothing.
 func (g group) onlyTopicsChange(all []lag.Rebalance) bool {
-	return g.snapshot().Epoch.Known && g.Standing <= forecast.Draining && !slices.ContainsFunc(all[max(0, len(all)-lag.TwoRestarts):], func(r lag.Rebalance) bool {
+	return g.snapshot().Epoch.Known && g.Standing < forecast.Growing && !slices.ContainsFunc(all[max(0, len(all)-lag.TwoRestarts):], func(r lag.Rebalance) bool {
 		return r.Members != len(g.snapshot().Members) || r.ShortLived > 0
 	})
 }

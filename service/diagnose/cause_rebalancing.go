@@ -22,8 +22,9 @@ var rebalancing = rule{
 			return notChecked("the group's state could not be read")
 		}
 		// Kafka also calls it reconciling while a static member is away, though no partition moves.
-		awaited := lag.GroupBy(lag.Filter(s.Members, func(m lag.Member) bool { return m.Unreconciled }), func(m lag.Member) bool { return m.Away })
-		if s.State != lagv1.GroupState_GROUP_STATE_REBALANCING || len(g.open) < len(g.Partitions) || len(awaited[true]) > 0 && len(awaited[false]) == 0 {
+		awaited := s.Awaited()
+		onlyAway := len(awaited) == 0 && slices.ContainsFunc(s.Members, func(m lag.Member) bool { return m.Away })
+		if s.State != lagv1.GroupState_GROUP_STATE_REBALANCING || len(g.open) < len(g.Partitions) || onlyAway {
 			return ruledOut()
 		}
 		_, underWay := g.Window.Settled()
@@ -47,8 +48,8 @@ var rebalancing = rule{
 		}
 		next := "Find the member that has not polled. "
 		// Until its next heartbeat, every member is unreconciled.
-		if len(awaited[false]) > 0 && g.Window.Now().Sub(underWay[len(underWay)-1].From) >= routineRebalance {
-			f.members = lag.Map(awaited[false], func(m lag.Member) string { return m.ID })
+		if len(awaited) > 0 && g.Window.Now().Sub(underWay[len(underWay)-1].From) >= routineRebalance {
+			f.members = lag.Map(awaited, func(m lag.Member) string { return m.ID })
 			f.summary += " " + g.membersThat(f.members, "has", "have") + " yet to hand over partitions."
 			next = "Take a thread dump there, then restart it. "
 		}

@@ -128,5 +128,10 @@ func (m Membership) awayInWords() string {
 	}
 }
 
+// Awaited are the running members that a rebalance under the newer protocols waits for.
+func (m Membership) Awaited() []Member {
+	return Filter(m.Members, func(member Member) bool { return member.Unreconciled && !member.Away })
+}
+
 // Memberless reports whether it is known to have no members.
 func (m Membership) Memberless() bool { return m.MembersKnown && len(m.Members) == 0 }

@@ -80,13 +80,21 @@ func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 }
 
 func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Time) Time) {
+	seen, until := Later(w.Rebalances, w.WatchedSince()-1), w.WatchedSince()
+	if len(seen) > 0 {
+		until = min(until, seen[0].From)
+	}
 	var all []Rebalance
 	for _, r := range logged[max(0, len(logged)-maxRebalances):] {
-		if at := clock(r.Time); at < w.WatchedSince() {
+		if at := clock(r.Time); at < until {
 			all = append(all, Rebalance{From: at, To: at, Members: r.Members, ShortLived: r.ShortLived, Joined: at.Add(-r.ShortestStay)})
 		}
 	}
-	w.Rebalances = slices.Concat(all, Later(w.Rebalances, w.WatchedSince()-1))
+	// An epoch is logged when its rebalance begins, so the last may be the one that was found under way.
+	if n := len(all); n > 0 && len(seen) == 1 && seen[0].From == w.WatchedSince() && len(w.Latest.Awaited()) > 0 {
+		all[n-1].To, seen = seen[0].To, nil
+	}
+	w.Rebalances = slices.Concat(all, seen)
 	// A group was last seen with members when it was logged as empty.
 	if n := len(logged); n > 0 && !w.MembersSeen.Known {
 		w.MembersSeen = Some(clock(logged[n-1].Time))
