@@ -88,7 +88,7 @@ func (r *rig) connectThrough(broker int32, way func() error) {
 	r.client = client
 }
 
-func TestABrokerIsUncheckedWhileNoOtherAnswers(t *testing.T) {
+func TestABrokerIsUnconfirmedWhileNoOtherAnswers(t *testing.T) {
 	r := newRig(t, 1, 1)
 	coordinator := r.fake.CoordinatorFor(testGroup)
 	r.must(r.fake.MoveTopicPartition(testTopic, 0, coordinator))
@@ -100,11 +100,11 @@ func TestABrokerIsUncheckedWhileNoOtherAnswers(t *testing.T) {
 		}
 		return syscall.EHOSTUNREACH
 	})
-	if s := r.snapshot(); !s.Unchecked || s.Partitions[0].Lag() != lag.Some[int64](60) {
-		t.Errorf("unchecked is %v, and the lag %v", s.Unchecked, s.Partitions[0].Lag())
+	if s := r.snapshot(); !s.Unconfirmed || s.Partitions[0].Lag() != lag.Some[int64](60) {
+		t.Errorf("unconfirmed is %v, and the lag %v", s.Unconfirmed, s.Partitions[0].Lag())
 	}
 	mended.Store(true)
-	r.await("a checked snapshot", func() bool { return !r.snapshot().Unchecked })
+	r.await("a confirmed snapshot", func() bool { return !r.snapshot().Unconfirmed })
 }
 
 func TestBrokersThatLeftWithMostOfAPartitionsCopiesAreNamed(t *testing.T) {

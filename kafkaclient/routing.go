@@ -15,10 +15,8 @@ import (
 type route struct {
 	coordinatorID int32
 	coordinator   *cluster.Node
-	// outdated is set if the coordinator was already known to be, when it was looked up.
-	outdated bool
-	protocol lagv1.GroupProtocol
-	topics   []string
+	protocol      lagv1.GroupProtocol
+	topics        []string
 	// heldBack has the stable offsets that lay below their log's end.
 	heldBack map[lag.TopicPartition]int64
 }
@@ -30,10 +28,7 @@ func (c *Client) routeTo(ctx context.Context, group string) (route, error) {
 		return r, nil
 	}
 	id, coordinator, err := c.cluster.Coordinator(ctx, group)
-	if err != nil {
-		return route{}, err
-	}
-	return route{coordinatorID: id, coordinator: coordinator, outdated: coordinator.Outdated()}, nil
+	return route{coordinatorID: id, coordinator: coordinator}, err
 }
 
 // checkCoordinator fails a reading whose coordinator turned out to be fenced, so that its successor is asked.
@@ -41,8 +36,8 @@ func (r *reading) checkCoordinator(ctx context.Context) error {
 	if len(r.scope) == 0 { // its metadata was not asked for
 		return nil
 	}
-	r.snapshot.Unchecked = !r.route.coordinator.Checked(ctx)
-	if r.route.coordinator.Outdated() && !r.route.outdated {
+	r.snapshot.Unconfirmed = !r.route.coordinator.Confirm(ctx)
+	if r.route.coordinator.Outdated() && !r.knownOutdated {
 		return sarama.ErrNotCoordinatorForConsumer
 	}
 	return nil

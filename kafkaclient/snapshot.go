@@ -21,6 +21,8 @@ type reading struct {
 	client *Client
 	query  lag.Query
 	route  route
+	// knownOutdated is set if the lookup gave a coordinator that was known to be, so that its metadata is another's.
+	knownOutdated bool
 
 	commits cluster.Commits
 	group   description
@@ -80,7 +82,7 @@ func (r *reading) readGroup(ctx context.Context) (err error) {
 		return err
 	}
 	coordinator, group := r.route.coordinator, r.query.Group
-	r.snapshot.At, r.snapshot.Coordinator = time.Now(), r.route.coordinatorID
+	r.snapshot.At, r.snapshot.Coordinator, r.knownOutdated = time.Now(), r.route.coordinatorID, coordinator.Outdated()
 	commits, topics := coordinator.StartCommits(ctx, group), coordinator.Topics.Start(ctx, r.query.Scope(r.route.topics)...)
 	var commitsErr, describeErr, topicsErr error
 	r.group, describeErr = describeGroup(ctx, coordinator, group, r.route.protocol)
@@ -183,7 +185,7 @@ func (r *reading) readCommitsAgain(ctx context.Context, expired []*lag.Partition
 
 func (r *reading) nextRoute() route {
 	next := r.route
-	next.protocol, next.topics, next.heldBack, next.outdated = r.group.Protocol, r.own, nil, false
+	next.protocol, next.topics, next.heldBack = r.group.Protocol, r.own, nil
 	for i := range r.snapshot.Partitions {
 		if p := &r.snapshot.Partitions[i]; p.Log.Value.Stable < p.Log.Value.End {
 			if next.heldBack == nil {

@@ -72,8 +72,8 @@ func newGateReading(reading lag.Reading, pasts ...*gatePast) gateReading {
 	switch {
 	case reading.Err != nil:
 		return gateReading{err: reading.Err}
-	case s.Unchecked:
-		return gateReading{err: lag.Errorf(lag.KafkaUnavailable, "%s", s.WhyUnchecked())}
+	case s.Unconfirmed:
+		return gateReading{err: lag.Errorf(lag.KafkaUnavailable, "%s", s.WhyUnconfirmed())}
 	}
 	past := longestOf(pasts, s.At)
 	return gateReading{snapshot: s, ends: past.add(s), past: past}

@@ -118,14 +118,14 @@ type cutOff struct {
 
 func (k cutOff) Snapshot(ctx context.Context, q lag.Query) (*lag.Snapshot, error) {
 	s, err := k.world.Snapshot(ctx, q)
-	if s.Unchecked = time.Now().Before(k.until); s.Unchecked {
+	if s.Unconfirmed = time.Now().Before(k.until); s.Unconfirmed {
 		p := &s.Partitions[0]
 		p.Log.Value.Stable, p.Log.Value.End = p.Committed.Value, p.Committed.Value
 	}
 	return s, err
 }
 
-func TestNoGateGoesByABrokerThatCouldNotBeChecked(t *testing.T) {
+func TestNoGateGoesByABrokerThatCouldNotBeConfirmed(t *testing.T) {
 	for _, fixedEnd := range []bool{false, true} {
 		once(t, func(r *run) {
 			r.topic(20)
@@ -134,7 +134,7 @@ func TestNoGateGoesByABrokerThatCouldNotBeChecked(t *testing.T) {
 			r.skip(minute)
 			r.through(cutOff{r.world, time.Now().Add(5 * second)})
 			got, err := r.api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g"})
-			if r.checkAnswer(got, err); len(got.Warnings) != 1 || got.Warnings[0].Code != lag.WarnBrokerUnchecked {
+			if r.checkAnswer(got, err); len(got.Warnings) != 1 || got.Warnings[0].Code != lag.WarnBrokerUnconfirmed {
 				r.Errorf("the lag comes with the warnings %v", got.Warnings)
 			}
 			for _, c := range []struct {

@@ -25,8 +25,8 @@ type Snapshot struct {
 	Warnings []Warning
 	// BrokersDown held half or more of the copies of one of its partitions, and so most likely of its commits too.
 	BrokersDown []int32
-	// Unchecked is set when no other broker could be asked whether the coordinator has been fenced.
-	Unchecked bool
+	// Unconfirmed is set when no other broker could be asked whether the coordinator has been fenced.
+	Unconfirmed bool
 	// Unreadable says why nothing at all could be read. Only a group in a Survey can have it.
 	Unreadable string
 }

@@ -36,7 +36,7 @@ const (
 	WarnCompactedBacklog   = "COMPACTED_BACKLOG"
 	WarnPastTrafficUnknown = "PAST_TRAFFIC_UNKNOWN"
 	WarnFarEstimate        = "FAR_ESTIMATE"
-	WarnBrokerUnchecked    = "BROKER_UNCHECKED"
+	WarnBrokerUnconfirmed  = "BROKER_UNCONFIRMED"
 )
 
 // Warnf returns a Warning.
@@ -63,8 +63,8 @@ func (s *Snapshot) scopeWarnings() []Warning {
 		return []Warning{{WarnGroupUnreadable, s.Unreadable}}
 	}
 	var warnings []Warning
-	if s.Unchecked {
-		warnings = append(warnings, Warning{WarnBrokerUnchecked, s.WhyUnchecked()})
+	if s.Unconfirmed {
+		warnings = append(warnings, Warning{WarnBrokerUnconfirmed, s.WhyUnconfirmed()})
 	}
 	for _, t := range s.Unlisted {
 		code := WarnTopicUnreadable
@@ -85,8 +85,8 @@ func (s *Snapshot) scopeWarnings() []Warning {
 	return warnings
 }
 
-// WhyUnchecked says what is in doubt about a snapshot that is Unchecked.
-func (s *Snapshot) WhyUnchecked() string {
+// WhyUnconfirmed says what is in doubt about a snapshot that is Unconfirmed.
+func (s *Snapshot) WhyUnconfirmed() string {
 	return fmt.Sprintf("no other broker answered to confirm that broker %d is still in the cluster, so its offsets may be out of date", s.Coordinator)
 }
 

@@ -471,8 +471,8 @@ func (x *CheckCaughtUpResponse) GetTopics() []string {
 //     allow_uncommitted does not forgive a later stage's partition that got records during the call.
 //   - Name the branches of a fork one after another, in any order.
 //   - A Kafka Streams application gets a fixed end for each of its repartition and foreign-key topics,
-//     and one for each sub-topology that reads other topics. Name any other group that reads its own
-//     output, such as a retry topic, once for each pass.
+//     and, if it is running, one for each sub-topology that reads other topics. Name any other group
+//     that reads its own output, such as a retry topic, once for each pass.
 //   - Give topics if a stage may be down, because nothing else shows a topic on which it has neither
 //     a member nor a commit.
 type CheckGroupsCaughtUpRequest struct {

@@ -16,8 +16,8 @@ import (
 const (
 	// A broker's metadata is checked against others' this often, while it is being asked for.
 	opinionInterval = 3 * time.Second
-	// opinionPatience has room for a new connection. With two asked, one that is down holds up nobody.
-	opinionPatience, opinionsAsked = 500 * time.Millisecond, 2
+	// Metadata waits for that for opinionPatience. With two asked, one that is down holds up nobody.
+	opinionPatience, opinionsAsked = 2 * HedgeDelay, 2
 )
 
 // fencing tells whether a broker has lost the controller. Its successors then take its partitions and groups, while it
@@ -27,7 +27,7 @@ type fencing struct {
 	// listed are the brokers in its last metadata, and opinions those in others', by their address.
 	listed   map[int32]string
 	opinions map[string]map[int32]string
-	// pending ends with the first opinion since askedAt, or when it is no use to wait for one.
+	// pending ends with the first opinion since askedAt, or when none will come.
 	pending          context.Context
 	askedAt, heardAt time.Time
 }
@@ -71,24 +71,30 @@ func (f *fencing) noteListed(brokers map[int32]string) {
 	f.listed = brokers
 }
 
+// due comes sooner once all that were asked have failed, as no gate passes meanwhile.
+func (f *fencing) due() bool {
+	since := time.Since(f.askedAt)
+	return len(f.listed) > 1 && (since >= opinionInterval || since >= opinionPatience && f.pending.Err() != nil && f.heardAt.Before(f.askedAt))
+}
+
 // seekOpinions asks other brokers in the background, if that is due. One that knew more is asked again, as another may be cut off too.
 func (c *Cluster) seekOpinions(ctx context.Context, n *Node) {
 	f := &n.fencing
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.listed) < 2 || time.Since(f.askedAt) < opinionInterval {
+	if !f.due() {
 		return
 	}
 	maps.DeleteFunc(f.opinions, func(peer string, _ map[int32]string) bool { return !f.knowsMore(peer) })
 	others := lag.Filter(slices.Collect(maps.Values(f.listed)), func(address string) bool { return address != n.address && f.opinions[address] == nil })
 	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
-	pending, heard := context.WithCancel(c.life)
+	pending, stopWaiting := context.WithCancel(c.life)
 	f.askedAt, f.pending = time.Now(), pending
-	go c.gatherOpinions(tracing.Carry(c.life, ctx), f, append(slices.Collect(maps.Keys(f.opinions)), others...), heard)
+	go c.gatherOpinions(tracing.Carry(c.life, ctx), f, append(slices.Collect(maps.Keys(f.opinions)), others...), stopWaiting)
 }
 
-func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []string, heard func()) {
-	defer heard()
+func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []string, stopWaiting func()) {
+	defer stopWaiting()
 	ctx, cancel := context.WithTimeout(ctx, opinionInterval)
 	defer cancel()
 	byDoubt := lag.GroupBy(lag.Map(addresses, c.Node), func(peer *Node) bool { return peer.Pool.Doubted() })
@@ -97,9 +103,6 @@ func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []st
 		delete(f.opinions, peer.address)
 	}
 	f.mu.Unlock()
-	if len(byDoubt[false]) == 0 { // time enough for one that is back
-		time.AfterFunc(HedgeDelay, heard)
-	}
 	peers := slices.Concat(byDoubt[false], byDoubt[true])
 	parallel.Do(lag.Map(peers[:min(len(peers), opinionsAsked)], func(peer *Node) func() {
 		return func() {
@@ -108,7 +111,7 @@ func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []st
 			defer f.mu.Unlock()
 			if delete(f.opinions, peer.address); err == nil {
 				f.opinions[peer.address], f.heardAt = addressesOf(response.Brokers), time.Now()
-				heard()
+				stopWaiting()
 			}
 		}
 	})...)
@@ -128,12 +131,15 @@ func (f *fencing) awaitOpinion(ctx context.Context, patience time.Duration) bool
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return len(f.listed) < 2 || f.heardAt.After(askedAt)
+	return len(f.listed) < 2 || !f.heardAt.IsZero() && !f.heardAt.Before(askedAt)
 }
 
-// Checked reports whether Outdated rests on another broker's recent word. It waits for that longer than
-// the broker's metadata did, as on a distant cluster, but leaves half of ctx's time.
-func (n *Node) Checked(ctx context.Context) bool {
-	deadline, _ := ctx.Deadline()
-	return n.fencing.awaitOpinion(ctx, time.Until(deadline)/2)
+// Confirm reports whether Outdated rests on another broker's recent word. It waits for that longer than
+// the broker's metadata did, as on a distant cluster, but for no more than half of ctx's time.
+func (n *Node) Confirm(ctx context.Context) bool {
+	patience := opinionInterval
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = time.Until(deadline) / 2
+	}
+	return n.fencing.awaitOpinion(ctx, patience)
 }
