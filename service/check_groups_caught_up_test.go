@@ -346,7 +346,11 @@ func TestAStreamsStageAlsoWaitsForWhatItWroteToItself(t *testing.T) {
 		amongGroups(t, func(f *manyGroups) {
 			input, own := f.add("app", "input", 10), f.add("app", c.own, 0)
 			f.groups["app"].subtopologies = c.subtopologies
-			f.meanwhile(second, func() { own.append(10, time.Now()); finish(input) })
+			f.meanwhile(second, func() {
+				own.append(10, time.Now())
+				finish(input)
+				f.groups["app"].subtopologies = nil // as when it restarts
+			})
 			f.meanwhile(3*second, func() { finish(own) })
 			f.expectWaited(f.expect(&groupsRequest{Groups: []string{"app"}, InOrder: true, Topics: c.topics}, yes).WaitedSeconds, 3)
 		})

@@ -22,12 +22,13 @@ type pipeline struct {
 	stages   gateCalls
 	current  int
 	passedAt []time.Duration
-	// hops counts the fixed ends that the current stage has passed.
-	hops int
+	// hops counts the fixed ends that the current stage has passed, and needed those that each must.
+	hops   int
+	needed []int
 }
 
 func (s *Service) awaitPipeline(caller context.Context, request groupsRequest) (*lagv1.CheckGroupsCaughtUpResponse, error) {
-	p := &pipeline{groupsRequest: request, began: time.Now()}
+	p := &pipeline{groupsRequest: request, began: time.Now(), needed: make([]int, len(request.entries))}
 	for i, group := range p.entries {
 		terms := p.terms
 		terms.Downstream = i > 0
@@ -68,6 +69,12 @@ func (p *pipeline) waitLeft() time.Duration { return p.wait - time.Since(p.began
 
 // advance reports whether the current stage has passed its fixed end. The next end is then fixed by the next look.
 func (p *pipeline) advance(ctx context.Context, waitIsOver bool) bool {
+	// An application that stops no longer shows its sub-topologies.
+	for i, stage := range p.stages {
+		if stage.snapshot != nil {
+			p.needed[i] = max(p.needed[i], stage.snapshot.Hops(stage.ruling.Topics))
+		}
+	}
 	stage := p.left()[0]
 	if stage.passes() {
 		stage.allowForConflicts(ctx)
@@ -75,7 +82,7 @@ func (p *pipeline) advance(ctx context.Context, waitIsOver bool) bool {
 	if !stage.passes() || !stage.settled() && !waitIsOver {
 		return false
 	}
-	if p.hops++; p.hops >= stage.snapshot.Hops(stage.ruling.Topics) {
+	if p.hops++; p.hops >= p.needed[p.current] {
 		p.current, p.hops, p.passedAt = p.current+1, 0, append(p.passedAt, time.Since(p.began))
 	}
 	if p.current < len(p.stages) {
@@ -115,7 +122,11 @@ func (p *pipeline) answer(ctx context.Context) *lagv1.CheckGroupsCaughtUpRespons
 		}
 		noteWaivers(answer)
 	case p.current < len(p.stages):
-		answer.Summary = fmt.Sprintf("The pipeline is at stage %d of %d. %s", p.current+1, len(p.stages), groups[p.current].GetSummary())
+		answer.Summary = fmt.Sprintf("The pipeline is at stage %d of %d", p.current+1, len(p.stages))
+		if needed := p.needed[p.current]; needed > 1 {
+			answer.Summary += fmt.Sprintf(", on pass %d of the %d that its sub-topologies may take", p.hops+1, needed)
+		}
+		answer.Summary += ". " + groups[p.current].GetSummary()
 		for i := p.current + 1; i < len(p.stages); i++ {
 			if p.stages[i].ruling.Lost || groups[i].GetVerdict() == lagv1.Verdict_VERDICT_UNKNOWN {
 				answer.Summary += " " + groups[i].GetSummary()

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -67,19 +68,16 @@ func TestNewTopicsThatMatchAPatternRaiseNoAlarm(t *testing.T) {
 	}
 }
 
-func TestAMemberThatKeepsLeavingIsALoopUnderTheNewProtocolToo(t *testing.T) {
+func TestMembersThatKeepLeavingAreALoopUnderTheNewProtocolToo(t *testing.T) {
 	once(t, func(r *run) {
-		r.commitLog = true
-		r.steadyUnderTheNewProtocol(func() {})
-		r.repeat(20*second, func() {
-			if len(r.members) == 2 {
-				r.join(1000, second)
-			} else {
-				r.members = r.members[:2]
-			}
+		r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER
+		r.topic(each(6, 20)...)
+		r.joinEach(1000, second)
+		r.repeat(70*second, func() {
+			r.members[len(r.rebalances)%6].id = fmt.Sprint("pod", len(r.rebalances))
 			r.rebalanced()
 		})
-		r.watch(5 * minute)
+		r.watch(13 * minute)
 		if f := r.explain().Findings[0]; f.Cause != lagv1.Cause_CAUSE_REBALANCE_LOOP || f.Severity != lagv1.Severity_SEVERITY_WARNING {
 			r.Errorf("got %v", f)
 		}

@@ -118,10 +118,11 @@ func (r *run) chain(traffic float64, backlog int64, speeds ...float64) {
 	for i, speed := range speeds {
 		r.join(speed, 5*second, i).client = "g-StreamThread-1-consumer"
 	}
+	stages := r.logs
 	var passOn func()
 	passOn = func() {
-		for i, next := range r.logs[1:] {
-			next.append(int64(r.logs[i].position)-next.end, r.now)
+		for i, next := range stages[1:] {
+			next.append(int64(stages[i].position)-next.end, r.now)
 		}
 		r.after(100*time.Millisecond, passOn)
 	}
@@ -135,7 +136,9 @@ func TestAStageThatIsFedByADrainingBacklogWillCatchUp(t *testing.T) {
 			r.chain(10, 8000, 50, 30)
 			r.pass(minute)
 			r.forbidAlarm(r.explain())
-			r.expectTrueEstimate(0.1)
+			if answer := r.expectTrueEstimate(0.1); len(answer.Projection) > 0 {
+				r.Error("the projection would count the first backlog twice")
+			}
 		})
 	}
 }
@@ -161,6 +164,17 @@ func TestALongerChainThatDrainsGetsATimeWithNoUpperEnd(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABacklogThatDrainsElsewhereDoesNotExcuseAStage(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.chain(40, 0, 1000, 20)
+		r.addTopic("audit", 5)
+		r.logs[2].append(60_000, r.now)
+		r.join(200, 5*second, 2)
+		r.pass(2 * minute)
+		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
+	})
 }
 
 // The thread of the first stage keeps up, and is no peer of the second's.

@@ -48,7 +48,7 @@ var rebalanceLoop = rule{
 			lasted:    lag.Some(now.Sub(first.From)),
 			evidence:  evidence(number("rebalances", len(all), ""), number("every", last.From.Sub(first.From).Seconds()/float64(len(all)-1), "s")),
 		})
-		if g.onlyTopicsChange(all) {
+		if g.membersStayed(all) && g.Standing < forecast.Growing && result.finding.command == "" {
 			result.finding.severity = info
 			result.finding.advice = "No member was seen to come or go. New topics that match a pattern, new partitions and changed " +
 				"subscriptions each count as a rebalance. " + g.rebalanceAdvice()
@@ -68,9 +68,10 @@ func (g group) looping() bool {
 		!slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.CommittedWithin(g.Window.Now().Sub(all[len(all)-1].To)) })
 }
 
-// onlyTopicsChange holds where the last few rebalances kept the members, under a protocol that then pauses nothing.
-func (g group) onlyTopicsChange(all []lag.Rebalance) bool {
-	return g.snapshot().Epoch.Known && g.Standing < forecast.Growing && !slices.ContainsFunc(all[max(0, len(all)-lag.TwoRestarts):], func(r lag.Rebalance) bool {
+// membersStayed holds where the last few rebalances kept them, under a protocol that then pauses nothing.
+func (g group) membersStayed(all []lag.Rebalance) bool {
+	last := all[max(0, len(all)-lag.TwoRestarts):]
+	return g.snapshot().Epoch.Known && g.Window.LastLeft < last[0].From && !slices.ContainsFunc(last, func(r lag.Rebalance) bool {
 		return r.Members != len(g.snapshot().Members) || r.ShortLived > 0
 	})
 }

@@ -83,7 +83,9 @@ func trafficModel(shaped bool) lagv1.TrafficModel {
 // toProject is every backlog's path, with those that stand still, or nothing if one is unknown or may not go by its rates.
 func (f *Forecast) toProject() []path {
 	paths, frozen := f.paths(), f.With(Frozen)
-	if slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.trend.holds && p.Standing == Steady || p.trend.costs.differ() }) ||
+	if slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
+		return p.trend.holds && p.Standing == Steady || p.trend.costs.differ() || p.trend.fed.Known
+	}) ||
 		len(f.Ahead().With(Unknown)) > 0 || len(f.With(BetweenRuns)) > 0 || len(frozen) > 0 && !Arrivals(frozen).Known {
 		return nil
 	}

@@ -91,7 +91,7 @@ func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Ti
 		}
 	}
 	// An epoch is logged when its rebalance begins, so the last may be the one that was found under way.
-	if n := len(all); n > 0 && len(seen) == 1 && seen[0].From == w.WatchedSince() && len(w.Latest.Awaited()) > 0 {
+	if n := len(all); n > 0 && all[n-1].From == clock(logged[len(logged)-1].Time) && len(seen) == 1 && seen[0].From == w.WatchedSince() && len(w.Latest.Awaited()) > 0 {
 		all[n-1].To, seen = seen[0].To, nil
 	}
 	w.Rebalances = slices.Concat(all, seen)
@@ -120,7 +120,7 @@ func (w Window) noteVisits(old *Snapshot) Window {
 	}
 	w.Rebalances = slices.Clone(w.Rebalances)
 	for _, m := range Filter(old.Members, func(m Member) bool { return !w.Latest.hasMember(m.ID) }) {
-		w.lastLeft = w.Now()
+		w.LastLeft = w.Now()
 		if e, seen := w.joined[m.ID]; seen {
 			if w.LastVisit = Some(Visit{m, e.at, w.Now()}); e.replacement && w.Now().Sub(e.at) < ShortStay {
 				r := &w.Rebalances[len(w.Rebalances)-1]
@@ -132,10 +132,10 @@ func (w Window) noteVisits(old *Snapshot) Window {
 	for _, m := range w.Latest.Members {
 		if e, seen := w.joined[m.ID]; seen {
 			// A member that crashed is listed until its session ends, so its successor joins before it leaves.
-			e.replacement = e.replacement || w.lastLeft == w.Now() && e.at >= w.lastUnbroken()[0].From && w.Now().Sub(e.at) >= longOverlap
+			e.replacement = e.replacement || w.LastLeft == w.Now() && e.at >= w.lastUnbroken()[0].From && w.Now().Sub(e.at) >= longOverlap
 			joined[m.ID] = e
 		} else if !old.hasMember(m.ID) {
-			joined[m.ID] = entry{w.Now(), w.Now().Sub(w.lastLeft) < ShortStay}
+			joined[m.ID] = entry{w.Now(), w.Now().Sub(w.LastLeft) < ShortStay}
 		}
 	}
 	w.joined = joined

@@ -38,6 +38,8 @@ type Window struct {
 	Rebalances    []Rebalance
 	// LastVisit is the last member that was seen both to join and to leave.
 	LastVisit Maybe[Visit]
+	// LastLeft is when a member was last seen to leave.
+	LastLeft Time
 	// MembersSeen is the last time at which the group had members.
 	MembersSeen Maybe[Time]
 	// BrokersLastDown is the last time at which a snapshot had BrokersDown.
@@ -48,8 +50,7 @@ type Window struct {
 	Warnings []Warning
 
 	// joined has the present members that were seen to join.
-	joined   map[string]entry
-	lastLeft Time
+	joined map[string]entry
 }
 
 // LagPoint is the total lag at a time.
