@@ -69,7 +69,7 @@ func (g group) hot() []*partition {
 	busy := func(p *partition) bool {
 		peers, compared := traffic[p.Topic]
 		// A sticky partitioner gives each partition all the traffic in turn, and leaves their backlogs alike.
-		return compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers && p.LeastProduce() > peers && backlogOf(p).Value >= hotFactor*backlog[p.Topic]
+		return compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers && p.Outdraws(peers) && backlogOf(p).Value >= hotFactor*backlog[p.Topic]
 	}
 	size, busyCount, coping := map[string]int{}, map[string]int{}, map[string]int{}
 	for _, p := range g.Partitions {

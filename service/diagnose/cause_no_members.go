@@ -38,7 +38,7 @@ var noMembers = rule{
 			advice = "This group only commits, as Flink and callers of assign() do. Check that its job runs and completes its " +
 				"checkpoints. If it commits less often than stall_after, raise that."
 		}
-		summary := fmt.Sprintf("The group has no members and its commits do not move, with %s waiting.", lag.Plural(pending(stalled), "record"))
+		summary := fmt.Sprintf("The group has no members and its commits do not move, with %s waiting.", lag.Plural(pending(g.open), "record"))
 		if job := g.Job.Value; g.Job.Known {
 			summary += fmt.Sprintf(" It used to run every %s, and last began %s ago.", span(job.Period), span(g.Window.Now().Sub(job.LastStart)))
 		}

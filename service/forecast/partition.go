@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"math"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -180,6 +181,12 @@ func (p *Partition) Received() lag.Maybe[float64] {
 		return lag.Some((p.past.track.Ends.At(r.to) - p.past.track.Ends.At(r.from)) / r.span().Seconds())
 	}
 	return p.Produce
+}
+
+// Outdraws reports whether it got more records than a rate would bring to any of many partitions by chance.
+func (p *Partition) Outdraws(perSecond float64) bool {
+	span := p.past.in.rate.Value.span().Seconds()
+	return p.LeastProduce() > perSecond && (p.Produce.Value-perSecond)*span > byChance*math.Sqrt(p.Produce.Value*span)
 }
 
 // LeastProduce is the lowest that its arrival rate may be.

@@ -65,8 +65,8 @@ func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	return r
 }
 
-// trickles means that a commit covers only a stray record, so that it moves as seldom as they come.
-func (p *Partition) trickles() bool { return p.rhythm.step > 0 && p.rhythm.step <= strayOffsets }
+// trickles means that no commit was seen to cover more than a stray record, so that it moves as seldom as they come.
+func (p *Partition) trickles() bool { return p.Committing() && p.rhythm.step <= strayOffsets }
 
 // clockOf is the usual time between one owner's commits, on any of its partitions that trickle.
 func clockOf(owned []*Partition) lag.Maybe[time.Duration] {

@@ -45,7 +45,7 @@ func (f *Forecast) settledOn(p *Partition) bool {
 		return p.trend.settled && (!p.past.track.Recheck || watched >= briefLook) // a slow producer clock looks like a silence
 	case p.Standing == BetweenRuns, p.Conflict != nil, p.Pending().Value == 0 && p.Standing == Unknown:
 		return true
-	case p.Standing == Unknown:
+	case p.Standing == Unknown, p.undatedTrickle():
 		return false
 	case p.Held:
 		return f.Options.StallAfter-p.Waited > f.Options.Window && watched > lateSlack

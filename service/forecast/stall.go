@@ -48,6 +48,8 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 		case owner.mayBeRetries(p):
 			stall.Confirmed, stall.unless = false, ", unless those few records are retries that wait on purpose"
 		case s.looping:
+		case mayBeBackdated(p):
+			stall.Confirmed, stall.unless = false, ", unless those few records have just arrived with old timestamps"
 		case p.Owner == "" && s.commits && s.draining[p.Topic] && owner.busyUntil > t.now.Add(-slowestClock):
 			stall.Confirmed, stall.unless = false, ", unless it awaits its turn behind the backlogs that are draining"
 		case mayBeSkipped(p, s):
@@ -71,6 +73,15 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 // its first commit, or its peers are draining ones as old, or they may be retries.
 func ageSaysLittle(p *Partition, w wait, owner turns, s setting) bool {
 	return !w.passedOver && (p.Owner != "" && !p.Committed.Known || s.draining[p.Topic]) || owner.mayBeRetries(p)
+}
+
+// mayBeBackdated holds where only a few timestamps say that records have waited, until they have been watched for their owner's next commit.
+func mayBeBackdated(p *Partition) bool {
+	next := nearEnd
+	if every := p.interval.Value; every <= slowestClock+lateSlack {
+		next = max(next, every)
+	}
+	return p.Owner != "" && p.waiting() <= leastTurn && p.past.now.Sub(p.past.track.Stables[0].By) < next
 }
 
 // mayBeSkipped holds where a partition has no commit, and its records may all be from before its owner got it.

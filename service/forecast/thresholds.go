@@ -18,10 +18,11 @@ const (
 	batching      = 11 * time.Second      // a steady producer's batches are no further apart
 	leastTurn     = 10                    // records that a log misses in a silence, or that wait, too many for chance
 
-	// Comparing two rates. The first three are multiples of their doubt, the others shares of the traffic.
+	// Comparing two rates. The first three are multiples of their doubt, most others shares of the traffic.
 	sureSurplus    = 1.2
 	sureDeficit    = 1.5  // an accusation needs more than a promise
 	plainDeficit   = 2.5  // and more again on a glimpse of uneven traffic, where one partition in many is always unlucky
+	byChance       = 3    // times its square root, by which the luckiest of many counts may be high
 	leastChange    = 0.01 // a smaller difference is none
 	notableSurplus = 0.03 // a larger one is not called none, however doubtful
 	leastRise      = 0.2  // share by which a backlog must have grown, for that alone to show a deficit
