@@ -18,6 +18,7 @@ const (
 	opinionInterval = 3 * time.Second
 	// Metadata waits for that for opinionPatience. With two asked, one that is down holds up nobody.
 	opinionPatience, opinionsAsked = 2 * HedgeDelay, 2
+	quickRetries                   = 3
 )
 
 // fencing tells whether a broker has lost the controller. Its successors then take its partitions and groups, while it
@@ -30,6 +31,9 @@ type fencing struct {
 	// pending ends with the first opinion since askedAt, or when none will come.
 	pending          context.Context
 	askedAt, heardAt time.Time
+	// due is when to ask again, and failures counts the times in a row that nobody answered.
+	due      time.Time
+	failures int
 }
 
 // knowsMore reports whether a broker that is taken for alive knows of the loss of one that is still listed.
@@ -65,16 +69,10 @@ func (f *fencing) noteListed(brokers map[int32]string) {
 	defer f.mu.Unlock()
 	for id := range brokers {
 		if _, known := f.listed[id]; !known {
-			f.opinions, f.askedAt = map[string]map[int32]string{}, time.Time{}
+			f.opinions, f.due = map[string]map[int32]string{}, time.Time{}
 		}
 	}
 	f.listed = brokers
-}
-
-// due comes sooner once all that were asked have failed, as no gate passes meanwhile.
-func (f *fencing) due() bool {
-	since := time.Since(f.askedAt)
-	return len(f.listed) > 1 && (since >= opinionInterval || since >= opinionPatience && f.pending.Err() != nil && f.heardAt.Before(f.askedAt))
 }
 
 // seekOpinions asks other brokers in the background, if that is due. One that knew more is asked again, as another may be cut off too.
@@ -82,14 +80,14 @@ func (c *Cluster) seekOpinions(ctx context.Context, n *Node) {
 	f := &n.fencing
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.due() {
+	if len(f.listed) < 2 || time.Now().Before(f.due) {
 		return
 	}
 	maps.DeleteFunc(f.opinions, func(peer string, _ map[int32]string) bool { return !f.knowsMore(peer) })
 	others := lag.Filter(slices.Collect(maps.Values(f.listed)), func(address string) bool { return address != n.address && f.opinions[address] == nil })
 	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
 	pending, stopWaiting := context.WithCancel(c.life)
-	f.askedAt, f.pending = time.Now(), pending
+	f.askedAt, f.due, f.pending = time.Now(), time.Now().Add(opinionInterval), pending
 	go c.gatherOpinions(tracing.Carry(c.life, ctx), f, append(slices.Collect(maps.Keys(f.opinions)), others...), stopWaiting)
 }
 
@@ -110,11 +108,18 @@ func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []st
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			if delete(f.opinions, peer.address); err == nil {
-				f.opinions[peer.address], f.heardAt = addressesOf(response.Brokers), time.Now()
+				f.opinions[peer.address], f.heardAt, f.failures = addressesOf(response.Brokers), time.Now(), 0
 				stopWaiting()
 			}
 		}
 	})...)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// No gate passes meanwhile, so the first retries come sooner.
+	if f.heardAt.Before(f.askedAt) {
+		f.due = time.Now().Add(time.Duration(f.failures) * opinionInterval / quickRetries)
+		f.failures = min(f.failures+1, quickRetries)
+	}
 }
 
 // awaitOpinion waits until so long after the others were asked, and reports whether one has answered, or there is none to ask.
@@ -131,7 +136,7 @@ func (f *fencing) awaitOpinion(ctx context.Context, patience time.Duration) bool
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return len(f.listed) < 2 || !f.heardAt.IsZero() && !f.heardAt.Before(askedAt)
+	return len(f.listed) < 2 || pending != nil && !f.heardAt.Before(askedAt)
 }
 
 // Confirm reports whether Outdated rests on another broker's recent word. It waits for that longer than
