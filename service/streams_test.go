@@ -166,13 +166,15 @@ func TestALongerChainThatDrainsGetsATimeWithNoUpperEnd(t *testing.T) {
 	}
 }
 
-func TestABacklogThatDrainsElsewhereDoesNotExcuseAStage(t *testing.T) {
+func TestAStageIsUnjudgedWhileABacklogDrainsThatMayOrMayNotFeedIt(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.chain(40, 0, 1000, 20)
 		r.addTopic("audit", 5)
 		r.logs[2].append(60_000, r.now)
 		r.join(200, 5*second, 2)
 		r.pass(2 * minute)
+		r.expectText(r.expectOutcome(unknown).Summary, "may end with the application's other backlog")
+		r.watch(5 * minute)
 		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
 	})
 }

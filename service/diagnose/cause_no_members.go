@@ -21,7 +21,8 @@ var noMembers = rule{
 			return ruledOut()
 		}
 		manual := s.Protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
-		stalled := g.where(func(p *partition) bool { return isStalled(p) && (!manual || p.Committed.Known && !p.Held) })
+		own := g.where(func(p *partition) bool { return !manual || p.Committed.Known && !p.Held })
+		stalled := lag.Filter(own, isStalled)
 		if waiting := g.where(isBehind); len(stalled) == 0 && len(waiting) > 0 && g.Abandoned {
 			return found(finding{
 				severity: info, partitions: waiting, explains: g.Partitions,
@@ -38,7 +39,7 @@ var noMembers = rule{
 			advice = "This group only commits, as Flink and callers of assign() do. Check that its job runs and completes its " +
 				"checkpoints. If it commits less often than stall_after, raise that."
 		}
-		summary := fmt.Sprintf("The group has no members and its commits do not move, with %s waiting.", lag.Plural(pending(g.open), "record"))
+		summary := fmt.Sprintf("The group has no members and its commits do not move, with %s waiting.", lag.Plural(pending(own), "record"))
 		if job := g.Job.Value; g.Job.Known {
 			summary += fmt.Sprintf(" It used to run every %s, and last began %s ago.", span(job.Period), span(g.Window.Now().Sub(job.LastStart)))
 		}

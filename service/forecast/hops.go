@@ -9,17 +9,17 @@ import (
 // allowForHops judges again each pool that loses on a Streams application's own topics while the backlog that feeds
 // them drains. What arrives there is then that backlog, and no lasting traffic.
 func (f *Forecast) allowForHops() {
-	var fed []*trend
+	var changed []*trend
 	for _, m := range f.Members {
-		for i := range m.trends {
-			t := &m.trends[i]
+		for i, t := range m.trends {
 			if t.slower && (t.standing > Draining || lead(t.in.Value, t.out.Value) > sureSurplus) && slices.ContainsFunc(t.partitions, f.isHop) {
-				t.fed, fed = f.wholeLoad(t.pool), append(fed, t)
+				if m.trends[i] = f.fedTrend(t); m.trends[i].fed.Known {
+					changed = append(changed, &m.trends[i])
+				}
 			}
 		}
 	}
-	for _, t := range lag.Filter(fed, func(t *trend) bool { return t.fed.Known }) {
-		t.standing, t.plain, t.estimate = Draining, false, t.fed.Value.atPresent.Value
+	for _, t := range changed {
 		for _, p := range lag.Filter(t.partitions, func(p *Partition) bool { return p.position.backlog }) {
 			p.position.near = false
 			p.conclude(*t)
@@ -32,16 +32,16 @@ func (f *Forecast) allowForHops() {
 
 func (f *Forecast) isHop(p *Partition) bool { return lag.IsHop(f.Window.Latest.Group, p.Topic) }
 
-// wholeLoad is a pool's work with what other topics have yet to pass on to it. It is known if the pool gets through that.
-func (f *Forecast) wholeLoad(p pool) lag.Maybe[load] {
+// fedTrend counts what other topics have yet to pass on as backlog. A pool that would lose even so keeps its trend.
+func (f *Forecast) fedTrend(t trend) trend {
 	var traffic, speed, backlog float64
-	hops, topics := lag.Filter(p.partitions, f.isHop), lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Topic })
+	hops, topics := lag.Filter(t.partitions, f.isHop), lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Topic })
 	for name, topic := range topics {
 		in := Arrivals(topic)
 		out, _ := Throughput(topic, func(*Partition) float64 { return 1 })
 		switch standing := worstOf(topic); {
 		case !in.Known:
-			return lag.Maybe[load]{}
+			return t
 		case slices.ContainsFunc(hops, func(own *Partition) bool { return own.Topic == name }):
 		// One that has only just drained is still in the rates.
 		case out.Or(0) > in.Value && (standing == Draining || standing == AtEnd && IsBurst(out.Value, in.Value)):
@@ -51,18 +51,23 @@ func (f *Forecast) wholeLoad(p pool) lag.Maybe[load] {
 		}
 	}
 	if speed <= traffic {
-		return lag.Maybe[load]{}
+		return t
 	}
-	// Kafka does not show which of several topics feeds which. All that comes from outside may then reach these, and the range stays open.
-	in, got, several := p.in.Value, Arrivals(hops).Value, len(topics) > 2
-	lasting := got * traffic / speed
-	if several {
-		outside := Arrivals(lag.Filter(f.Partitions, func(p *Partition) bool { return !f.isHop(p) }))
-		lasting = max(lasting, min(got, outside.Value*float64(len(hops))/float64(len(topics[hops[0].Topic]))))
+	in, out, got := t.in.Value, t.out.Value, Arrivals(hops).Value
+	with := func(lasting float64) rate { return in.times(max(0, 1-(got-lasting)/in.perSecond)) }
+	l := loadOf(t.partitions, t.backlog()+backlog*got/speed, with(got*traffic/speed), out)
+	if lead(out, l.in) <= sureSurplus {
+		return t
 	}
-	l := loadOf(p.partitions, p.backlog()+backlog*got/speed, in.times(max(0, 1-(got-lasting)/in.perSecond)), p.out.Value)
-	l.atPresent.Value.High.Known = l.atPresent.Value.High.Known && !several
-	return lag.Maybe[load]{Value: l, Known: lead(l.out, l.in) > sureSurplus}
+	t.standing, t.plain, t.estimate, t.fed = Draining, false, l.atPresent.Value, lag.Some(l)
+	// Kafka does not show which of several topics feeds which, so all that comes from outside may reach these.
+	if len(topics) > 2 {
+		outside := Arrivals(lag.Filter(f.Partitions, func(p *Partition) bool { return !f.isHop(p) })).Value
+		if t.estimate.High.Known = false; lead(out, with(outside*float64(len(hops))/float64(len(topics[hops[0].Topic])))) <= sureSurplus {
+			t.standing, t.reason = Unknown, "more arrives than is cleared, but that may end with the application's other backlog"
+		}
+	}
+	return t
 }
 
 func worstOf(partitions []*Partition) Standing {

@@ -34,7 +34,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	case p.Owner == "" && s.stable && (!p.Committing() || late(waited, r.longest.Or(slowestClock))):
 		stalled = waited >= min(plainStall, stallAfter)
 	case t.held():
-		checked := t.track.Opened.Known || t.now.Sub(t.track.Stables[0].By) >= inFlight
+		checked := t.track.Opened.Known || t.watched() >= inFlight
 		stall = Stall{Lasted: p.Waited, Confirmed: checked, unless: ", unless its records carry old timestamps"}
 		if t.track.Unchecked && !t.track.Opened.Known { // they may be backdated
 			stall.Lasted = min(p.Waited, t.now.Sub(t.lastCommit().Value.By))
@@ -81,7 +81,7 @@ func mayBeBackdated(p *Partition) bool {
 	if every := p.interval.Value; every <= slowestClock+lateSlack {
 		next = max(next, every)
 	}
-	return p.Owner != "" && p.waiting() <= leastTurn && p.past.now.Sub(p.past.track.Stables[0].By) < next
+	return p.Owner != "" && p.waiting() <= leastTurn && p.past.watched() < next
 }
 
 // mayBeSkipped holds where a partition has no commit, and its records may all be from before its owner got it.

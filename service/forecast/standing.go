@@ -175,8 +175,8 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		return position{standing: Unknown, reason: p.Detail()}
 	case !t.dated(p.firstWaiting()) && last.Known && late(t.now.Sub(last.Value.By), r.longest.Or(slowestClock)) && p.waiting() > lateFactor*r.step+strayOffsets && !w.queued:
 		return position{standing: Unknown, reason: "records of unknown age wait, and the last commit is an old one"}
-	case p.passedUndated() && !w.queued:
-		return position{standing: Unknown, reason: "records of unknown age wait while their owner commits others"}
+	case p.overdueUndated() && !w.queued:
+		return position{standing: Unknown, reason: "records of unknown age have waited for longer than their owner usually takes"}
 	case s.looping && p.Waited >= s.options.StallAfter && !p.CommittedWithin(s.options.StallAfter):
 		return position{standing: Unknown, reason: "one owner after another has not committed"}
 	case onTime && waited >= s.options.StallAfter && late(waited, p.rhythm.interval.Or(waited)):
@@ -192,10 +192,10 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	}
 }
 
-// passedUndated holds where a trickle's records were seen to wait for longer than their owner takes. With no
+// overdueUndated holds where a trickle's records were seen to wait for longer than their owner takes. With no
 // ages to go by, its own gaps between commits would excuse any wait.
-func (p *Partition) passedUndated() bool {
-	return p.undatedTrickle() && late(p.past.now.Sub(max(p.past.track.Stables[0].By, p.past.lastCommit().Value.By)), p.interval.Or(slowestClock))
+func (p *Partition) overdueUndated() bool {
+	return p.undatedTrickle() && late(min(p.past.watched(), p.SinceCommit()), p.interval.Or(slowestClock))
 }
 
 func (p *Partition) undatedTrickle() bool { return p.trickles() && !p.WaitKnown && p.waiting() > 0 }

@@ -124,6 +124,9 @@ func (t timeline) readable() int64 {
 	}
 }
 
+// watched is for how long its log has been sampled.
+func (t timeline) watched() time.Duration { return t.now.Sub(t.track.Stables[0].By) }
+
 // lastCommit is unknown if the commit was never seen to move.
 func (t timeline) lastCommit() lag.Maybe[lag.Commit] {
 	if n := len(t.track.Commits); n > 0 {

@@ -78,7 +78,7 @@ func (t timeline) released(offset int64) lag.Time {
 func (p *Partition) awaitsTransaction() bool {
 	t := p.past
 	if p.position.backlog && t.transactions.assumed == 0 { // it may have only just opened
-		return p.Blocked().Value > 0 && t.now.Sub(t.track.Stables[0].By) < briefLook && len(t.track.Stables) == 1
+		return p.Blocked().Value > 0 && t.watched() < briefLook && len(t.track.Stables) == 1
 	}
 	return p.Standing == AtEnd && p.waiting() > strayOffsets && t.hidden > t.transactions.seen && len(t.track.Stables) == 1
 }
