@@ -16,9 +16,10 @@ import (
 const (
 	// A broker's metadata is checked against others' this often, while it is being asked for.
 	opinionInterval = 3 * time.Second
-	// Metadata waits for that for opinionPatience. With two asked, one that is down holds up nobody.
+	// opinionPatience is how long its metadata is held back for an answer. With two asked, one that is down holds up nobody.
 	opinionPatience, opinionsAsked = 2 * HedgeDelay, 2
-	quickRetries                   = 3
+	// quickRetries come sooner than opinionInterval, as no gate passes until someone answers.
+	quickRetries = 3
 )
 
 // fencing tells whether a broker has lost the controller. Its successors then take its partitions and groups, while it
@@ -115,7 +116,6 @@ func (c *Cluster) gatherOpinions(ctx context.Context, f *fencing, addresses []st
 	})...)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	// No gate passes meanwhile, so the first retries come sooner.
 	if f.heardAt.Before(f.askedAt) {
 		f.due = time.Now().Add(time.Duration(f.failures) * opinionInterval / quickRetries)
 		f.failures = min(f.failures+1, quickRetries)
