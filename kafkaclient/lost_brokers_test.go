@@ -103,8 +103,16 @@ func TestABrokerIsUnconfirmedWhileNoOtherAnswers(t *testing.T) {
 	if s := r.snapshot(); !s.Unconfirmed || s.Partitions[0].Lag() != lag.Some[int64](60) {
 		t.Errorf("unconfirmed is %v, and the lag %v", s.Unconfirmed, s.Partitions[0].Lag())
 	}
+	listed := func() *lag.Snapshot {
+		survey, err := r.client.Survey(r.ctx, lag.SurveyQuery{Wanted: func(string) bool { return true }, IncludeInactive: true, Limit: 1})
+		r.must(err)
+		return survey.Groups[0]
+	}
+	if !listed().Unconfirmed {
+		t.Error("a list believes the broker")
+	}
 	mended.Store(true)
-	r.await("a confirmed snapshot", func() bool { return !r.snapshot().Unconfirmed })
+	r.await("a confirmed snapshot and list", func() bool { return !r.snapshot().Unconfirmed && !listed().Unconfirmed })
 }
 
 func TestBrokersThatLeftWithMostOfAPartitionsCopiesAreNamed(t *testing.T) {

@@ -207,9 +207,10 @@ func (c *Client) readOffsets(ctx context.Context, readings []*reading) {
 	if err != nil {
 		topics = unlistable(scope, err)
 	}
+	unconfirmed := err == nil && !c.cluster.Confirm(ctx)
 	var secondOpinions []func()
 	for _, r := range readings {
-		if r.topics = topics; slices.ContainsFunc(r.scope, r.seemsDeleted) {
+		if r.topics, r.snapshot.Unconfirmed = topics, unconfirmed; slices.ContainsFunc(r.scope, r.seemsDeleted) {
 			secondOpinions = append(secondOpinions, func() { r.askCoordinatorAgain(ctx) })
 		}
 	}

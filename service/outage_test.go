@@ -125,6 +125,35 @@ func (k cutOff) Snapshot(ctx context.Context, q lag.Query) (*lag.Snapshot, error
 	return s, err
 }
 
+func (k cutOff) Survey(ctx context.Context, _ lag.SurveyQuery) (lag.Survey, error) {
+	s, err := k.Snapshot(ctx, lag.Query{Group: "g"})
+	return lag.Survey{Groups: []*lag.Snapshot{s}}, err
+}
+
+func TestNoAnswerReassuresOnTheWordOfAnUnconfirmedBroker(t *testing.T) {
+	once(t, func(r *run) {
+		const why = "no other broker answered"
+		r.topic(20)
+		r.poller(200, 5*second, 0)
+		r.skip(minute, func() { r.hang(0) })
+		r.skip(10 * minute)
+		kafka := cutOff{r.world, time.Now().Add(time.Hour)}
+		r.through(kafka)
+		r.expectText(r.expectHealth(lagv1.Health_HEALTH_UNKNOWN).Summary, why)
+		r.expectText(r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN).Summary, why)
+		if sized := r.size(&sizeRequest{}); sized.Reason != lagv1.SizingReason_SIZING_REASON_UNKNOWN {
+			r.Errorf("the count of consumers is %v: %s", sized.Reason, sized.Summary)
+		}
+		if listed := r.listFor(0)[0]; listed.Concern != lagv1.Concern_CONCERN_UNKNOWN {
+			r.Errorf("a list says %v: %s", listed.Concern, listed.Summary)
+		}
+		s, _ := kafka.Snapshot(r.Context(), lag.Query{Group: "g"})
+		if alert := (lag.Thresholds{MaxPending: lag.Some[int64](10)}).Judge(s, "", false); alert.Firing != nil {
+			r.Errorf("the alert is decided: %v", alert)
+		}
+	})
+}
+
 func TestNoGateGoesByABrokerThatCouldNotBeConfirmed(t *testing.T) {
 	for _, fixedEnd := range []bool{false, true} {
 		once(t, func(r *run) {

@@ -87,14 +87,20 @@ func Of(w lag.Window, options Options) *Forecast {
 		f.Members = append(f.Members, memberOf(id, owners[id], clients[id], s))
 	}
 	f.allowForHops()
+	f.Standing = bestPossible(w.Latest)
 	for _, m := range f.Members {
 		f.Standing = max(f.Standing, m.Standing)
 	}
-	if len(f.Partitions) == 0 || len(w.Latest.Unlisted) > 0 {
-		f.Standing = max(f.Standing, Unknown)
-	}
 	f.Settled = f.settled(readable)
 	return f
+}
+
+// bestPossible is Unknown where records may wait that a snapshot does not show.
+func bestPossible(s *lag.Snapshot) Standing {
+	if len(s.Existing()) == 0 || len(s.Unlisted) > 0 || s.Unconfirmed {
+		return Unknown
+	}
+	return AtEnd
 }
 
 func memberOf(id string, owned []*Partition, clientID string, s setting) *Member {
@@ -162,7 +168,7 @@ func (f *Forecast) Consume() lag.Maybe[float64] {
 }
 
 func (f *Forecast) total(rate func(*Member) lag.Maybe[float64]) lag.Maybe[float64] {
-	if len(f.Members) == 0 || len(f.Window.Latest.Unlisted) > 0 {
+	if bestPossible(f.Window.Latest) == Unknown {
 		return lag.Maybe[float64]{}
 	}
 	return lag.Sum(f.Members, rate)

@@ -107,10 +107,7 @@ func (f *Forecast) breaksLevel(c *path) bool {
 
 func (f *Forecast) turnedOut() *Forecast {
 	ahead := *f
-	ahead.Partitions, ahead.Standing = nil, AtEnd
-	if len(f.Window.Latest.Unlisted) > 0 {
-		ahead.Standing = Unknown
-	}
+	ahead.Partitions, ahead.Standing = nil, bestPossible(f.Window.Latest)
 	for _, p := range f.Partitions {
 		if c := f.outlook.paths[p]; c != nil {
 			p = new(*p)

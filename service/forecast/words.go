@@ -142,6 +142,8 @@ func (f *Forecast) whyUnknown() string {
 	switch unlisted := f.Window.Latest.Unlisted; {
 	case len(unlisted) > 0:
 		return fmt.Sprintf("topic %s: %s", unlisted[0].Topic, unlisted[0].Detail)
+	case f.Window.Latest.Unconfirmed:
+		return f.Window.Latest.WhyUnconfirmed()
 	case len(unknown) == 0:
 		return "no partition is in scope"
 	}

@@ -16,7 +16,7 @@ type Thresholds struct {
 // What is known can make it fire; only knowing all can clear it, which partial rules out.
 func (t Thresholds) Judge(s *Snapshot, topic string, partial bool) *lagv1.Alert {
 	partitions := Filter(s.Existing(), func(p *Partition) bool { return topic == "" || p.Topic == topic })
-	doubt := partial || len(partitions) == 0 || topic == "" && len(s.Unlisted) > 0
+	doubt := partial || s.Unconfirmed || len(partitions) == 0 || topic == "" && len(s.Unlisted) > 0
 	var pending, markers int64
 	var tooOld bool
 	for _, p := range partitions {

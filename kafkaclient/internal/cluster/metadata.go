@@ -151,3 +151,6 @@ func (c *Cluster) Metadata(ctx context.Context, topics []string) (map[string]Top
 		return n.Topics.Ask(ctx, topics...)
 	})
 }
+
+// Confirm is Node.Confirm for the broker that last answered a question that any can.
+func (c *Cluster) Confirm(ctx context.Context) bool { return c.Node(c.candidates()[0]).Confirm(ctx) }

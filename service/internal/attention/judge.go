@@ -159,6 +159,8 @@ func (g group) doubt() string {
 	switch {
 	case g.Unreadable != "":
 		return "The group could not be read: " + g.Unreadable + "."
+	case g.Unconfirmed:
+		return "The lag may be too low: " + g.WhyUnconfirmed() + "."
 	case len(g.Unlisted) > 0:
 		return lag.Plural(len(g.Unlisted), "topic") + " could not be listed."
 	case len(g.wanted) == 0:
