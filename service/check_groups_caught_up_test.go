@@ -331,6 +331,18 @@ func TestAGroupThatAppearsDuringTheCallMayReadTheTopic(t *testing.T) {
 	})
 }
 
+func TestAStreamsStageThatIsNotDoneSaysWhichPassItIsOn(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		input, own := f.add("app", "input", 10), f.add("app", "app-by-key-repartition", 0)
+		f.expect(inOrder("app"), behind, "on pass 1 of the 2")
+		f.meanwhile(second, func() {
+			own.append(10, time.Now())
+			finish(input)
+		})
+		f.expect(inOrder("app"), behind, "on pass 2 of the 2")
+	})
+}
+
 func TestAStreamsStageAlsoWaitsForWhatItWroteToItself(t *testing.T) {
 	for _, c := range []struct {
 		own           string

@@ -45,6 +45,20 @@ func TestTheCommitLogDatesARebalanceThatIsFoundUnderWay(t *testing.T) {
 	})
 }
 
+func TestARebalanceThatAFastClockLogsInTheFutureIsNotDatedByTheOneBefore(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.steadyUnderTheNewProtocol(r.rebalanced)
+		r.pass(3*minute)
+		r.change(func() {
+			r.rebalanced()
+			r.rebalances[len(r.rebalances)-1].Time = r.now.Add(minute)
+			r.members[0].unreconciled = true
+		})
+		r.expectText(r.explain().Summary, "under way for at least 12s")
+	})
+}
+
 func TestAStaticMemberThatIsAwayIsNoRebalance(t *testing.T) {
 	once(t, func(r *run) {
 		r.steadyUnderTheNewProtocol(func() {

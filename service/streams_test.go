@@ -61,6 +61,17 @@ func TestMoreOfOneTopicIsALargerShareThoughTheTotalsAreEqual(t *testing.T) {
 	})
 }
 
+func TestAStreamsApplicationIsNotToldToChangeItsAssignor(t *testing.T) {
+	once(t, func(r *run) {
+		r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS
+		r.topic(each(9, 100)...)
+		r.join(430, second, 0, 1, 2, 3, 4).fetch = 20
+		r.join(430, second, 5, 6, 7, 8).fetch = 20
+		r.pass(2 * minute)
+		r.expectText(r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNEVEN_ASSIGNMENT).Findings[0].Advice, "deals out tasks by their number")
+	})
+}
+
 func TestATopicThatOnlyASlowMemberReadsIsNoLargerShare(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.topic(each(6, 100)...)
