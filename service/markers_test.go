@@ -53,3 +53,65 @@ func TestMarkersThatCannotBeReadRaiseNoAlarm(t *testing.T) {
 		r.forbidAlarm(r.expectCause(lagv1.Cause_CAUSE_COMMIT_OFF_BY_ONE, "transaction marker"))
 	})
 }
+
+// lastTransaction leaves each of some partitions idle, with its commit before so many markers.
+func (r *run) lastTransaction(markers int64, partitions ...int) {
+	r.describeOnly = true
+	r.skip(minute, func() {
+		for _, i := range partitions {
+			r.logs[i].append(10+markers, r.now)
+			r.logs[i].markers = markers
+		}
+	})
+	r.skip(3 * minute)
+}
+
+func TestALoneOffsetThatCannotBeReadIsNoStall(t *testing.T) {
+	for _, stopped := range []bool{false, true} {
+		once(t, func(r *run) {
+			r.crew(2, 1, 0, 300, 5*second)
+			r.logs[1].rate = map[bool]float64{false: 20}[stopped]
+			if r.lastTransaction(1, 0); stopped {
+				r.skip(0, r.stop)
+			}
+			answer := r.expectHealth(lagv1.Health_HEALTH_UNKNOWN)
+			if r.expectText(answer.Summary, "orders/0: one offset waits", "Read on the topic"); answer.SuggestedWindowSeconds != nil {
+				r.Error("a longer look would show nothing")
+			}
+		})
+	}
+}
+
+func TestAFewOffsetsThatCannotBeReadAreOnlyProbablyAStall(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.crew(1, 1, 0, 300, 5*second)
+		r.lastTransaction(3, 0)
+		r.expectText(r.explain().Summary, "is probably stalled, unless those few offsets are transaction markers")
+	})
+}
+
+func TestMarkersOnOneTopicAreSeenBesideCommitsAtTheEndOfAnother(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(0, 0, 0)
+		r.addTopic("refunds", 0)
+		r.logs[3].append(10, r.now)
+		r.join(300, 5*second, 0, 1, 2, 3)
+		r.lastTransaction(1, 0, 1, 2)
+		r.expectNoAlarm()
+	})
+}
+
+func TestALoneRecordAfterASilenceIsNoMarker(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.crew(1, 1, 0, 300, 5*second)
+		r.lastTransaction(0, 0)
+		r.skip(10*minute, func() { r.hang(0); r.logs[0].append(1, r.now) })
+		r.skip(4 * minute)
+		if answer := r.expectHealth(isStalled); answer.Confidence != confirmed {
+			r.Error(answer.Summary)
+		}
+	})
+}

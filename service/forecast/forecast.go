@@ -253,7 +253,7 @@ func (f *Forecast) Observed() time.Duration { return f.Window.Now().Sub(f.Window
 // For a wait, no longer is needed than it takes to become a stall.
 func (f *Forecast) SuggestedWindow() lag.Maybe[float64] {
 	if !slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
-		return p.Standing == Unknown && isReadable(p) && p.Conflict == nil && !p.unstarted() || p.Standing == Frozen && !p.Stall.Confirmed
+		return p.Standing == Unknown && isReadable(p) && !p.position.final || p.Standing == Frozen && !p.Stall.Confirmed
 	}) {
 		return lag.Maybe[float64]{}
 	}

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -54,12 +55,13 @@ func shortByOf(t timeline) (s shortBy) {
 // oneShort finds the topics on which the application has that habit. One such commit may have had a record in hand, but
 // two are a habit, on one partition or across several.
 func oneShort(partitions []*Partition) map[string]bool {
-	found := map[string]bool{}
+	found, reachedEnd, unread := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	var once, lingering []*Partition
 	for _, p := range partitions {
 		s := shortByOf(p.past)
-		if s.reachedEnd || leftNothing(p) && p.Committed.Value > 0 {
-			return nil
+		if unread[p.Topic] = unread[p.Topic] || p.ReadDenied; s.reachedEnd || leftNothing(p) && p.Committed.Value > 0 {
+			reachedEnd[p.Topic] = true
+			continue
 		}
 		if unit := p.rhythm.unit; unit > 0 && (p.Committed.Value%unit == 0 || 2*(s.rested+s.brief) < s.commits) {
 			continue // a sink leaves what does not fill its count, which is one record only by chance
@@ -81,6 +83,8 @@ func oneShort(partitions []*Partition) map[string]bool {
 	for _, p := range once {
 		found[p.Topic] = found[p.Topic] || len(once) >= 2
 	}
+	// An application has the habit on all its topics or none, but markers are one topic's.
+	maps.DeleteFunc(found, func(topic string, _ bool) bool { return reachedEnd[topic] || len(reachedEnd) > 0 && !unread[topic] })
 	return found
 }
 

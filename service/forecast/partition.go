@@ -114,7 +114,7 @@ func (p *Partition) otherwise() Standing {
 	return p.trend.otherwise.Or(Steady)
 }
 
-// unstarted holds for a quiet share-partition with no start offset, of which no longer look would say more.
+// unstarted holds for a quiet share-partition with no start offset.
 func (p *Partition) unstarted() bool {
 	return p.Share != nil && !p.Committed.Known && p.Produce.Or(0) == 0
 }

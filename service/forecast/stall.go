@@ -63,6 +63,9 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	default:
 		stalled = outOfRhythm(p, r, w, owner) || leftBehind
 	}
+	if t.mayBeMarkers() {
+		stall.Confirmed, stall.unless = false, ", unless those few offsets are transaction markers, which Read on the topic would show"
+	}
 	if s.refused {
 		stall.Confirmed, stall.unless = false, ", unless Kafka itself refuses its commits"
 	}

@@ -31,8 +31,9 @@ const (
 // position is what a partition's own commits say. Where it has a backlog, its pool's rates say the rest.
 type position struct {
 	standing Standing
-	// reason says why it is Unknown.
+	// reason says why it is Unknown, and final that no longer look would say more.
 	reason string
+	final  bool
 	// backlog is set if it awaits its pool's rates: near the end of the log, or queued behind its siblings, or neither.
 	backlog, near, queued bool
 	// leftOut is set with queued if its owner has lately worked only on far newer records, which promises nothing for these.
@@ -138,7 +139,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	t, r := p.past, p.rhythm
 	switch {
 	case p.Conflict != nil:
-		return position{standing: Unknown, reason: "commits keep jumping back"}
+		return position{standing: Unknown, reason: "commits keep jumping back", final: true}
 	case p.Pending().Value == 0 && p.Expired().Or(0) > 0:
 		return position{standing: Unknown, reason: p.Detail()}
 	case p.Pending().Value == 0, !s.abandoned && !t.held() && p.waiting() == 0:
@@ -151,7 +152,11 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		r.longest = lag.Maybe[time.Duration]{Value: max(r.longest.Value, borrowed.longest.Value), Known: borrowed.longest.Known}
 		r.waits, r.step, r.unit = borrowed.waits, cmp.Or(r.step, borrowed.step), cmp.Or(r.unit, borrowed.unit)
 	}
-	if stall := stallOf(p, r, w, owner, s); stall.Known {
+	switch stall := stallOf(p, r, w, owner, s); {
+	case stall.Known && t.Pending().Value == 1 && t.mayBeMarkers():
+		return position{standing: Unknown, final: true,
+			reason: "one offset waits, which may be only a transaction marker (grant the service Read on the topic to tell)"}
+	case stall.Known:
 		return position{standing: Frozen, stall: stall.Value}
 	}
 	waited, last := t.now.Sub(w.since), t.lastCommit()
@@ -172,7 +177,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	case t.held():
 		return position{standing: Unknown, reason: "a transaction of unknown age is open"}
 	case p.Expired().Or(0) > 0, p.unstarted():
-		return position{standing: Unknown, reason: p.Detail()}
+		return position{standing: Unknown, reason: p.Detail(), final: p.unstarted()}
 	case !t.dated(p.firstWaiting()) && last.Known && late(t.now.Sub(last.Value.By), r.longest.Or(slowestClock)) && p.waiting() > lateFactor*r.step+strayOffsets && !w.queued:
 		return position{standing: Unknown, reason: "records of unknown age wait, and the last commit is an old one"}
 	case p.overdueUndated() && !w.queued:

@@ -112,6 +112,12 @@ func (t timeline) held() bool {
 	return t.Committed.Known && log.Stable < log.End && t.readsCommitted() && first >= log.Stable
 }
 
+// mayBeMarkers holds where a few offsets cannot be read. A marker follows its transaction's records, so none comes after a long silence.
+func (t timeline) mayBeMarkers() bool {
+	from, to, _ := t.track.Ends.Level(t.Committed.Value, t.now)
+	return t.ReadDenied && t.Committed.Or(0) > 0 && t.Pending().Value <= lag.MostMarkers && t.Blocked().Value == 0 && to.Sub(from) <= transactionTimeout
+}
+
 // readable counts the records that the consumer could have taken, and has not committed.
 func (t timeline) readable() int64 {
 	switch {

@@ -136,7 +136,7 @@ func (f *Forecast) StallInWords() (state, caveat string) {
 
 func (f *Forecast) whyUnknown() string {
 	unknown := f.With(Unknown)
-	if i := slices.IndexFunc(unknown, func(p *Partition) bool { return p.Pending().Or(0) == 0 || p.Conflict != nil || p.unstarted() }); i >= 0 {
+	if i := slices.IndexFunc(unknown, func(p *Partition) bool { return p.Pending().Or(0) == 0 || p.position.final }); i >= 0 {
 		return fmt.Sprintf("%s: %s", unknown[i], unknown[i].trend.reason)
 	}
 	switch unlisted := f.Window.Latest.Unlisted; {
