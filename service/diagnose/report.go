@@ -98,7 +98,7 @@ func (g group) summarise(findings []*finding) string {
 			return name + " needs a look." + first + " So far it keeps up."
 		}
 	case forecast.Draining:
-		state = "is recovering, and should catch up in about " + lag.Span(g.Ahead().Estimate().Value.ETA)
+		state = "is recovering, and should catch up " + g.Ahead().Estimate().Value.InWords()
 	case forecast.Steady:
 		if state = "is behind, and neither gains nor loses"; len(g.DrainingElsewhere()) > 0 || g.Otherwise() != forecast.Steady {
 			state = "is behind"

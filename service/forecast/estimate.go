@@ -55,6 +55,10 @@ func estimateOf(backlog float64, in, out rate) Estimate {
 	if e.High.Known {
 		e.High.Value += out.longestStep.Seconds() // it shows only at the next commit
 	}
+	// Some clients commit only the poll before the one in hand, which matters where a few long steps are all that was seen.
+	if out.longestStep > nearEnd && out.span() < fewestSteps*out.longestStep {
+		e.Low = max(0, e.Low-out.longestStep.Seconds())
+	}
 	return e
 }
 

@@ -130,6 +130,12 @@ func (p *Partition) Idle() bool { return p.Behind() && (!p.position.backlog || p
 // HeldBack means that an open transaction has kept records from it for long enough to notice, but not to be a stall.
 func (p *Partition) HeldBack() bool { return p.Held && p.Standing == AtEnd && p.Waited >= nearEnd }
 
+// overdue means that a commit is plainly later than ever before, though not yet late enough to put it in doubt.
+func (p *Partition) overdue() bool {
+	longest := p.rhythm.longest
+	return longest.Known && p.WaitKnown && !p.Held && p.waiting() > max(p.rhythm.unit, strayOffsets) && min(p.Waited, p.SinceCommit()) > longest.Value+nearEnd
+}
+
 // Committing reports whether the commit was seen to move.
 func (p *Partition) Committing() bool { return p.past.lastCommit().Known }
 

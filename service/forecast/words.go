@@ -23,7 +23,7 @@ func (f *Forecast) Verdict() string {
 		}
 		return fmt.Sprintf("runs every %s, and should next be caught up in about %s", lag.Span(f.Job.Value.Period.Seconds()), lag.Span(e.ETA))
 	case Draining:
-		return fmt.Sprintf("will catch up in about %s (%s)%s", lag.Span(e.ETA), e.rangeInWords(), f.figures())
+		return fmt.Sprintf("will catch up %s (%s)%s", e.InWords(), e.rangeInWords(), f.figures())
 	case Steady:
 		distance := lag.Span(Farthest(f.With(Steady)).Seconds())
 		if len(f.DrainingElsewhere()) > 0 {
@@ -69,6 +69,10 @@ func (f *Forecast) Asides() (words string) {
 		words += fmt.Sprintf(" Nothing has arrived on %s for %s. Before that, more came than it clears, so if the producers have only paused it will not catch up.",
 			lag.List(paused), lag.Span(paused[0].trend.in.Value.span().Seconds()))
 	}
+	if overdue := lag.Filter(f.Partitions, (*Partition).overdue); len(overdue) > 0 && f.Standing == AtEnd {
+		words += fmt.Sprintf(" A commit is overdue on %s: the last was %s ago, and records usually wait %s at most.",
+			lag.List(overdue), lag.Span(overdue[0].SinceCommit().Seconds()), lag.Span(overdue[0].rhythm.longest.Value.Seconds()))
+	}
 	if held := lag.Filter(f.Partitions, (*Partition).HeldBack); len(held) > 0 && f.Standing < Growing {
 		words += fmt.Sprintf(" An open transaction has hidden %s on %s for %s, and becomes a stall at %s.", lag.Plural(lag.Sum(held, (*Partition).Pending).Value, "record"),
 			lag.List(held), lag.Span(longestWaiting(held).Waited.Seconds()), lag.Span(f.Options.StallAfter.Seconds()))
@@ -93,6 +97,14 @@ func longestTime(partitions []*Partition) string {
 
 func longestWaiting(partitions []*Partition) *Partition {
 	return slices.MaxFunc(partitions, func(a, b *Partition) int { return cmp.Compare(a.Waited, b.Waited) })
+}
+
+// InWords says when. Work may be done that no commit shows yet.
+func (e Estimate) InWords() string {
+	if e.ETA == 0 {
+		return "at its next commit"
+	}
+	return "in about " + lag.Span(e.ETA)
 }
 
 func (e Estimate) rangeInWords() string {
