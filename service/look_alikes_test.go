@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -243,8 +244,12 @@ func TestOneGlanceAtTimestampsConfirmsNoOpenTransaction(t *testing.T) {
 		r.join(1500, second, 0)
 		r.pass(minute, func() { r.logs[0].openAt = lag.Some(r.logs[0].end) })
 		r.pass(2 * second)
-		answer := r.explainWith(&lagv1.ExplainStallRequest{Window: durationpb.New(0)})
+		hurried, cancel := context.WithTimeout(r.Context(), 100*time.Millisecond)
+		defer cancel()
+		answer, err := r.api.ExplainStall(hurried, &lagv1.ExplainStallRequest{Group: "g"})
+		r.checkAnswer(answer, err)
 		r.expectText(answer.Summary, "probably stalled, unless its records carry old timestamps")
+		r.forbidAlarm(r.glance())
 	})
 }
 

@@ -15,6 +15,8 @@ const (
 	defaultWindow     = 12 * time.Second
 	maxWindow         = 5 * time.Minute
 	defaultStallAfter = 2 * time.Minute
+	// historyTime is the least window before an accusation. It is enough to read the commit log.
+	historyTime = time.Second
 	// judgeEvery, for each partition, keeps a caller who waits on a large group from filling a core.
 	judgeEvery = 500 * time.Microsecond
 )
@@ -52,7 +54,9 @@ func (s *Service) follow(ctx context.Context, t target, options forecast.Options
 		return nil, err
 	}
 	defer watch.Close()
-	patience, cancel := s.patience(ctx, options.Window)
+	asked, cancel := s.patience(ctx, options.Window)
+	defer cancel()
+	beforeAccusing, cancel := s.patience(ctx, max(options.Window, historyTime))
 	defer cancel()
 
 	// The first sample is awaited even when the window is 0s.
@@ -67,6 +71,10 @@ func (s *Service) follow(ctx context.Context, t target, options forecast.Options
 	for !f.Settled || err != nil {
 		if f.WantsMoreHistory() {
 			watch.LookFurtherBack()
+		}
+		patience := asked
+		if f.AccusesTooSoon() {
+			patience = beforeAccusing
 		}
 		next, nextErr := watch.Next(patience)
 		if patience.Err() != nil {

@@ -196,3 +196,22 @@ func (w *world) upset() {
 		*l = log{topic: l.topic, id: l.id, rate: l.rate}
 	}
 }
+
+func TestAWindowOfZeroAccusesNoGroupThatItsHistoryClears(t *testing.T) {
+	for hung, want := range map[bool]lagv1.Health{false: recovering, true: isStalled} {
+		once(t, func(r *run) {
+			r.topic(20)
+			r.uneven()
+			r.backlog(30_000, 30*minute)
+			r.join(50, 5*second, 0)
+			r.skip(minute, func() { r.logs[0].hung = hung })
+			r.skip(3 * minute)
+			for _, most := range []time.Duration{second, 125 * time.Millisecond} {
+				began := time.Now()
+				if answer := r.glance(); answer.Health != want || time.Since(began) > most {
+					r.Errorf("after %v: %s", time.Since(began), answer.Summary)
+				}
+			}
+		})
+	}
+}

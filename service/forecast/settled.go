@@ -11,7 +11,7 @@ func (f *Forecast) settled(readable []*Partition) bool {
 	w := f.Window
 	n := len(w.Rebalances)
 	endless := n > endlessRebalances*(len(w.Latest.Members)+1)
-	if f.WantsMoreHistory() || w.Watched() == 0 && w.Latest.Faulty() || n > 0 && !endless && (w.Now().Sub(w.Rebalances[n-1].To) <= calmTime || f.Observed() < LoopShowsIn) {
+	if f.WantsMoreHistory() || f.AccusesTooSoon() || w.Watched() == 0 && w.Latest.Faulty() || n > 0 && !endless && (w.Now().Sub(w.Rebalances[n-1].To) <= calmTime || f.Observed() < LoopShowsIn) {
 		return false
 	}
 	// Only a group without members can have a second writer, whose turn may be yet to come.
@@ -62,6 +62,11 @@ func (f *Forecast) settledOn(p *Partition) bool {
 // awaitsDates reports whether records wait whose age only watching can show.
 func (f *Forecast) awaitsDates() bool {
 	return slices.ContainsFunc(f.With(Unknown), func(p *Partition) bool { return p.Idle() && !p.WaitKnown })
+}
+
+// AccusesTooSoon reports whether history that has yet to be read could clear the group.
+func (f *Forecast) AccusesTooSoon() bool {
+	return f.Standing >= Growing && (!f.Window.LookedBack || f.WantsMoreHistory())
 }
 
 // WantsMoreHistory reports whether a suspicion could be cleared or confirmed further back in Kafka's logs.

@@ -39,7 +39,7 @@ func (w Window) FurtherQuery() HistoryQuery { return HistoryQuery{Since: w.Origi
 // Backfill returns the Window extended into the past by the answer to its HistoryQuery.
 func (w Window) Backfill(h History) Window {
 	w = w.CheckTimestamps(h).WithArrivals(h)
-	if w.Warnings = h.Warnings; !h.Log.Known {
+	if w.Warnings, w.LookedBack = h.Warnings, true; !h.Log.Known {
 		return w
 	}
 	if w.Reach = RecentLog; h.Log.Value.Cut {

@@ -32,10 +32,10 @@ type Window struct {
 	Start Time
 	Basis lagv1.Basis
 	Reach Reach
-	// LookedFurther is set once the history has been read as far back as it ever is.
-	LookedFurther bool
-	Lags          []LagPoint
-	Rebalances    []Rebalance
+	// LookedBack is set once the history has been asked for, and LookedFurther once as far back as it ever is.
+	LookedBack, LookedFurther bool
+	Lags                      []LagPoint
+	Rebalances                []Rebalance
 	// LastVisit is the last member that was seen both to join and to leave.
 	LastVisit Maybe[Visit]
 	// LastLeft is when a member was last seen to leave.

@@ -245,7 +245,8 @@ type EstimateCatchUpRequest struct {
 	// Topics to leave out.
 	ExcludeTopics []string `protobuf:"bytes,4,rep,name=exclude_topics,json=excludeTopics,proto3" json:"exclude_topics,omitempty"`
 	// The longest that the call may watch the group: 12s by default, 5m at most, and never past
-	// the deadline of the call. It answers sooner when it can.
+	// the deadline of the call. It answers sooner when it can. A window under 1s stretches to that
+	// while an accusation awaits the group's history.
 	Window *durationpb.Duration `protobuf:"bytes,5,opt,name=window,proto3" json:"window,omitempty"`
 	// No wait for a commit that is shorter than this is a stall. Left out, it is 2m, and a wait far
 	// longer than its partition's usual one may be a likely stall sooner.
