@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -74,9 +75,11 @@ func TestALoneOffsetThatCannotBeReadIsNoStall(t *testing.T) {
 			if r.lastTransaction(1, 0); stopped {
 				r.skip(0, r.stop)
 			}
+			began := time.Now()
 			answer := r.expectHealth(lagv1.Health_HEALTH_UNKNOWN)
-			if r.expectText(answer.Summary, "orders/0: one offset waits", "Read on the topic"); answer.SuggestedWindowSeconds != nil {
-				r.Error("a longer look would show nothing")
+			r.expectText(answer.Summary, "orders/0: one offset waits", "Read on the topic")
+			if answer.SuggestedWindowSeconds != nil || time.Since(began) >= 12*second || strings.Contains(answer.Summary, "not yet") {
+				r.Errorf("a longer look would show nothing, but after %v it says: %v", time.Since(began), answer)
 			}
 		})
 	}
@@ -104,14 +107,27 @@ func TestMarkersOnOneTopicAreSeenBesideCommitsAtTheEndOfAnother(t *testing.T) {
 }
 
 func TestALoneRecordAfterASilenceIsNoMarker(t *testing.T) {
-	once(t, func(r *run) {
-		r.commitLog = true
-		r.crew(1, 1, 0, 300, 5*second)
-		r.lastTransaction(0, 0)
-		r.skip(10*minute, func() { r.hang(0); r.logs[0].append(1, r.now) })
-		r.skip(4 * minute)
-		if answer := r.expectHealth(isStalled); answer.Confidence != confirmed {
-			r.Error(answer.Summary)
-		}
-	})
+	for _, stuck := range []time.Duration{4 * minute, 3 * time.Hour} {
+		once(t, func(r *run) {
+			r.crew(1, 1, 0, 300, 5*second)
+			r.lastTransaction(0, 0)
+			r.skip(10*minute, func() { r.hang(0); r.logs[0].append(1, r.now) })
+			r.skip(stuck)
+			if answer := r.expectHealth(isStalled); answer.Confidence != confirmed {
+				r.Error(answer.Summary)
+			}
+		})
+	}
+}
+
+func TestAPossibleMarkerDoesNotHideTheTimeOfABacklogBesideIt(t *testing.T) {
+	for members := 1; members <= 2; members++ {
+		once(t, func(r *run) {
+			r.crew(2, members, 0, 300, 5*second)
+			r.lastTransaction(1, 0)
+			r.skip(0, func() { r.logs[1].append(87_000, r.now) })
+			r.skip(minute)
+			r.expectText(r.explain().Summary, "in about 3m")
+		})
+	}
 }

@@ -141,7 +141,7 @@ func TestNoAnswerReassuresOnTheWordOfAnUnconfirmedBroker(t *testing.T) {
 		r.through(kafka)
 		r.expectText(r.expectHealth(lagv1.Health_HEALTH_UNKNOWN).Summary, why)
 		r.expectText(r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN).Summary, why)
-		if sized := r.size(&sizeRequest{}); sized.Reason != lagv1.SizingReason_SIZING_REASON_UNKNOWN {
+		if sized := r.size(&sizeRequest{ConsumerRate: new(200.0)}); sized.Reason != lagv1.SizingReason_SIZING_REASON_UNKNOWN {
 			r.Errorf("the count of consumers is %v: %s", sized.Reason, sized.Summary)
 		}
 		if listed := r.listFor(0)[0]; listed.Concern != lagv1.Concern_CONCERN_UNKNOWN {

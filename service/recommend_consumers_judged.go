@@ -18,7 +18,7 @@ const clearlyMore = 1.1
 
 // judged adds what the forecast and the diagnosis say of a group that may have a backlog.
 func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window time.Duration) (sizing.Group, error) {
-	f, err := s.follow(ctx, t, forecast.Options{Window: max(0, window), StallAfter: defaultStallAfter})
+	f, err := s.follow(ctx, t, forecast.Options{Window: max(0, window), StallAfter: defaultStallAfter}, window)
 	if err != nil {
 		g.Hold = sizing.Unknown("it could not be watched just now")
 		return g, nil //nolint:nilerr // the present count is still an answer
@@ -59,6 +59,8 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 			why = first[0].GetSummary()
 		}
 		g.Hold = sizing.WouldNotHelp(clause(why))
+	case f.Standing == forecast.Unknown && !f.SuggestedWindow().Known:
+		g.Hold = sizing.Unknown("it " + f.Verdict())
 	case f.Standing == forecast.Unknown:
 		g.Hold = sizing.Unknown("too little has been seen of its commits yet")
 	default:

@@ -49,7 +49,7 @@ func TestARebalanceThatAFastClockLogsInTheFutureIsNotDatedByTheOneBefore(t *test
 	once(t, func(r *run) {
 		r.commitLog = true
 		r.steadyUnderTheNewProtocol(r.rebalanced)
-		r.pass(3*minute)
+		r.pass(3 * minute)
 		r.change(func() {
 			r.rebalanced()
 			r.rebalances[len(r.rebalances)-1].Time = r.now.Add(minute)

@@ -36,6 +36,9 @@ func TestWorkThatIsDoneButNotCommittedIsCaughtUpAtTheNextCommit(t *testing.T) {
 		r.pass(200 * second)
 		r.expectText(r.expectOutcome(catchingUp).Summary, "will catch up at its next commit")
 		r.expectText(r.explain().Summary, "should catch up at its next commit")
+		r.skip(0, func() { c.nextCommit = r.now.Add(time.Hour) })
+		r.skip(70 * second)
+		r.expectText(r.glance().Summary, "A commit is overdue")
 	})
 }
 
@@ -51,7 +54,7 @@ func TestAnOverdueCommitIsMentionedBeforeItIsAStall(t *testing.T) {
 			r.Error(summary)
 		}
 		r.skip(34 * second)
-		r.expectText(r.glance().Summary, "A commit is overdue on orders/0: the last was 1m 3")
+		r.expectText(r.glance().Summary, "A commit is overdue on orders/0: records have waited 1m 30s")
 		r.expectText(r.estimate(&lagv1.EstimateCatchUpRequest{}).Summary, "A commit is overdue")
 	})
 }

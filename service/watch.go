@@ -43,12 +43,12 @@ func (s *Service) watch(ctx context.Context, request watchRequest) (target, *for
 	if err := cmp.Or(targetErr, optionsErr); err != nil {
 		return t, nil, err
 	}
-	f, err := s.follow(ctx, t, options)
+	f, err := s.follow(ctx, t, options, max(options.Window, historyTime))
 	return t, f, err
 }
 
-// follow watches a group until more watching would add little, or the caller's time is up.
-func (s *Service) follow(ctx context.Context, t target, options forecast.Options) (*forecast.Forecast, error) {
+// follow watches a group until more watching would add little, or the caller's time is up. An accusation that awaits history has until longest.
+func (s *Service) follow(ctx context.Context, t target, options forecast.Options, longest time.Duration) (*forecast.Forecast, error) {
 	watch, err := t.observer.Watch(ctx, t.query)
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (s *Service) follow(ctx context.Context, t target, options forecast.Options
 	defer watch.Close()
 	asked, cancel := s.patience(ctx, options.Window)
 	defer cancel()
-	beforeAccusing, cancel := s.patience(ctx, max(options.Window, historyTime))
+	beforeAccusing, cancel := s.patience(ctx, longest)
 	defer cancel()
 
 	// The first sample is awaited even when the window is 0s.
@@ -82,7 +82,7 @@ func (s *Service) follow(ctx context.Context, t target, options forecast.Options
 			break
 		}
 		// Kafka may recover within the window. If it does not, an older picture is no answer.
-		if err = nextErr; err != nil || next.Latest.At.Sub(f.Window.Latest.At) < time.Duration(len(next.Tracks))*judgeEvery {
+		if err = nextErr; err != nil || patience == asked && next.Latest.At.Sub(f.Window.Latest.At) < time.Duration(len(next.Tracks))*judgeEvery {
 			continue
 		}
 		if f = view.forecast(ctx, next, false); f.Settled && next.Latest.At.After(doubtUntil) {

@@ -215,3 +215,29 @@ func TestAWindowOfZeroAccusesNoGroupThatItsHistoryClears(t *testing.T) {
 		})
 	}
 }
+
+// slowPast is a distant Kafka.
+type slowPast struct{ *world }
+
+func (k slowPast) Snapshot(ctx context.Context, q lag.Query) (*lag.Snapshot, error) {
+	time.Sleep(400 * time.Millisecond)
+	return k.world.Snapshot(ctx, q)
+}
+
+func (k slowPast) History(ctx context.Context, s *lag.Snapshot, q lag.HistoryQuery) lag.History {
+	time.Sleep(500 * time.Millisecond)
+	return k.world.History(ctx, s, q)
+}
+
+func TestACountOfConsumersDoesNotWaitForHistoryPastItsOwnTime(t *testing.T) {
+	once(t, func(r *run) {
+		r.crew(2, 1, 20, 300, 5*second)
+		r.skip(0, func() { r.hang(0, 1) })
+		r.skip(10 * minute)
+		r.through(slowPast{r.world})
+		began := time.Now()
+		if answer := r.size(&sizeRequest{}); time.Since(began) > 1400*time.Millisecond {
+			r.Errorf("after %v: %s", time.Since(began), answer.Summary)
+		}
+	})
+}

@@ -24,9 +24,13 @@ var noMembers = rule{
 		own := g.where(func(p *partition) bool { return !manual || p.Committed.Known && !p.Held })
 		stalled := lag.Filter(own, isStalled)
 		if waiting := g.where(isBehind); len(stalled) == 0 && len(waiting) > 0 && g.Abandoned {
+			summary := "The group has no members."
+			if g.SuggestedWindow().Known { // or else no wait would make it one
+				summary = fmt.Sprintf("The group has no members, with %s waiting, though not yet for long enough to be a stall.", lag.Plural(pending(waiting), "record"))
+			}
 			return found(finding{
 				severity: info, partitions: waiting, explains: g.Partitions,
-				summary:  fmt.Sprintf("The group has no members, with %s waiting, though not yet for long enough to be a stall.", lag.Plural(pending(waiting), "record")),
+				summary:  summary,
 				advice:   "If no deploy is under way, and it is no job between two runs, start the consumers.",
 				evidence: evidence(number("pending", pending(waiting), "records")),
 			})

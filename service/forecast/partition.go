@@ -133,8 +133,10 @@ func (p *Partition) HeldBack() bool { return p.Held && p.Standing == AtEnd && p.
 // overdue means that a commit is plainly later than ever before, though not yet late enough to put it in doubt.
 func (p *Partition) overdue() bool {
 	longest := p.rhythm.longest
-	return longest.Known && p.WaitKnown && !p.Held && p.waiting() > max(p.rhythm.unit, strayOffsets) && min(p.Waited, p.SinceCommit()) > longest.Value+nearEnd
+	return longest.Known && p.WaitKnown && !p.Held && !p.position.queued && p.waiting() > max(p.rhythm.unit, strayOffsets) && p.awaitedCommit() > max(longest.Value, p.interval.Value)+nearEnd
 }
+
+func (p *Partition) awaitedCommit() time.Duration { return min(p.Waited, p.SinceCommit()) }
 
 // Committing reports whether the commit was seen to move.
 func (p *Partition) Committing() bool { return p.past.lastCommit().Known }

@@ -43,7 +43,7 @@ func (f *Forecast) settledOn(p *Partition) bool {
 		return p.Stall.Confirmed || watched >= f.Options.Window
 	case p.position.backlog:
 		return p.trend.settled && (!p.past.track.Recheck || watched >= briefLook) // a slow producer clock looks like a silence
-	case p.Standing == BetweenRuns, p.Conflict != nil, p.Pending().Value == 0 && p.Standing == Unknown:
+	case p.Standing == BetweenRuns, p.Conflict != nil, p.position.final && f.Window.LookedBack, p.Pending().Value == 0 && p.Standing == Unknown:
 		return true
 	case p.Standing == Unknown, p.undatedTrickle():
 		return false

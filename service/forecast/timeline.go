@@ -115,7 +115,11 @@ func (t timeline) held() bool {
 // mayBeMarkers holds where a few offsets cannot be read. A marker follows its transaction's records, so none comes after a long silence.
 func (t timeline) mayBeMarkers() bool {
 	from, to, _ := t.track.Ends.Level(t.Committed.Value, t.now)
-	return t.ReadDenied && t.Committed.Or(0) > 0 && t.Pending().Value <= lag.MostMarkers && t.Blocked().Value == 0 && to.Sub(from) <= transactionTimeout
+	silence := to.Sub(from)
+	if last := t.lastCommit(); last.Known && t.stamped.Known {
+		silence = max(silence, t.stamped.Value.Sub(last.Value.By))
+	}
+	return t.ReadDenied && t.Committed.Or(0) > 0 && t.Pending().Value <= lag.MostMarkers && t.Blocked().Value == 0 && silence <= transactionTimeout
 }
 
 // readable counts the records that the consumer could have taken, and has not committed.

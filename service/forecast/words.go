@@ -69,9 +69,9 @@ func (f *Forecast) Asides() (words string) {
 		words += fmt.Sprintf(" Nothing has arrived on %s for %s. Before that, more came than it clears, so if the producers have only paused it will not catch up.",
 			lag.List(paused), lag.Span(paused[0].trend.in.Value.span().Seconds()))
 	}
-	if overdue := lag.Filter(f.Partitions, (*Partition).overdue); len(overdue) > 0 && f.Standing == AtEnd {
-		words += fmt.Sprintf(" A commit is overdue on %s: the last was %s ago, and records usually wait %s at most.",
-			lag.List(overdue), lag.Span(overdue[0].SinceCommit().Seconds()), lag.Span(overdue[0].rhythm.longest.Value.Seconds()))
+	if overdue := lag.Filter(f.Partitions, (*Partition).overdue); len(overdue) > 0 && f.Standing <= Draining && f.Estimate().Value.ETA == 0 {
+		words += fmt.Sprintf(" A commit is overdue on %s: records have waited %s for it, and usually wait %s at most.",
+			lag.List(overdue), lag.Span(overdue[0].awaitedCommit().Seconds()), lag.Span(overdue[0].rhythm.longest.Value.Seconds()))
 	}
 	if held := lag.Filter(f.Partitions, (*Partition).HeldBack); len(held) > 0 && f.Standing < Growing {
 		words += fmt.Sprintf(" An open transaction has hidden %s on %s for %s, and becomes a stall at %s.", lag.Plural(lag.Sum(held, (*Partition).Pending).Value, "record"),
@@ -85,9 +85,12 @@ func (f *Forecast) Asides() (words string) {
 
 // DrainingElsewhere are the partitions that drain while another topic, such as one for retries, denies the group a time.
 func (f *Forecast) DrainingElsewhere() []*Partition {
-	worse := lag.GroupBy(lag.Filter(f.Partitions, func(p *Partition) bool { return p.Standing > Draining }), func(p *Partition) string { return p.Topic })
+	worse := map[string]bool{}
+	for _, p := range f.Partitions {
+		worse[p.Topic] = worse[p.Topic] || p.Standing > Draining && !p.past.mayBeMarkers()
+	}
 	return lag.Filter(f.With(Draining), func(p *Partition) bool {
-		return (f.Standing == Steady || f.Standing == Unknown) && worse[p.Topic] == nil
+		return (f.Standing == Steady || f.Standing == Unknown) && !worse[p.Topic] && !f.Window.Latest.Unconfirmed
 	})
 }
 
