@@ -113,7 +113,7 @@ func TestALoneRecordAfterASilenceIsNoMarker(t *testing.T) {
 			r.lastTransaction(0, 0)
 			r.skip(10*minute, func() { r.hang(0); r.logs[0].append(1, r.now) })
 			r.skip(stuck)
-			if answer := r.expectHealth(isStalled); answer.Confidence != confirmed {
+			if answer := r.expectHealth(isStalled); answer.Confidence != likely { // a transaction may last longer still
 				r.Error(answer.Summary)
 			}
 		})

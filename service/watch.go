@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lagquery/lagquery/service/forecast"
-	"github.com/lagquery/lagquery/service/lag"
 )
 
 const (
@@ -65,6 +64,7 @@ func (s *Service) follow(ctx context.Context, t target, options forecast.Options
 		return nil, t.explain(ctx, err)
 	}
 	view := view{target: t, options: options}
+	defer view.close()
 	f := view.forecast(ctx, window, true)
 	// When the records unsettle an answer, they are not read again at once.
 	var doubtUntil time.Time
@@ -92,34 +92,4 @@ func (s *Service) follow(ctx context.Context, t target, options forecast.Options
 		}
 	}
 	return f, cmp.Or(ctx.Err(), err)
-}
-
-// view adds the records at the commits to a shared window, for one caller.
-type view struct {
-	target
-	options   forecast.Options
-	inspected *lag.Snapshot
-}
-
-// forecast reads records only for an answer that may be the last. In between, it reuses what it read.
-func (v *view) forecast(ctx context.Context, window lag.Window, final bool) *forecast.Forecast {
-	if final && (v.inspected == nil || !v.inspected.At.Equal(window.Latest.At)) {
-		v.inspected = v.kafka.Inspect(ctx, window.Latest, lag.Need{Age: true, Polling: true})
-		if window.Latest.Memberless() && window.Reach != lag.NoLog && window.Watched() > time.Second {
-			v.gates.conflicts(ctx, window.Latest) // what the commit log has gained since it was read
-		}
-	}
-	if v.inspected.At.Equal(window.Latest.At) {
-		window.Latest = v.inspected
-	} else {
-		window.Latest = window.Latest.WithRecordsFrom(v.inspected)
-	}
-	window = window.WithConflicts(v.gates.kafka.conflicts(window.Latest))
-	f := forecast.Of(window, v.options)
-	suspects := lag.Filter(f.Partitions, func(p *forecast.Partition) bool { return p.Held && p.Standing >= forecast.Unknown })
-	if !final || len(suspects) == 0 {
-		return f
-	}
-	open := v.kafka.Facts(ctx, lag.FactsQuery{Transactions: forecast.AsRead(suspects)}).Transactions
-	return forecast.Of(window.WithTransactions(open), v.options)
 }

@@ -216,6 +216,19 @@ func TestAWindowOfZeroAccusesNoGroupThatItsHistoryClears(t *testing.T) {
 	}
 }
 
+func TestAWindowTooShortForOneCommitAccusesNoMember(t *testing.T) {
+	for _, window := range []time.Duration{0, 3 * second} {
+		atEveryPhase(t, func(r *run) {
+			r.commitLog = false
+			r.topic(10)
+			r.backlog(9000, 15*minute)
+			r.join(25, 5*second, 0)
+			r.pass(minute)
+			r.forbidAlarm(r.explainWith(&lagv1.ExplainStallRequest{Window: durationpb.New(window)}))
+		})
+	}
+}
+
 // slowPast is a distant Kafka.
 type slowPast struct{ *world }
 

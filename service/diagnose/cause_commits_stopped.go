@@ -20,7 +20,7 @@ var commitsStopped = rule{
 	explainedBy: deeperThanAStall,
 	check: func(g group) outcome {
 		stalled := g.where(func(p *partition) bool { return isStalled(p) && !g.pinned(p) })
-		if !mostlyFrozen(stalled, g.open) || g.movedSince(stalled, g.Partitions) ||
+		if !mostlyFrozen(stalled, g.open) || g.movedSince(stalled, slices.Concat(g.Partitions, g.Beside)) ||
 			len(owners(lag.Filter(g.open, stoppedWith(stalled)))) == 1 && len(owners(g.open)) > 1 {
 			return g.noStall()
 		}

@@ -16,7 +16,8 @@ var memberStuck = rule{
 		var stalled []*partition
 		for _, m := range g.Members {
 			own := g.where(func(p *partition) bool { return p.Owner == m.ID && isStalled(p) && !g.pinned(p) })
-			if len(g.snapshot().Readers(forecast.AsRead(m.Partitions))) == 1 && mostlyFrozen(own, m.Partitions) && !g.movedSince(own, m.Partitions) {
+			reads := slices.Concat(m.Partitions, lag.Filter(g.Beside, func(p *partition) bool { return p.Owner == m.ID }))
+			if len(g.snapshot().Readers(forecast.AsRead(m.Partitions))) == 1 && mostlyFrozen(own, m.Partitions) && !g.movedSince(own, reads) {
 				stalled = append(stalled, own...)
 			}
 		}

@@ -5,7 +5,8 @@
 //	arrivals  how fast each log grows; with sticky, where logs take the traffic in turn
 //	timeline  when each offset could first be read; with transactions, for how long those hide it
 //	rhythm    how each partition commits; with habit, how long its records wait;
-//	          with runs, ownership and turns, how its members come, go and share their time
+//	          with runs, ownership and turns, how its members come, go and share their time,
+//	          and with outside, what they do on topics that the caller left out
 //	standing  whether it is at the end, frozen, unknown, or has a backlog; with stall, when a wait is too long
 //	pools     which backlogs share one capacity; with costs, how much of it each topic takes
 //	trend     whether each pool drains, holds or grows; with race, by what signs, and estimate, when it is done
@@ -37,6 +38,8 @@ type Forecast struct {
 	Window     lag.Window
 	Options    Options
 	Partitions []*Partition
+	// Beside are the members' partitions outside the scope, if the Window has them.
+	Beside []*Partition
 	// Members own one partition in scope or more.
 	Members []*Member
 	// Standing is the worst of the partitions'.
@@ -78,13 +81,16 @@ func Of(w lag.Window, options Options) *Forecast {
 	for _, p := range readable {
 		p.OneShort = short[p.Topic] && p.Committed.Known && p.Pending().Value > 0
 	}
-	clients := map[string]string{}
+	members := map[string]lag.Member{}
 	for _, m := range w.Latest.Members {
-		clients[m.ID] = m.ClientID
+		members[m.ID] = m
 	}
-	owners := lag.GroupBy(f.Partitions, func(p *Partition) string { return p.Owner })
+	f.Beside = besideOf(w, s)
+	ownerOf := func(p *Partition) string { return p.Owner }
+	owners, beside := lag.GroupBy(f.Partitions, ownerOf), lag.GroupBy(f.Beside, ownerOf)
 	for _, id := range slices.Sorted(maps.Keys(owners)) {
-		f.Members = append(f.Members, memberOf(id, owners[id], clients[id], s))
+		s.worksUnseen = worksUnseen(members[id], beside[id], w, options)
+		f.Members = append(f.Members, memberOf(id, owners[id], beside[id], members[id].ClientID, s))
 	}
 	f.allowForHops()
 	f.Standing = bestPossible(w.Latest)
@@ -103,10 +109,10 @@ func bestPossible(s *lag.Snapshot) Standing {
 	return AtEnd
 }
 
-func memberOf(id string, owned []*Partition, clientID string, s setting) *Member {
+func memberOf(id string, owned, beside []*Partition, clientID string, s setting) *Member {
 	m := &Member{ID: id, Partitions: owned}
 	readable := lag.Filter(owned, isReadable)
-	busy, clock := turnsOf(readable, s.owned), clockOf(readable)
+	busy, clock := turnsOf(slices.Concat(readable, beside), s.owned), clockOf(readable)
 	for _, p := range readable {
 		if p.interval = p.rhythm.interval; p.trickles() && clock.Known && id != "" {
 			p.interval = lag.Some(min(clock.Value, p.interval.Or(clock.Value)))
@@ -125,6 +131,7 @@ func memberOf(id string, owned []*Partition, clientID string, s setting) *Member
 			p.untried = true
 		}
 	}
+	m.awaitOutside(beside, busy)
 	m.Standing = worstOf(owned)
 	m.Produce, m.Consume = Arrivals(owned), lag.Sum(owned, func(p *Partition) lag.Maybe[float64] { return p.Consume })
 	switch {

@@ -41,10 +41,10 @@ func (f *Forecast) settledOn(p *Partition) bool {
 		return false
 	case p.Standing == Frozen:
 		return p.Stall.Confirmed || watched >= f.Options.Window
-	case p.position.backlog:
-		return p.trend.settled && (!p.past.track.Recheck || watched >= briefLook) // a slow producer clock looks like a silence
 	case p.Standing == BetweenRuns, p.Conflict != nil, p.position.final && f.Window.LookedBack, p.Pending().Value == 0 && p.Standing == Unknown:
 		return true
+	case p.position.backlog:
+		return p.trend.settled && (!p.past.track.Recheck || watched >= briefLook) // a slow producer clock looks like a silence
 	case p.Standing == Unknown, p.undatedTrickle():
 		return false
 	case p.Held:
@@ -66,7 +66,8 @@ func (f *Forecast) awaitsDates() bool {
 
 // AccusesTooSoon reports whether history that has yet to be read could clear the group.
 func (f *Forecast) AccusesTooSoon() bool {
-	return f.Standing >= Growing && (!f.Window.LookedBack || f.WantsMoreHistory())
+	w := f.Window
+	return f.Standing >= Growing && (!w.LookedBack || w.Beside != nil && !w.Beside.LookedBack || f.WantsMoreHistory())
 }
 
 // WantsMoreHistory reports whether a suspicion could be cleared or confirmed further back in Kafka's logs.

@@ -63,7 +63,10 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	default:
 		stalled = outOfRhythm(p, r, w, owner) || leftBehind
 	}
-	if t.mayBeMarkers() {
+	if s.worksUnseen && stall.Confirmed && !t.held() {
+		stall.Confirmed, stall.unless = false, ", unless it awaits its turn behind a topic outside the scope"
+	}
+	if t.fewUnreadable() {
 		stall.Confirmed, stall.unless = false, ", unless those few offsets are transaction markers, which Read on the topic would show"
 	}
 	if s.refused {
@@ -73,9 +76,10 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 }
 
 // ageSaysLittle holds where old records are to be expected of a consumer that works: it has yet to make
-// its first commit, or its peers are draining ones as old, or they may be retries.
+// its first commit, or its peers are draining ones as old, or they may be retries, or it was not even watched for one commit.
 func ageSaysLittle(p *Partition, w wait, owner turns, s setting) bool {
-	return !w.passedOver && (p.Owner != "" && !p.Committed.Known || s.draining[p.Topic]) || owner.mayBeRetries(p)
+	glimpsed := s.noLog && p.past.now.Sub(p.past.track.Since) < usualClock+lateSlack
+	return !w.passedOver && (p.Owner != "" && (!p.Committed.Known || glimpsed) || s.draining[p.Topic]) || owner.mayBeRetries(p)
 }
 
 // mayBeBackdated holds where only a few timestamps say that records have waited, until they have been watched for their owner's next commit.

@@ -53,16 +53,20 @@ type setting struct {
 	// commits is set when any commit was seen to move.
 	commits bool
 	reach   lag.Reach
+	// noLog is set once the commit log was asked for in vain.
+	noLog bool
 	// refused means that Kafka may be refusing its commits: none lands, and brokers are down or just were.
 	refused bool
 	// draining has the topics on which a commit landed among old records, or old backlogs differ in age: a hang stops all at once.
 	draining map[string]bool
 	// stayed is set when the last members were known to stay for longer than a job's run is likely to take.
 	stayed bool
+	// worksUnseen is set for an owner that may be committing outside the scope.
+	worksUnseen bool
 }
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
-	s := setting{options: options, reach: w.Reach, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}}
+	s := setting{options: options, reach: w.Reach, noLog: w.LookedBack && w.Reach == lag.NoLog, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}}
 	s.ownership = ownershipOf(w, partitions, options.StallAfter)
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
 	var lastWork lag.Time

@@ -45,6 +45,7 @@ const (
 	lateFactor     = 2                // times the usual wait
 	lateSlack      = time.Second      // on top, for the timing of samples
 	slowestClock   = time.Minute      // between commits, among clients' defaults: Connect's
+	usualClock     = 5 * time.Second  // and most others'
 	habitShare     = 0.25             // of all waiting, that waits of a length must make up to be a habit
 	plainStall     = 10 * time.Second // the least wait that is a stall when the owner is gone, or busy with other records
 	soonestStall   = 30 * time.Second // the least otherwise: garbage collection and one slow record take less

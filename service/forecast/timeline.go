@@ -112,14 +112,19 @@ func (t timeline) held() bool {
 	return t.Committed.Known && log.Stable < log.End && t.readsCommitted() && first >= log.Stable
 }
 
-// mayBeMarkers holds where a few offsets cannot be read. A marker follows its transaction's records, so none comes after a long silence.
+// fewUnreadable holds where so few offsets wait that all could be transactions' markers, and they may not be read.
+func (t timeline) fewUnreadable() bool {
+	return t.ReadDenied && t.Committed.Or(0) > 0 && t.Pending().Value <= lag.MostMarkers && t.Blocked().Value == 0
+}
+
+// mayBeMarkers leaves out those that came after a long silence, as a marker follows its transaction's records.
 func (t timeline) mayBeMarkers() bool {
 	from, to, _ := t.track.Ends.Level(t.Committed.Value, t.now)
 	silence := to.Sub(from)
 	if last := t.lastCommit(); last.Known && t.stamped.Known {
 		silence = max(silence, t.stamped.Value.Sub(last.Value.By))
 	}
-	return t.ReadDenied && t.Committed.Or(0) > 0 && t.Pending().Value <= lag.MostMarkers && t.Blocked().Value == 0 && silence <= transactionTimeout
+	return t.fewUnreadable() && silence <= longestTransaction
 }
 
 // readable counts the records that the consumer could have taken, and has not committed.

@@ -65,6 +65,9 @@ func (f *Forecast) Asides() (words string) {
 	if untried := lag.Filter(f.With(Draining), func(p *Partition) bool { return p.untried && p.waiting() > smallBurst }); len(untried) > 0 && f.Standing == Draining {
 		words += fmt.Sprintf(" It has hardly been seen at work on %s, so it will take longer if records there are slower to handle.", lag.List(untried))
 	}
+	if outside := f.Outside(Draining); len(outside) > 0 && f.Standing == Draining {
+		words += fmt.Sprintf(" Its consumers also read %s, outside the scope, so it will take longer if they turn to a backlog there.", lag.List(outside))
+	}
 	if paused := lag.Filter(f.With(Draining), func(p *Partition) bool { return p.trend.in.Value.resumes > p.trend.out.Value.perSecond }); len(paused) > 0 && f.Standing == Draining {
 		words += fmt.Sprintf(" Nothing has arrived on %s for %s. Before that, more came than it clears, so if the producers have only paused it will not catch up.",
 			lag.List(paused), lag.Span(paused[0].trend.in.Value.span().Seconds()))

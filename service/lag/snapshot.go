@@ -91,6 +91,19 @@ func (s *Snapshot) existing(yield func(*Partition) bool) {
 	}
 }
 
+// Outside returns the topics beyond the scope of which some members have partitions, sorted.
+func (s *Snapshot) Outside(members ...Member) (topics []string) {
+	for _, m := range members {
+		for topic, ids := range m.Assigned {
+			if len(ids) > 0 && s.Find(TopicPartition{topic, ids[0]}) == nil {
+				topics = append(topics, topic)
+			}
+		}
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}
+
 // Total sums a figure over the scope. An empty or partly unlisted scope has no total.
 func (s *Snapshot) Total(figure func(*Partition) Maybe[int64]) Maybe[int64] {
 	var total Maybe[int64]

@@ -48,6 +48,8 @@ type Window struct {
 	Deleted map[string]Time
 	// Warnings were met while reading history.
 	Warnings []Warning
+	// Beside is the history of topics outside the scope, if they were watched to see what the members are busy with.
+	Beside *Window
 
 	// joined has the present members that were seen to join.
 	joined map[string]entry

@@ -60,7 +60,7 @@ func WouldNotHelp(why string) lag.Maybe[Advice] {
 // Advise keeps its answer within the caller's bounds, and within what the group can use.
 func (g Group) Advise(terms Terms) Advice {
 	a, current := g.unbounded(terms), len(g.Members)
-	if g.readsMore() && a.Consumers < current {
+	if len(g.Outside(g.Members...)) > 0 && a.Consumers < current {
 		a = Advice{current, lagv1.SizingReason_SIZING_REASON_UNKNOWN, "it reads topics outside the scope too, so it may need them all"}
 	}
 	if least := int(terms.Min.Value); a.Consumers < least {
@@ -177,18 +177,7 @@ func (g Group) fewest(demands ...[]float64) int {
 // usable counts Streams threads that hold only standbys, too.
 func (g Group) usable() lag.Maybe[int] {
 	standbys := lag.Filter(g.Members, func(m lag.Member) bool { return m.Standbys > 0 && !m.OwnsAny() })
-	return lag.Maybe[int]{Value: g.UsefulConsumers() + len(standbys), Known: len(g.Existing()) > 0 && len(g.Unlisted) == 0 && g.AssignmentsKnown && !g.readsMore()}
-}
-
-func (g Group) readsMore() bool {
-	for _, m := range g.Members {
-		for topic, ids := range m.Assigned {
-			if len(ids) > 0 && g.Find(lag.TopicPartition{Topic: topic, ID: ids[0]}) == nil {
-				return true
-			}
-		}
-	}
-	return false
+	return lag.Maybe[int]{Value: g.UsefulConsumers() + len(standbys), Known: len(g.Existing()) > 0 && len(g.Unlisted) == 0 && g.AssignmentsKnown && len(g.Outside(g.Members...)) == 0}
 }
 
 // waiting holds too where it cannot be ruled out.
