@@ -85,6 +85,16 @@ func TestALoneOffsetThatCannotBeReadIsNoStall(t *testing.T) {
 	}
 }
 
+func TestALoneOffsetBesideABusyTopicNamesThePermissionThatWouldTell(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.addTopic("refunds", 20)
+		r.join(300, 5*second, 0, 1)
+		r.lastTransaction(1, 0)
+		r.expectText(r.expectHealth(lagv1.Health_HEALTH_UNKNOWN).Summary, "Read on the topic")
+	})
+}
+
 func TestAFewOffsetsThatCannotBeReadAreOnlyProbablyAStall(t *testing.T) {
 	once(t, func(r *run) {
 		r.commitLog = true

@@ -43,6 +43,18 @@ func TestRecordsThatAwaitTheirTurnBehindAnotherTopicAreNoStall(t *testing.T) {
 	})
 }
 
+func TestAStallThatFallsDueAsTheWindowEndsAwaitsTheOtherTopics(t *testing.T) {
+	for ask := 100 * second; ask < 130*second; ask += 3 * second {
+		once(t, func(r *run) {
+			r.ordersAndRefunds(false).fetch = 20_000
+			r.explainWith(aboutRefunds[0])
+			r.skip(minute, func() { r.logs[0].append(20_000, r.now) })
+			r.skip(ask)
+			r.forbidAlarm(r.explainWith(aboutRefunds[0]))
+		})
+	}
+}
+
 func TestAStuckPartitionIsNoStoppedGroupWhileOtherTopicsMove(t *testing.T) {
 	forEachScope(t, func(r *run, commitLog bool, ask func() *lagv1.ExplainStallResponse) {
 		r.ordersAndRefunds(commitLog)

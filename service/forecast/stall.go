@@ -40,6 +40,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 			stall.Lasted = min(p.Waited, t.now.Sub(t.lastCommit().Value.By))
 		}
 		stalled = p.WaitKnown && stall.Lasted >= stallAfter || proven >= stallAfter
+	case s.worksUnseen && s.justLookedBeside:
 	case s.headway && waited < longestTurn: // under an autoscaler, each new owner may leave before this partition's turn
 	case r.unit > 0 && (p.waiting() < r.unit || t.now.Sub(filled) < min(plainStall, stallAfter)): // no commit is due before the count is full
 	case proven < stallAfter && waited >= stallAfter && ageSaysLittle(p, w, owner, s):

@@ -61,13 +61,14 @@ type setting struct {
 	draining map[string]bool
 	// stayed is set when the last members were known to stay for longer than a job's run is likely to take.
 	stayed bool
-	// worksUnseen is set for an owner that may be committing outside the scope.
-	worksUnseen bool
+	// worksUnseen is set for an owner that may be committing outside the scope, and justLookedBeside while one commit there could not have shown yet.
+	worksUnseen, justLookedBeside bool
 }
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	s := setting{options: options, reach: w.Reach, noLog: w.LookedBack && w.Reach == lag.NoLog, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}}
 	s.ownership = ownershipOf(w, partitions, options.StallAfter)
+	s.justLookedBeside = w.Beside != nil && w.Beside.LookedBack && w.Beside.Watched() < usualClock+lateSlack
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
 	var lastWork lag.Time
 	newest, oldest := map[string]time.Duration{}, map[string]time.Duration{}
@@ -157,7 +158,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		r.waits, r.step, r.unit = borrowed.waits, cmp.Or(r.step, borrowed.step), cmp.Or(r.unit, borrowed.unit)
 	}
 	switch stall := stallOf(p, r, w, owner, s); {
-	case stall.Known && t.Pending().Value == 1 && t.mayBeMarkers():
+	case (stall.Known || p.Waited >= s.options.StallAfter && !w.queued) && t.Pending().Value == 1 && t.mayBeMarkers():
 		return position{standing: Unknown, final: true,
 			reason: "one offset waits, which may be only a transaction marker (grant the service Read on the topic to tell)"}
 	case stall.Known:
