@@ -1,8 +1,10 @@
 package service_test
 
 import (
+	"context"
 	"strings"
 	"testing"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
@@ -66,6 +68,31 @@ func TestAStuckPartitionIsNoStoppedGroupWhileOtherTopicsMove(t *testing.T) {
 	})
 }
 
+func TestAStuckPartitionIsFoundBesideATopicThatIsNeverCaughtUp(t *testing.T) {
+	once(t, func(r *run) {
+		r.ordersAndRefunds(true)
+		r.logs[0].rate = 50
+		r.skip(minute, func() { r.hang(1) })
+		r.skip(15 * minute)
+		if answer := r.explainWith(aboutRefunds[0]); answer.Health != isStalled || answer.Findings[0].Cause != lagv1.Cause_CAUSE_PARTITION_STUCK {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestLookingAtOtherTopicsOverrunsNoDeadline(t *testing.T) {
+	for _, deadline := range []time.Duration{100 * time.Millisecond, 210 * time.Millisecond, 485 * time.Millisecond} {
+		once(t, func(r *run) {
+			r.ordersAndRefunds(true)
+			r.skip(minute, func() { r.hang(0, 1) })
+			r.skip(5 * minute)
+			ctx, cancel := context.WithTimeout(r.Context(), deadline)
+			defer cancel()
+			r.checkAnswer(r.api.ExplainStall(ctx, &lagv1.ExplainStallRequest{Group: "g", Topics: []string{"refunds"}}))
+		})
+	}
+}
+
 func TestAHangOnEveryTopicIsConfirmedOnceTheOthersHaveBeenSeen(t *testing.T) {
 	forEachScope(t, func(r *run, commitLog bool, ask func() *lagv1.ExplainStallResponse) {
 		r.ordersAndRefunds(commitLog)
@@ -78,6 +105,18 @@ func TestAHangOnEveryTopicIsConfirmedOnceTheOthersHaveBeenSeen(t *testing.T) {
 		answer := ask()
 		if answer.Confidence != confirmed || answer.Findings[0].Cause != lagv1.Cause_CAUSE_COMMITS_STOPPED || strings.Contains(answer.String(), "orders/") {
 			r.Error(answer)
+		}
+	})
+}
+
+func TestAnIdleTopicOutsideTheScopeLeavesNoDoubt(t *testing.T) {
+	once(t, func(r *run) {
+		r.ordersAndRefunds(true)
+		r.logs[0].rate = 0
+		r.skip(minute, func() { r.hang(1) })
+		r.skip(5 * minute)
+		if answer := r.explainWith(aboutRefunds[0]); answer.Health != isStalled || answer.Confidence != confirmed {
+			r.Error(answer.Summary)
 		}
 	})
 }

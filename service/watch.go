@@ -63,9 +63,10 @@ func (s *Service) follow(ctx context.Context, t target, options forecast.Options
 	if err != nil {
 		return nil, t.explain(ctx, err)
 	}
+	options.Narrowed = len(t.query.Topics)+len(t.query.Exclude) > 0
 	view := view{target: t, options: options}
 	defer view.close()
-	f := view.forecast(ctx, window, true)
+	f := view.forecast(ctx, beforeAccusing, window, true)
 	// When the records unsettle an answer, they are not read again at once.
 	var doubtUntil time.Time
 	for !f.Settled || err != nil {
@@ -78,15 +79,15 @@ func (s *Service) follow(ctx context.Context, t target, options forecast.Options
 		}
 		next, nextErr := watch.Next(patience)
 		if patience.Err() != nil {
-			f = view.forecast(ctx, f.Window, true)
+			f = view.forecast(ctx, beforeAccusing, f.Window, true)
 			break
 		}
 		// Kafka may recover within the window. If it does not, an older picture is no answer.
 		if err = nextErr; err != nil || patience == asked && next.Latest.At.Sub(f.Window.Latest.At) < time.Duration(len(next.Tracks))*judgeEvery {
 			continue
 		}
-		if f = view.forecast(ctx, next, false); f.Settled && next.Latest.At.After(doubtUntil) {
-			f, doubtUntil = view.forecast(ctx, next, true), next.Latest.At.Add(time.Second)
+		if f = view.forecast(ctx, beforeAccusing, next, false); f.Settled && next.Latest.At.After(doubtUntil) {
+			f, doubtUntil = view.forecast(ctx, beforeAccusing, next, true), next.Latest.At.Add(time.Second)
 		} else {
 			f.Settled = false
 		}

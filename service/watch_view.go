@@ -23,7 +23,7 @@ type view struct {
 }
 
 // forecast reads records only for an answer that may be the last. In between, it reuses what it read.
-func (v *view) forecast(ctx context.Context, window lag.Window, final bool) *forecast.Forecast {
+func (v *view) forecast(ctx, patience context.Context, window lag.Window, final bool) *forecast.Forecast {
 	if final && (v.inspected == nil || !v.inspected.At.Equal(window.Latest.At)) {
 		v.inspected = v.kafka.Inspect(ctx, window.Latest, lag.Need{Age: true, Polling: true})
 		if window.Latest.Memberless() && window.Reach != lag.NoLog && window.Watched() > time.Second {
@@ -37,8 +37,8 @@ func (v *view) forecast(ctx context.Context, window lag.Window, final bool) *for
 	}
 	window = window.WithConflicts(v.gates.kafka.conflicts(window.Latest))
 	f := forecast.Of(window, v.options)
-	if outside := f.Outside(forecast.Frozen); len(outside) > 0 {
-		window.Beside = v.lookBeside(ctx, outside)
+	if len(f.Outside(forecast.Frozen)) > 0 {
+		window.Beside = v.lookBeside(ctx, patience, window.Latest.Outside(window.Latest.Members...))
 		f = forecast.Of(window, v.options)
 	}
 	suspects := lag.Filter(f.Partitions, func(p *forecast.Partition) bool { return p.Held && p.Standing >= forecast.Unknown })
@@ -51,17 +51,18 @@ func (v *view) forecast(ctx context.Context, window lag.Window, final bool) *for
 
 // lookBeside watches topics outside the scope, from the first time that an owner's work there could explain a stall.
 // If they cannot be watched, the stall stays unconfirmed.
-func (v *view) lookBeside(ctx context.Context, topics []string) *lag.Window {
+func (v *view) lookBeside(ctx, patience context.Context, topics []string) *lag.Window {
 	if v.besideWatch == nil {
 		watch, err := v.observer.Watch(ctx, lag.Query{Group: v.query.Group, Topics: topics})
 		if err != nil {
 			return nil
 		}
 		v.besideWatch = watch
+		watch.LookFurtherBack()
 	}
-	ctx, cancel := context.WithTimeout(ctx, besideTime)
+	patience, cancel := context.WithTimeout(patience, besideTime)
 	defer cancel()
-	if window, err := v.besideWatch.Next(ctx); err == nil {
+	if window, err := v.besideWatch.Next(patience); err == nil {
 		v.beside = &window
 	}
 	return v.beside

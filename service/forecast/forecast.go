@@ -31,6 +31,8 @@ type Options struct {
 	Floor bool
 	// Window is how long the caller is willing to watch.
 	Window time.Duration
+	// Narrowed means that the caller chose among the group's topics.
+	Narrowed bool
 }
 
 // Forecast is where a group is heading.
@@ -89,7 +91,7 @@ func Of(w lag.Window, options Options) *Forecast {
 	ownerOf := func(p *Partition) string { return p.Owner }
 	owners, beside := lag.GroupBy(f.Partitions, ownerOf), lag.GroupBy(f.Beside, ownerOf)
 	for _, id := range slices.Sorted(maps.Keys(owners)) {
-		s.worksUnseen = worksUnseen(members[id], beside[id], w, options)
+		s.unseen = unseenWork(members[id], beside[id], w, options)
 		f.Members = append(f.Members, memberOf(id, owners[id], beside[id], members[id].ClientID, s))
 	}
 	f.allowForHops()

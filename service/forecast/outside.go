@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"fmt"
 	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -21,19 +22,27 @@ func besideOf(w lag.Window, s setting) []*Partition {
 	return beside
 }
 
-// worksUnseen reports whether a member has partitions outside the scope whose latest commits may have been missed.
-func worksUnseen(m lag.Member, beside []*Partition, w lag.Window, options Options) bool {
+// unseenWork gives a member's topics outside the scope on which its latest commits may have been missed.
+func unseenWork(m lag.Member, beside []*Partition, w lag.Window, options Options) []string {
+	if !options.Narrowed {
+		return nil
+	}
 	// Once the commit log has shown the group, its silence on those topics is evidence too.
-	logged := w.Basis == lagv1.Basis_BASIS_COMMIT_LOG && w.Beside != nil && w.Beside.Reach == lag.RecentLog
-	return slices.ContainsFunc(w.Latest.Outside(m), func(topic string) bool {
-		return !slices.ContainsFunc(beside, func(p *Partition) bool {
-			return p.Topic == topic && (logged || p.Committing() || w.Now().Sub(p.past.track.Since) >= min(options.StallAfter, slowestClock+nearEnd))
+	logged := w.Basis == lagv1.Basis_BASIS_COMMIT_LOG && w.Beside != nil && (w.Beside.Reach == lag.RecentLog || w.Beside.Reach == lag.WholeLog)
+	return lag.Filter(w.Latest.Outside(m), func(topic string) bool {
+		own := lag.Filter(beside, func(p *Partition) bool { return p.Topic == topic })
+		idle := len(own) > 0 && lag.Sum(own, (*Partition).Pending).Value == 0
+		return !idle && !slices.ContainsFunc(own, func(p *Partition) bool {
+			return logged || p.Committing() || p.past.now.Sub(p.past.track.Since) >= min(options.StallAfter, slowestClock+nearEnd)
 		})
 	})
 }
 
 // Outside gives the topics beyond the scope that the owners of the partitions with a standing also read.
 func (f *Forecast) Outside(standing Standing) []string {
+	if !f.Options.Narrowed {
+		return nil
+	}
 	owners := lag.GroupBy(f.With(standing), func(p *Partition) string { return p.Owner })
 	return f.Window.Latest.Outside(lag.Filter(f.Window.Latest.Members, func(m lag.Member) bool { return owners[m.ID] != nil })...)
 }
@@ -43,7 +52,8 @@ func (m *Member) awaitOutside(beside []*Partition, busy turns) {
 	if own := turnsOf(beside, 0); len(own.moving) > 0 && own.busyUntil == busy.busyUntil {
 		for _, p := range lag.Filter(m.Partitions, func(p *Partition) bool { return p.Standing == Unknown && isQueued(p) }) {
 			p.position.final = true
-			p.trend.reason = "records await their turn while their owner works on topic " + own.moving[0].Topic + ", which is outside the scope"
+			p.trend.reason = fmt.Sprintf("records await their turn or are stuck, while their owner works on topic %s, which is outside the scope. %s",
+				own.moving[0].Topic, backlogInWords([]*Partition{p}))
 		}
 	}
 }

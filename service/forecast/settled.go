@@ -11,7 +11,7 @@ func (f *Forecast) settled(readable []*Partition) bool {
 	w := f.Window
 	n := len(w.Rebalances)
 	endless := n > endlessRebalances*(len(w.Latest.Members)+1)
-	if f.WantsMoreHistory() || f.AccusesTooSoon() || w.Watched() == 0 && w.Latest.Faulty() || n > 0 && !endless && (w.Now().Sub(w.Rebalances[n-1].To) <= calmTime || f.Observed() < LoopShowsIn) {
+	if f.WantsMoreHistory() || f.AccusesTooSoon() || w.Beside != nil && !w.Beside.LookedFurther || w.Watched() == 0 && w.Latest.Faulty() || n > 0 && !endless && (w.Now().Sub(w.Rebalances[n-1].To) <= calmTime || f.Observed() < LoopShowsIn) {
 		return false
 	}
 	// Only a group without members can have a second writer, whose turn may be yet to come.

@@ -40,7 +40,7 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 			stall.Lasted = min(p.Waited, t.now.Sub(t.lastCommit().Value.By))
 		}
 		stalled = p.WaitKnown && stall.Lasted >= stallAfter || proven >= stallAfter
-	case s.worksUnseen && s.justLookedBeside:
+	case len(s.unseen) > 0 && s.justLookedBeside:
 	case s.headway && waited < longestTurn: // under an autoscaler, each new owner may leave before this partition's turn
 	case r.unit > 0 && (p.waiting() < r.unit || t.now.Sub(filled) < min(plainStall, stallAfter)): // no commit is due before the count is full
 	case proven < stallAfter && waited >= stallAfter && ageSaysLittle(p, w, owner, s):
@@ -64,8 +64,8 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 	default:
 		stalled = outOfRhythm(p, r, w, owner) || leftBehind
 	}
-	if s.worksUnseen && stall.Confirmed && !t.held() {
-		stall.Confirmed, stall.unless = false, ", unless it awaits its turn behind a topic outside the scope"
+	if len(s.unseen) > 0 && stall.Confirmed && !t.held() {
+		stall.Confirmed, stall.unless = false, ", unless it awaits its turn behind "+lag.List(s.unseen)+", outside the scope, of which too little was seen"
 	}
 	if t.fewUnreadable() {
 		stall.Confirmed, stall.unless = false, ", unless those few offsets are transaction markers, which Read on the topic would show"

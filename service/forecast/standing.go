@@ -61,8 +61,10 @@ type setting struct {
 	draining map[string]bool
 	// stayed is set when the last members were known to stay for longer than a job's run is likely to take.
 	stayed bool
-	// worksUnseen is set for an owner that may be committing outside the scope, and justLookedBeside while one commit there could not have shown yet.
-	worksUnseen, justLookedBeside bool
+	// unseen are the topics outside the scope on which an owner may be committing.
+	unseen []string
+	// justLookedBeside is set while one commit there could not have shown yet.
+	justLookedBeside bool
 }
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
