@@ -71,6 +71,8 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"a sibling's backlog cannot be dated":                  {1601404},
 		"backdated records look left behind by a job":          {600348},
 		"its last batch took longer than this wait":            {1802035},
+		"a transaction hid records from a job's last run":      {2300614},
+		"a rebalance flushed part of a count":                  {2300626},
 	} {
 		for _, seed := range seeds {
 			synctest.Test(t, func(t *testing.T) {

@@ -105,13 +105,13 @@ func (j Job) staysAway(absence time.Duration) bool {
 	return absence >= max(calmTime, min(j.Length-startJitter, slowestClock), lag.Seconds(share*j.Period.Seconds()))
 }
 
-// leftRecords reports whether some wait that were there before the run began.
+// leftRecords reports whether some wait that it could have read when it began.
 func (r run) leftRecords(p *Partition) bool {
 	_, arrived := p.past.arrival(p.FirstUnread())
 	if !p.past.dated(p.FirstUnread()) || p.past.track.Unchecked {
 		arrived = p.past.lastCommit().Value.Time()
 	}
-	return (p.past.readable() > strayOffsets || p.Scan.Value.Records > 1) && arrived < r.from.Add(-nearEnd)
+	return (p.past.readable() > strayOffsets || p.Scan.Value.Records > 1) && arrived.Add(p.past.hidden) < r.from.Add(-nearEnd)
 }
 
 // worked reports whether it committed a record that was there before it began.

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -53,6 +54,8 @@ func stallOf(p *Partition, r rhythm, w wait, owner turns, s setting) lag.Maybe[S
 			stall.Confirmed, stall.unless = false, ", unless those few records have just arrived with old timestamps"
 		case p.Owner == "" && s.commits && s.draining[p.Topic] && owner.busyUntil > t.now.Add(-slowestClock):
 			stall.Confirmed, stall.unless = false, ", unless it awaits its turn behind the backlogs that are draining"
+		case mayAwaitItsCount(p):
+			stall.Confirmed, stall.unless = false, ", unless it commits only once it has a full count of records"
 		case mayBeSkipped(p, s):
 			stall.Confirmed, stall.unless = false, ", unless its consumers skip older records on purpose, with auto.offset.reset=latest"
 		case stall.Confirmed && proven < longestBatch && p.Owner != "" && !w.passedOver &&
@@ -90,6 +93,13 @@ func mayBeBackdated(p *Partition) bool {
 		next = max(next, every)
 	}
 	return p.Owner != "" && p.waiting() <= leastTurn && p.past.watched() < next
+}
+
+// mayAwaitItsCount holds where the last commits were all of one size, and less waits. Full batches look the same.
+func mayAwaitItsCount(p *Partition) bool {
+	all := p.past.track.Commits
+	return len(all) >= fewestSteps && p.waiting() < p.rhythm.step &&
+		!slices.ContainsFunc(all[len(all)-fewestSteps:], func(c lag.Commit) bool { return c.Offset-c.From != p.rhythm.step })
 }
 
 // mayBeSkipped holds where a partition has no commit, and its records may all be from before its owner got it.
