@@ -281,7 +281,7 @@ const (
 	// Commits follow the log but rest one record short, or every partition of an idle topic is one
 	// short. Without Read on the topic it is only INFO, as a transaction marker looks the same.
 	// For that reason, one unread offset is then no stall, unless it is known to have come alone, after
-	// a minute's silence.
+	// two minutes' silence.
 	Cause_CAUSE_COMMIT_OFF_BY_ONE Cause = 25
 	// Commits hold their distance from the end, which is only INFO. If they held it by changing
 	// speed with the traffic, the delay is deliberate.
