@@ -141,3 +141,15 @@ func TestAPossibleMarkerDoesNotHideTheTimeOfABacklogBesideIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAFewStuckRecordsAreGivenNoTimeBesideABacklogThatDrains(t *testing.T) {
+	once(t, func(r *run) {
+		r.crew(2, 1, 0, 300, 5*second)
+		r.describeOnly = true
+		r.skip(minute, func() { r.logs[0].append(10, r.now) })
+		r.skip(20*second, func() { r.hang(0); r.logs[0].append(5, r.now) })
+		r.skip(80*second, func() { r.logs[1].append(87_000, r.now) })
+		r.skip(20 * second)
+		r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN)
+	})
+}

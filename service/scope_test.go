@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
@@ -127,5 +129,50 @@ func TestATimeForOneTopicNamesTheOthersThatMayTakeItsTurn(t *testing.T) {
 		r.skip(minute, func() { r.logs[1].append(5000, r.now) })
 		r.skip(minute)
 		r.expectText(r.explainWith(aboutRefunds[0]).Summary, "is recovering", "also read orders, outside the scope")
+	})
+}
+
+func TestADeletedTopicThatIsStillAssignedExcusesNoStall(t *testing.T) {
+	once(t, func(r *run) {
+		r.ordersAndRefunds(true)
+		r.skip(minute, func() { r.hang(1); r.logs = r.logs[1:] })
+		r.skip(5 * minute)
+		if answer := r.expectHealth(isStalled); answer.Confidence != confirmed {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestAStallOfOneOwnerDoesNotSpreadToAnotherThatIsBusyOutsideTheScope(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(10)
+		r.addTopic("refunds", 0, 1)
+		r.addTopic("invoices", 10)
+		r.uneven()
+		r.join(25, 5*second, 0, 1)
+		r.join(25, 5*second, 2, 3).fetch = 20_000
+		r.skip(minute, func() { r.logs[1].append(3, r.now) })
+		r.skip(minute, func() { r.hang(1); r.logs[1].append(3, r.now) })
+		r.skip(5*minute, func() { r.logs[3].append(20_000, r.now) })
+		r.skip(10 * second)
+		// The second owner's wait passes stall_after during the call.
+		answer := r.explainWith(&lagv1.ExplainStallRequest{Topics: []string{"refunds"}, Window: durationpb.New(3 * minute)})
+		if answer.Health != isStalled || len(answer.Findings[0].Partitions) != 1 || answer.Findings[0].Partitions[0].Partition != 0 {
+			r.Error(answer)
+		}
+	})
+}
+
+func TestATurnBehindAnotherTopicIsNoStallAfterARebalance(t *testing.T) {
+	forEachScope(t, func(r *run, commitLog bool, ask func() *lagv1.ExplainStallResponse) {
+		r.ordersAndRefunds(commitLog).fetch = 20_000
+		r.skip(minute, func() { r.logs[0].append(20_000, r.now) })
+		r.skip(3 * minute)
+		r.forbidAlarm(ask())
+		r.skip(minute, func() { r.members = nil; r.join(25, 5*second, 0, 1).fetch = 20_000; r.rebalanced() })
+		for range 4 {
+			r.skip(minute)
+			r.forbidAlarm(ask())
+		}
 	})
 }
