@@ -140,7 +140,15 @@ func TestNoAnswerReassuresOnTheWordOfAnUnconfirmedBroker(t *testing.T) {
 		kafka := cutOff{r.world, time.Now().Add(time.Hour)}
 		r.through(kafka)
 		r.expectText(r.expectHealth(lagv1.Health_HEALTH_UNKNOWN).Summary, why)
-		r.expectText(r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN).Summary, why)
+		estimate := r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN)
+		if r.expectText(estimate.Summary, why); estimate.TotalPending != nil || estimate.Partitions[0].Outcome != estimate.Outcome || estimate.Partitions[0].EtaSeconds != nil {
+			r.Errorf("the estimate has figures: %v", estimate)
+		}
+		got, err := r.api.GetGroupLag(r.Context(), &lagv1.GetGroupLagRequest{Group: "g"})
+		r.checkAnswer(got, err)
+		if r.expectText(got.Summary, "is unknown", why); got.Complete || got.TotalLag != nil || got.MaxTimeLagSeconds != nil || got.Topics[0].Lag != nil || got.Members[0].Lag != nil {
+			r.Errorf("the lag has totals: %v", got)
+		}
 		if sized := r.size(&sizeRequest{ConsumerRate: new(200.0)}); sized.Reason != lagv1.SizingReason_SIZING_REASON_UNKNOWN {
 			r.Errorf("the count of consumers is %v: %s", sized.Reason, sized.Summary)
 		}

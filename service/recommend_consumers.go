@@ -47,9 +47,11 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 	switch {
 	case snapshot.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
 		g.Hold = sizing.WouldNotHelp("it is rebalancing, and a change would start another rebalance")
+	case snapshot.Unconfirmed:
+		g.Hold = sizing.Unknown(snapshot.WhyUnconfirmed())
 	case !snapshot.Total((*lag.Partition).Pending).Known:
 		g.Hold = sizing.Unknown("its partitions could not all be read")
-	case !plain || snapshot.Unconfirmed || len(snapshot.Members) == 0 && (slices.Max(g.Traffic) > 0 || snapshot.Total((*lag.Partition).Pending).Value > 0):
+	case !plain || len(snapshot.Members) == 0 && (slices.Max(g.Traffic) > 0 || snapshot.Total((*lag.Partition).Pending).Value > 0):
 		if g, err = s.judged(ctx, t, g, sizingWatch-time.Since(began)); err != nil {
 			return nil, toStatus(err)
 		}

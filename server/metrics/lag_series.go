@@ -25,7 +25,7 @@ var (
 	partitionTimeLag = &gauge{"lagquery_partition_time_lag_seconds", "Age of the oldest unread record. Without Read on the topic, an upper bound."}
 	partitionExpired = &gauge{"lagquery_partition_expired_offsets", "Offsets deleted before the group read them."}
 	topicPending     = &gauge{"lagquery_topic_pending_records", "Records still to read, if known for all the topic's partitions."}
-	groupComplete    = &gauge{"lagquery_group_complete", "1 if the lag of every partition is known."}
+	groupComplete    = &gauge{"lagquery_group_complete", "1 if the lag of every partition is known, 0 if some is missing or may be too low."}
 	alertFiring      = &gauge{"lagquery_alert_firing", "1 if the group is over this threshold from the settings. An empty topic means its total."}
 	alertKnown       = &gauge{"lagquery_alert_known", "1 if enough is known to judge this threshold, 0 if not or if the group is missing."}
 	clusterReachable = &gauge{"lagquery_cluster_reachable", "1 if a broker answered."}

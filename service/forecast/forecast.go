@@ -105,7 +105,7 @@ func Of(w lag.Window, options Options) *Forecast {
 
 // bestPossible is Unknown where records may wait that a snapshot does not show.
 func bestPossible(s *lag.Snapshot) Standing {
-	if len(s.Existing()) == 0 || len(s.Unlisted) > 0 || s.Unconfirmed {
+	if len(s.Existing()) == 0 || s.MayHideLag() {
 		return Unknown
 	}
 	return AtEnd

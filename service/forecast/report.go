@@ -44,7 +44,7 @@ func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
 		Basis:                   f.Window.Basis,
 		SuggestedWindowSeconds:  f.SuggestedWindow().Ptr(),
 		History:                 f.Window.History(),
-		Partitions:              lag.Map(ahead.Partitions, (*Partition).report),
+		Partitions:              lag.Map(ahead.Partitions, f.reportOn),
 		Traffic:                 trafficModel(f.FollowsShape()),
 		EtaAtPresentRateSeconds: lag.Rounded(lag.Finite(f.Estimate().Value.ETA, f.Estimate().Known)),
 		Projection:              f.projection(f.toProject()),
@@ -56,19 +56,23 @@ func (f *Forecast) Report(facts lag.Facts) *lagv1.EstimateCatchUpResponse {
 		out.Margin = lag.Rounded(e.Margin)
 	}
 	if p := ahead.Bottleneck(); p != nil {
-		out.Bottleneck = p.report()
+		out.Bottleneck = f.reportOn(p)
 	}
 	return out
 }
 
-func (p *Partition) report() *lagv1.PartitionForecast {
-	eta := lag.Finite(0, p.Standing == AtEnd)
-	if p.Standing == Draining {
+func (f *Forecast) reportOn(p *Partition) *lagv1.PartitionForecast {
+	standing := p.Standing
+	if f.Window.Latest.Unconfirmed {
+		standing = max(standing, Unknown)
+	}
+	eta := lag.Finite(0, standing == AtEnd)
+	if standing == Draining {
 		eta = lag.Some(p.trend.estimate.ETA)
 	}
 	return &lagv1.PartitionForecast{
 		Topic: p.Topic, Partition: p.ID, MemberId: p.SoleOwner(), Pending: p.Pending().Ptr(),
-		ProduceRate: lag.Rounded(p.Produce), ConsumeRate: lag.Rounded(p.Consume), Outcome: outcome(p.Standing, p.otherwise()),
+		ProduceRate: lag.Rounded(p.Produce), ConsumeRate: lag.Rounded(p.Consume), Outcome: outcome(standing, p.otherwise()),
 		EtaSeconds: lag.Rounded(eta),
 	}
 }

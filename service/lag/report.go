@@ -60,6 +60,13 @@ func fillRange(out *lagv1.GroupLag, partitions []*Partition) {
 	out.MinLag, out.MaxLag = lowest.Ptr(), highest.Ptr()
 }
 
+func (s *Snapshot) subtotal(partitions []*Partition, figure func(*Partition) Maybe[int64]) *int64 {
+	if s.Unconfirmed {
+		return nil
+	}
+	return Sum(partitions, figure).Ptr()
+}
+
 func topicReports(s *Snapshot, existing []*Partition) []*lagv1.TopicLag {
 	var out []*lagv1.TopicLag
 	for len(existing) > 0 {
@@ -67,7 +74,7 @@ func topicReports(s *Snapshot, existing []*Partition) []*lagv1.TopicLag {
 		size := sort.Search(len(existing), func(i int) bool { return existing[i].Topic > topic })
 		out = append(out, &lagv1.TopicLag{
 			Topic: topic, Subscribed: s.Subscribed(topic).Ptr(),
-			Lag: Sum(existing[:size], (*Partition).Lag).Ptr(), Pending: Sum(existing[:size], (*Partition).Pending).Ptr(),
+			Lag: s.subtotal(existing[:size], (*Partition).Lag), Pending: s.subtotal(existing[:size], (*Partition).Pending),
 		})
 		existing = existing[size:]
 	}
@@ -92,7 +99,7 @@ func memberReports(s *Snapshot, existing []*Partition) []*lagv1.MemberLag {
 			PartitionCount: int32(len(owned[m.ID])),
 		}
 		if s.AssignmentsKnown && !s.Shares() {
-			out[i].Lag = Sum(owned[m.ID], (*Partition).Lag).Ptr()
+			out[i].Lag = s.subtotal(owned[m.ID], (*Partition).Lag)
 		}
 	}
 	return out
@@ -199,7 +206,7 @@ func headline(name string, out *lagv1.GroupLag, partitions int) string {
 		return name + " has no lag on " + Plural(partitions, "partition")
 	case out.Complete:
 		return name + " is " + Count(out.KnownLag) + " behind on " + Plural(partitions, "partition")
-	case out.MaxLag == nil:
+	case out.KnownLag == 0:
 		return "The lag of " + name + " is unknown"
 	default:
 		return fmt.Sprintf("%s is at least %s behind, and the total is unknown", name, Count(out.KnownLag))
@@ -246,6 +253,9 @@ func troubles(s *Snapshot, existing []*Partition) []string {
 	}
 	if len(s.Unlisted) > 0 {
 		clauses = append(clauses, Plural(len(s.Unlisted), "topic")+" could not be listed")
+	}
+	if s.Unconfirmed {
+		clauses = append(clauses, s.WhyUnconfirmed())
 	}
 	return clauses
 }

@@ -104,12 +104,15 @@ func (s *Snapshot) Outside(members ...Member) (topics []string) {
 	return slices.Compact(topics)
 }
 
-// Total sums a figure over the scope. An empty or partly unlisted scope has no total.
+// MayHideLag reports whether records may wait that none of its partitions shows.
+func (s *Snapshot) MayHideLag() bool { return len(s.Unlisted) > 0 || s.Unconfirmed }
+
+// Total sums a figure over the scope. It is unknown for an empty scope, or one that MayHideLag.
 func (s *Snapshot) Total(figure func(*Partition) Maybe[int64]) Maybe[int64] {
 	var total Maybe[int64]
 	for p := range s.existing {
 		own := figure(p)
-		if !own.Known || len(s.Unlisted) > 0 {
+		if !own.Known || s.MayHideLag() {
 			return Maybe[int64]{}
 		}
 		total = Some(total.Value + own.Value)
@@ -122,7 +125,7 @@ func (s *Snapshot) MaxTimeLag() Maybe[float64] {
 	var oldest Maybe[float64]
 	for p := range s.existing {
 		age := p.TimeLag(s.At)
-		if !age.Known || len(s.Unlisted) > 0 {
+		if !age.Known || s.MayHideLag() {
 			return Maybe[float64]{}
 		}
 		oldest = Some(max(oldest.Value, age.Value))

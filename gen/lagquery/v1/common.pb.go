@@ -31,7 +31,8 @@ type Warning struct {
 	//   - TOPIC_MISSING: the group refers to a topic that does not exist.
 	//   - TOPIC_DELETED: while a gate waited, a topic was deleted or recreated with records unread.
 	//   - BROKER_UNCONFIRMED: no other broker could confirm that the group's coordinator is still in the
-	//     cluster. If it is not, the lag is too low. No gate passes and no group is healthy meanwhile.
+	//     cluster. If it is not, the lag is too low. Meanwhile there are no totals, no gate passes and no
+	//     group is healthy.
 	//   - GROUPS_MISSING: a broker did not list its groups, or some have no coordinator.
 	//   - SCOPE_LIMITED: a gate's glob or topic could match groups that the caller may not see, and any
 	//     such groups were left out.

@@ -467,7 +467,8 @@ type GroupLag struct {
 	State         GroupState    `protobuf:"varint,6,opt,name=state,proto3,enum=lagquery.v1.GroupState" json:"state,omitempty"`
 	Protocol      GroupProtocol `protobuf:"varint,7,opt,name=protocol,proto3,enum=lagquery.v1.GroupProtocol" json:"protocol,omitempty"`
 	CoordinatorId *int32        `protobuf:"varint,8,opt,name=coordinator_id,json=coordinatorId,proto3,oneof" json:"coordinator_id,omitempty"`
-	// True when the scope is not empty and the lag of every partition in it is known.
+	// True when the scope is not empty and the lag of every partition in it is known. False with
+	// the warning BROKER_UNCONFIRMED, where each partition's lag is only a lower bound.
 	Complete bool `protobuf:"varint,9,opt,name=complete,proto3" json:"complete,omitempty"`
 	// Present only when complete.
 	TotalLag *int64 `protobuf:"varint,10,opt,name=total_lag,json=totalLag,proto3,oneof" json:"total_lag,omitempty"`

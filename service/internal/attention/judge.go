@@ -43,7 +43,7 @@ func (t Trail) Judge(s *lag.Snapshot, alerts []*lagv1.Alert) *lagv1.Attention {
 	g.alerts = alerts
 	out := &lagv1.Attention{Trend: g.trend}
 	out.Concern, out.Summary = g.concern()
-	oldest := lag.Maybe[float64]{Known: len(s.Unlisted) == 0 && len(g.wanted)+len(g.dropped) > 0}
+	oldest := lag.Maybe[float64]{Known: !s.MayHideLag() && len(g.wanted)+len(g.dropped) > 0}
 	for _, p := range slices.Concat(g.wanted, g.dropped) {
 		oldest = lag.Maybe[float64]{Value: max(oldest.Value, p.age.Value), Known: oldest.Known && p.age.Known}
 		out.Expired += lost(p)
