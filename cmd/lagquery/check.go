@@ -140,7 +140,7 @@ func (c *checkup) run(ctx context.Context, named []string) {
 	if c.kafka.SeesTransactions(ctx) {
 		c.note(markOK, "Describe on some transactional ids")
 	} else {
-		c.note(markUnknown, "Describe on transactional ids: none is visible. Without it, an open transaction has no id or start time")
+		c.note(markUnknown, "Describe on transactional ids: none is visible. Without it, or before Kafka 3.0, an open transaction has no id or start time")
 	}
 	if c.prometheus != nil {
 		c.checkPrometheus(ctx, groups)
