@@ -7,7 +7,9 @@
 //	rhythm    how each partition commits; with habit, how long its records wait;
 //	          with runs, ownership and turns, how its members come, go and share their time,
 //	          and with outside, what they do on topics that the caller left out
-//	standing  whether it is at the end, frozen, unknown, or has a backlog; with stall, when a wait is too long
+//	wait      for how long its oldest record has awaited a commit; with setting, what bears on that in the whole group
+//	stall     whether that is too long; with excuses, what else it may be
+//	standing  whether it is at the end, frozen, unknown, or has a backlog
 //	pools     which backlogs share one capacity; with costs, how much of it each topic takes
 //	trend     whether each pool drains, holds or grows; with race, by what signs, and estimate, when it is done
 //	hops      whether a pool loses only while its own application passes a backlog on to it

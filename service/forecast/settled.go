@@ -41,7 +41,7 @@ func (f *Forecast) settledOn(p *Partition) bool {
 		return false
 	case p.Standing == Frozen:
 		return p.Stall.Confirmed || watched >= f.Options.Window
-	case p.Standing == BetweenRuns, p.Conflict != nil, p.position.final && f.Window.LookedBack && !mayBeBackdated(p), p.Pending().Value == 0 && p.Standing == Unknown:
+	case p.Standing == BetweenRuns, p.Conflict != nil, p.position.final && f.Window.LookedBack && !p.mayBeBackdated(), p.Pending().Value == 0 && p.Standing == Unknown:
 		return true
 	case p.position.backlog:
 		return p.trend.settled && (!p.past.track.Recheck || watched >= briefLook) // a slow producer clock looks like a silence

@@ -132,14 +132,20 @@ func (t turns) count(p *Partition, since lag.Time) (count int) {
 	return count
 }
 
-// borrowedBy is the rhythm of the owner's partitions of the same topic. Other members and other
-// topics may have quite another.
-func (t turns) borrowedBy(p *Partition) (r rhythm) {
+// rhythmFor fills in what a partition has yet to show from the owner's partitions of the same topic. Other members and other
+// topics may have quite another rhythm.
+func (t turns) rhythmFor(p *Partition) rhythm {
+	var peers rhythm
 	for _, sibling := range t.moving {
 		if own := sibling.rhythm; p.Owner != "" && sibling.Topic == p.Topic && own.step > 0 {
-			r.step, r.unit, r.waits = max(r.step, own.step), max(r.unit, own.unit), max(r.waits, own.waits)
-			r.longest = lag.Maybe[time.Duration]{Value: max(r.longest.Value, own.longest.Value), Known: r.longest.Known || own.longest.Known}
+			peers.step, peers.unit, peers.waits = max(peers.step, own.step), max(peers.unit, own.unit), max(peers.waits, own.waits)
+			peers.longest = lag.Maybe[time.Duration]{Value: max(peers.longest.Value, own.longest.Value), Known: peers.longest.Known || own.longest.Known}
 		}
+	}
+	r := p.rhythm
+	if !r.longest.Known || r.waits < fewestSteps && peers.waits >= fewestSteps {
+		r.longest = lag.Maybe[time.Duration]{Value: max(r.longest.Value, peers.longest.Value), Known: peers.longest.Known}
+		r.waits, r.step, r.unit = peers.waits, cmp.Or(r.step, peers.step), cmp.Or(r.unit, peers.unit)
 	}
 	return r
 }

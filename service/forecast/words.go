@@ -149,7 +149,10 @@ func (f *Forecast) StallInWords() (state, caveat string) {
 	if f.StallConfirmed() {
 		return "is stalled", ""
 	}
-	return "is probably stalled", cmp.Or(lag.Map(f.With(Frozen), func(p *Partition) string { return p.Stall.unless })...)
+	if unless := cmp.Or(lag.Map(f.With(Frozen), func(p *Partition) string { return p.Stall.unless })...); unless != "" {
+		caveat = ", unless " + unless
+	}
+	return "is probably stalled", caveat
 }
 
 func (f *Forecast) whyUnknown() string {
