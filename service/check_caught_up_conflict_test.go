@@ -421,6 +421,23 @@ func TestAnOverlapHoldsAYesForNoLongerThanAnyOther(t *testing.T) {
 	})
 }
 
+// shortGlance is a commit log so busy that a glance reaches back only a minute.
+type shortGlance struct{ service.Kafka }
+
+func (k shortGlance) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if query.Glance {
+		return lastMinute(ctx, k.Kafka, s, query)
+	}
+	return k.Kafka.History(ctx, s, query)
+}
+
+func lastMinute(ctx context.Context, k service.Kafka, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	query.Since = s.At.Add(-minute)
+	history := k.History(ctx, s, query)
+	history.Log.Value.Cut = true
+	return history
+}
+
 // refusingFurther counts the readings of the commit log that are more than a glance, and refuses the first few.
 type refusingFurther struct {
 	service.Kafka
@@ -440,7 +457,7 @@ func TestAGateThatCannotFollowUpARewindTriesAgainAndThenWarns(t *testing.T) {
 	for refusals, want := range map[int]lagv1.Verdict{0: undecided, 1: undecided, 100: yes} {
 		once(t, func(r *run) {
 			r.commitLog = true
-			kafka := &refusingFurther{Kafka: r.world, refusals: refusals}
+			kafka := &refusingFurther{Kafka: shortGlance{r.world}, refusals: refusals}
 			r.through(kafka)
 			r.commitInStep(45 * second)
 			r.pass(245 * second)
@@ -455,6 +472,7 @@ func TestAGateThatCannotFollowUpARewindTriesAgainAndThenWarns(t *testing.T) {
 func TestALookFurtherBackAtOneTopicClearsNoOther(t *testing.T) {
 	once(t, func(r *run) {
 		r.commitLog = true
+		r.through(shortGlance{r.world})
 		r.commitInStep(45 * second)
 		r.change(func() { r.addTopic("refunds", 0) })
 		r.pass(200*second, func() { r.logs[1].append(10, r.now); r.logs[1].commit(10, r.now) })
@@ -471,14 +489,10 @@ type busyCommitLog struct {
 }
 
 func (k *busyCommitLog) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
-	if query.Glance {
-		return k.Kafka.History(ctx, s, query)
+	if !query.Glance {
+		k.readings++
 	}
-	k.readings++
-	query.Since = s.At.Add(-minute)
-	history := k.Kafka.History(ctx, s, query)
-	history.Log.Value.Cut = true
-	return history
+	return lastMinute(ctx, k.Kafka, s, query)
 }
 
 func TestAGateWarnsWhenABusyCommitLogCutsItsLookFurtherBack(t *testing.T) {

@@ -166,7 +166,7 @@ func halfOfTheTimeLeft(ctx context.Context) (context.Context, context.CancelFunc
 
 // conflictsOfAll reads the commit log once for one group or more.
 func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) []glance {
-	first := g.kafka.History(ctx, all[0], lag.HistoryQuery{Since: all[0].At.Add(-lag.ConflictSpan), Glance: true, Beside: all[1:]})
+	first := g.kafka.History(ctx, all[0], lag.GlanceQuery(all))
 	return lag.Map(all, func(s *lag.Snapshot) glance {
 		history := first
 		if s != all[0] {
@@ -178,7 +178,7 @@ func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) 
 		var unlogged []*lag.Partition
 		for _, p := range s.Existing() {
 			commits := history.Log.Value.Commits[p.TopicPartition]
-			if rewinds := lag.Rewinds(commits); lag.Conflicting(rewinds, s.At) { // the witness may have had no room
+			if rewinds := s.Contested(commits); rewinds != nil { // the witness may have had no room
 				contested[p.TopicPartition] = rewinds
 			}
 			if len(commits) == 0 {

@@ -28,7 +28,7 @@ var noCommit = rule{
 				"share.auto.offset.reset says otherwise, it skips the records from before it began."
 		}
 		return found(finding{
-			severity: severity, confirmed: slices.ContainsFunc(uncommitted, func(p *partition) bool { return p.Owner == "" || isSurelyStuck(p) }), partitions: uncommitted,
+			severity: severity, confirmed: slices.ContainsFunc(uncommitted, func(p *partition) bool { return p.Owner == "" && !isStalled(p) || isSurelyStuck(p) }), partitions: uncommitted,
 			summary:  fmt.Sprintf("The group has no commit on %s, with %s retained.", lag.List(uncommitted), lag.Plural(pending(uncommitted), "record")),
 			advice:   advice,
 			evidence: evidence(number("retained", pending(uncommitted), "records")),

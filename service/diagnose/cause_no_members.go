@@ -39,11 +39,12 @@ var noMembers = rule{
 			return g.noStall()
 		}
 		advice := "Start the consumers, or find out why they exit: look for crash loops, failed deploys and authentication errors."
-		if manual {
-			advice = "This group only commits, as Flink and callers of assign() do. Check that its job runs and completes its " +
-				"checkpoints. If it commits less often than stall_after, raise that."
-		}
 		summary := fmt.Sprintf("The group has no members and its commits do not move, with %s waiting.", lag.Plural(pending(own), "record"))
+		if manual {
+			summary = fmt.Sprintf("The group commits without members, and those commits have stopped, with %s waiting.", lag.Plural(pending(own), "record"))
+			advice = "Flink and callers of assign() commit this way. Check that the job runs and completes its checkpoints. If MirrorMaker " +
+				"copies this group, check the mirror and the group at its source. If it commits less often than stall_after, raise that."
+		}
 		if job := g.Job.Value; g.Job.Known {
 			summary += fmt.Sprintf(" It used to run every %s, and last began %s ago.", span(job.Period), span(g.Window.Now().Sub(job.LastStart)))
 		}

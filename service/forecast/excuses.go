@@ -21,7 +21,7 @@ func (w wait) withExcuse(stall Stall) Stall {
 		return stall.doubted("it awaits its turn behind the backlogs that are draining")
 	case p.mayAwaitItsCount():
 		return stall.doubted("it commits only once it has a full count of records")
-	case p.mayBeSkipped(w.owned):
+	case w.mayBeSkipped():
 		return stall.doubted("its consumers skip older records on purpose, with auto.offset.reset=latest")
 	case stall.Confirmed && w.mayBeLongBatch():
 		return stall.doubted("its consumer is at work on one long batch")
@@ -64,10 +64,11 @@ func (p *Partition) mayAwaitItsCount() bool {
 
 // mayBeSkipped holds where a partition has no commit, and its records may all be from before its owner got it.
 // Most clients commit nothing until they have read one.
-func (p *Partition) mayBeSkipped(owned lag.Time) bool {
+func (w wait) mayBeSkipped() bool {
+	p, owned := w.p, w.owned
 	newest, _ := p.past.arrival(int64(p.past.track.Ends.At(p.past.now.Add(-plainStall))) - 1)
 	_, oldest := p.past.arrival(p.FirstUnread())
-	return p.Owner != "" && !p.Committed.Known && p.Share == nil && newest <= max(owned, p.past.track.Ends[0].By) && (owned == 0 || oldest <= owned)
+	return (p.Owner != "" || w.commits) && !p.Committed.Known && p.Share == nil && newest <= max(owned, p.past.track.Ends[0].By) && (owned == 0 || oldest <= owned)
 }
 
 // mayBeLongBatch holds for a while where the owner may be at work on one fetch, of this partition or of its fullest.

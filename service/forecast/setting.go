@@ -26,6 +26,8 @@ type setting struct {
 	refused bool
 	// draining has the topics on which a commit landed among old records, or old backlogs differ in age: a hang stops all at once.
 	draining map[string]bool
+	// reading has the topics on which a commit landed lately.
+	reading map[string]bool
 	// stayed is set when the last members were known to stay for longer than a job's run is likely to take.
 	stayed bool
 	// unseen are the topics outside the scope on which an owner may be committing.
@@ -35,7 +37,7 @@ type setting struct {
 }
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
-	s := setting{options: options, reach: w.Reach, noLog: w.LookedBack && w.Reach == lag.NoLog, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}}
+	s := setting{options: options, reach: w.Reach, noLog: w.LookedBack && w.Reach == lag.NoLog, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}, reading: map[string]bool{}}
 	s.ownership = ownershipOf(w, partitions, options.StallAfter)
 	s.justLookedBeside = w.Beside != nil && w.Beside.LookedBack && w.Beside.Watched() < usualClock+lateSlack
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
@@ -48,6 +50,7 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 		}
 		if c := p.past.lastCommit(); c.Known && (!c.Value.Jump || p.Owner != "") {
 			s.commits, lastWork = true, max(lastWork, c.Value.Time())
+			s.reading[p.Topic] = s.reading[p.Topic] || p.CommittedWithin(options.StallAfter)
 			s.draining[p.Topic] = s.draining[p.Topic] || p.past.distance(c.Value, 0) > slowestClock
 		}
 	}

@@ -51,6 +51,9 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	case (stall.Known || p.Waited >= s.options.StallAfter && !w.queued) && t.Pending().Value == 1 && t.mayBeMarkers():
 		return position{standing: Unknown, final: true,
 			reason: "one offset waits, which may be only a transaction marker (grant the service Read on the topic to tell)"}
+	case stall.Known && w.mayBeSkipped() && s.reading[p.Topic] && (p.Owner != "" || !s.stable):
+		return position{standing: Unknown, final: true,
+			reason: "old records have no commit while the rest of the topic is read; auto.offset.reset=latest would skip them on purpose"}
 	case stall.Known:
 		return position{standing: Frozen, stall: stall.Value}
 	}

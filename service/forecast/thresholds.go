@@ -35,6 +35,7 @@ const (
 	inFlight     = 250 * time.Millisecond // of traffic that arrives between a fetch and its commit
 	leastBacklog = time.Second            // a consumer short of capacity is soon further behind than this
 	strayOffsets = 2                      // a marker, and a record in hand
+	mirrorStep   = 101                    // records by which MirrorMaker rounds a commit down, under its default offset.lag.max
 	smallBurst   = 50                     // records that may arrive at once without making a backlog
 
 	// Transactions.

@@ -13,8 +13,8 @@ import (
 type turns struct {
 	// moving are the partitions that it committed last.
 	moving []*Partition
-	// busyUntil is its last commit on a backlog.
-	busyUntil lag.Time
+	// firstCommit is the earliest that is known on those, and busyUntil its last on a backlog.
+	firstCommit, busyUntil lag.Time
 	// oldestRead is the longest that a record had waited, of those that it committed lately.
 	oldestRead time.Duration
 	// fullest has the most records waiting.
@@ -33,6 +33,8 @@ func turnsOf(owned []*Partition, since lag.Time) turns {
 	})
 	t.moving = t.moving[:min(len(t.moving), comparedPeers)]
 	for _, p := range t.moving {
+		first := p.past.track.Commits[0].Time()
+		t.firstCommit = min(cmp.Or(t.firstCommit, first), first)
 		for _, c := range lag.Later(p.past.track.Commits, p.past.now.Add(-longestWindow)) {
 			_, arrived := p.past.arrival(c.From)
 			t.oldestRead = max(t.oldestRead, c.Time().Sub(arrived))
@@ -71,7 +73,11 @@ func (t turns) passedOver(p *Partition, since lag.Time) bool {
 func (t turns) othersWaitToo(p *Partition, since lag.Time) bool {
 	return slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
 		return sibling.Topic == p.Topic && slices.ContainsFunc(lag.Later(sibling.past.track.Commits, since), func(c lag.Commit) bool {
-			return !late(p.past.now.Sub(since), c.Time().Sub(max(c.Since, cmp.Or(t.since, since)))) && sibling.past.distance(c, sibling.rhythm.unit) > nearEnd
+			began := max(c.Since, cmp.Or(t.since, since))
+			if c.Since <= sibling.past.track.Since { // its first, which it awaited for as long as the owner has been seen at work
+				began = min(began, max(since, t.firstCommit))
+			}
+			return !late(p.past.now.Sub(since), c.Time().Sub(began)) && sibling.past.distance(c, sibling.rhythm.unit) > nearEnd
 		})
 	})
 }

@@ -33,20 +33,29 @@ func Conflicting(rewinds []Rewind, now time.Time) bool {
 		// from behind them, repeats none of them.
 		last := rewinds[i]
 		earlier := Filter(rewinds[:i], func(r Rewind) bool { return r.From <= last.From && r.To <= last.To })
-		if n := len(earlier); n == 1 && last.At.Sub(earlier[0].At) > ConflictSpan ||
-			n > 1 && last.At.Sub(earlier[n-1].At) > ConflictSpan+targetAge && (last.To == earlier[n-1].To || earlier[n-1].To == earlier[n-2].To) {
-			continue // two resets, or more to one place
+		if len(earlier) == 0 || areResets(earlier, last) {
+			continue
 		}
 		// It may miss one turn. Each later rewind shows that it goes on, though between two batches it may have come close.
 		lasts := time.Duration(len(rewinds)-i+1)*longestGap(earlier, last) + time.Second
 		if last.Glimpsed {
 			lasts = max(lasts, ConflictSpan)
 		}
-		if len(earlier) > 0 && last.To < leadersPast(earlier, last) && now.Sub(last.At) <= lasts {
+		if last.To < leadersPast(earlier, last) && now.Sub(last.At) <= lasts {
 			return true
 		}
 	}
 	return false
+}
+
+// areResets holds for two rewinds that lie further apart than a writer's commits, and for more that go to one place.
+func areResets(earlier []Rewind, last Rewind) bool {
+	n := len(earlier)
+	gap, samePlace := last.At.Sub(earlier[n-1].At), last.To == earlier[n-1].To
+	if n == 1 {
+		return gap > ConflictSpan+targetAge || gap > ConflictSpan && samePlace
+	}
+	return gap > ConflictSpan+targetAge && (samePlace || earlier[n-1].To == earlier[n-2].To)
 }
 
 // leadersPast is where the leading writer was targetAge before the last rewind. In a rolling

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// ConflictSpan is how far back a gate looks for conflicting commits.
-	ConflictSpan = time.Minute
+	// ConflictSpan is how far back a gate looks for conflicting commits, and LongestGlance how far if the group has no members.
+	ConflictSpan, LongestGlance = time.Minute, firstLook
 	// ConflictMemory is the age from which a rewind is a reset, and no part of a conflict.
 	ConflictMemory = 10 * time.Minute
 
@@ -62,6 +62,25 @@ func (l *rewindList) conflicting(now time.Time) bool {
 	return Conflicting(l.latest, last.Add(max(l.calm, now.Sub(last)-ConflictSpan)))
 }
 
+// GlanceQuery asks for the commits that a gate looks at. Only a group without members can have a lasting second
+// writer, and one that commits once a minute shows in no single minute.
+func GlanceQuery(all []*Snapshot) HistoryQuery {
+	span := ConflictSpan
+	if slices.ContainsFunc(all, (*Snapshot).Memberless) {
+		span = LongestGlance
+	}
+	return HistoryQuery{Since: all[0].At.Add(-span), Glance: true, Beside: all[1:]}
+}
+
+// Contested gives the rewinds among a partition's commits, if they are Conflicting.
+func (s *Snapshot) Contested(commits []LoggedCommit) []Rewind {
+	list := rewindList{latest: Rewinds(commits)}
+	if list.forget(s); !Conflicting(list.latest, s.At) {
+		return nil
+	}
+	return list.latest
+}
+
 // Len counts the partitions that are remembered.
 func (g *Sightings) Len() int { return len(g.partitions) }
 
@@ -105,7 +124,7 @@ func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog])
 	log := read.Value
 	for i := range s.Partitions {
 		seen, commits := g.partitions[s.Partitions[i].TopicPartition], log.Commits[s.Partitions[i].TopicPartition]
-		if seen != nil && read.Known && s.At.Sub(query.Since) >= firstLook {
+		if seen != nil && read.Known && s.At.Sub(query.Since) >= firstLook && !(query.Glance && log.Cut) {
 			seen.readFurther, seen.cut = s.At, log.Cut
 		}
 		if seen == nil || len(commits) == 0 {
@@ -115,7 +134,7 @@ func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog])
 		if seen.logged.forget(s); len(seen.logged.latest) > 0 {
 			seen.logged.calm = s.At.Sub(seen.logged.latest[len(seen.logged.latest)-1].At)
 		}
-		if log.Complete && !log.Cut {
+		if log.Complete && (!log.Cut || query.Glance && s.At.Sub(log.Since) >= ConflictSpan) {
 			seen.sampled.latest = Filter(seen.sampled.latest, func(r Rewind) bool { return r.At.After(s.At) })
 		}
 	}
@@ -131,7 +150,8 @@ func withReading(known []Rewind, commits []LoggedCommit) []Rewind {
 	return slices.Concat(earlier, found, later)
 }
 
-// Suspects reports whether the last minute of the commit log has a rewind, and earlier ones could show a writer that commits seldom.
+// Suspects reports whether the last minute of the commit log has a rewind, and a glance fell short of the earlier ones
+// that could show a writer that commits seldom.
 func (g *Sightings) Suspects(s *Snapshot) bool {
 	return slices.ContainsFunc(g.rewound(s), func(seen *sighting) bool { return seen.cut || seen.unread(s.At) })
 }

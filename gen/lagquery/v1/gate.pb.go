@@ -104,9 +104,9 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //   - In the last minute, a partition's commit jumped back at least twice, each time over more than
 //     10 s of the leading writer's progress. The gate opens again once the jumps have stopped for
 //     twice their spacing. One reset does not count, and nor does the overlap of a rolling restart,
-//     but two resets to the same place within a minute can. For a group without members, a jump
-//     makes the gate look 200 s back, and jumps are remembered for 10 minutes, so three resets that
-//     each land further on can too.
+//     but two resets to the same place within a minute can. For a group without members, the gate
+//     looks 200 s back, and jumps are remembered for 10 minutes. There two resets within 70 s can
+//     count too, as can any three, if each lands further on.
 //
 // Those jumps are read from __consumer_offsets. If that log is hidden, slow, too busy or does not
 // hold the group, the gate has only the commits that this replica saw, for any call. The default

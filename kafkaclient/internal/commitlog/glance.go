@@ -194,7 +194,7 @@ func (c *Reader) tailsSender(n *cluster.Node) func(context.Context, []tailKey) (
 		}
 		// Callers count back from their snapshots, which are a moment older than this.
 		now := time.Now()
-		since := now.Add(-lag.ConflictSpan - lag.ClockSkew)
+		since := now.Add(-lag.LongestGlance - lag.ClockSkew)
 		findUnread(ctx, n, all, since)
 		parallel.Do(lag.Map(lag.Filter(all, func(r *refresh) bool { return r.err == nil }), func(r *refresh) func() {
 			return func() {

@@ -1,0 +1,146 @@
+package service_test
+
+import (
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// These copy how Flink, MirrorMaker 2 and Confluent's parallel consumer were seen to commit.
+
+func TestAColdGateFindsASecondWriterThatCommitsOnceAMinute(t *testing.T) {
+	for _, leaderEvery := range []time.Duration{10 * second, minute} {
+		for _, trailerEvery := range []time.Duration{57 * second, 68 * second} {
+			for phase := time.Duration(0); phase < 2*minute; phase += 11 * second {
+				once(t, func(r *run) {
+					r.commitLog = true
+					r.topic(10)
+					r.backlog(50_000, 15*minute)
+					r.commitEvery(leaderEvery, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+					r.skip(25 * second)
+					r.commitEvery(trailerEvery, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 40_000) })
+					r.skip(5*minute + phase)
+					if answer := r.gate(&lagv1.CheckCaughtUpRequest{MaxTimeLag: durationpb.New(75 * second)}); answer.GetCaughtUp() {
+						r.Errorf("every %v and %v, at %v: %s", leaderEvery, trailerEvery, phase, answer.Summary)
+					}
+				})
+			}
+		}
+	}
+}
+
+// mirror copies the commits of a group that keeps up. One timer translates them to the last of every 101 offsets, and
+// another, a little faster, writes the latest translation. So now and then it finds nothing new, and trails by a round more.
+func (r *run) mirror(rate float64, every time.Duration) {
+	r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+	r.topic(each(3, rate)...)
+	r.uneven()
+	translated := map[*log]int64{}
+	r.repeat(every+every/50, func() {
+		for _, l := range r.logs {
+			translated[l] = l.endAt(r.now.Truncate(5*second))/101*101 + 1
+		}
+	})
+	r.skip(every / 5)
+	r.repeat(every, func() {
+		for _, l := range r.logs {
+			if translated[l] > l.committed.Or(0) {
+				l.commit(translated[l], r.now)
+			}
+		}
+	})
+}
+
+func TestAMirrorWhoseTimersDriftIsNotFallingBehind(t *testing.T) {
+	for _, every := range []time.Duration{5 * second, minute} {
+		for _, rate := range []float64{2, 10, 40} {
+			once(t, func(r *run) {
+				r.mirror(rate, every)
+				r.skip(4 * minute)
+				for range 30 {
+					r.skip(29 * second)
+					r.forbidAlarm(r.glance())
+				}
+			})
+		}
+	}
+}
+
+func TestAJobThatLosesAtEveryCheckpointIsFallingBehind(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+		r.topic(30)
+		r.uneven()
+		c := r.poller(100, minute, 0)
+		c.hidden, c.style, c.stale = true, atCheckpoint, 2*second
+		r.skip(10*minute, func() { c.capacity = 20 })
+		r.skip(4*minute + 10*second)
+		r.expectHealth(lagv1.Health_HEALTH_FALLING_BEHIND)
+	})
+}
+
+func TestAPartitionAwaitsItsTurnWhileTwoOthersOverlap(t *testing.T) {
+	for _, commitLog := range []bool{true, false} {
+		for ask := 130 * second; ask < 4*minute; ask += 20 * second {
+			once(t, func(r *run) {
+				r.commitLog = commitLog
+				r.topic(10, 10, 10)
+				r.backlog(9000, 15*minute)
+				r.withoutCommits()
+				r.skip(second, func() { r.join(0, time.Hour, 0, 1, 2); r.rebalanced() })
+				began := time.Now()
+				// Each fetch is of 7,500 records, and work on the next begins 30 s before it is done.
+				r.repeat(5*second, func() {
+					for i, l := range r.logs {
+						done := int64(50 * (r.now.Sub(began) - time.Duration(i)*2*minute).Seconds())
+						if done = min(done, 7500); done > l.committed.Or(0) {
+							l.commit(done, r.now)
+						}
+					}
+				})
+				if !commitLog {
+					r.watch(ask / minute * minute)
+				}
+				r.skip(ask - time.Since(began))
+				r.forbidAlarm(r.explain())
+			})
+		}
+	}
+}
+
+func TestOldRecordsThatAJobSkippedAtItsStartAreNoStall(t *testing.T) {
+	for _, hidden := range []bool{true, false} {
+		for _, commitLog := range []bool{true, false} {
+			once(t, func(r *run) {
+				r.topic(10, 10, 0)
+				r.logs[2].append(653, r.now)
+				r.uneven()
+				r.skip(10*minute, r.withoutCommits)
+				r.commitLog = commitLog
+				if r.join(300, 5*second, 0, 1, 2).hidden = hidden; hidden {
+					r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+				}
+				r.hang(2)
+				r.rebalanced()
+				for range 3 {
+					r.skip(5 * minute)
+					r.forbidAlarm(r.expectCause(lagv1.Cause_CAUSE_NO_COMMIT))
+				}
+				r.expectText(r.explain().Summary, "orders/2", "auto.offset.reset=latest")
+				r.skip(0, func() { r.logs[2].rate = 1 })
+				r.skip(3 * minute)
+				r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_COMMIT)
+			})
+		}
+	}
+}
+
+func (r *run) withoutCommits() {
+	for _, l := range r.logs {
+		l.committed, l.commits = lag.Maybe[int64]{}, nil
+	}
+}
