@@ -143,6 +143,27 @@ func TestGlancesShareWhatWasReadAndFetchOnlyWhatIsNew(t *testing.T) {
 	}
 }
 
+func TestAGlanceReadsFurtherBackOnlyForAGroupWithoutMembers(t *testing.T) {
+	r := withCommitLog(t)
+	now := time.Now()
+	r.logCommits(now.Add(-3*time.Minute), 0, 200, 1000)
+	r.logCommits(now, 200, 10, 0)
+	memberless := r.snapshot()
+	joined := *memberless
+	joined.Members = []lag.Member{{ID: "m"}}
+	for _, step := range []struct {
+		s         *lag.Snapshot
+		commits   int
+		readsBack bool
+	}{{&joined, 10, false}, {memberless, 210, true}, {&joined, 10, false}, {memberless, 210, false}} {
+		var log lag.Maybe[lag.CommitLog]
+		sent := r.bytesFor(func() { log = r.client.History(r.ctx, step.s, lag.GlanceQuery([]*lag.Snapshot{step.s})).Log })
+		if got := len(r.wantNewest(log, 10, 209)); got != step.commits || log.Value.Cut || sent > 100_000 != step.readsBack {
+			t.Errorf("with %d members: %d commits for %d bytes, cut: %t", len(step.s.Members), got, sent, log.Value.Cut)
+		}
+	}
+}
+
 func TestACommitLogThatKeptAGlanceWaitingIsLeftAlone(t *testing.T) {
 	r := withCommitLog(t)
 	r.logCommits(time.Now(), 0, 1, 0)

@@ -19,7 +19,7 @@ func (c *Client) History(ctx context.Context, s *lag.Snapshot, query lag.History
 	allowance := c.budget.Allowance(ctx)
 	if query.Glance {
 		logged := lag.Filter(append([]*lag.Snapshot{s}, query.Beside...), func(s *lag.Snapshot) bool { return !s.Shares() })
-		glances := c.commitLog.Glance(ctx, allowance, logged, query.Since)
+		glances := c.commitLog.Glance(ctx, allowance, logged, query)
 		h = glances[s]
 		h.Beside = glances
 		return h

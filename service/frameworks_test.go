@@ -71,15 +71,33 @@ func TestAMirrorWhoseTimersDriftIsNotFallingBehind(t *testing.T) {
 }
 
 func TestAJobThatLosesAtEveryCheckpointIsFallingBehind(t *testing.T) {
-	fewSeeds(t, func(r *run) {
-		r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
-		r.topic(30)
-		r.uneven()
-		c := r.poller(100, minute, 0)
-		c.hidden, c.style, c.stale = true, atCheckpoint, 2*second
-		r.skip(10*minute, func() { c.capacity = 20 })
-		r.skip(4*minute + 10*second)
-		r.expectHealth(lagv1.Health_HEALTH_FALLING_BEHIND)
+	for _, missedEarlier := range []time.Duration{0, minute} {
+		fewSeeds(t, func(r *run) {
+			r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+			r.topic(30)
+			r.uneven()
+			c := r.poller(100, minute, 0)
+			c.hidden, c.style, c.stale = true, atCheckpoint, 2*second
+			r.skip(8*minute, func() { c.nextCommit = c.nextCommit.Add(missedEarlier) })
+			r.watch(4*minute, func() { c.capacity = 20 })
+			r.skip(3*minute + 10*second)
+			r.expectHealth(lagv1.Health_HEALTH_FALLING_BEHIND)
+		})
+	}
+}
+
+func TestTwoRestoresFromOneSavepointAreNoSecondWriter(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog, r.protocol = true, lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+		r.topic(100)
+		r.join(50_000, second, 0).hidden = true
+		r.skip(10 * minute)
+		savepoint := r.logs[0].end - 30_000
+		r.skip(0, func() { r.logs[0].seek(savepoint+900, r.now) })
+		r.skip(65*second, func() { r.logs[0].seek(savepoint+905, r.now) })
+		r.skip(15 * second)
+		r.forbidAlarm(r.explain())
+		r.expectVerdict(waiting(8*second), yes)
 	})
 }
 

@@ -44,9 +44,9 @@ func (w *witness) see(s *lag.Snapshot) {
 
 func (w *witness) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
 	history := w.Kafka.History(ctx, s, query)
-	w.consult(s, func(seen *lag.Sightings) { seen.Read(s, query, history.Log) })
+	w.consult(s, func(seen *lag.Sightings) { seen.Read(s, query.For(s), history.Log) })
 	for _, other := range query.Beside {
-		w.consult(other, func(seen *lag.Sightings) { seen.Read(other, query, history.Beside[other].Log) })
+		w.consult(other, func(seen *lag.Sightings) { seen.Read(other, query.For(other), history.Beside[other].Log) })
 	}
 	return history
 }

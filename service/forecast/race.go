@@ -74,27 +74,26 @@ func (r race) leavesWaiting(own *Partition) bool {
 
 // slight means that its backlog is too small, too new or too usual to show a deficit.
 func (r race) slight() bool {
-	return r.distance < leastBacklog || r.pool.backlog() <= leastTurn || r.pool.hiccup ||
-		!slices.ContainsFunc(r.backlogged, func(p *Partition) bool { return !p.mayBeMirrored() }) ||
+	return r.distance < leastBacklog || r.pool.backlog() <= leastTurn || r.pool.hiccup || !slices.ContainsFunc(r.backlogged, (*Partition).lostMoreThanAMirror) ||
 		r.pool.usualBacklog && (r.near || r.distance <= r.backlogged[0].rhythm.habit)
 }
 
-// mayBeMirrored holds where commits without members have lost no more than a mirror's do. It rounds them down, copies them
+// lostMoreThanAMirror is asked because any commits without an owner may be a mirror's. It rounds them down, copies them
 // at any point of the source's interval, and skips a round where its own two timers pass each other.
-func (p *Partition) mayBeMirrored() bool {
+func (p *Partition) lostMoreThanAMirror() bool {
 	interval := p.rhythm.interval.Value
 	if p.Owner != "" || p.distance() > standsOut*interval {
-		return false
+		return true
 	}
-	var lost, skipped time.Duration
+	var lost time.Duration
 	commits := lag.Later(p.past.track.Commits, p.past.now.Add(-rateHistory))
 	for i := 1; i < len(commits); i++ {
 		lost = max(0, lost+p.past.distance(commits[i], 0)-p.past.distance(commits[i-1], 0))
 		if gap := commits[i].Time().Sub(commits[i].Since); gap.Seconds() > periodSpread*interval.Seconds() {
-			skipped = interval
+			lost = max(0, lost-interval)
 		}
 	}
-	return (lost-skipped-usualClock).Seconds()*p.Produce.Value <= mirrorStep
+	return (lost-usualClock).Seconds()*p.Produce.Value > mirrorStep
 }
 
 // loses needs one of three signs: its rate is short, its backlog piles up, or its distance grows.

@@ -75,7 +75,8 @@ func (t turns) othersWaitToo(p *Partition, since lag.Time) bool {
 		return sibling.Topic == p.Topic && slices.ContainsFunc(lag.Later(sibling.past.track.Commits, since), func(c lag.Commit) bool {
 			began := max(c.Since, cmp.Or(t.since, since))
 			if c.Since <= sibling.past.track.Since { // its first, which it awaited for as long as the owner has been seen at work
-				began = min(began, max(since, t.firstCommit))
+				_, arrived := sibling.past.arrival(c.Offset - 1)
+				began = min(began, max(since, t.firstCommit, arrived))
 			}
 			return !late(p.past.now.Sub(since), c.Time().Sub(began)) && sibling.past.distance(c, sibling.rhythm.unit) > nearEnd
 		})

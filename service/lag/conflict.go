@@ -51,11 +51,12 @@ func Conflicting(rewinds []Rewind, now time.Time) bool {
 // areResets holds for two rewinds that lie further apart than a writer's commits, and for more that go to one place.
 func areResets(earlier []Rewind, last Rewind) bool {
 	n := len(earlier)
-	gap, samePlace := last.At.Sub(earlier[n-1].At), last.To == earlier[n-1].To
-	if n == 1 {
-		return gap > ConflictSpan+targetAge || gap > ConflictSpan && samePlace
+	before := earlier[n-1]
+	gap := last.At.Sub(before.At)
+	if n == 1 { // a job that is restored twice from one savepoint may get a little further before its first commit
+		return gap > ConflictSpan+targetAge || gap > ConflictSpan && 10*(last.To-before.To) <= last.From-before.From
 	}
-	return gap > ConflictSpan+targetAge && (samePlace || earlier[n-1].To == earlier[n-2].To)
+	return gap > ConflictSpan+targetAge && (last.To == before.To || before.To == earlier[n-2].To)
 }
 
 // leadersPast is where the leading writer was targetAge before the last rewind. In a rolling

@@ -9,8 +9,8 @@ import (
 type HistoryQuery struct {
 	// Since is how far back to read the commit log: not at all, if it is zero.
 	Since time.Time
-	// Glance asks only for commits, within a small budget that all callers share. It is for a Since
-	// of about a minute ago, and may be asked often.
+	// Glance asks only for commits, within a small budget that all callers share. It reaches back by
+	// LongestGlance at most, and may be asked often.
 	Glance bool
 	// Beside are further groups to glance at, in the same requests.
 	Beside []*Snapshot

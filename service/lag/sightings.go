@@ -6,8 +6,6 @@ import (
 )
 
 const (
-	// ConflictSpan is how far back a gate looks for conflicting commits, and LongestGlance how far if the group has no members.
-	ConflictSpan, LongestGlance = time.Minute, firstLook
 	// ConflictMemory is the age from which a rewind is a reset, and no part of a conflict.
 	ConflictMemory = 10 * time.Minute
 
@@ -62,25 +60,6 @@ func (l *rewindList) conflicting(now time.Time) bool {
 	return Conflicting(l.latest, last.Add(max(l.calm, now.Sub(last)-ConflictSpan)))
 }
 
-// GlanceQuery asks for the commits that a gate looks at. Only a group without members can have a lasting second
-// writer, and one that commits once a minute shows in no single minute.
-func GlanceQuery(all []*Snapshot) HistoryQuery {
-	span := ConflictSpan
-	if slices.ContainsFunc(all, (*Snapshot).Memberless) {
-		span = LongestGlance
-	}
-	return HistoryQuery{Since: all[0].At.Add(-span), Glance: true, Beside: all[1:]}
-}
-
-// Contested gives the rewinds among a partition's commits, if they are Conflicting.
-func (s *Snapshot) Contested(commits []LoggedCommit) []Rewind {
-	list := rewindList{latest: Rewinds(commits)}
-	if list.forget(s); !Conflicting(list.latest, s.At) {
-		return nil
-	}
-	return list.latest
-}
-
 // Len counts the partitions that are remembered.
 func (g *Sightings) Len() int { return len(g.partitions) }
 
@@ -122,9 +101,12 @@ func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
 // Read takes in the commit log as it was after a snapshot. Where it is whole, nothing can have been missed.
 func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog]) {
 	log := read.Value
+	// A glance that was cut leaves room for a FurtherQuery, whose budget is larger.
+	further := read.Known && s.At.Sub(query.Since) >= LongestGlance && !(query.Glance && log.Cut)
+	whole := log.Complete && (!log.Cut || query.Glance && s.At.Sub(log.Since) >= ConflictSpan)
 	for i := range s.Partitions {
 		seen, commits := g.partitions[s.Partitions[i].TopicPartition], log.Commits[s.Partitions[i].TopicPartition]
-		if seen != nil && read.Known && s.At.Sub(query.Since) >= firstLook && !(query.Glance && log.Cut) {
+		if seen != nil && further {
 			seen.readFurther, seen.cut = s.At, log.Cut
 		}
 		if seen == nil || len(commits) == 0 {
@@ -134,7 +116,7 @@ func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog])
 		if seen.logged.forget(s); len(seen.logged.latest) > 0 {
 			seen.logged.calm = s.At.Sub(seen.logged.latest[len(seen.logged.latest)-1].At)
 		}
-		if log.Complete && (!log.Cut || query.Glance && s.At.Sub(log.Since) >= ConflictSpan) {
+		if whole {
 			seen.sampled.latest = Filter(seen.sampled.latest, func(r Rewind) bool { return r.At.After(s.At) })
 		}
 	}
@@ -178,7 +160,7 @@ func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
 	for _, seen := range due {
 		seen.triedFurther = s.At
 	}
-	return Maybe[HistoryQuery]{Value: HistoryQuery{Since: s.At.Add(-firstLook)}, Known: len(due) > 0}
+	return Maybe[HistoryQuery]{Value: HistoryQuery{Since: s.At.Add(-LongestGlance)}, Known: len(due) > 0}
 }
 
 // Conflicts returns the rewinds of the partitions whose commits are Conflicting.
