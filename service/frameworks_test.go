@@ -12,22 +12,30 @@ import (
 
 // These copy how Flink, MirrorMaker 2 and Confluent's parallel consumer were seen to commit.
 
-func TestAColdGateFindsASecondWriterThatCommitsOnceAMinute(t *testing.T) {
-	for _, leaderEvery := range []time.Duration{10 * second, minute} {
-		for _, trailerEvery := range []time.Duration{57 * second, 68 * second} {
-			for phase := time.Duration(0); phase < 2*minute; phase += 11 * second {
-				once(t, func(r *run) {
-					r.commitLog = true
-					r.topic(10)
-					r.backlog(50_000, 15*minute)
-					r.commitEvery(leaderEvery, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
-					r.skip(25 * second)
-					r.commitEvery(trailerEvery, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 40_000) })
-					r.skip(5*minute + phase)
-					if answer := r.gate(&lagv1.CheckCaughtUpRequest{MaxTimeLag: durationpb.New(75 * second)}); answer.GetCaughtUp() {
-						r.Errorf("every %v and %v, at %v: %s", leaderEvery, trailerEvery, phase, answer.Summary)
-					}
-				})
+func TestAColdServerFindsASecondWriterThatCommitsOnceAMinute(t *testing.T) {
+	for _, every := range [][2]time.Duration{{10, 57}, {60, 57}, {10, 68}, {60, 71}, {68, 52}, {55, 90}} {
+		for _, frozen := range []bool{false, true} {
+			for phase := time.Duration(0); phase < 4*minute; phase += 23 * second {
+				for _, gate := range []bool{true, false} {
+					once(t, func(r *run) {
+						r.commitLog = true
+						r.topic(10)
+						r.backlog(50_000, 15*minute)
+						r.commitEvery(every[0]*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+						r.skip(25 * second)
+						r.commitEvery(every[1]*second, func() lag.Maybe[int64] {
+							if frozen {
+								return lag.Some[int64](1000)
+							}
+							return lag.Some(r.logs[0].end - 40_000)
+						})
+						if r.skip(7*minute + phase); !gate {
+							r.expectCause(lagv1.Cause_CAUSE_CONFLICTING_COMMITS)
+						} else if answer := r.gate(&lagv1.CheckCaughtUpRequest{MaxTimeLag: durationpb.New(2 * minute)}); answer.GetCaughtUp() {
+							r.Errorf("every %d s, frozen: %t, at %v: %s", every, frozen, phase, answer.Summary)
+						}
+					})
+				}
 			}
 		}
 	}
@@ -67,6 +75,24 @@ func TestAMirrorWhoseTimersDriftIsNotFallingBehind(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAMirrorThatSkipsItsSecondRoundIsNotFallingBehind(t *testing.T) {
+	for ask := 125 * second; ask < 5*minute; ask += 30 * second {
+		once(t, func(r *run) {
+			r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+			r.topic(4)
+			r.commitLog = true
+			r.skip(10*minute, r.withoutCommits)
+			began, l := r.now, r.logs[0]
+			l.commit(l.endAt(r.now.Add(-15*second)), r.now)
+			r.commitEvery(minute, func() lag.Maybe[int64] {
+				return lag.Maybe[int64]{Value: l.endAt(r.now.Add(-70 * second)), Known: r.now.Sub(began) > 90*second}
+			})
+			r.skip(ask)
+			r.forbidAlarm(r.explain())
+		})
 	}
 }
 
@@ -155,6 +181,22 @@ func TestOldRecordsThatAJobSkippedAtItsStartAreNoStall(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestOldRecordsAreNoConfirmedStallBeforeAJobsSecondCheckpoint(t *testing.T) {
+	once(t, func(r *run) {
+		r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+		r.topic(10, 0)
+		r.uneven()
+		r.logs[1].append(40, r.now)
+		r.skip(10*minute, r.withoutCommits)
+		r.logs[0].commit(r.logs[0].end, r.now)
+		r.commitEvery(minute, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+		for range 5 {
+			r.skip(25 * second)
+			r.forbidAlarm(r.explain())
+		}
+	})
 }
 
 func (r *run) withoutCommits() {

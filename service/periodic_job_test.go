@@ -227,3 +227,66 @@ func TestCrashesOnAQuietTopicAreNoScalingToZero(t *testing.T) {
 		r.expectFirst(healthy, lagv1.Cause_CAUSE_REBALANCE_LOOP)
 	})
 }
+
+// runOnAll starts a job that reads every partition, for 15 s of each minute.
+func (r *run) runOnAll(capacity float64) {
+	all := make([]int, len(r.logs))
+	for i := range all {
+		all[i] = i
+	}
+	r.repeat(minute, func() {
+		r.join(capacity, second, all...).id = fmt.Sprint("run", len(r.rebalances))
+		r.rebalanced()
+		r.after(15*second, r.stop)
+	})
+}
+
+func TestAJobWhoseRunsAreTooShortIsNotHealthyDuringOne(t *testing.T) {
+	for into := 2 * second; into < minute; into += 4 * second {
+		once(t, func(r *run) {
+			r.topic(12)
+			r.uneven()
+			r.runOnAll(38)
+			r.skip(6*minute + into)
+			answer := r.explain()
+			if answer.Health == healthy || answer.Health == lagv1.Health_HEALTH_RECOVERING {
+				r.Errorf("%v into a run: %s", into, answer.Summary)
+			}
+			r.expectText(answer.Summary, "runs every 1m", "unread on orders/0")
+		})
+	}
+}
+
+func TestAJobThatSkippedOldRecordsIsNoRebalanceLoop(t *testing.T) {
+	for into := 2 * second; into < minute; into += 8 * second {
+		once(t, func(r *run) {
+			r.topic(4, 4, 0)
+			r.uneven()
+			r.logs[2].append(40, r.now)
+			r.skip(10*minute, r.withoutCommits)
+			r.hang(2)
+			r.runOnAll(2000)
+			r.skip(6*minute + into)
+			answer := r.explain()
+			r.forbidAlarm(answer)
+			r.expectText(answer.Summary, "cannot be judged", "orders/2", "auto.offset.reset=latest")
+		})
+	}
+}
+
+func TestMembersThatComeAndGoAndNeverCommitAreNoPeriodicJob(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(4)
+		r.uneven()
+		r.withoutCommits()
+		r.hang(0)
+		r.runOnAll(2000)
+		for range 7 {
+			r.pass(47 * second)
+			if answer := r.explain(); slices.Contains(causes(answer), lagv1.Cause_CAUSE_PERIODIC_JOB) {
+				r.Fatalf("%v: %s", causes(answer), answer.Summary)
+			}
+		}
+		r.expectCause(lagv1.Cause_CAUSE_REBALANCE_LOOP)
+	})
+}

@@ -238,3 +238,22 @@ func TestAHandfulOfSlowRecordsIsNoDeficit(t *testing.T) {
 		})
 	}
 }
+
+func TestADelayDoesNotHideOneStuckPartitionOfTwo(t *testing.T) {
+	for _, delay := range []time.Duration{30 * second, 75 * second, 3 * minute} {
+		for _, stuckFor := range []time.Duration{130 * second, 4 * minute} {
+			once(t, func(r *run) {
+				r.topic(4, 4, 4, 4)
+				r.commitLog = true
+				for _, l := range r.logs {
+					l.delay = delay
+				}
+				r.poller(1000, 2*second, 0, 1)
+				r.poller(1000, 2*second, 2, 3)
+				r.skip(10*minute, func() { r.hang(1) })
+				r.skip(stuckFor)
+				r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+			})
+		}
+	}
+}

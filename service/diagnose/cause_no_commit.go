@@ -16,9 +16,9 @@ var noCommit = rule{
 		if len(uncommitted) == 0 {
 			return g.noneAmongReadable()
 		}
-		// An owner that is not stalled has only yet to make its first commit.
+		// An owner that is not stalled has only yet to make its first commit, and a job between its runs has none.
 		severity := info
-		if slices.ContainsFunc(uncommitted, func(p *partition) bool { return isStalled(p) || p.Owner == "" && g.Abandoned }) {
+		if slices.ContainsFunc(uncommitted, func(p *partition) bool { return isStalled(p) || p.Owner == "" && g.Abandoned && !g.Job.Known }) {
 			severity = warning
 		}
 		advice := "A consumer starts there by auto.offset.reset, and with latest it never reads those records. Check that setting, " +

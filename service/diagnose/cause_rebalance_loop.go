@@ -48,6 +48,10 @@ var rebalanceLoop = rule{
 			lasted:    lag.Some(now.Sub(first.From)),
 			evidence:  evidence(number("rebalances", len(all), ""), number("every", last.From.Sub(first.From).Seconds()/float64(len(all)-1), "s")),
 		})
+		if job := g.Job.Value; job.Plausible && len(job.Left) > 0 {
+			result.finding.summary += fmt.Sprintf(" If it is a job that runs every %s, its last run left records unread on %s.", span(job.Period), lag.List(job.Left))
+			result.finding.advice = "If it is a job, look there for a record that fails, or for a run that is too short. " + result.finding.advice
+		}
 		if g.membersStayed(all) && g.Standing < forecast.Growing && result.finding.command == "" {
 			result.finding.severity = info
 			result.finding.advice = "No member was seen to come or go. New topics that match a pattern, new partitions and changed " +

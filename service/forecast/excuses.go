@@ -65,10 +65,17 @@ func (p *Partition) mayAwaitItsCount() bool {
 // mayBeSkipped holds where a partition has no commit, and its records may all be from before its owner got it.
 // Most clients commit nothing until they have read one.
 func (w wait) mayBeSkipped() bool {
-	p, owned := w.p, w.owned
+	if w.p.Owner == "" { // a job without members shows its start only by its first commit
+		return (w.commits || w.reading[w.p.Topic]) && w.p.uncommittedAndOlderThan(max(w.owned, w.firstCommit))
+	}
+	return w.p.uncommittedAndOlderThan(w.owned)
+}
+
+// uncommittedAndOlderThan takes records from before all that is known for old enough. A start of zero is unknown.
+func (p *Partition) uncommittedAndOlderThan(start lag.Time) bool {
 	newest, _ := p.past.arrival(int64(p.past.track.Ends.At(p.past.now.Add(-plainStall))) - 1)
 	_, oldest := p.past.arrival(p.FirstUnread())
-	return (p.Owner != "" || w.commits) && !p.Committed.Known && p.Share == nil && newest <= max(owned, p.past.track.Ends[0].By) && (owned == 0 || oldest <= owned)
+	return !p.Committed.Known && p.Share == nil && newest <= max(start, p.past.track.Ends[0].By) && (start == 0 || oldest <= start)
 }
 
 // mayBeLongBatch holds for a while where the owner may be at work on one fetch, of this partition or of its fullest.

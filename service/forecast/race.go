@@ -87,10 +87,17 @@ func (p *Partition) lostMoreThanAMirror() bool {
 	}
 	var lost time.Duration
 	commits := lag.Later(p.past.track.Commits, p.past.now.Add(-rateHistory))
+	round := interval
+	if len(commits) == 2 { // their one gap may be the skipped round
+		round = min(round, slowestClock)
+	}
+	for i := 1; i < len(commits); i++ {
+		round = min(round, commits[i].Time().Sub(commits[i-1].Time()))
+	}
 	for i := 1; i < len(commits); i++ {
 		lost = max(0, lost+p.past.distance(commits[i], 0)-p.past.distance(commits[i-1], 0))
-		if gap := commits[i].Time().Sub(commits[i].Since); gap.Seconds() > periodSpread*interval.Seconds() {
-			lost = max(0, lost-interval)
+		if gap := commits[i].Time().Sub(commits[i-1].Time()); (gap - 2*round).Abs().Seconds() < wander*round.Seconds() {
+			lost = max(0, lost-round)
 		}
 	}
 	return (lost-usualClock).Seconds()*p.Produce.Value > mirrorStep

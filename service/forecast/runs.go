@@ -16,6 +16,10 @@ type Job struct {
 	Runs      int
 	// Plausible is set even if it seems to leave records behind, as it would if they were backdated.
 	Plausible bool
+	// Left are the partitions on which its last run left records behind.
+	Left []*Partition
+	// skipped are not among them: auto.offset.reset=latest would leave those alone.
+	skipped []*Partition
 	// onDemand is set with it for one that drains and keeps no rhythm, as when an autoscaler starts it.
 	onDemand bool
 	// ScalesToZero is set too if its members came only for work and mostly left with none, as a crash loop's do not.
@@ -74,7 +78,11 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 		}
 		last = runs[len(runs)-2]
 	}
-	away, drained := job.staysAway(lag.Median(absences)), !slices.ContainsFunc(partitions, last.leftRecords)
+	job.skipped = lag.Filter(partitions, func(p *Partition) bool {
+		return p.uncommittedAndOlderThan(runs[0].from) && slices.ContainsFunc(partitions, func(other *Partition) bool { return other.Topic == p.Topic && last.worked(other) })
+	})
+	job.Left = lag.Filter(partitions, func(p *Partition) bool { return last.leftRecords(p, job.LastStart) && !slices.Contains(job.skipped, p) })
+	away, drained := job.staysAway(lag.Median(absences)), len(job.Left) == 0
 	regular := mostAre(periods, job.usualPeriod) && mostAre(lengths, job.usualLength)
 	onDemand := drained && !regular && len(runs) >= fewestSteps && !slices.ContainsFunc(partitions, func(p *Partition) bool {
 		return late(p.Waited, slices.Max(periods))
@@ -105,13 +113,20 @@ func (j Job) staysAway(absence time.Duration) bool {
 	return absence >= max(calmTime, min(j.Length-startJitter, slowestClock), lag.Seconds(share*j.Period.Seconds()))
 }
 
-// leftRecords reports whether some wait that it could have read when it began.
-func (r run) leftRecords(p *Partition) bool {
-	_, arrived := p.past.arrival(p.FirstUnread())
-	if !p.past.dated(p.FirstUnread()) || p.past.track.Unchecked {
-		arrived = p.past.lastCommit().Value.Time()
+// leftRecords reports whether it ended before some that it could have read when it began, and the latest run has not made up for that.
+func (r run) leftRecords(p *Partition, latest lag.Time) bool {
+	before := func(offset int64, start lag.Time) bool {
+		_, arrived := p.past.arrival(offset)
+		if !p.past.dated(offset) || p.past.track.Unchecked {
+			arrived = p.past.lastCommit().Value.Time()
+		}
+		return arrived.Add(p.past.hidden) < start.Add(-nearEnd)
 	}
-	return (p.past.readable() > strayOffsets || p.Scan.Value.Records > 1) && arrived.Add(p.past.hidden) < r.from.Add(-nearEnd)
+	ended := p.FirstUnread()
+	if later := lag.Later(p.past.track.Commits, max(latest, r.to.Add(lastWords))); latest > r.from && len(later) > 0 && !later[0].Jump && later[0].From+strayOffsets < ended {
+		ended = later[0].From + strayOffsets
+	}
+	return (p.past.readable() > strayOffsets || p.Scan.Value.Records > 1) && before(ended, r.from) && before(p.FirstUnread(), latest)
 }
 
 // worked reports whether it committed a record that was there before it began.

@@ -1,5 +1,7 @@
 package forecast
 
+import "slices"
+
 // Standing is where a partition is heading. They are in order from best to worst.
 type Standing int
 
@@ -33,6 +35,9 @@ type position struct {
 	stall   Stall
 }
 
+var skipped = position{standing: Unknown, final: true,
+	reason: "old records have no commit while the rest of the topic is read; auto.offset.reset=latest would skip them on purpose"}
+
 // positionOf says where a partition stands. A wait within its own rhythm is no stall.
 func positionOf(p *Partition, owner turns, s setting) position {
 	t := p.past
@@ -43,6 +48,8 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		return position{standing: Unknown, reason: p.Detail()}
 	case p.Pending().Value == 0, !s.abandoned && !t.held() && p.waiting() == 0:
 		return position{standing: AtEnd}
+	case s.job.Known && !s.job.Value.Missed(t.now) && slices.Contains(s.job.Value.skipped, p):
+		return skipped
 	case s.abandoned && s.job.Known && !s.job.Value.Missed(t.now):
 		return position{standing: BetweenRuns}
 	}
@@ -52,8 +59,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		return position{standing: Unknown, final: true,
 			reason: "one offset waits, which may be only a transaction marker (grant the service Read on the topic to tell)"}
 	case stall.Known && w.mayBeSkipped() && s.reading[p.Topic] && (p.Owner != "" || !s.stable):
-		return position{standing: Unknown, final: true,
-			reason: "old records have no commit while the rest of the topic is read; auto.offset.reset=latest would skip them on purpose"}
+		return skipped
 	case stall.Known:
 		return position{standing: Frozen, stall: stall.Value}
 	}

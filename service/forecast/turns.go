@@ -65,7 +65,7 @@ func (t turns) passedOver(p *Partition, since lag.Time) bool {
 			return false
 		}
 		count := t.count(sibling, since)
-		return count >= turnsToOverrun || count >= turnsToOverrun/2 && sibling.keepsNearEnd(since)
+		return count >= turnsToOverrun || count >= turnsToOverrun/2 && sibling.keepsNearEnd(since) || sibling.goesOnAsBefore(p)
 	})
 }
 
@@ -111,6 +111,19 @@ func (p *Partition) keepsNearEnd(since lag.Time) bool {
 	return !slices.ContainsFunc(lag.Later(p.past.track.Commits, since), func(c lag.Commit) bool {
 		return p.past.distance(c, 0) > max(nearEnd, c.Time().Sub(c.Since)/2) || c.Time().Sub(c.Since) <= apartTurns
 	})
+}
+
+// goesOnAsBefore reports whether it holds the distance that it held while a sibling was still committing beside it, as under a
+// delay. In a loop that takes turns, it would have stood still then, and gained since.
+func (p *Partition) goesOnAsBefore(sibling *Partition) bool {
+	stopped, last := sibling.past.lastCommit().Value, p.past.lastCommit().Value
+	commits := lag.Later(p.past.track.Commits, stopped.Time().Add(-longLook))
+	after := lag.Later(commits, stopped.Time().Add(sameMoment))
+	if !sibling.Committing() || p.Topic != sibling.Topic || len(after) < turnsToOverrun || len(commits)-len(after) < 2 {
+		return false
+	}
+	held, slack := sibling.past.distance(stopped, 0), lag.Seconds(wander*last.Time().Sub(stopped.Time()).Seconds())+lateSlack
+	return held > nearEnd && !slices.ContainsFunc(commits, func(c lag.Commit) bool { return (p.past.distance(c, 0) - held).Abs() > slack })
 }
 
 // reached is the earliest that its last committed record can have arrived. The next one came at most a silence later.

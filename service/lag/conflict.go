@@ -48,7 +48,8 @@ func Conflicting(rewinds []Rewind, now time.Time) bool {
 	return false
 }
 
-// areResets holds for two rewinds that lie further apart than a writer's commits, and for more that go to one place.
+// areResets holds for two rewinds that lie further apart than a writer's commits, and for three that go to one place.
+// Nobody resets a group four times within ConflictMemory.
 func areResets(earlier []Rewind, last Rewind) bool {
 	n := len(earlier)
 	before := earlier[n-1]
@@ -56,7 +57,8 @@ func areResets(earlier []Rewind, last Rewind) bool {
 	if n == 1 { // a job that is restored twice from one savepoint may get a little further before its first commit
 		return gap > ConflictSpan+targetAge || gap > ConflictSpan && 10*(last.To-before.To) <= last.From-before.From
 	}
-	return gap > ConflictSpan+targetAge && (last.To == before.To || before.To == earlier[n-2].To)
+	fourth := n > 2 && last.At.Sub(earlier[n-3].At) <= ConflictMemory
+	return !fourth && gap > ConflictSpan+targetAge && (last.To == before.To || before.To == earlier[n-2].To)
 }
 
 // leadersPast is where the leading writer was targetAge before the last rewind. In a rolling

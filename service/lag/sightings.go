@@ -32,7 +32,7 @@ type sighting struct {
 	watched  time.Duration
 	// triedFurther is when it last led to a FurtherQuery, and readFurther when one was answered.
 	triedFurther, readFurther time.Time
-	// cut is set if a busy log kept that answer from reaching far enough.
+	// cut is set if a busy log kept that answer shorter than a glance should be.
 	cut bool
 }
 
@@ -101,13 +101,12 @@ func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
 // Read takes in the commit log as it was after a snapshot. Where it is whole, nothing can have been missed.
 func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog]) {
 	log := read.Value
-	// A glance that was cut leaves room for a FurtherQuery, whose budget is larger.
-	further := read.Known && s.At.Sub(query.Since) >= LongestGlance && !(query.Glance && log.Cut)
+	further := read.Known && s.At.Sub(query.Since) >= ConflictMemory
 	whole := log.Complete && (!log.Cut || query.Glance && s.At.Sub(log.Since) >= ConflictSpan)
 	for i := range s.Partitions {
 		seen, commits := g.partitions[s.Partitions[i].TopicPartition], log.Commits[s.Partitions[i].TopicPartition]
 		if seen != nil && further {
-			seen.readFurther, seen.cut = s.At, log.Cut
+			seen.readFurther, seen.cut = s.At, log.Cut && s.At.Sub(log.Since) < LongestGlance
 		}
 		if seen == nil || len(commits) == 0 {
 			continue
@@ -132,8 +131,7 @@ func withReading(known []Rewind, commits []LoggedCommit) []Rewind {
 	return slices.Concat(earlier, found, later)
 }
 
-// Suspects reports whether the last minute of the commit log has a rewind, and a glance fell short of the earlier ones
-// that could show a writer that commits seldom.
+// Suspects reports whether a glance has a rewind, and earlier ones could show a writer that commits seldom.
 func (g *Sightings) Suspects(s *Snapshot) bool {
 	return slices.ContainsFunc(g.rewound(s), func(seen *sighting) bool { return seen.cut || seen.unread(s.At) })
 }
@@ -145,7 +143,7 @@ func (g *Sightings) rewound(s *Snapshot) (found []*sighting) {
 	}
 	for i := range s.Partitions {
 		seen := g.partitions[s.Partitions[i].TopicPartition]
-		if seen != nil && len(seen.logged.latest) > 0 && seen.logged.calm <= ConflictSpan && !seen.logged.conflicting(seen.at) {
+		if seen != nil && len(seen.logged.latest) > 0 && seen.logged.calm <= LongestGlance && !seen.logged.conflicting(seen.at) {
 			found = append(found, seen)
 		}
 	}
@@ -160,7 +158,7 @@ func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
 	for _, seen := range due {
 		seen.triedFurther = s.At
 	}
-	return Maybe[HistoryQuery]{Value: HistoryQuery{Since: s.At.Add(-LongestGlance)}, Known: len(due) > 0}
+	return Maybe[HistoryQuery]{Value: HistoryQuery{Since: s.At.Add(-ConflictMemory)}, Known: len(due) > 0}
 }
 
 // Conflicts returns the rewinds of the partitions whose commits are Conflicting.

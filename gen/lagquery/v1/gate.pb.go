@@ -105,8 +105,8 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //     10 s of the leading writer's progress. The gate opens again once the jumps have stopped for
 //     twice their spacing. One reset does not count, and nor does the overlap of a rolling restart,
 //     but two resets to the same place within a minute can. For a group without members, the gate
-//     looks 200 s back, and jumps are remembered for 10 minutes. There two resets within 70 s can
-//     count too, as can any three, if each lands further on.
+//     looks 200 s back, and 10 minutes back if it finds a jump. There two resets within 70 s can
+//     count too, as can three that each land further on, and any four within 10 minutes.
 //
 // Those jumps are read from __consumer_offsets. If that log is hidden, slow, too busy or does not
 // hold the group, the gate has only the commits that this replica saw, for any call. The default
