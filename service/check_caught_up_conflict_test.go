@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -522,4 +523,39 @@ func TestADrainIsJudgedAfterAConflictThatOnlyEarlierCallsSaw(t *testing.T) {
 		r.pass(15 * second)
 		r.forbidAlarm(r.explain())
 	})
+}
+
+type countingFurther struct {
+	service.Kafka
+	silent bool
+	reads  atomic.Int32
+}
+
+func (k *countingFurther) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if !query.Glance && !query.Since.IsZero() {
+		if k.reads.Add(1); k.silent {
+			return lag.History{}
+		}
+	}
+	return k.Kafka.History(ctx, s, query)
+}
+
+func TestOneRewindCostsOneLookFurtherBackOrAFewTries(t *testing.T) {
+	for silent, most := range map[bool]int32{false: 1, true: 8} {
+		once(t, func(r *run) {
+			kafka := &countingFurther{Kafka: r.world, silent: silent}
+			r.through(kafka)
+			r.commitLog, r.protocol = true, lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+			r.topic(100)
+			r.join(50_000, second, 0).hidden = true
+			r.skip(10*minute, func() { r.logs[0].seek(r.logs[0].end-300, r.now) })
+			for range 20 {
+				r.skip(10 * second)
+				r.expectVerdict(waiting(8*second), yes)
+			}
+			if reads := kafka.reads.Load(); reads < 1 || reads > most {
+				r.Errorf("%d reads, want 1 to %d", reads, most)
+			}
+		})
+	}
 }

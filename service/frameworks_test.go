@@ -97,14 +97,14 @@ func TestAMirrorThatSkipsItsSecondRoundIsNotFallingBehind(t *testing.T) {
 }
 
 func TestAJobThatLosesAtEveryCheckpointIsFallingBehind(t *testing.T) {
-	for _, missedEarlier := range []time.Duration{0, minute} {
+	for _, movedEarlier := range []time.Duration{0, minute, -30 * second} {
 		fewSeeds(t, func(r *run) {
 			r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
 			r.topic(30)
 			r.uneven()
 			c := r.poller(100, minute, 0)
 			c.hidden, c.style, c.stale = true, atCheckpoint, 2*second
-			r.skip(8*minute, func() { c.nextCommit = c.nextCommit.Add(missedEarlier) })
+			r.skip(8*minute, func() { c.nextCommit = c.nextCommit.Add(movedEarlier) })
 			r.watch(4*minute, func() { c.capacity = 20 })
 			r.skip(3*minute + 10*second)
 			r.expectHealth(lagv1.Health_HEALTH_FALLING_BEHIND)
@@ -124,6 +124,30 @@ func TestTwoRestoresFromOneSavepointAreNoSecondWriter(t *testing.T) {
 		r.skip(15 * second)
 		r.forbidAlarm(r.explain())
 		r.expectVerdict(waiting(8*second), yes)
+	})
+}
+
+func TestRestoresMinutesApartAreNoSureSecondWriter(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog, r.protocol = true, lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+		r.topic(100)
+		r.join(50_000, second, 0).hidden = true
+		r.skip(10 * minute)
+		savepoint := r.logs[0].end - 30_000
+		restore := func() {
+			savepoint += 100
+			r.skip(90*second, func() { r.logs[0].seek(savepoint, r.now) })
+			r.skip(30 * second)
+		}
+		for range 3 {
+			restore()
+			r.expectVerdict(waiting(8*second), yes)
+		}
+		restore()
+		first := r.expectCause(lagv1.Cause_CAUSE_CONFLICTING_COMMITS).Findings[0]
+		if r.expectText(first.Advice, "savepoint"); first.Confidence != lagv1.Confidence_CONFIDENCE_LIKELY {
+			r.Errorf("four restores are %v", first.Confidence)
+		}
 	})
 }
 

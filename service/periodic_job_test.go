@@ -274,19 +274,37 @@ func TestAJobThatSkippedOldRecordsIsNoRebalanceLoop(t *testing.T) {
 	}
 }
 
-func TestMembersThatComeAndGoAndNeverCommitAreNoPeriodicJob(t *testing.T) {
-	once(t, func(r *run) {
-		r.topic(4)
-		r.uneven()
-		r.withoutCommits()
-		r.hang(0)
-		r.runOnAll(2000)
-		for range 7 {
-			r.pass(47 * second)
-			if answer := r.explain(); slices.Contains(causes(answer), lagv1.Cause_CAUSE_PERIODIC_JOB) {
-				r.Fatalf("%v: %s", causes(answer), answer.Summary)
+func TestRunsThatNeverCommitAreJudgedOnlyWhileAPartitionIsInScope(t *testing.T) {
+	for _, rate := range []float64{0, 4} {
+		once(t, func(r *run) {
+			r.topic(rate)
+			r.withoutCommits()
+			r.commitLog = true
+			r.hang(0)
+			r.runOnAll(2000)
+			r.skip(5*minute + 2*second)
+			if during := r.explain(); slices.Contains(causes(during), lagv1.Cause_CAUSE_REBALANCE_LOOP) != (rate > 0) {
+				r.Errorf("at %v/s, during a run: %s", rate, during.Summary)
 			}
+			r.pass(20 * second)
+			if between := r.explain(); between.Health != cannotTell || len(between.Findings) > 0 {
+				r.Errorf("at %v/s, between runs: %s", rate, between.Summary)
+			}
+		})
+	}
+}
+
+func TestRecordsThatAJobNeverReadsStayAStallHoweverOftenItRuns(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(4, 0)
+		r.commitLog = true
+		r.withoutCommits()
+		r.hang(1)
+		r.runOnAll(2000)
+		r.skip(3*minute+30*second, func() { r.logs[1].append(500, r.now) })
+		r.skip(12*minute + 35*second)
+		if answer := r.explain(); answer.Health != isStalled {
+			r.Error(answer.Summary)
 		}
-		r.expectCause(lagv1.Cause_CAUSE_REBALANCE_LOOP)
 	})
 }

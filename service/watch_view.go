@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/lagquery/lagquery/service/forecast"
@@ -26,8 +27,9 @@ type view struct {
 func (v *view) forecast(ctx, patience context.Context, window lag.Window, final bool) *forecast.Forecast {
 	if final && (v.inspected == nil || !v.inspected.At.Equal(window.Latest.At)) {
 		v.inspected = v.kafka.Inspect(ctx, window.Latest, lag.Need{Age: true, Polling: true})
-		if window.Latest.Memberless() && window.Reach != lag.NoLog && window.Watched() > time.Second {
-			v.gates.conflicts(ctx, window.Latest) // what the commit log has gained since it was read
+		rewound := slices.ContainsFunc(window.Tracks, func(t lag.Track) bool { return len(t.Rewinds) > 0 })
+		if window.Latest.Memberless() && window.Reach != lag.NoLog && (rewound || window.Watched() > time.Second) {
+			v.gates.conflicts(ctx, window.Latest) // what the commit log has gained since it was read, and what came before a rewind
 		}
 	}
 	if v.inspected.At.Equal(window.Latest.At) {

@@ -20,7 +20,7 @@ var conflictingCommits = rule{
 		last, lasted := rewinds[len(rewinds)-1], g.Window.Now().Wall().Sub(rewinds[0].At)
 		severity, advice := g.whoRewinds(contested)
 		return found(finding{
-			severity: severity, confirmed: len(rewinds) > 2, partitions: contested, lasted: lag.Some(lasted),
+			severity: severity, confirmed: len(rewinds) > 2 && (contested[0].Owner != "" || !lag.MayBeRestores(rewinds)), partitions: contested, lasted: lag.Some(lasted),
 			summary: fmt.Sprintf("Commits keep jumping back and forth on %s: %d times in %s, last from %d to %d.",
 				lag.List(contested), len(rewinds), span(lasted), last.From, last.To),
 			advice:   advice,
@@ -46,7 +46,7 @@ func (g group) whoRewinds(contested []*partition) (lagv1.Severity, string) {
 		}
 		return severity, "Its own members commit out of order, as workers do that each commit the record that they have just finished. " +
 			"A crash would then skip the unfinished ones, so commit the lowest unfinished offset instead."
-	case toOneOffset:
+	case toOneOffset, lag.MayBeRestores(rewinds):
 		return critical, fmt.Sprintf("They keep returning to offset %d, so first check whether the job keeps restarting from one savepoint. "+
 			"If not, two writers share this group id, and one is stuck there. %s", back, apart)
 	default:

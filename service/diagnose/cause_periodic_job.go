@@ -9,6 +9,8 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
+const undecidedJob = "members come and go on a rhythm, but no partition is in scope to show whether they get their work done"
+
 // Between its runs a job has no members and its lag grows, just as if it had stopped.
 var periodicJob = rule{
 	cause: lagv1.Cause_CAUSE_PERIODIC_JOB,
@@ -16,6 +18,9 @@ var periodicJob = rule{
 		job, now := g.Job.Value, g.Window.Now()
 		if !g.Job.Known && g.Abandoned && g.Window.Reach != lag.WholeLog {
 			return notChecked("earlier runs would show only in __consumer_offsets, which was not read that far back")
+		}
+		if g.Job.Known && len(g.Partitions) == 0 {
+			return notChecked(undecidedJob)
 		}
 		if !g.Job.Known || job.Missed(now) || g.Standing >= forecast.Unknown && !g.Abandoned || g.Standing == forecast.Frozen {
 			return ruledOut()

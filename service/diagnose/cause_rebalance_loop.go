@@ -19,6 +19,8 @@ var rebalanceLoop = rule{
 	check: func(g group) outcome {
 		all, now, visit := g.recentRebalances(), g.Window.Now(), g.Window.LastVisit
 		switch {
+		case g.Job.Known && len(g.Partitions) == 0:
+			return notChecked(undecidedJob)
 		case g.Job.Known, g.Job.Value.ScalesToZero:
 			return ruledOut()
 		case g.looping():

@@ -66,7 +66,7 @@ func (p *Partition) mayAwaitItsCount() bool {
 // Most clients commit nothing until they have read one.
 func (w wait) mayBeSkipped() bool {
 	if w.p.Owner == "" { // a job without members shows its start only by its first commit
-		return (w.commits || w.reading[w.p.Topic]) && w.p.uncommittedAndOlderThan(max(w.owned, w.firstCommit))
+		return (w.commits || w.reading[w.p.Topic]) && w.p.uncommittedAndOlderThan(max(w.owned, w.committedSince))
 	}
 	return w.p.uncommittedAndOlderThan(w.owned)
 }

@@ -91,8 +91,8 @@ func (p *Partition) lostMoreThanAMirror() bool {
 	if len(commits) == 2 { // their one gap may be the skipped round
 		round = min(round, slowestClock)
 	}
-	for i := 1; i < len(commits); i++ {
-		round = min(round, commits[i].Time().Sub(commits[i-1].Time()))
+	if len(commits) == 3 { // and so may the longer of two
+		round = min(commits[1].Time().Sub(commits[0].Time()), commits[2].Time().Sub(commits[1].Time()))
 	}
 	for i := 1; i < len(commits); i++ {
 		lost = max(0, lost+p.past.distance(commits[i], 0)-p.past.distance(commits[i-1], 0))

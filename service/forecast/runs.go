@@ -56,8 +56,8 @@ func runsOf(rebalances []lag.Rebalance) (runs []run) {
 
 // jobOf tells a periodic job from a crash loop, which comes straight back or gets nowhere.
 func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) lag.Maybe[Job] {
-	runs := runsOf(rebalances)
-	runs = runs[max(0, len(runs)-rememberedRuns):]
+	all := runsOf(rebalances)
+	runs := all[max(0, len(all)-rememberedRuns):]
 	if len(runs) < 2 || runs[1].to == 0 {
 		return lag.Maybe[Job]{}
 	}
@@ -79,7 +79,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 		last = runs[len(runs)-2]
 	}
 	job.skipped = lag.Filter(partitions, func(p *Partition) bool {
-		return p.uncommittedAndOlderThan(runs[0].from) && slices.ContainsFunc(partitions, func(other *Partition) bool { return other.Topic == p.Topic && last.worked(other) })
+		return p.uncommittedAndOlderThan(all[0].from) && slices.ContainsFunc(partitions, func(other *Partition) bool { return other.Topic == p.Topic && last.worked(other) })
 	})
 	job.Left = lag.Filter(partitions, func(p *Partition) bool { return last.leftRecords(p, job.LastStart) && !slices.Contains(job.skipped, p) })
 	away, drained := job.staysAway(lag.Median(absences)), len(job.Left) == 0

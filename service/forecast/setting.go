@@ -19,9 +19,9 @@ type setting struct {
 	stable bool
 	// commits is set when any commit was seen to move.
 	commits bool
-	// firstCommit is the earliest time at which any partition is known to have had a commit.
-	firstCommit lag.Time
-	reach       lag.Reach
+	// committedSince is the earliest time at which any partition is known to have had a commit.
+	committedSince lag.Time
+	reach          lag.Reach
 	// noLog is set once the commit log was asked for in vain.
 	noLog bool
 	// refused means that Kafka may be refusing its commits: none lands, and brokers are down or just were.
@@ -39,10 +39,7 @@ type setting struct {
 }
 
 func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
-	s := setting{options: options, reach: w.Reach, noLog: w.LookedBack && w.Reach == lag.NoLog, draining: map[string]bool{}, reading: map[string]bool{}}
-	if len(partitions) > 0 { // members that never commit drain nothing
-		s.job = jobOf(w.Rebalances, partitions, w.Now())
-	}
+	s := setting{options: options, reach: w.Reach, noLog: w.LookedBack && w.Reach == lag.NoLog, job: jobOf(w.Rebalances, partitions, w.Now()), draining: map[string]bool{}, reading: map[string]bool{}}
 	s.ownership = ownershipOf(w, partitions, options.StallAfter)
 	s.justLookedBeside = w.Beside != nil && w.Beside.LookedBack && w.Beside.Watched() < usualClock+lateSlack
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
@@ -54,9 +51,9 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 			s.draining[p.Topic] = s.draining[p.Topic] || oldest[p.Topic]-newest[p.Topic] > slowestClock+p.past.in.pause
 		}
 		if p.Committed.Known {
-			s.firstCommit = min(cmp.Or(s.firstCommit, p.past.track.Since), p.past.track.Since)
+			s.committedSince = min(cmp.Or(s.committedSince, p.past.track.Since), p.past.track.Since)
 		}
-		s.reading[p.Topic] = s.reading[p.Topic] || p.past.lastCommit().Known && p.CommittedWithin(options.StallAfter) || p.ReadRecordsWithin(options.StallAfter)
+		s.reading[p.Topic] = s.reading[p.Topic] || p.CommittedWithin(options.StallAfter) || p.ReadRecordsWithin(options.StallAfter)
 		if c := p.past.lastCommit(); c.Known && (!c.Value.Jump || p.Owner != "") {
 			s.commits, lastWork = true, max(lastWork, c.Value.Time())
 			s.draining[p.Topic] = s.draining[p.Topic] || p.past.distance(c.Value, 0) > slowestClock

@@ -73,8 +73,7 @@ func (f *Forecast) AccusesTooSoon() bool {
 // WantsMoreHistory reports whether a suspicion could be cleared or confirmed further back in Kafka's logs.
 func (f *Forecast) WantsMoreHistory() bool {
 	w := f.Window
-	rewound := w.Latest.Memberless() && slices.ContainsFunc(w.Tracks, func(t lag.Track) bool { return len(t.Rewinds) > 0 })
-	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0 || rewound) ||
+	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0) ||
 		slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
 			return p.position.backlog && (p.Standing != AtEnd || p.trend.slower) && !p.trend.clear
 		}))

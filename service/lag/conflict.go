@@ -49,16 +49,28 @@ func Conflicting(rewinds []Rewind, now time.Time) bool {
 }
 
 // areResets holds for two rewinds that lie further apart than a writer's commits, and for three that go to one place.
-// Nobody resets a group four times within ConflictMemory.
+// A fourth within ConflictMemory could as well be a writer that is stuck there.
 func areResets(earlier []Rewind, last Rewind) bool {
 	n := len(earlier)
 	before := earlier[n-1]
 	gap := last.At.Sub(before.At)
-	if n == 1 { // a job that is restored twice from one savepoint may get a little further before its first commit
-		return gap > ConflictSpan+targetAge || gap > ConflictSpan && 10*(last.To-before.To) <= last.From-before.From
+	if n == 1 {
+		return gap > ConflictSpan+targetAge || gap > ConflictSpan && last.SamePlace(before)
 	}
 	fourth := n > 2 && last.At.Sub(earlier[n-3].At) <= ConflictMemory
-	return !fourth && gap > ConflictSpan+targetAge && (last.To == before.To || before.To == earlier[n-2].To)
+	return !fourth && gap > ConflictSpan+targetAge && (last.SamePlace(before) || before.SamePlace(earlier[n-2]))
+}
+
+// SamePlace reports whether it lands where an earlier one did. A job that is restored from one savepoint may get
+// a little further before its first commit.
+func (r Rewind) SamePlace(earlier Rewind) bool {
+	return r.To >= earlier.To && 10*(r.To-earlier.To) <= max(0, r.From-earlier.From)
+}
+
+// MayBeRestores reports whether the last of some Conflicting rewinds could also be someone retrying a restore.
+func MayBeRestores(rewinds []Rewind) bool {
+	before, last := rewinds[len(rewinds)-2], rewinds[len(rewinds)-1]
+	return last.SamePlace(before) && last.At.Sub(before.At) > ConflictSpan
 }
 
 // leadersPast is where the leading writer was targetAge before the last rewind. In a rolling

@@ -30,8 +30,11 @@ type sighting struct {
 	firstEnd Maybe[int64]
 	live     bool
 	watched  time.Duration
-	// triedFurther is when it last led to a FurtherQuery, and readFurther when one was answered.
-	triedFurther, readFurther time.Time
+	// triedFurther is when it last led to a FurtherQuery, and retryAfter doubles while those go unanswered.
+	triedFurther time.Time
+	retryAfter   time.Duration
+	// readFurther is when one was answered, or the last of the glances that have gone on from there without a gap.
+	readFurther time.Time
 	// cut is set if a busy log kept that answer shorter than a glance should be.
 	cut bool
 }
@@ -106,7 +109,9 @@ func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog])
 	for i := range s.Partitions {
 		seen, commits := g.partitions[s.Partitions[i].TopicPartition], log.Commits[s.Partitions[i].TopicPartition]
 		if seen != nil && further {
-			seen.readFurther, seen.cut = s.At, log.Cut && s.At.Sub(log.Since) < LongestGlance
+			seen.readFurther, seen.cut, seen.retryAfter = s.At, log.Cut && s.At.Sub(log.Since) < LongestGlance, 0
+		} else if seen != nil && whole && !seen.cut && log.Since.Before(seen.readFurther) && s.At.After(seen.readFurther) {
+			seen.readFurther = s.At
 		}
 		if seen == nil || len(commits) == 0 {
 			continue
@@ -154,9 +159,9 @@ func (seen *sighting) unread(now time.Time) bool { return now.Sub(seen.readFurth
 
 // FurtherQuery is known when it is time to follow up that suspicion. A reading that was cut would only be cut again.
 func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
-	due := Filter(g.rewound(s), func(seen *sighting) bool { return seen.unread(s.At) && s.At.Sub(seen.triedFurther) >= furtherRetry })
+	due := Filter(g.rewound(s), func(seen *sighting) bool { return seen.unread(s.At) && s.At.Sub(seen.triedFurther) >= seen.retryAfter })
 	for _, seen := range due {
-		seen.triedFurther = s.At
+		seen.triedFurther, seen.retryAfter = s.At, min(max(furtherRetry, 2*seen.retryAfter), ConflictSpan)
 	}
 	return Maybe[HistoryQuery]{Value: HistoryQuery{Since: s.At.Add(-ConflictMemory)}, Known: len(due) > 0}
 }

@@ -104,9 +104,10 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //   - In the last minute, a partition's commit jumped back at least twice, each time over more than
 //     10 s of the leading writer's progress. The gate opens again once the jumps have stopped for
 //     twice their spacing. One reset does not count, and nor does the overlap of a rolling restart,
-//     but two resets to the same place within a minute can. For a group without members, the gate
-//     looks 200 s back, and 10 minutes back if it finds a jump. There two resets within 70 s can
-//     count too, as can three that each land further on, and any four within 10 minutes.
+//     but two resets to the same place within a minute can.
+//   - A group without members is held to that over 200 s, or up to 10 minutes once a jump is found.
+//     Resets can count there too: two within 70 s, three that each land well further on, and any
+//     four within 10 minutes.
 //
 // Those jumps are read from __consumer_offsets. If that log is hidden, slow, too busy or does not
 // hold the group, the gate has only the commits that this replica saw, for any call. The default
