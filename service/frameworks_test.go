@@ -13,7 +13,7 @@ import (
 // These copy how Flink, MirrorMaker 2 and Confluent's parallel consumer were seen to commit.
 
 func TestAColdServerFindsASecondWriterThatCommitsOnceAMinute(t *testing.T) {
-	for _, every := range [][2]time.Duration{{10, 57}, {60, 57}, {10, 68}, {60, 71}, {68, 52}, {55, 90}} {
+	for _, every := range [][2]float64{{10, 57}, {60, 57}, {10, 68}, {60, 71}, {68, 52}, {55, 90}} {
 		for _, frozen := range []bool{false, true} {
 			for phase := time.Duration(0); phase < 4*minute; phase += 23 * second {
 				for _, gate := range []bool{true, false} {
@@ -21,9 +21,9 @@ func TestAColdServerFindsASecondWriterThatCommitsOnceAMinute(t *testing.T) {
 						r.commitLog = true
 						r.topic(10)
 						r.backlog(50_000, 15*minute)
-						r.commitEvery(every[0]*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+						r.commitEvery(lag.Seconds(every[0]), func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
 						r.skip(25 * second)
-						r.commitEvery(every[1]*second, func() lag.Maybe[int64] {
+						r.commitEvery(lag.Seconds(every[1]), func() lag.Maybe[int64] {
 							if frozen {
 								return lag.Some[int64](1000)
 							}
@@ -32,7 +32,7 @@ func TestAColdServerFindsASecondWriterThatCommitsOnceAMinute(t *testing.T) {
 						if r.skip(7*minute + phase); !gate {
 							r.expectCause(lagv1.Cause_CAUSE_CONFLICTING_COMMITS)
 						} else if answer := r.gate(&lagv1.CheckCaughtUpRequest{MaxTimeLag: durationpb.New(2 * minute)}); answer.GetCaughtUp() {
-							r.Errorf("every %d s, frozen: %t, at %v: %s", every, frozen, phase, answer.Summary)
+							r.Errorf("every %v s, frozen: %t, at %v: %s", every, frozen, phase, answer.Summary)
 						}
 					})
 				}
@@ -171,7 +171,7 @@ func TestAPartitionAwaitsItsTurnWhileTwoOthersOverlap(t *testing.T) {
 					}
 				})
 				if !commitLog {
-					r.watch(ask / minute * minute)
+					r.watch(ask.Truncate(minute))
 				}
 				r.skip(ask - time.Since(began))
 				r.forbidAlarm(r.explain())
