@@ -63,6 +63,24 @@ func (r *run) mirror(rate float64, every time.Duration) {
 	})
 }
 
+func TestASecondWriterIsFoundThoughItTrailsByLessThanItsCommitInterval(t *testing.T) {
+	for _, leaderEvery := range []time.Duration{5 * second, 90 * second} {
+		for phase := time.Duration(0); phase < 90*second; phase += 19 * second {
+			once(t, func(r *run) {
+				r.commitLog = true
+				r.topic(10)
+				r.commitEvery(leaderEvery, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+				r.skip(4*minute + 40*second)
+				r.commitEvery(90*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].endAt(r.now.Add(-minute))) })
+				r.skip(8*minute + phase)
+				if answer := r.gate(waiting(25 * second)); answer.GetCaughtUp() {
+					r.Errorf("every %v, at %v: %s", leaderEvery, phase, answer.Summary)
+				}
+			})
+		}
+	}
+}
+
 func TestAMirrorWhoseTimersDriftIsNotFallingBehind(t *testing.T) {
 	for _, every := range []time.Duration{5 * second, minute} {
 		for _, rate := range []float64{2, 10, 40} {
@@ -221,6 +239,56 @@ func TestOldRecordsAreNoConfirmedStallBeforeAJobsSecondCheckpoint(t *testing.T) 
 			r.forbidAlarm(r.explain())
 		}
 	})
+}
+
+func TestANewRecordAfterSkippedOnesMayAwaitTheNextCommit(t *testing.T) {
+	for _, hidden := range []bool{true, false} {
+		once(t, func(r *run) {
+			r.topic(10, 0)
+			r.commitLog = true
+			r.logs[1].append(40, r.now)
+			r.skip(10*minute, r.withoutCommits)
+			if r.join(300, minute, 0, 1).hidden = hidden; hidden {
+				r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+			}
+			r.hang(1)
+			r.rebalanced()
+			r.skip(6*minute, func() { r.logs[1].rate = 2 })
+			r.skip(35 * second)
+			r.forbidAlarm(r.explain())
+			r.skip(5 * minute)
+			r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_COMMIT)
+		})
+	}
+}
+
+func TestAJobThatWasJustRestoredHasNotStopped(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog, r.protocol = true, lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
+		r.topic(10)
+		c := r.join(300, minute, 0)
+		c.hidden = true
+		r.skip(10*minute, func() { r.logs[0].seek(r.logs[0].end-4000, r.now); c.nextCommit = r.now.Add(minute) })
+		r.skip(10 * second)
+		r.forbidAlarm(r.explain())
+		r.stop()
+		r.skip(4 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+	})
+}
+
+func TestAColdServerSeesThatAMemberKeepsSeekingBack(t *testing.T) {
+	for phase := 15 * second; phase < 90*second; phase += 20 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(10)
+			r.join(15, 5*second, 0)
+			r.skip(2 * minute)
+			r.repeat(90*second, func() { r.logs[0].seek(100, r.now) })
+			r.skip(15*minute + phase)
+			r.expectCause(lagv1.Cause_CAUSE_CONFLICTING_COMMITS)
+		})
+	}
 }
 
 func (r *run) withoutCommits() {

@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -65,15 +66,20 @@ func (p *Partition) mayAwaitItsCount() bool {
 // mayBeSkipped holds where a partition has no commit, and its records may all be from before its owner got it.
 // Most clients commit nothing until they have read one.
 func (w wait) mayBeSkipped() bool {
-	if w.p.Owner == "" { // a job without members shows its start only by its first commit
-		return (w.commits || w.reading[w.p.Topic]) && w.p.uncommittedAndOlderThan(max(w.owned, w.committedSince))
+	start, nextCommit := w.owned, plainStall
+	for _, sibling := range w.owner.moving {
+		nextCommit = max(nextCommit, min(lateFactor*sibling.rhythm.interval.Value, w.options.StallAfter))
 	}
-	return w.p.uncommittedAndOlderThan(w.owned)
+	if w.p.Owner == "" { // a job without members shows its start only by its first commit
+		start = max(start, w.committedSince)
+	}
+	return (w.p.Owner != "" || w.commits || w.reading[w.p.Topic]) && w.p.uncommittedAndOlderThan(start, nextCommit)
 }
 
-// uncommittedAndOlderThan takes records from before all that is known for old enough. A start of zero is unknown.
-func (p *Partition) uncommittedAndOlderThan(start lag.Time) bool {
-	newest, _ := p.past.arrival(int64(p.past.track.Ends.At(p.past.now.Add(-plainStall))) - 1)
+// uncommittedAndOlderThan leaves out the records that may yet await the next commit. It takes those from before all that
+// is known for old enough. A start of zero is unknown.
+func (p *Partition) uncommittedAndOlderThan(start lag.Time, nextCommit time.Duration) bool {
+	newest, _ := p.past.arrival(int64(p.past.track.Ends.At(p.past.now.Add(-nextCommit))) - 1)
 	_, oldest := p.past.arrival(p.FirstUnread())
 	return !p.Committed.Known && p.Share == nil && newest <= max(start, p.past.track.Ends[0].By) && (start == 0 || oldest <= start)
 }

@@ -79,7 +79,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 		last = runs[len(runs)-2]
 	}
 	job.skipped = lag.Filter(partitions, func(p *Partition) bool {
-		return p.uncommittedAndOlderThan(all[0].from) && slices.ContainsFunc(partitions, func(other *Partition) bool { return other.Topic == p.Topic && last.worked(other) })
+		return p.uncommittedAndOlderThan(all[0].from, now.Sub(last.from)+nearEnd) && slices.ContainsFunc(partitions, func(other *Partition) bool { return other.Topic == p.Topic && last.worked(other) })
 	})
 	job.Left = lag.Filter(partitions, func(p *Partition) bool { return last.leftRecords(p, job.LastStart) && !slices.Contains(job.skipped, p) })
 	away, drained := job.staysAway(lag.Median(absences)), len(job.Left) == 0

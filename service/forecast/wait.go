@@ -35,8 +35,8 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 		}
 		w.since = max(w.since, t.track.Since, min(t.now.Add(-atLeast), t.track.Ends[0].By))
 	}
-	// With no owner, a commit that did no work was a tool's.
-	if last.Known && (p.Owner != "" || s.commits) {
+	// With no owner, a commit that did no work was a tool's, unless a job that was at work has been restored.
+	if last.Known && (p.Owner != "" || s.commits || !s.abandoned && p.Replay().Known) {
 		w.since = max(w.since, last.Value.By)
 	}
 	if _, written := t.written(p.firstWaiting()); !t.held() && t.hidden > 0 { // a transaction may have hidden it until the first reading

@@ -58,7 +58,7 @@ func areResets(earlier []Rewind, last Rewind) bool {
 		return gap > ConflictSpan+targetAge || gap > ConflictSpan && last.SamePlace(before)
 	}
 	fourth := n > 2 && last.At.Sub(earlier[n-3].At) <= ConflictMemory
-	return !fourth && gap > ConflictSpan+targetAge && (last.SamePlace(before) || before.SamePlace(earlier[n-2]))
+	return !fourth && gap > ConflictSpan+targetAge && before.At.Sub(earlier[n-2].At) > ConflictSpan && (last.SamePlace(before) || before.SamePlace(earlier[n-2]))
 }
 
 // SamePlace reports whether it lands where an earlier one did. A job that is restored from one savepoint may get
@@ -76,12 +76,13 @@ func MayBeRestores(rewinds []Rewind) bool {
 // leadersPast is where the leading writer was targetAge before the last rewind. In a rolling
 // restart, the other writer is no further back than that.
 func leadersPast(earlier []Rewind, last Rewind) int64 {
-	for _, r := range slices.Backward(earlier) {
+	from := earlier[0]
+	for _, r := range earlier {
 		if last.At.Sub(r.At) >= targetAge {
-			return r.From
+			from = r
 		}
 	}
-	pace := float64(last.From-earlier[0].From) / max(last.At.Sub(earlier[0].At), time.Second).Seconds()
+	pace := float64(last.From-from.From) / max(last.At.Sub(from.At), time.Second).Seconds()
 	return last.From - int64(pace*targetAge.Seconds())
 }
 
