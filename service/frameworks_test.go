@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -167,6 +168,41 @@ func TestRestoresMinutesApartAreNoSureSecondWriter(t *testing.T) {
 			r.Errorf("four restores are %v", first.Confidence)
 		}
 	})
+}
+
+func TestResetsBetweenRestartsAreNoConflict(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(10)
+		start := func() { r.join(2000, 5*second, 0); r.rebalanced() }
+		r.skip(0, start)
+		r.skip(10 * minute)
+		for range 3 {
+			r.skip(85*second, r.stop)
+			r.skip(5*second, func() { r.logs[0].seek(r.logs[0].end-3000, r.now) })
+			r.skip(10*second, start)
+		}
+		r.skip(30 * second)
+		if answer := r.explain(); slices.Contains(causes(answer), lagv1.Cause_CAUSE_CONFLICTING_COMMITS) {
+			r.Errorf("%v: %s", causes(answer), answer.Summary)
+		}
+	})
+}
+
+func TestTrafficThatADelayHasYetToMeetConfirmsNoDeficit(t *testing.T) {
+	for ask := 10 * second; ask < 4*minute; ask += 25 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(2, 0)
+			r.logs[0].delay, r.logs[1].delay = 150*second, 150*second
+			r.poller(1000, 5*second, 0, 1)
+			r.skip(30*minute, func() { r.logs[1].rate = 2 })
+			r.skip(ask)
+			if answer := r.explain(); answer.Health == fallingBehind && answer.Confidence == lagv1.Confidence_CONFIDENCE_CONFIRMED {
+				r.Errorf("after %v: %s", ask, answer.Summary)
+			}
+		})
+	}
 }
 
 func TestAPartitionAwaitsItsTurnWhileTwoOthersOverlap(t *testing.T) {

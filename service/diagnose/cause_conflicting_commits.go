@@ -8,6 +8,9 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
+// mostResets is how often a person may try one within ten minutes.
+const mostResets = 4
+
 // Kafka keeps only the last commit, so while two writers take turns no lag figure means anything.
 var conflictingCommits = rule{
 	cause: lagv1.Cause_CAUSE_CONFLICTING_COMMITS,
@@ -20,7 +23,7 @@ var conflictingCommits = rule{
 		last, lasted := rewinds[len(rewinds)-1], g.Window.Now().Wall().Sub(rewinds[0].At)
 		severity, advice := g.whoRewinds(contested)
 		return found(finding{
-			severity: severity, confirmed: len(rewinds) > 2 && (contested[0].Owner != "" || !lag.MayBeRestores(rewinds)), partitions: contested, lasted: lag.Some(lasted),
+			severity: severity, confirmed: len(rewinds) > 2 && !mayBeResets(rewinds), partitions: contested, lasted: lag.Some(lasted),
 			summary: fmt.Sprintf("Commits keep jumping back and forth on %s: %d times in %s, last from %d to %d.",
 				lag.List(contested), len(rewinds), span(lasted), last.From, last.To),
 			advice:   advice,
@@ -28,6 +31,12 @@ var conflictingCommits = rule{
 			scaling:  doesNotHelp("the commits are wrong, not slow"),
 		})
 	},
+}
+
+// mayBeResets holds for rewinds that are few and slow enough to be a person's.
+func mayBeResets(rewinds []lag.Rewind) bool {
+	n := len(rewinds)
+	return n <= mostResets && rewinds[n-1].At.Sub(rewinds[n-2].At) > lag.ConflictSpan
 }
 
 // whoRewinds goes by this: while a group has members, its coordinator refuses everyone else's commits.
@@ -46,9 +55,11 @@ func (g group) whoRewinds(contested []*partition) (lagv1.Severity, string) {
 		}
 		return severity, "Its own members commit out of order, as workers do that each commit the record that they have just finished. " +
 			"A crash would then skip the unfinished ones, so commit the lowest unfinished offset instead."
-	case toOneOffset, lag.MayBeRestores(rewinds):
+	case toOneOffset:
 		return critical, fmt.Sprintf("They keep returning to offset %d, so first check whether the job keeps restarting from one savepoint. "+
 			"If not, two writers share this group id, and one is stuck there. %s", back, apart)
+	case mayBeResets(rewinds):
+		return critical, "First check whether someone has reset it, or restored it from a savepoint, that often. If not, two writers share this group id. " + apart
 	default:
 		return critical, "Two writers share this group id, such as two jobs that call assign(), or a mirror that copies offsets into a live group. " + apart
 	}

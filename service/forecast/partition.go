@@ -74,7 +74,10 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 	}
 	t := timelineOf(p, track, in, w)
 	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held()}
-	if recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool { return t.now.Wall().Sub(r.At) <= lag.ConflictMemory }); lag.Conflicting(recent, t.now.Wall()) {
+	recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool {
+		return t.now.Wall().Sub(r.At) <= lag.ConflictMemory && (p.Owner == "" || !hadNoMembers(w.Rebalances, r.At))
+	})
+	if lag.Conflicting(recent, t.now.Wall()) {
 		judged.Conflict = recent
 	}
 	if n := len(w.Rebalances); n > 1 {
@@ -86,6 +89,12 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 		judged.Waited, judged.WaitKnown = max(0, t.now.Sub(opened.Value)), true
 	}
 	return judged
+}
+
+// hadNoMembers shows a rewind to be a tool's reset, which needs the consumers stopped.
+func hadNoMembers(rebalances []lag.Rebalance, at time.Time) bool {
+	before := lag.Filter(rebalances, func(r lag.Rebalance) bool { return r.From.Wall().Before(at) })
+	return len(before) > 0 && before[len(before)-1].Members == 0
 }
 
 // conclude takes the trend of the partition's pool for its own.

@@ -55,22 +55,16 @@ func areResets(earlier []Rewind, last Rewind) bool {
 	before := earlier[n-1]
 	gap := last.At.Sub(before.At)
 	if n == 1 {
-		return gap > ConflictSpan+targetAge || gap > ConflictSpan && last.SamePlace(before)
+		return gap > ConflictSpan+targetAge || gap > ConflictSpan && last.samePlace(before)
 	}
 	fourth := n > 2 && last.At.Sub(earlier[n-3].At) <= ConflictMemory
-	return !fourth && gap > ConflictSpan+targetAge && before.At.Sub(earlier[n-2].At) > ConflictSpan && (last.SamePlace(before) || before.SamePlace(earlier[n-2]))
+	return !fourth && gap > ConflictSpan+targetAge && before.At.Sub(earlier[n-2].At) > ConflictSpan && (last.samePlace(before) || before.samePlace(earlier[n-2]))
 }
 
-// SamePlace reports whether it lands where an earlier one did. A job that is restored from one savepoint may get
+// samePlace reports whether it lands where an earlier one did. A job that is restored from one savepoint may get
 // a little further before its first commit.
-func (r Rewind) SamePlace(earlier Rewind) bool {
+func (r Rewind) samePlace(earlier Rewind) bool {
 	return r.To >= earlier.To && 10*(r.To-earlier.To) <= max(0, r.From-earlier.From)
-}
-
-// MayBeRestores reports whether the last of some Conflicting rewinds could also be someone retrying a restore.
-func MayBeRestores(rewinds []Rewind) bool {
-	before, last := rewinds[len(rewinds)-2], rewinds[len(rewinds)-1]
-	return last.SamePlace(before) && last.At.Sub(before.At) > ConflictSpan
 }
 
 // leadersPast is where the leading writer was targetAge before the last rewind. In a rolling
