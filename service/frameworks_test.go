@@ -71,7 +71,7 @@ func TestASecondWriterIsFoundThoughItTrailsByLessThanItsCommitInterval(t *testin
 				r.commitLog = true
 				r.topic(10)
 				r.commitEvery(leaderEvery, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
-				r.skip(4*minute + 40*second)
+				r.skip(4*minute + 34*second)
 				r.commitEvery(90*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].endAt(r.now.Add(-minute))) })
 				r.skip(8*minute + phase)
 				if answer := r.gate(waiting(25 * second)); answer.GetCaughtUp() {
@@ -80,6 +80,37 @@ func TestASecondWriterIsFoundThoughItTrailsByLessThanItsCommitInterval(t *testin
 			})
 		}
 	}
+}
+
+func TestAnOverlapThatIsOneBatchBehindDoesNotShutTheGate(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(0)
+		l := r.logs[0]
+		r.repeat(15*second, func() { l.append(1500, r.now) })
+		r.join(50_000, second, 0).hidden = true
+		r.skip(2*minute + 1300*time.Millisecond)
+		r.commitEvery(5*second, func() lag.Maybe[int64] { return lag.Some(l.endAt(r.now.Add(-2 * second))) })
+		r.skip(40 * second)
+		if len(lag.Rewinds(l.commits)) < 2 {
+			r.Fatal("the overlap made too few rewinds")
+		}
+		r.expectVerdict(waiting(25*second), yes)
+	})
+}
+
+func TestASlowSecondWriterIsNoSeriesOfRestores(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(10)
+		r.backlog(50_000, 15*minute)
+		r.commitEvery(5*second, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end) })
+		r.skip(2 * second)
+		var slow int64
+		r.commitEvery(4*minute, func() lag.Maybe[int64] { slow += 120; return lag.Some(slow) })
+		r.skip(16*minute + 30*second)
+		r.expectCause(lagv1.Cause_CAUSE_CONFLICTING_COMMITS)
+	})
 }
 
 func TestAMirrorWhoseTimersDriftIsNotFallingBehind(t *testing.T) {

@@ -91,9 +91,9 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 	return judged
 }
 
-// hadNoMembers shows a rewind to be a tool's reset, which needs the consumers stopped.
+// hadNoMembers shows a rewind to be a tool's reset, which needs the consumers stopped. A join may be noticed after its first commit.
 func hadNoMembers(rebalances []lag.Rebalance, at time.Time) bool {
-	before := lag.Filter(rebalances, func(r lag.Rebalance) bool { return r.From.Wall().Before(at) })
+	before := lag.Filter(rebalances, func(r lag.Rebalance) bool { return r.From.Wall().Before(at.Add(lastWords)) })
 	return len(before) > 0 && before[len(before)-1].Members == 0
 }
 

@@ -150,8 +150,8 @@ func (r race) distanceDisagrees() bool {
 func (r race) losesPlainly() bool {
 	paused := 2*r.out.longestStep > r.out.span() && late(r.out.longestStep, r.backlogged[0].rhythm.interval.Or(r.out.longestStep))
 	both := -r.rateLead > sureDeficit && (!r.pool.pace.Known || -r.paceLead > sureDeficit)
-	settled := r.in.span() >= slowestClock && (!r.pool.mayDelay || late(r.in.span(), min(r.distance, leastDistance))) // a delay meets new traffic that much later
-	return both && !r.pool.usualBacklog && !paused && (!r.trafficChanged || settled)
+	unmet := r.pool.mayDelay && r.distance <= leastDistance && !late(r.in.span(), r.distance) // a delay meets new traffic that much later
+	return both && !r.pool.usualBacklog && !paused && (!r.trafficChanged || r.in.span() >= slowestClock && !unmet)
 }
 
 // oneCommitBehind means that each commit covers records written since the one before, as a checkpoint's does, or a Streams stage's that a cache feeds.

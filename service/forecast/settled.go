@@ -73,7 +73,7 @@ func (f *Forecast) AccusesTooSoon() bool {
 // WantsMoreHistory reports whether a suspicion could be cleared or confirmed further back in Kafka's logs.
 func (f *Forecast) WantsMoreHistory() bool {
 	w := f.Window
-	replaying := slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.Replay().Known })
+	replaying := slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.Replay().Known && p.Waited > nearEnd })
 	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0 || replaying) ||
 		slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
 			return p.position.backlog && (p.Standing != AtEnd || p.trend.slower) && !p.trend.clear

@@ -35,7 +35,7 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 		}
 		w.since = max(w.since, t.track.Since, min(t.now.Add(-atLeast), t.track.Ends[0].By))
 	}
-	// With no owner, a commit that did no work was a tool's, unless a job that was at work has been restored.
+	// With no owner, a commit that did no work was a tool's, though a rewind may be a job that has just been restored.
 	if last.Known && (p.Owner != "" || s.commits || !s.abandoned && p.Replay().Known) {
 		w.since = max(w.since, last.Value.By)
 	}

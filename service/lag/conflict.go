@@ -11,6 +11,8 @@ type Rewind struct {
 	From, To int64
 	// Glimpsed means that sampling saw it at one look only, and so may miss its like.
 	Glimpsed bool
+	// trails means that the commit log shows the leading writer past To for targetAge.
+	trails bool
 }
 
 // Rewinds returns where commits, oldest first, moved back. A deleted commit is no position to move from.
@@ -18,10 +20,22 @@ func Rewinds(commits []LoggedCommit) []Rewind {
 	var rewinds []Rewind
 	for i := 1; i < len(commits); i++ {
 		if from, to := commits[i-1].Offset, commits[i].Offset; from.Known && to.Known && to.Value < from.Value {
-			rewinds = append(rewinds, Rewind{At: commits[i].Time, From: from.Value, To: to.Value})
+			rewinds = append(rewinds, Rewind{At: commits[i].Time, From: from.Value, To: to.Value, trails: to.Value < ledBefore(commits[:i+1])})
 		}
 	}
 	return rewinds
+}
+
+// ledBefore is how far commits had got targetAge before the last one, going evenly from each to the next. It is zero if they begin later.
+func ledBefore(commits []LoggedCommit) int64 {
+	then := commits[len(commits)-1].Time.Add(-targetAge)
+	for i := len(commits) - 2; i >= 0; i-- {
+		if c, next := commits[i], commits[i+1]; !c.Time.After(then) {
+			share := then.Sub(c.Time).Seconds() / next.Time.Sub(c.Time).Seconds()
+			return c.Offset.Value + int64(share*float64(max(0, next.Offset.Value-c.Offset.Value)))
+		}
+	}
+	return 0
 }
 
 // Conflicting reports whether one partition's rewinds, oldest first, show writers that still
@@ -41,7 +55,7 @@ func Conflicting(rewinds []Rewind, now time.Time) bool {
 		if last.Glimpsed {
 			lasts = max(lasts, ConflictSpan)
 		}
-		if last.To < leadersPast(earlier, last) && now.Sub(last.At) <= lasts {
+		if (last.trails || last.To < leadersPast(earlier, last)) && now.Sub(last.At) <= lasts {
 			return true
 		}
 	}
@@ -64,19 +78,19 @@ func areResets(earlier []Rewind, last Rewind) bool {
 // samePlace reports whether it lands where an earlier one did. A job that is restored from one savepoint may get
 // a little further before its first commit.
 func (r Rewind) samePlace(earlier Rewind) bool {
-	return r.To >= earlier.To && 10*(r.To-earlier.To) <= max(0, r.From-earlier.From)
+	soon := r.At.Sub(earlier.At) < ConflictMemory/4 // or a slow writer would never have a fourth to show it
+	return r.To == earlier.To || soon && r.To > earlier.To && 10*(r.To-earlier.To) <= r.From-earlier.From
 }
 
 // leadersPast is where the leading writer was targetAge before the last rewind. In a rolling
 // restart, the other writer is no further back than that.
 func leadersPast(earlier []Rewind, last Rewind) int64 {
-	from := earlier[0]
-	for _, r := range earlier {
+	for _, r := range slices.Backward(earlier) {
 		if last.At.Sub(r.At) >= targetAge {
-			from = r
+			return r.From
 		}
 	}
-	pace := float64(last.From-from.From) / max(last.At.Sub(from.At), time.Second).Seconds()
+	pace := float64(last.From-earlier[0].From) / max(last.At.Sub(earlier[0].At), time.Second).Seconds()
 	return last.From - int64(pace*targetAge.Seconds())
 }
 

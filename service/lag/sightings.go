@@ -92,7 +92,7 @@ func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
 	step := min(s.CommitsAt.Sub(seen.at), watchedPause)
 	seen.watched, seen.sampled.calm = seen.watched+step, seen.sampled.calm+step
 	if commit.Known && seen.commit.Known && commit.Value < seen.commit.Value {
-		seen.sampled = rewindList{latest: append(seen.sampled.latest, Rewind{s.At, seen.commit.Value, commit.Value, true})}
+		seen.sampled = rewindList{latest: append(seen.sampled.latest, Rewind{At: s.At, From: seen.commit.Value, To: commit.Value, Glimpsed: true})}
 	} else if n := len(seen.sampled.latest); n > 0 && commit == Some(seen.sampled.latest[n-1].To) {
 		seen.sampled.latest[n-1].Glimpsed = false
 	}
@@ -130,7 +130,9 @@ func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog])
 // commits can share a millisecond, so a time at its edge does not show that a rewind lies outside it.
 func withReading(known []Rewind, commits []LoggedCommit) []Rewind {
 	found := Rewinds(commits)
-	others := Filter(known, func(r Rewind) bool { return !slices.Contains(found, r) })
+	others := Filter(known, func(r Rewind) bool {
+		return !slices.ContainsFunc(found, func(f Rewind) bool { return f.At.Equal(r.At) && f.From == r.From && f.To == r.To })
+	})
 	earlier := Filter(others, func(r Rewind) bool { return !r.At.After(commits[0].Time) })
 	later := Filter(others[len(earlier):], func(r Rewind) bool { return r.At.After(commits[len(commits)-1].Time) })
 	return slices.Concat(earlier, found, later)

@@ -104,7 +104,8 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //   - In the last minute, a partition's commit jumped back at least twice, each time over more than
 //     10 s of the leading writer's progress. The gate opens again once the jumps have stopped for
 //     twice their spacing. One reset does not count, and nor does the overlap of a rolling restart,
-//     but two resets to the same place within a minute can.
+//     but two resets to the same place within a minute can, and so can a longer overlap on traffic
+//     that comes in batches.
 //   - A group without members is held to that over 200 s, or up to 10 minutes once a jump is found.
 //     Resets can count there too: two within 70 s, three that each land well further on, and any
 //     four within 10 minutes.
