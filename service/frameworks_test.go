@@ -51,7 +51,7 @@ func (r *run) mirror(rate float64, every time.Duration) {
 	translated := map[*log]int64{}
 	r.repeat(every+every/50, func() {
 		for _, l := range r.logs {
-			translated[l] = l.endAt(r.now.Truncate(5*second))/101*101 + 1
+			translated[l] = min(l.end, l.endAt(r.now.Truncate(5*second))/101*101+1)
 		}
 	})
 	r.skip(every / 5)

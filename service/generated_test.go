@@ -73,6 +73,7 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"its last batch took longer than this wait":            {1802035},
 		"a transaction hid records from a job's last run":      {2300614},
 		"a rebalance flushed part of a count":                  {2300626},
+		"a reader without members shares out its time":         {2501945},
 	} {
 		for _, seed := range seeds {
 			synctest.Test(t, func(t *testing.T) {

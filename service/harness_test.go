@@ -72,18 +72,9 @@ func (r *run) pass(d time.Duration, changes ...func()) {
 
 // repeat makes a change now, and again after every period until the test ends.
 func (r *run) repeat(period time.Duration, alter func()) {
-	r.change(alter)
-	ticks := time.Tick(period)
-	go func() {
-		for {
-			select {
-			case <-ticks:
-				r.change(alter)
-			case <-r.Context().Done():
-				return
-			}
-		}
-	}()
+	var again func()
+	again = func() { alter(); r.after(period, again) }
+	r.change(again)
 }
 
 func (r *run) estimate(request *lagv1.EstimateCatchUpRequest) *lagv1.EstimateCatchUpResponse {

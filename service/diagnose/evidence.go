@@ -73,7 +73,7 @@ func ratesInWords(partitions []*partition) string {
 // deficitFinding fills in what all findings about falling behind have in common.
 func (g group) deficitFinding(losing []*partition, f finding) outcome {
 	produce, consume := rates(losing)
-	f.severity, f.partitions, f.confirmed = warning, losing, f.confirmed && g.Settled && plainlyLosing(losing)
+	f.severity, f.partitions, f.confirmed = warning, losing, f.confirmed && g.Settled && g.plainlyLosing(losing)
 	f.evidence = append(f.evidence,
 		measured("produce_rate", produce, perSecond),
 		measured("consume_rate", consume, perSecond),
@@ -84,7 +84,11 @@ func (g group) deficitFinding(losing []*partition, f finding) outcome {
 // plainDeficit is the share of the traffic by which commits must fall short, whatever the doubt of its rate, to be sure.
 const plainDeficit = 0.03
 
-func plainlyLosing(losing []*partition) bool {
+func (g group) plainlyLosing(losing []*partition) bool {
+	// Without members, one reader may have them all, and more time for these once the others have drained.
+	if g.snapshot().Memberless() && len(g.With(forecast.Draining)) > 0 {
+		return false
+	}
 	var least, consume float64
 	for _, p := range losing {
 		least, consume = least+p.LeastProduce(), consume+p.Consume.Value

@@ -70,7 +70,7 @@ func (g group) confidence() lagv1.Confidence {
 	case g.Standing == forecast.Frozen:
 		return confidenceOf(g.StallConfirmed())
 	default:
-		if g.Standing == forecast.Growing && !plainlyLosing(g.With(forecast.Growing)) {
+		if g.Standing == forecast.Growing && !g.plainlyLosing(g.With(forecast.Growing)) {
 			return confidenceOf(false)
 		}
 		// A partition that stands still may be waiting its turn, or stuck.

@@ -96,7 +96,7 @@ func (p *Partition) lostMoreThanAMirror() bool {
 	}
 	for i := 1; i < len(commits); i++ {
 		lost = max(0, lost+p.past.distance(commits[i], 0)-p.past.distance(commits[i-1], 0))
-		if gap := commits[i].Time().Sub(commits[i-1].Time()); (gap - 2*round).Abs().Seconds() < wander*round.Seconds() {
+		if gap := commits[i].Time().Sub(commits[i-1].Time()); gap.Seconds() > periodSpread*round.Seconds() {
 			lost = max(0, lost-round)
 		}
 	}
