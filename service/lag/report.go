@@ -206,7 +206,7 @@ func headline(name string, out *lagv1.GroupLag, partitions int) string {
 		return name + " has no lag on " + Plural(partitions, "partition")
 	case out.Complete:
 		return name + " is " + Count(out.KnownLag) + " behind on " + Plural(partitions, "partition")
-	case out.KnownLag == 0:
+	case out.MaxLag == nil:
 		return "The lag of " + name + " is unknown"
 	default:
 		return fmt.Sprintf("%s is at least %s behind, and the total is unknown", name, Count(out.KnownLag))
