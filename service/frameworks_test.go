@@ -338,7 +338,7 @@ func TestAJobThatWasJustRestoredHasNotStopped(t *testing.T) {
 		r.skip(10*minute, func() { r.logs[0].seek(r.logs[0].end-4000, r.now); c.nextCommit = r.now.Add(minute) })
 		r.skip(10 * second)
 		r.forbidAlarm(r.explain())
-		r.stop()
+		r.skip(0, r.stop)
 		r.skip(4 * minute)
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
 	})
