@@ -131,8 +131,9 @@ func TestTheGroupsCommandFollowsPages(t *testing.T) {
 	stdout, _ = s.wantExit(0, binary, "groups", "--topic", s.topic, "-o", "json", s.brokersFlag())
 	got := &lagv1.ListGroupsResponse{}
 	must(t, protojson.Unmarshal([]byte(stdout), got))
-	got.Groups = slices.DeleteFunc(got.Groups, func(g *lagv1.GroupLag) bool { // other tests' groups, whose topics a rebalance hides
-		return g.GetState() == lagv1.GroupState_GROUP_STATE_REBALANCING
+	got.Groups = slices.DeleteFunc(got.Groups, func(g *lagv1.GroupLag) bool { // other tests' groups, whose topics a rebalance or an ACL hides
+		hidden := g.GetState() == lagv1.GroupState_GROUP_STATE_REBALANCING || g.GetState() == lagv1.GroupState_GROUP_STATE_UNKNOWN
+		return hidden && !strings.HasPrefix(g.GetGroup(), s.group+kin)
 	})
 	wantFields(t, got, `next_page_token: "", groups: [{group: %q}]`, s.group+kin+"c")
 }

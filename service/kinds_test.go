@@ -233,6 +233,25 @@ func TestAStalledStreamsTaskIsSuspectedOfRestoringBeforeAnyRestart(t *testing.T)
 	})
 }
 
+func TestRestoringIsNamedBeforeACommitIsOverdue(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.streams(2)
+		for _, c := range r.members {
+			c.every, c.nextCommit = 30*second, r.now
+		}
+		r.skip(5*minute+2*second, func() {
+			r.members[0].unrestored = map[lag.Task]int64{{Subtopology: "1"}: 70_000}
+			r.hang(2)
+			r.rebalanced()
+		})
+		r.skip(5 * second)
+		if answer := r.explain(); !slices.Contains(causes(answer), lagv1.Cause_CAUSE_RESTORING_STATE) {
+			r.Errorf("%v: %s", causes(answer), answer.Summary)
+		}
+	})
+}
+
 func TestUsefulStreamsThreadsFollowFromTasks(t *testing.T) {
 	once(t, func(r *run) {
 		r.streams(5)

@@ -26,7 +26,8 @@ var restoringState = rule{
 	explainedBy: []*rule{&noMembers, &rebalanceLoop},
 	check: func(g group) outcome {
 		s := g.snapshot()
-		waiting := g.where(func(p *partition) bool { return p.Idle() && !p.Held })
+		// The broker's word counts even while the wait is no longer than earlier gaps between commits.
+		waiting := g.where(func(p *partition) bool { return p.Pending().Or(0) > 0 && !p.Held })
 		if !s.Streams() || len(waiting) == 0 {
 			return ruledOut()
 		}
@@ -39,6 +40,9 @@ var restoringState = rule{
 			left[task] = s.Members[i].Unrestored[task]
 			return true
 		})
+		if len(restoring) == 0 && !slices.ContainsFunc(waiting, (*partition).Idle) {
+			return ruledOut()
+		}
 		if len(restoring) == 0 {
 			return outcome{
 				unchecked: "the broker shows no task that is restoring, but it does that only for a streams group (KIP-1071), and up to a minute late",
