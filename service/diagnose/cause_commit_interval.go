@@ -36,7 +36,7 @@ var commitInterval = rule{
 		return found(finding{
 			severity: info, confirmed: g.Settled, partitions: busy,
 			summary: fmt.Sprintf("Lag swings up to about %s because the group commits every %s while %s arrive.",
-				lag.Count(int64(math.Round(ceiling))), lag.Span(interval.Value), lag.PerSecond(produce.Value)),
+				lag.Count(int64(max(1, math.Round(ceiling)))), lag.Span(interval.Value), lag.PerSecond(produce.Value)),
 			advice: "This much lag is no backlog. Set lag alerts above that figure, or alert on time lag.",
 			evidence: evidence(number("commit_interval", interval.Value, "s"), number("produce_rate", produce.Value, perSecond),
 				number("expected_peak_lag", ceiling, "records")),
