@@ -89,3 +89,11 @@ func TestTimestampsThatAreAheadMissingOrInSecondsGiveNoTimeLag(t *testing.T) {
 		}
 	}
 }
+
+func TestAClockThatIsAnHourAheadDoesNotHideAnHourOfBacklogFromAGate(t *testing.T) {
+	s := newScenario(t, 1)
+	s.writeBatch(kgo.NoCompression(), ago(10*time.Second), time.Second, 3_600)
+	s.commit(stage.Offsets{0: 0})
+	s.wantUnknown("wait=0s&max_time_lag=5m", "stamped in the future")
+	s.wantPass("wait=0s&max_time_lag=2h")
+}

@@ -46,7 +46,7 @@ func (s *Service) CheckCaughtUp(ctx context.Context, request *lagv1.CheckCaughtU
 		call.look(ctx, patience, nextTick())
 	}
 	// A no may rest on the commit of a writer that trails, and should then say so.
-	call.allowForConflicts(ctx)
+	call.doubleCheck(ctx)
 	if err := cmp.Or(ctx.Err(), call.fatalError()); err != nil {
 		return nil, toStatus(err)
 	}

@@ -225,3 +225,37 @@ func TestARecordStampedAheadIsAsOldAsTheCallHasSeenIt(t *testing.T) {
 		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(33 * second), MaxTimeLag: durationpb.New(5 * second)}, behind, "33s old")
 	})
 }
+
+func TestMaxTimeLagAllowsForAProducerWhoseClockIsAhead(t *testing.T) {
+	for name, c := range map[string]struct {
+		ahead, behind time.Duration
+		want          lagv1.Verdict
+	}{
+		"it hides a backlog":           {time.Hour, time.Hour + 20*second, undecided},
+		"it hides the last of a limit": {30 * second, 70 * second, undecided},
+		"the limit has room for it":    {30 * second, 50 * second, yes},
+	} {
+		t.Run(name, func(t *testing.T) {
+			once(t, func(r *run) {
+				r.topic(1)
+				r.change(func() { r.logs[0].backdate = -c.ahead })
+				r.skip(c.behind)
+				r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(2 * second), MaxTimeLag: durationpb.New(minute)}, c.want)
+			})
+		})
+	}
+}
+
+func TestOneRecordStampedYearsAheadShutsAGateOnlyUntilItIsRead(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.change(func() {
+			for _, ahead := range []time.Duration{0, 10_000 * time.Hour, 0} {
+				r.logs[0].append(1, r.now.Add(ahead))
+			}
+			r.after(5*second, func() { r.logs[0].seek(2, r.now) })
+		})
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(0), MaxTimeLag: durationpb.New(minute)}, undecided, "stamped in the future")
+		r.expectWaited(r.expectVerdict(&lagv1.CheckCaughtUpRequest{MaxTimeLag: durationpb.New(minute)}, yes).GetWaitedSeconds(), 5)
+	})
+}

@@ -406,3 +406,11 @@ func TestAGateForSeveralGroupsRefusesWhatIsUndefined(t *testing.T) {
 		}
 	})
 }
+
+func TestAClockThatIsAheadIsFoundAmongSeveralGroups(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		f.add("billing", "orders", 1)
+		f.add("mailer", "emails", 1).append(1, f.now.Add(time.Hour))
+		f.expect(&groupsRequest{Groups: []string{"billing", "mailer"}, MaxTimeLag: durationpb.New(minute)}, undecided, "mailer", "stamped in the future")
+	})
+}

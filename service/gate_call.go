@@ -38,9 +38,9 @@ func newGateCall(t target, terms lag.Terms) *gateCall {
 }
 
 func (c *gateCall) look(ctx, patience context.Context, t turn) {
-	// The end of the wait does not cut the glance short: it is brief, and all that a yes still needs.
+	// The end of the wait does not cut the double check short: it is brief, and all that a yes still needs.
 	if c.read(patience, t); c.passes() {
-		c.allowForConflicts(ctx)
+		c.doubleCheck(ctx)
 	}
 }
 
@@ -64,7 +64,7 @@ func (c *gateCall) judge(reading gateReading, snapshot *lag.Snapshot) {
 	c.ruling, c.contested, c.glanced = c.gate.Judge(snapshot), nil, false
 }
 
-// passes is a yes only once it allows for conflicts.
+// passes is a yes only after doubleCheck.
 func (c *gateCall) passes() bool {
 	return c.err == nil && c.ruling.Verdict == lagv1.Verdict_VERDICT_CAUGHT_UP
 }
@@ -73,9 +73,21 @@ func (c *gateCall) settled() bool {
 	return c.passes() && c.glanced && !c.tooSoon && time.Since(c.blindSince) >= blindWait
 }
 
-func (c *gateCall) allowForConflicts(ctx context.Context) {
+// doubleCheck looks for what one snapshot cannot show: a producer's clock that is ahead, and a second writer.
+func (c *gateCall) doubleCheck(ctx context.Context) {
 	if c.wantsGlance() {
+		c.checkClocks(ctx)
 		c.allowFor(c.gates.conflicts(ctx, c.offsets))
+	}
+}
+
+// checkClocks withdraws a yes that rests on the timestamps of a producer whose clock is ahead.
+func (c *gateCall) checkClocks(ctx context.Context) {
+	if waiting, query := c.gate.ClockQuery(c.snapshot); c.passes() && len(waiting.Partitions) > 0 {
+		ctx, cancel := halfOfTheTimeLeft(ctx, glanceTime)
+		defer cancel()
+		c.gate.SeeClocks(c.gates.kafka.History(ctx, waiting, query))
+		c.ruling = c.gate.Judge(c.snapshot)
 	}
 }
 

@@ -59,7 +59,7 @@ func (s *Service) awaitPipeline(caller context.Context, request groupsRequest) (
 	if err := p.stages.fatalError(); err != nil {
 		return nil, err
 	}
-	p.left().allowForConflicts(ongoing.For(caller, call))
+	p.left().doubleCheck(ongoing.For(caller, call))
 	return p.answer(caller), nil
 }
 
@@ -77,7 +77,7 @@ func (p *pipeline) advance(ctx context.Context, waitIsOver bool) bool {
 	}
 	stage := p.left()[0]
 	if stage.passes() {
-		stage.allowForConflicts(ctx)
+		stage.doubleCheck(ctx)
 	}
 	if !stage.passes() || !stage.settled() && !waitIsOver {
 		return false

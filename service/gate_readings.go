@@ -145,7 +145,7 @@ type glance struct {
 // conflicts finds the partitions whose commits keep jumping back. Any glance that began after the
 // snapshot will do.
 func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
-	ctx, cancel := halfOfTheTimeLeft(ctx)
+	ctx, cancel := halfOfTheTimeLeft(ctx, maxWait)
 	defer cancel()
 	terms := merge.Terms{Late: true, Deadline: time.Now().Add(glanceTime)}
 	found, err := g.glances.Do(ctx, s, terms, struct{}{}, func(ctx context.Context, _ []struct{}) glance {
@@ -157,11 +157,11 @@ func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
 	return found
 }
 
-func halfOfTheTimeLeft(ctx context.Context) (context.Context, context.CancelFunc) {
+func halfOfTheTimeLeft(ctx context.Context, atMost time.Duration) (context.Context, context.CancelFunc) {
 	if deadline, ok := ctx.Deadline(); ok {
-		return context.WithTimeout(ctx, time.Until(deadline)/2)
+		atMost = min(atMost, time.Until(deadline)/2)
 	}
-	return ctx, func() {}
+	return context.WithTimeout(ctx, atMost)
 }
 
 // conflictsOfAll reads the commit log once for one group or more.

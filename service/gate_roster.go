@@ -55,7 +55,7 @@ func (s *Service) awaitAll(ctx context.Context, request groupsRequest) (*lagv1.C
 	if err := r.fatalError(); err != nil {
 		return nil, err
 	}
-	r.calls.allowForConflicts(ctx)
+	r.calls.doubleCheck(ctx)
 	return r.answer(ctx), nil
 }
 
@@ -67,7 +67,7 @@ func (r *roster) look(ctx, patience context.Context, t turn) {
 	if r.calls.read(patience, t); len(r.doubts()) > 0 || !r.calls.all((*gateCall).passes) {
 		return
 	}
-	if r.calls.allowForConflicts(ctx); !listed && r.calls.all((*gateCall).passes) {
+	if r.calls.doubleCheck(ctx); !listed && r.calls.all((*gateCall).passes) {
 		r.list(ctx)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -89,14 +90,17 @@ func inspectTogether(ctx context.Context, kafka Kafka, readings []gateReading, n
 	return snapshots
 }
 
-func (calls gateCalls) allowForConflicts(ctx context.Context) {
+func (calls gateCalls) doubleCheck(ctx context.Context) {
 	if calls = lag.Filter(calls, (*gateCall).wantsGlance); len(calls) == 0 {
 		return
 	}
-	ctx, cancel := halfOfTheTimeLeft(ctx)
+	var checks sync.WaitGroup
+	for _, c := range calls {
+		checks.Go(func() { c.checkClocks(ctx) })
+	}
+	checks.Wait()
+	ctx, cancel := halfOfTheTimeLeft(ctx, glanceTime)
 	defer cancel()
-	ctx, stop := context.WithTimeout(ctx, glanceTime)
-	defer stop()
 	for i, seen := range calls[0].gates.conflictsOfAll(ctx, lag.Map(calls, func(c *gateCall) *lag.Snapshot { return c.offsets })) {
 		calls[i].allowFor(seen)
 	}

@@ -56,13 +56,18 @@ type Gate struct {
 	// replaced counts the records that were unread when a partition's topic was recreated.
 	replaced map[TopicPartition]int64
 	jumps    map[TopicPartition]jump
-	ends     fixing
-	awaited  []awaited
+	// ahead has the records that ClockQuery found.
+	ahead   map[TopicPartition]Arrival
+	ends    fixing
+	awaited []awaited
 }
 
 // NewGate returns a Gate that has seen nothing.
 func NewGate(query Query, terms Terms) *Gate {
-	g := &Gate{terms: terms, query: query, progress: map[string][]progress{}, replaced: map[TopicPartition]int64{}, jumps: map[TopicPartition]jump{}}
+	g := &Gate{
+		terms: terms, query: query, progress: map[string][]progress{},
+		replaced: map[TopicPartition]int64{}, jumps: map[TopicPartition]jump{}, ahead: map[TopicPartition]Arrival{},
+	}
 	g.awaited = Map(terms.Records, func(r Record) awaited { return awaited{Record: r} })
 	if terms.Downstream {
 		g.ends = endsOpen

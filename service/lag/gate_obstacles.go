@@ -138,6 +138,10 @@ func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
 			words += mayBeMarkers(tooOld, "") + g.longerWait(s, tooOld)
 		}
 		obstacles = append(obstacles, obstacle{behind, words, tooOld})
+	} else if ahead := Filter(waiting, func(p *Partition) bool { return p.TimeLag(s.At).Known && g.stampedAhead(p, s.At) }); len(ahead) > 0 {
+		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
+			"max_time_lag cannot be checked, as unread records on %s are stamped in the future, so the oldest may be older than its timestamp says "+
+				"(check the producers' clocks; the default rule and max_pending need no timestamps)", List(ahead)), ahead})
 	} else if superseded := Filter(waiting, (*Partition).Superseded); len(superseded) > 0 {
 		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
 			"max_time_lag cannot be checked, as compaction has removed the oldest unread records on %s", List(superseded)), superseded})

@@ -96,6 +96,7 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //   - Without topics: the group has no partition, a classic group is rebalancing, or no member with
 //     some pattern has a partition yet.
 //   - max_time_lag is given, and a record's timestamp is missing, before 2001 or in the future.
+//     Any unread record counts, if it is stamped further ahead than the limit has to spare.
 //   - Records were deleted before they were read. A commit past them clears that, with the warning
 //     RECORDS_SKIPPED. With records, fixed_end or in_order, the call ends at once with
 //     RECORDS_DELETED.
