@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -257,5 +258,46 @@ func TestOneRecordStampedYearsAheadShutsAGateOnlyUntilItIsRead(t *testing.T) {
 		})
 		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(0), MaxTimeLag: durationpb.New(minute)}, undecided, "stamped in the future")
 		r.expectWaited(r.expectVerdict(&lagv1.CheckCaughtUpRequest{MaxTimeLag: durationpb.New(minute)}, yes).GetWaitedSeconds(), 5)
+	})
+}
+
+func TestAPartitionMustQualifyAgainAfterAnothersDrain(t *testing.T) {
+	for name, stage := range map[string]func(r *run, hangs bool){
+		"it was idle as the call began": func(r *run, hangs bool) {
+			r.logs[0].hung = hangs
+			r.after(10*second, func() { r.logs[0].rate = 5 })
+		},
+		"it committed once": func(r *run, hangs bool) {
+			r.logs[0].append(5, r.now)
+			r.after(6*second, func() { r.logs[0].rate, r.logs[0].hung = 5, hangs })
+		},
+	} {
+		for hangs, want := range map[bool]lagv1.Verdict{true: behind, false: yes} {
+			t.Run(fmt.Sprintf("%s, hangs=%t", name, hangs), func(t *testing.T) {
+				atEveryPhase(t, func(r *run) {
+					r.topic(0, 0)
+					r.change(func() {
+						r.logs[1].append(500, r.now)
+						r.joinEach(10, 5*second)
+						stage(r, hangs)
+					})
+					if answer := r.expectVerdict(waiting(70*second), want); strings.Contains(answer.Summary, "fell just short") {
+						t.Errorf("a hung partition is said to be nearly there: %s", answer.Summary)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestAPartitionMustQualifyAgainAfterAWaitForMembers(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0, 0)
+		r.change(func() {
+			r.join(10, second, 0)
+			r.after(5*second, func() { r.logs[0].rate, r.logs[0].hung = 5, true })
+			r.after(minute, func() { r.join(10, second, 1) })
+		})
+		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(70 * second), MinMembers: 2}, behind, "orders/0")
 	})
 }

@@ -414,3 +414,13 @@ func TestAClockThatIsAheadIsFoundAmongSeveralGroups(t *testing.T) {
 		f.expect(&groupsRequest{Groups: []string{"billing", "mailer"}, MaxTimeLag: durationpb.New(minute)}, undecided, "mailer", "stamped in the future")
 	})
 }
+
+func TestAGroupMustQualifyAgainAfterAnothersDrain(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		idle := f.add("billing", "orders", 0)
+		f.add("mailer", "emails", 500)
+		f.groups["mailer"].join(10, second, 0)
+		time.AfterFunc(5*second, func() { f.change(func() { idle.append(100, time.Now()) }) })
+		f.expect(&groupsRequest{Groups: []string{"billing", "mailer"}, Wait: durationpb.New(70 * second)}, behind, "billing")
+	})
+}

@@ -48,9 +48,9 @@ func (t Terms) slackOn(p *Partition) int64 {
 type Gate struct {
 	terms Terms
 	query Query
-	// began is the time of the first look.
-	began time.Time
-	looks looks
+	// began is the time of the first look, and behindAt is never before it.
+	began, behindAt time.Time
+	looks           looks
 	// progress is by topic, in order of partition.
 	progress map[string][]progress
 	// replaced counts the records that were unread when a partition's topic was recreated.
@@ -82,7 +82,7 @@ func (g *Gate) Query() Query { return g.query }
 // See notes where the logs end, and returns what must be known of the records to judge them.
 func (g *Gate) See(s *Snapshot, ends *Ends) Need {
 	if len(g.looks) == 0 {
-		g.began = s.At
+		g.began, g.behindAt = s.At, s.At
 	}
 	g.looks = g.looks.add(ends, g.clock(s.At))
 	for _, t := range s.Unlisted {

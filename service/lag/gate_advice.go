@@ -60,6 +60,10 @@ func (g *Gate) suitingParameter(s *Snapshot, short []*Partition, now moment) str
 	if words := g.longerWait(s, short); words != "" {
 		return words + ", or a max_time_lag above its commit interval"
 	}
+	if silent := Filter(short, func(p *Partition) bool { return g.of(p).qualifiedAt >= g.of(p).movedAt }); len(silent) > 0 {
+		return fmt.Sprintf("; the last commit on %s was at the end, but came %s ago, so its consumer has hung or needs a longer wait",
+			silent[0], Span(now.since(g.of(silent[0]).movedAt).Seconds()))
+	}
 	var stalest, oldest float64
 	for _, p := range short {
 		landed, widest, steady := g.of(p).delays(p.Log.Value.End, now)
@@ -72,7 +76,7 @@ func (g *Gate) suitingParameter(s *Snapshot, short []*Partition, now moment) str
 		return "; the last commit there fell just short, and a longer wait would see the next"
 	}
 	return fmt.Sprintf("; commits land there about %s behind the log, and the default rule allows %s: "+
-		"if that is usual for this group, as with checkpoints, max_time_lag=%.0fs suits it",
+		"if that is usual for this group, as with checkpoints, max_time_lag=%.0fs suits it, but first ask explain whether it is falling behind",
 		Span(stalest), Span(targetAge.Seconds()), 10*math.Ceil(oldest*timeLagHeadroom/10))
 }
 

@@ -107,14 +107,25 @@ func (pr *progress) resting(terms Terms) bool {
 	return pr.stood > restLooks || !terms.Patient && !pr.moved
 }
 
-func (pr *progress) qualifies(p *Partition, slack int64, now moment) bool {
+// qualifies lets a partition stay qualified while the others' commits are awaited. behindAt voids what it showed before: it may have hung since.
+func (pr *progress) qualifies(p *Partition, slack int64, now, behindAt moment) bool {
 	if pr.short(p) <= slack {
 		pr.qualified, pr.qualifiedAt = true, now
 	}
 	// One whose commits had a rhythm during the call, and have stopped, may have hung.
 	overdue := pr.longestGap > 0 && now.since(pr.qualifiedAt) > 2*pr.longestGap.since(0)+targetAge
-	pr.qualified = pr.qualified && now.since(pr.qualifiedAt) <= qualifiedFor && !overdue
+	pr.qualified = pr.qualified && now.since(pr.qualifiedAt) <= qualifiedFor && !overdue && behindAt.since(pr.qualifiedAt) <= targetAge
 	return pr.qualified
+}
+
+// BehindAt is the last look that showed the group to be behind, and not only between two commits.
+func (g *Gate) BehindAt() time.Time { return g.behindAt }
+
+// SawBehind notes such a look, at this group or at one that must pass with it.
+func (g *Gate) SawBehind(at time.Time) {
+	if at.After(g.behindAt) {
+		g.behindAt = at
+	}
 }
 
 // quietShare is for how long a share-partition without a start offset is watched before it is forgiven.
@@ -127,8 +138,10 @@ func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		case !p.Resume().Known:
 		case !p.Committed.Known && p.Pending().Value > 0:
 			uncommitted = append(uncommitted, p)
-		case !g.of(p).qualifies(p, g.terms.slackOn(p), g.clock(s.At)):
-			short = append(short, p)
+		case !g.of(p).qualifies(p, g.terms.slackOn(p), g.clock(s.At), g.clock(g.behindAt)):
+			if short = append(short, p); g.of(p).moved {
+				g.SawBehind(s.At)
+			}
 		}
 	}
 	var obstacles []obstacle

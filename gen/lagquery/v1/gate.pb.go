@@ -82,8 +82,10 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 // By default a partition qualifies when nothing is pending between its commit and the end of its
 // log as it was when the call arrived, or 10 s ago if that is later. It stays qualified until a
 // later commit fails that test, for two minutes at most, and for less if commits that came
-// regularly during the call stop. The group is caught up when all its partitions qualify. The rule
-// needs no record timestamps, and uses only what the one call saw.
+// regularly during the call stop. It must also qualify again if, over 10 s later, another
+// partition's commit fails the test or min_members is not met: it may have hung meanwhile. The
+// group is caught up when all its partitions qualify. The rule needs no record timestamps, and uses
+// only what the one call saw.
 //
 // Three other rules replace that one, and exclude each other: the limits (max_pending and
 // max_time_lag, of which all that are given must hold), records, and fixed_end.
