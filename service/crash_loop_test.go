@@ -227,3 +227,19 @@ func TestASurgeDeployAndAScaleInAreNoLoop(t *testing.T) {
 		r.forbidAlarm(r.glance())
 	})
 }
+
+// A server that lingers on a group samples it only once a second.
+func TestAServerThatWasAskedBeforeFindsMembersThatLiveBetweenItsSamples(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.change(r.start(second))
+		r.pass(20 * second)
+		r.expectNoAlarm()
+		r.pass(5*second, r.stop, func() { r.hang(0) })
+		r.repeat(5*second, func() {
+			r.start(second)()
+			r.after(tick, r.stop)
+		})
+		r.pass(minute + 2*second)
+		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCE_LOOP).Summary, "starts again on orders/0")
+	})
+}

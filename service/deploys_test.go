@@ -189,3 +189,17 @@ func TestTwoRestartsOfASickConsumerDoNotHideItsFault(t *testing.T) {
 		})
 	}
 }
+
+func TestABriefRestartDuringTheCallIsNoStall(t *testing.T) {
+	for _, leaves := range []time.Duration{second, 11 * second} {
+		withLog(t, func(r *run) {
+			r.change(r.start(20 * second))
+			r.pass(2*second, func() {
+				r.members[0].nextCommit = r.now.Add(minute)
+				r.after(leaves, r.stop)
+				r.after(leaves+3*second, r.start(second))
+			})
+			r.forbidAlarm(r.explain())
+		})
+	}
+}

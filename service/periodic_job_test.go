@@ -308,3 +308,18 @@ func TestRecordsThatAJobNeverReadsStayAStallHoweverOftenItRuns(t *testing.T) {
 		}
 	})
 }
+
+func TestAWatchedJobWhoseRunsFallBetweenSamplesStaysPeriodic(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.repeat(30*second, func() {
+			r.start(time.Hour)()
+			r.logs[0].seek(r.logs[0].end, r.now)
+			r.after(tick, r.stop)
+		})
+		r.pass(2*minute + 15*second)
+		for range 5 {
+			r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
+			r.pass(minute)
+		}
+	})
+}

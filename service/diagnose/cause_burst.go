@@ -31,7 +31,7 @@ var burst = rule{
 			severity: info, partitions: draining,
 			summary: fmt.Sprintf("A backlog of %s arrived in a burst, and is draining: %s in, %s out.",
 				lag.Plural(pending(draining), "record"), lag.PerSecond(now.Value), lag.PerSecond(cleared)),
-			advice: "It clears by itself. Add capacity only if bursts must clear sooner.",
+			advice: "That backlog clears by itself. Add capacity only if bursts must clear sooner.",
 			evidence: evidence(number("backlog_arrival_rate", then, perSecond), number("produce_rate", now.Value, perSecond),
 				number("pending", pending(draining), "records")),
 		})

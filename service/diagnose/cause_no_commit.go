@@ -23,14 +23,18 @@ var noCommit = rule{
 		}
 		advice := "A consumer starts there by auto.offset.reset, and with latest it never reads those records. Check that setting, " +
 			"that the application commits at all, and whether its commits expired (after 7 idle days by default)."
+		var command string
 		if g.snapshot().Shares() {
 			advice = "Kafka shows a share group's start offset only once a record is acknowledged there. Unless the group's " +
 				"share.auto.offset.reset says otherwise, it skips the records from before it began."
+		} else if stuck := lag.Filter(uncommitted, func(p *partition) bool { return isStalled(p) && p.Owner != "" }); len(stuck) > 0 {
+			advice, command = advice+" Its owner may also keep failing on the first record. To see that record:", g.showRecord(stuck[0])
 		}
 		return found(finding{
 			severity: severity, confirmed: slices.ContainsFunc(uncommitted, func(p *partition) bool { return p.Owner == "" && !isStalled(p) || isSurelyStuck(p) }), partitions: uncommitted,
 			summary:  fmt.Sprintf("The group has no commit on %s, with %s retained.", lag.List(uncommitted), lag.Plural(pending(uncommitted), "record")),
 			advice:   advice,
+			command:  command,
 			evidence: evidence(number("retained", pending(uncommitted), "records")),
 		})
 	},

@@ -92,11 +92,14 @@ func (w wait) mayBeLongBatch() bool {
 }
 
 // mayBeOneBatch holds where a wait began with far more records to fetch than a commit usually covers. A consumer that
-// commits after each batch is then silent for longer than it has ever been.
+// commits after each batch is then silent for longer than it has ever been, unless its last commits had as much before them.
 func (p *Partition) mayBeOneBatch(r rhythm, began lag.Time) bool {
 	t, usual := p.past, r.longest.Value+lateSlack
-	inHand := t.track.Ends.At(began.Add(usual)) - float64(p.Resume().Value)
-	return inHand > burstFactor*(float64(r.step)+t.in.rate.Value.perSecond*usual.Seconds())+smallBurst
+	farMore := int64(burstFactor*(float64(r.step)+t.in.rate.Value.perSecond*usual.Seconds())) + smallBurst
+	inSteps := lag.Filter(t.track.Commits[max(0, len(t.track.Commits)-fewestSteps):], func(c lag.Commit) bool {
+		return !c.Jump && t.wasThere(c.Offset+farMore, c.Since)
+	})
+	return t.track.Ends.At(began.Add(usual)) > float64(p.Resume().Value+farMore) && len(inSteps) < fewestSteps
 }
 
 // mayBeNextBatch holds where an owner has made too few commits to have a rhythm, and its last went through a backlog

@@ -35,6 +35,9 @@ func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	commits := t.track.Commits
 	recent := len(commits) - max(len(lag.Later(commits, t.now.Add(-rhythmHistory))), fewestSteps)
 	for i, c := range commits {
+		if c.Jump && len(commits) == 1 && t.Owner != "" && owned > 0 && c.After > owned { // where it began is unknown, but not when
+			r.first = lag.Some(c.Time().Sub(owned))
+		}
 		if c.Jump || i < recent {
 			continue
 		}

@@ -15,6 +15,8 @@ type setting struct {
 	job lag.Maybe[Job]
 	// abandoned means that it had members and has none, and that nobody commits in their place.
 	abandoned bool
+	// justLeft is set while it is too soon to tell that from a restart, unless they left before the caller began to watch.
+	justLeft bool
 	// stable means that the members have all the partitions that they want.
 	stable bool
 	// commits is set when any commit was seen to move.
@@ -59,8 +61,8 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 			s.draining[p.Topic] = s.draining[p.Topic] || p.past.distance(c.Value, 0) > slowestClock
 		}
 	}
-	s.abandoned = w.Latest.State == lagv1.GroupState_GROUP_STATE_EMPTY && w.Latest.Protocol != lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL &&
-		lastWork <= w.MembersSeen.Value.Add(lastWords)
+	s.abandoned = lostItsMembers(w.Latest) && lastWork <= w.MembersSeen.Value.Add(lastWords)
+	s.justLeft = w.Now().Sub(w.MembersSeen.Value) < min(plainStall, options.Window, options.StallAfter)
 	s.refused = w.Now().Sub(w.BrokersLastDown) < options.StallAfter && !s.abandoned && w.Now().Sub(lastWork) > min(soonestStall, options.StallAfter)
 	if n := len(w.Rebalances); n > 0 {
 		began := w.Start
@@ -70,4 +72,8 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 		s.stayed = w.Rebalances[n-1].To.Sub(began) >= options.StallAfter
 	}
 	return s
+}
+
+func lostItsMembers(s *lag.Snapshot) bool {
+	return s.State == lagv1.GroupState_GROUP_STATE_EMPTY && s.Protocol != lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL
 }

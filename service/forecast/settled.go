@@ -25,6 +25,10 @@ func (f *Forecast) settled(readable []*Partition) bool {
 	}) {
 		return false
 	}
+	// Even with no partition in scope, the commit log may show a loop of rebalances.
+	if len(f.Partitions) == 0 && !w.LookedBack && lostItsMembers(w.Latest) {
+		return false
+	}
 	if f.StallConfirmed() && (f.Abandoned || f.Observed() >= longLook && !f.awaitsDates()) {
 		return true
 	}
@@ -70,11 +74,11 @@ func (f *Forecast) AccusesTooSoon() bool {
 	return f.Standing >= Growing && (!w.LookedBack || w.Beside != nil && !w.Beside.LookedBack || f.WantsMoreHistory())
 }
 
-// WantsMoreHistory reports whether a suspicion could be cleared or confirmed further back in Kafka's logs.
+// WantsMoreHistory reports whether a suspicion could be cleared or confirmed by more of Kafka's logs.
 func (f *Forecast) WantsMoreHistory() bool {
 	w := f.Window
 	replaying := slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.Replay().Known && p.Waited > nearEnd })
-	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0 || replaying) ||
+	return w.MayHaveMissedMembers() && (f.Standing >= Unknown || lostItsMembers(w.Latest)) || !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0 || replaying) ||
 		slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
 			return p.position.backlog && (p.Standing != AtEnd || p.trend.slower) && !p.trend.clear
 		}))

@@ -24,7 +24,7 @@ func (w wait) stall() lag.Maybe[Stall] {
 	case w.options.Floor && waited < stallAfter:
 	case w.abandoned:
 		stall, stalled = w.withoutMembers(stall)
-	case p.Owner == "" && w.stable && (!p.Committing() || late(waited, w.usual.longest.Or(slowestClock))):
+	case p.Owner == "" && w.stable && (p.past.lastCommit().Value.By <= w.rebalanced() || late(waited, w.usual.longest.Or(slowestClock))):
 		stalled = waited >= min(plainStall, stallAfter)
 	case p.Held:
 		stall, stalled = w.behindTransaction()
@@ -38,7 +38,7 @@ func (w wait) stall() lag.Maybe[Stall] {
 }
 
 func (w wait) withoutMembers(stall Stall) (_ Stall, stalled bool) {
-	sure := w.job.Known || w.reach == lag.WholeLog || w.stayed && w.reach != lag.RecentLog
+	sure := !w.justLeft && (w.job.Known || w.reach == lag.WholeLog || w.stayed && w.reach != lag.RecentLog)
 	stall.Confirmed, stall.unless = (stall.Confirmed || sure) && !w.job.Value.Plausible, "it is a periodic job between two runs"
 	if w.job.Value.onDemand {
 		return stall, w.length() >= w.options.StallAfter
@@ -84,7 +84,9 @@ func (w wait) outOfRhythm() bool {
 		return waited >= plainStall && late(waited, usual)
 	}
 	last := p.past.lastCommit()
-	// A delay shows as a wait once traffic has a gap.
-	_, handled := p.past.arrival(last.Value.Offset - 1)
-	return last.Known && waited >= soonestStall && late(waited, max(usual, last.Value.Time().Sub(handled))) && !p.mayBeOneBatch(w.usual, w.proven)
+	// A delay shows as a wait once traffic has a gap, and for no longer than the gap.
+	earliest, handled := p.past.arrival(last.Value.Offset - 1)
+	_, next := p.past.arrival(p.firstWaiting())
+	delayed := min(last.Value.Time().Sub(handled), next.Sub(earliest))
+	return last.Known && waited >= soonestStall && late(waited, max(usual, delayed)) && !p.mayBeOneBatch(w.usual, w.proven)
 }

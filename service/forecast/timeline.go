@@ -72,6 +72,12 @@ func (t timeline) awaited(c lag.Commit) (earliest, likely lag.Time) {
 	return earliest, likely
 }
 
+// wasThere reports whether an offset is known to have been written by a time.
+func (t timeline) wasThere(offset int64, by lag.Time) bool {
+	reading, _, _ := t.track.Ends.Passing(offset)
+	return offset < t.Log.Value.End && cmp.Or(reading.By, t.track.Ends[0].By) <= by
+}
+
 // dated reports whether the arrival of an unread record is known, and not a guess from its offset.
 func (t timeline) dated(offset int64) bool {
 	_, _, seen := t.track.Ends.Passing(offset)

@@ -39,7 +39,7 @@ func (w Window) FurtherQuery() HistoryQuery { return HistoryQuery{Since: w.Origi
 // Backfill returns the Window extended into the past by the answer to its HistoryQuery.
 func (w Window) Backfill(h History) Window {
 	w = w.CheckTimestamps(h).WithArrivals(h)
-	if w.Warnings, w.LookedBack = h.Warnings, true; !h.Log.Known {
+	if w.Warnings, w.LookedBack, w.logReadAt = h.Warnings, true, w.Now(); !h.Log.Known {
 		return w
 	}
 	if w.Reach = RecentLog; h.Log.Value.Cut {
@@ -74,8 +74,7 @@ func (w Window) withLog(log CommitLog) Window {
 	if !log.showsGroup() {
 		return w
 	}
-	skew := w.coordinatorSkew(log)
-	clock := func(t time.Time) Time { return w.Clock(t).Add(-skew) }
+	clock := w.coordinatorClock(log)
 	w.Tracks = slices.Clone(w.Tracks)
 	whole, since := true, w.Now()
 	for i := range w.Tracks {
@@ -95,6 +94,12 @@ func (w Window) withLog(log CommitLog) Window {
 		w.backfillLags()
 	}
 	return w
+}
+
+// coordinatorClock converts the log's dates to the Window's time.
+func (w Window) coordinatorClock(log CommitLog) func(time.Time) Time {
+	skew := w.coordinatorSkew(log)
+	return func(t time.Time) Time { return w.Clock(t).Add(-skew) }
 }
 
 // coordinatorSkew is how far the coordinator's clock is ahead of ours, as far as that shows: in a

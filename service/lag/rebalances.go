@@ -84,12 +84,7 @@ func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Ti
 	if len(seen) > 0 {
 		until = min(until, seen[0].From)
 	}
-	var all []Rebalance
-	for _, r := range logged[max(0, len(logged)-maxRebalances):] {
-		if at := clock(r.Time); at < until {
-			all = append(all, Rebalance{From: at, To: at, Members: r.Members, ShortLived: r.ShortLived, Joined: at.Add(-r.ShortestStay)})
-		}
-	}
+	all := loggedRebalances(logged, clock, until)
 	// An epoch is logged when its rebalance begins, so the last may be the one that was found under way.
 	if n := len(all); n > 0 && all[n-1].From == clock(logged[len(logged)-1].Time) && len(seen) == 1 && seen[0].From == w.WatchedSince() && len(w.Latest.Awaited()) > 0 {
 		all[n-1].To, seen = seen[0].To, nil
@@ -99,6 +94,15 @@ func (w *Window) backfillRebalances(logged []LoggedRebalance, clock func(time.Ti
 	if n := len(logged); n > 0 && !w.MembersSeen.Known {
 		w.MembersSeen = Some(clock(logged[n-1].Time))
 	}
+}
+
+func loggedRebalances(logged []LoggedRebalance, clock func(time.Time) Time, until Time) (all []Rebalance) {
+	for _, r := range logged[max(0, len(logged)-maxRebalances):] {
+		if at := clock(r.Time); at < until {
+			all = append(all, Rebalance{From: at, To: at, Members: r.Members, ShortLived: r.ShortLived, Joined: at.Add(-r.ShortestStay)})
+		}
+	}
+	return all
 }
 
 // ShortStay outlasts max.poll.interval.ms, and Kubernetes' longest wait before a restart.

@@ -51,6 +51,8 @@ type Window struct {
 	// Beside is the history of topics outside the scope, if they were watched to see what the members are busy with.
 	Beside *Window
 
+	// logReadAt is when the commit log was last asked for its rebalances.
+	logReadAt Time
 	// joined has the present members that were seen to join.
 	joined map[string]entry
 }

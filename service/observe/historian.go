@@ -24,7 +24,7 @@ type historian struct {
 	// due is the sample from which the commit log may be read again.
 	due        int
 	backfilled bool
-	// wantsMore is set by a caller with a suspicion. History is then read further back, once.
+	// wantsMore is set by a caller with a suspicion. History is then read further back, once, and after that for what sampling missed.
 	wantsMore atomic.Bool
 	// payer is the latest caller, out of whose allowance the history is read.
 	payer atomic.Pointer[ongoing.Call]
@@ -41,6 +41,8 @@ func (h *historian) fillIn(ctx context.Context, window lag.Window) lag.Window {
 		return window.Backfill(history)
 	case h.wantsMore.Load() && !window.LookedFurther:
 		return h.lookFurther(ctx, window)
+	case h.wantsMore.Swap(false) && window.MayHaveMissedMembers():
+		return window.Reread(h.source.History(ctx, window.Latest, window.RereadQuery()))
 	}
 	if checkable := window.Checkable(); len(checkable.Partitions) > 0 && h.lateChecks < maxLateChecks {
 		h.lateChecks++
