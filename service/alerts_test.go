@@ -58,3 +58,24 @@ func TestAlertDoesNotFireOnWhatMayBeAMarker(t *testing.T) {
 		})
 	}
 }
+
+func TestAlertDoesNotFireOnTheAgeOfAShareGroupsFinishedRecords(t *testing.T) {
+	for waiting, fires := range map[int64]bool{2: false, 50: true} {
+		simulate(t, 1, service.Config{Alerts: []service.Alert{{Group: "g", Thresholds: lag.Thresholds{MaxTimeLag: lag.Some(5 * minute)}}}}, func(r *run) {
+			r.topic(0)
+			r.share(1, 0)
+			l := r.logs[0]
+			l.append(5, r.now.Add(-20*minute))
+			l.seek(0, r.now)
+			l.seek(5, r.now)
+			l.append(waiting, r.now)
+			answer, err := r.api.ListGroups(r.Context(), &lagv1.ListGroupsRequest{Attention: true})
+			r.checkAnswer(answer, err)
+			if g := answer.Groups[0]; g.Alerts[0].GetFiring() != fires || g.Attention.Concern == lagv1.Concern_CONCERN_OLD_RECORDS {
+				r.Errorf("with %d waiting: %v", waiting, g)
+			} else if fires {
+				r.expectText(g.Attention.Summary, "max_time_lag 5m")
+			}
+		})
+	}
+}

@@ -424,3 +424,12 @@ func TestAGroupMustQualifyAgainAfterAnothersDrain(t *testing.T) {
 		f.expect(&groupsRequest{Groups: []string{"billing", "mailer"}, Wait: durationpb.New(70 * second)}, behind, "billing")
 	})
 }
+
+func TestAStreamsStageDoesNotPassOnItsOwnTopicsAlone(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		f.add("copier", "raw", 0)
+		f.add("app", "copied", 100)
+		f.add("app", "app-by-key-repartition", 0)
+		f.expect(&groupsRequest{Groups: []string{"copier", "app"}, InOrder: true, Topics: []string{"raw"}}, undecided, "add its input")
+	})
+}

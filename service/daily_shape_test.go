@@ -351,3 +351,19 @@ func TestBadWhatIfsAreRefusedByName(t *testing.T) {
 		}
 	})
 }
+
+func TestAPauseThatOutlastsRetentionIsNotSafeJustBecauseTheTopicIsSilentNow(t *testing.T) {
+	for _, rate := range []*float64{nil, new(100.0)} {
+		withLog(t, func(r *run) {
+			r.logs[0].rate, r.retention = 0, hour
+			r.change(r.start(second))
+			r.repeat(20*minute, func() { r.logs[0].append(200, r.now) })
+			r.skip(55 * minute)
+			w := r.estimate(&lagv1.EstimateCatchUpRequest{Pause: durationpb.New(4 * hour), ConsumeRate: rate}).GetWhatIf()
+			if w.LosesRecords != nil && !w.GetLosesRecords() {
+				r.Errorf("got %v", w)
+			}
+			r.expectText(w.GetSummary(), "in the first 3h of the pause may be lost")
+		})
+	}
+}

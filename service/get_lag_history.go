@@ -50,6 +50,7 @@ func (s *Service) GetLagHistory(ctx context.Context, request *lagv1.GetLagHistor
 	if ctx.Err() != nil {
 		return nil, toStatus(ctx.Err())
 	}
+	timeline.Whole = len(t.query.Topics)+len(t.query.Exclude)+len(only) == 0
 	answer := timeline.Report(warnings...)
 	answer.Cluster = t.name
 	return answer, nil

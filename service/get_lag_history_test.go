@@ -1,6 +1,8 @@
 package service_test
 
 import (
+	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -111,6 +113,34 @@ func TestAShortStayIsNotADepartureAtTheTimeOfItsJoin(t *testing.T) {
 		}
 		if events[1].Summary != "Members joined, and the last left 20s later." {
 			r.Error(events[1])
+		}
+	})
+}
+
+// scrapes is a Prometheus that has one partition's commit.
+type scrapes []lag.LoggedCommit
+
+func (s *scrapes) Samples(context.Context, string, []string, time.Time, time.Time, time.Duration) (lag.Samples, error) {
+	return lag.Samples{Commits: map[lag.TopicPartition][]lag.LoggedCommit{{Topic: "orders"}: *s}}, nil
+}
+
+func TestOneCommitBetweenTwoScrapesIsNotDrawnAsASlope(t *testing.T) {
+	once(t, func(r *run) {
+		var scraped scrapes
+		api, err := service.New(service.Config{Clusters: []service.Cluster{{Name: "test", Kafka: r.world, Prometheus: &scraped}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer api.Close()
+		r.api = api
+		r.topic(0)
+		l := r.logs[0]
+		l.append(1000, r.now)
+		r.repeat(30*second, func() { scraped = append(scraped, lag.LoggedCommit{Time: r.now, Offset: l.committed}) })
+		r.pass(3*minute+25*second, func() { l.seek(1000, r.now) })
+		r.pass(minute)
+		if lags := slices.Compact(lag.Map(r.history(3*minute).Points, (*lagv1.HistoryPoint).GetLag)); !slices.Equal(lags, []int64{1000, 0}) {
+			r.Errorf("lag went through %v", lags)
 		}
 	})
 }

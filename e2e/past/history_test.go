@@ -285,3 +285,16 @@ func TestAPartitionThatWasAddedLaterHidesNothing(t *testing.T) {
 	answer.Points = slices.DeleteFunc(answer.Points, func(p *lagv1.HistoryPoint) bool { return p.Time.AsTime().Sub(r.ago(2*hour)).Abs() < 2*time.Second })
 	r.wantTruth(answer, always)
 }
+
+func TestATopicThatLeftWithItsCommitsIsNotLeftOutInSilence(t *testing.T) {
+	r := newRig(t, 2)
+	r.consume(5*time.Second, keepsUp)
+	r.entries = append(r.entries, stage.TombstoneEntry(r.ago(30*minute), group, "refunds", 0))
+	r.writeLog()
+	answer := r.sixHours()
+	r.wantEvents(answer, 2*time.Second, event{lagv1.EventKind_EVENT_KIND_COMMITS_DELETED, 30 * minute})
+	if !strings.Contains(fmt.Sprint(answer.Warnings), "the lag on refunds is left out") {
+		t.Errorf("the warnings are %v", answer.Warnings)
+	}
+	r.wantEvents(r.ask(&lagv1.GetLagHistoryRequest{Topics: []string{topic}}), 0)
+}

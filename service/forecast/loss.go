@@ -53,7 +53,9 @@ func (f *Forecast) lossOn(paths []path, facts lag.Facts) (first lag.Maybe[float6
 			case !known || retention > 0 && !dated:
 				sure = false
 			case retention > 0:
-				first = lag.Least(first, c.expected.Loss(f.age(partitions), retention.Seconds()))
+				loss := c.expected.Loss(f.age(partitions), retention.Seconds())
+				// A log that is silent now need not stay so, and what comes early in such a pause is lost.
+				first, sure = lag.Least(first, loss), sure && (loss.Known || c.pause <= retention.Seconds())
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -123,8 +124,18 @@ func (s *supposition) lossInWords(out *lagv1.WhatIf, paths []path, facts lag.Fac
 	case sure:
 		return "No record outlives its topic's retention time."
 	default:
-		return "Whether retention deletes unread records first is unknown."
+		return cmp.Or(s.outlastsRetention(facts), "Whether retention deletes unread records first is unknown.")
 	}
+}
+
+// outlastsRetention is for where no traffic shows to give a time of loss.
+func (s *supposition) outlastsRetention(facts lag.Facts) string {
+	for _, p := range s.Partitions {
+		if kept := facts.Retention[p.Topic].Seconds(); kept > 0 && kept < s.Pause.Value {
+			return fmt.Sprintf("Topic %s keeps records for %s, so any that arrive in the first %s of the pause may be lost.", p.Topic, lag.Span(kept), lag.Span(s.Pause.Value-kept))
+		}
+	}
+	return ""
 }
 
 // lossInPause is what can be said without a capacity: records that grow too old before the group resumes are lost at any speed.
@@ -140,7 +151,7 @@ func (s *supposition) lossInPause(out *lagv1.WhatIf, facts lag.Facts) string {
 			return "No record outlives its topic's retention time during the pause itself."
 		}
 	}
-	return "Whether retention deletes unread records is unknown."
+	return cmp.Or(s.outlastsRetention(facts), "Whether retention deletes unread records is unknown.")
 }
 
 func (s *supposition) withTarget(out *lagv1.WhatIf) string {

@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"strings"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -26,6 +27,8 @@ func (t Thresholds) Judge(s *Snapshot, topic string, partial bool) *lagv1.Alert 
 			markers++ // the last offset may be one
 			age.Known = age.Known && (p.Pending().Value > 1 || age.Value <= t.MaxTimeLag.Value.Seconds())
 		}
+		// In a share group it may be the age of a record that is done.
+		age.Known = age.Known && (!p.MostlyDone() || age.Value <= t.MaxTimeLag.Value.Seconds())
 		tooOld = tooOld || t.MaxTimeLag.Known && age.Or(0) > t.MaxTimeLag.Value.Seconds()
 		doubt = doubt || !p.Pending().Known || t.MaxTimeLag.Known && (!age.Known || p.Superseded())
 	}
@@ -43,4 +46,19 @@ func (t Thresholds) Report(topic string) *lagv1.Alert {
 		MaxPending:        t.MaxPending.Ptr(),
 		MaxTimeLagSeconds: Maybe[float64]{Value: t.MaxTimeLag.Value.Seconds(), Known: t.MaxTimeLag.Known}.Ptr(),
 	}
+}
+
+// AlertInWords names an alert by its thresholds, as the settings have them.
+func AlertInWords(a *lagv1.Alert) string {
+	var limits []string
+	if a.MaxPending != nil {
+		limits = append(limits, "max_pending "+Count(a.GetMaxPending()))
+	}
+	if a.MaxTimeLagSeconds != nil {
+		limits = append(limits, "max_time_lag "+Span(a.GetMaxTimeLagSeconds()))
+	}
+	if a.GetTopic() == "" {
+		return strings.Join(limits, " or ")
+	}
+	return strings.Join(limits, " or ") + " on " + a.GetTopic()
 }

@@ -22,6 +22,9 @@ func (g *Gate) scopeObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: s.whyAssignmentsUnknown() + remedy})
 	case !named && s.MatchingPatterns():
 		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: stillMatching + remedy})
+	case len(g.query.Within) > 0 && len(s.Unlisted) == 0 && !slices.ContainsFunc(existing, func(p *Partition) bool { return slices.Contains(g.query.Within, p.Topic) }):
+		obstacles = append(obstacles, obstacle{verdict: cannotTell,
+			words: "it has neither a member nor a commit on any topic that topics names (add its input there, or start it)"})
 	case len(existing) == 0 && len(s.Unlisted) == 0:
 		obstacles = append(obstacles, obstacle{verdict: cannotTell, words: emptyScope})
 	}
@@ -134,7 +137,11 @@ func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		return age.Known && (age.Value > limit || limit == 0)
 	})
 	if len(tooOld) > 0 {
-		words := fmt.Sprintf("the oldest unread record on %s is %s old, and max_time_lag is %s", List(tooOld), Span(oldest), Span(limit))
+		age := Span(oldest)
+		if slices.ContainsFunc(tooOld, func(p *Partition) bool { return p.DonePastStart() > 0 }) {
+			age = "up to " + age
+		}
+		words := fmt.Sprintf("the oldest unread record on %s is %s old, and max_time_lag is %s", List(tooOld), age, Span(limit))
 		if len(obstacles) == 0 {
 			words += mayBeMarkers(tooOld, "") + g.longerWait(s, tooOld)
 		}

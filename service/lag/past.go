@@ -17,6 +17,8 @@ type Stretch struct {
 	// Commits leave out repeats, and keep only the first, the last and a few rewinds within each step.
 	Commits map[TopicPartition][]LoggedCommit
 	Members []MemberChange
+	// Dropped has the topics outside the scope on which a commit was deleted, and when that last was.
+	Dropped map[string]time.Time
 	// ShowsGroup is set if any record was the group's, in scope or not.
 	ShowsGroup bool
 	Compacted  bool

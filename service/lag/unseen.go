@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// rereadAfter keeps a crowd of callers from costing more than one read of the commit log in that time.
-const rereadAfter = 15 * time.Second
+// rereadAfter spares Kafka a read for each caller. It is half of the calm that ends a loop of rebalances.
+const rereadAfter = 5 * time.Second
 
 // MayHaveMissedMembers reports whether the commit log could show some that came and went between two samples,
 // as a crash loop's or a brief job's do. A group with an epoch shows that by itself.

@@ -18,6 +18,13 @@ var partitionColumns = []column{
 func (s Screen) Lag(request *lagv1.GetGroupLagRequest, answer *lagv1.GroupLag) {
 	s.prose(span{}, span{answer.GetSummary(), bold})
 	s.prose(span{}, span{groupInWords(answer), dim})
+	for _, alert := range answer.GetAlerts() {
+		if alert.GetFiring() {
+			s.prose(span{"alert: ", red}, span{text: "it is over " + lag.AlertInWords(alert)})
+		} else if alert.Firing == nil {
+			s.prose(span{"alert: ", yellow}, span{text: "it is unknown whether it is over " + lag.AlertInWords(alert)})
+		}
+	}
 
 	listed := answer.GetPartitions()
 	limited := request.GetLimit() > 0 && len(listed) >= int(request.GetLimit())

@@ -217,3 +217,14 @@ func TestAGateListsEveryTopicThatItJudged(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestLagShowsTheAlertsThatFireOrMay(t *testing.T) {
+	answer := parse(t, &lagv1.GroupLag{}, `
+		alerts {topic: "orders" max_pending: 10000 max_time_lag_seconds: 300 firing: true}
+		alerts {max_pending: 7}
+		alerts {max_pending: 99 firing: false}`)
+	want := "alert: it is over max_pending 10,000 or max_time_lag 5m on orders\nalert: it is unknown whether it is over max_pending 7\n"
+	if got := render(Screen{}, func(s Screen) { s.Lag(nil, answer) }); !strings.Contains(got, want) || strings.Contains(got, "99") {
+		t.Error(got)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -31,7 +32,7 @@ func newStretchReader(s *lag.Snapshot, r lag.LogRange, step time.Duration, from,
 	reader := &stretchReader{snapshot: s, name: spelt(s.Group), step: step, first: from, stop: min(to, log.Stable), end: to}
 	reader.stretch = lag.Stretch{
 		From: r.From, To: r.To, Unread: max(0, reader.stop-from-r.Offsets),
-		Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Records: map[lag.TopicPartition]int64{},
+		Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Records: map[lag.TopicPartition]int64{}, Dropped: map[string]time.Time{},
 	}
 	// A look-up skips what compaction has removed. The offset before the range is there only if it skipped nothing.
 	reader.next = max(from-1, log.Start)
@@ -92,6 +93,8 @@ func (r *stretchReader) add(record recordbatch.Record) {
 		} else if p := r.snapshot.Find(tp); p != nil {
 			r.stretch.Records[p.TopicPartition]++
 			r.stretch.Commits[p.TopicPartition] = r.keep(r.stretch.Commits[p.TopicPartition], commit)
+		} else if record.Value == nil {
+			r.stretch.Dropped[wire.Text(tp.Topic)] = record.Time
 		}
 	case keyClassicGroup:
 		if value, ok := generationIn(record); ok {

@@ -118,7 +118,8 @@ func (g group) concern() (lagv1.Concern, string) {
 	case len(beyond) > 0:
 		return lagv1.Concern_CONCERN_COMMIT_BEYOND_END, "The commit lies past the end of " + lag.List(beyond) + "."
 	case slices.ContainsFunc(g.alerts, (*lagv1.Alert).GetFiring):
-		return lagv1.Concern_CONCERN_ALERT_FIRING, "It is over a threshold in the settings."
+		return lagv1.Concern_CONCERN_ALERT_FIRING, "It is over a threshold in the settings: " +
+			lag.AlertInWords(lag.Filter(g.alerts, (*lagv1.Alert).GetFiring)[0]) + "."
 	case len(waiting) > 0 && g.deserted():
 		return lagv1.Concern_CONCERN_NO_MEMBERS, "No member is reading " + lag.List(g.resting) + "."
 	case len(stopped) > 0:

@@ -167,7 +167,7 @@ func (t Trail) age(p *lag.Partition, now time.Time) lag.Maybe[float64] {
 }
 
 func timeLag(p *lag.Partition, now time.Time) lag.Maybe[float64] {
-	if age := p.TimeLag(now); !mayBeMarkers(p) || age.Value < old.Seconds() {
+	if age := p.TimeLag(now); !mayBeMarkers(p) && !p.MostlyDone() || age.Value < old.Seconds() {
 		return age
 	}
 	return lag.Maybe[float64]{}

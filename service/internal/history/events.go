@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,7 +23,7 @@ type Event struct {
 // Events are oldest first.
 func (t *Timeline) Events() []Event {
 	changes := t.changes()
-	all := slices.Concat(t.memberEvents(), t.stops(changes), t.setbacks(changes))
+	all := slices.Concat(t.memberEvents(), t.stops(changes), t.setbacks(changes), t.droppedEvents())
 	slices.SortStableFunc(all, func(a, b Event) int { return a.Time.Compare(b.Time) })
 	return lag.Filter(all, func(e Event) bool { return span{t.Grid.From, t.Grid.To}.holds(e.Time) })
 }
@@ -70,6 +71,9 @@ func (t *Timeline) memberEvents() (events []Event) {
 		if was, now := before(r.from), countAt(t.members, r.to.Add(leastLull)); was.Known && now.Known {
 			summary += fmt.Sprintf(": %d before, and %d after", was.Value, now.Value)
 		}
+		if i := slices.IndexFunc(t.members, func(own roster) bool { return own.count == 0 && r.holds(own.from) && own.length() > leastLull }); i >= 0 {
+			summary += ", with none for " + lag.Span(t.members[i].length().Seconds()) + " in between"
+		}
 		events = append(events, Event{r.from, lagv1.EventKind_EVENT_KIND_ROLLOUT, summary + "."})
 	}
 	return events
@@ -98,6 +102,25 @@ func (t *Timeline) changes() (all []change) {
 	}
 	slices.SortStableFunc(all, func(a, b change) int { return a.Time.Compare(b.Time) })
 	return all
+}
+
+// dropped has the topics that left the group during the range, when their commits were deleted.
+func (t *Timeline) dropped() map[string]time.Time {
+	topics := map[string]time.Time{}
+	for _, s := range t.Log.stretches {
+		maps.Copy(topics, s.Dropped)
+	}
+	maps.DeleteFunc(topics, func(topic string, at time.Time) bool {
+		return !t.Whole || at.Before(t.Grid.From) || slices.ContainsFunc(t.tracks, func(k track) bool { return k.Topic == topic })
+	})
+	return topics
+}
+
+func (t *Timeline) droppedEvents() []Event {
+	dropped := t.dropped()
+	return lag.Map(slices.Sorted(maps.Keys(dropped)), func(topic string) Event {
+		return Event{dropped[topic], lagv1.EventKind_EVENT_KIND_COMMITS_DELETED, "The commits on topic " + lag.Name(topic) + " were deleted, or expired."}
+	})
 }
 
 func (t *Timeline) setbacks(changes []change) (events []Event) {

@@ -38,6 +38,10 @@ func (t *Timeline) Report(warnings ...lag.Warning) *lagv1.GetLagHistoryResponse 
 	if over := len(events) - mostEvents; over > 0 {
 		events, warnings = events[over:], append(warnings, lag.Warnf(lag.WarnHistoryPartial, "the list leaves out %s before these: ask for a shorter range", lag.Plural(over, "event")))
 	}
+	if dropped := slices.Sorted(maps.Keys(t.dropped())); len(dropped) > 0 {
+		warnings = append(warnings, lag.Warnf(lag.WarnHistoryPartial,
+			"the lag on %s is left out, as the group's commits there were deleted: name it in topics to see it", lag.List(lag.Map(dropped, lag.Name))))
+	}
 	for _, e := range events {
 		out.Events = append(out.Events, &lagv1.HistoryEvent{Time: timestamppb.New(e.Time), Kind: e.Kind, Summary: e.Summary})
 	}

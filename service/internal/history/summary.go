@@ -52,13 +52,16 @@ func (t *Timeline) summary(events []Event) string {
 	start := riseStart(known[:top+1], lags[len(lags)/4])
 	grew := peak.Lag.Value - known[start].Lag.Value
 	between := fmt.Sprintf("between %s and %s since %s.%s", lag.Count(lags[0]), lag.Count(peak.Lag.Value), t.clock(known[0].Time), now)
+	if lags[0] == peak.Lag.Value {
+		between = fmt.Sprintf("%s at every point since %s.%s", lag.Count(lags[0]), t.clock(known[0].Time), now)
+	}
 	calm := lags[0] == peak.Lag.Value || !peak.waiting || float64(peak.Lag.Value) <= t.ordinaryLag() || t.readPromptly(peak) ||
 		peak.Lag.Value < riseFactor*lags[len(lags)/4] && (top-start < len(known)/4 || grew < peak.Lag.Value/10)
 	switch {
 	case calm && slices.ContainsFunc(t.Points, func(p Point) bool { return !p.Lag.Known && p.Time.After(known[0].Time) }):
 		return "'s lag may have been higher where it is unknown. Elsewhere it was " + between
 	case lags[0] == peak.Lag.Value:
-		return fmt.Sprintf("'s lag was %s at every point since %s.%s", lag.Count(lags[0]), t.clock(known[0].Time), now)
+		return "'s lag was " + between
 	case calm:
 		return "'s lag stayed " + between
 	case humps(known, peak.Lag.Value) >= habit && !slices.ContainsFunc(events, func(e Event) bool { return e.Kind == lagv1.EventKind_EVENT_KIND_COMMITS_STOPPED }):

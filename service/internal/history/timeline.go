@@ -39,6 +39,8 @@ func (p Past) WantsRecord(partition *lag.Partition) bool {
 // Timeline is a group's past.
 type Timeline struct {
 	Past
+	// Whole is set if the caller asked about all of the group's partitions.
+	Whole   bool
 	Points  []Point
 	members []roster
 	tracks  []track
@@ -88,7 +90,7 @@ func (t *Timeline) commitAt(p *lag.Partition, at time.Time) position {
 	return logged
 }
 
-// scrapedAt carries a fresh sample on to the time at the pace around it, or the scrape's age would show as lag.
+// scrapedAt carries a fresh sample on to the time at the lesser pace around it, or the scrape's age would show as lag.
 func scrapedAt(samples []lag.LoggedCommit, present lag.LoggedCommit, at time.Time) lag.Maybe[int64] {
 	i := firstFrom(samples, at.Add(time.Millisecond))
 	if i == 0 || at.Sub(samples[i-1].Time) > freshSample {
@@ -105,7 +107,7 @@ func scrapedAt(samples []lag.LoggedCommit, present lag.LoggedCommit, at time.Tim
 		return float64(max(0, b.Offset.Value-a.Offset.Value)) / b.Time.Sub(a.Time).Seconds()
 	}
 	pace := between(last, next)
-	if i > 1 && next.Time.Sub(last.Time) > freshSample { // the next is too late to say when the pace changed
+	if i > 1 { // nothing says when in between the pace rose
 		pace = min(pace, between(samples[i-2], last))
 	}
 	return lag.Some(last.Offset.Value + int64(pace*at.Sub(last.Time).Seconds()))

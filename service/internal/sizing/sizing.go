@@ -95,7 +95,9 @@ func (g Group) unbounded(terms Terms) Advice {
 		return keep(g.Hold)
 	case g.Traffic == nil:
 		return keep(Unknown("its traffic could not be measured"))
-	case !waiting && g.idle() && (current == 0 || terms.Min == lag.Some[int32](0)):
+	case !waiting && current == 0 && sum(g.Traffic) == 0:
+		return Advice{0, lagv1.SizingReason_SIZING_REASON_OVERSIZED, "nothing waits, and nothing is arriving"}
+	case !waiting && g.idle() && terms.Min == lag.Some[int32](0):
 		return Advice{0, lagv1.SizingReason_SIZING_REASON_OVERSIZED, "nothing waits, and nothing has arrived for half an hour"}
 	case !g.Speed.Known && g.Backlog != nil && g.NoHelp != "":
 		return keep(WouldNotHelp(g.NoHelp))
@@ -184,7 +186,7 @@ func (g Group) usable() lag.Maybe[int] {
 func (g Group) waiting() bool { return g.Total((*lag.Partition).Pending).Or(1) > 0 }
 
 func (g Group) idle() bool {
-	return sum(g.Traffic) == 0 && (len(g.Members) == 0 || len(g.Earlier) > 0 && slices.Max(lag.Map(g.Earlier, sum)) == 0)
+	return sum(g.Traffic) == 0 && len(g.Earlier) > 0 && slices.Max(lag.Map(g.Earlier, sum)) == 0
 }
 
 func sum(values []float64) (total float64) {
