@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
@@ -199,4 +201,21 @@ func TestAStageThatIsTooSlowForTheLastingTrafficIsShortOfCapacity(t *testing.T) 
 			r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
 		})
 	}
+}
+
+// A busy thread passes records on in bursts, with the timestamps that they came with.
+func TestARepartitionTopicBetweenTwoBurstsStillCountsInTheSize(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.logs[0].rate = 10
+		r.addTopic("g-by-key-repartition", 0)
+		r.subtopologies = map[string]string{"orders": "0", "g-by-key-repartition": "1"}
+		own := r.logs[1]
+		own.backdate = time.Hour
+		r.join(14, second, 0, 1).fetch = 5
+		r.repeat(20*second, func() { own.append(int64(r.logs[0].position)-own.end, r.now) })
+		r.pass(4*minute + 5*second)
+		if answer := r.size(&sizeRequest{Target: durationpb.New(hour)}); answer.GetConsumers() != 2 {
+			r.Error(answer.GetSummary())
+		}
+	})
 }

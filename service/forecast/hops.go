@@ -32,6 +32,15 @@ func (f *Forecast) allowForHops() {
 
 func (f *Forecast) isHop(p *Partition) bool { return lag.IsHop(f.Window.Latest.Group, p.Topic) }
 
+// TrafficOn is what to size for. An application's own topic is written in bursts, with old timestamps, and purged.
+// Until it has been watched for a while, only its commits show what it gets.
+func (f *Forecast) TrafficOn(p *Partition) float64 {
+	if !f.isHop(p) || !isReadable(p) || p.past.watched() >= slowestClock {
+		return p.Produce.Value
+	}
+	return max(p.Produce.Value, p.advanceSince(p.past.now.Add(-rhythmHistory))/rhythmHistory.Seconds())
+}
+
 // fedTrend counts what other topics have yet to pass on as backlog. A pool that would lose even so keeps its trend.
 func (f *Forecast) fedTrend(t trend) trend {
 	var traffic, speed, backlog float64
