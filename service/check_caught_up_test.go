@@ -301,3 +301,35 @@ func TestAPartitionMustQualifyAgainAfterAWaitForMembers(t *testing.T) {
 		r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(70 * second), MinMembers: 2}, behind, "orders/0")
 	})
 }
+
+func TestBurstsOnOnePartitionDoNotKeepSlowMembersFromQualifyingTogether(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.topic(0, 10, 10, 10)
+		r.join(100, second, 0)
+		for i := 1; i <= 3; i++ {
+			r.join(100, minute, i).nextCommit = r.now.Add(time.Duration(i) * 20 * second)
+		}
+		r.repeat(30*second, func() { r.logs[0].append(2000, r.now) })
+		r.skip(2*minute + time.Duration(r.random.IntN(60))*second)
+		r.expectVerdict(waiting(130*second), yes)
+	})
+}
+
+// blindToTimestamps is a cluster that answers no look-up.
+type blindToTimestamps struct{ *world }
+
+func (b blindToTimestamps) History(ctx context.Context, s *lag.Snapshot, q lag.HistoryQuery) lag.History {
+	q.Probes = nil
+	return b.world.History(ctx, s, q)
+}
+
+func TestAYesSaysWhenProducersClocksCouldNotBeChecked(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.backlog(10, second)
+		r.through(blindToTimestamps{r.world})
+		if answer := r.expectVerdict(&lagv1.CheckCaughtUpRequest{MaxTimeLag: durationpb.New(minute)}, yes); !hasWarning(answer.Warnings, "RECORDS_NOT_READ") {
+			t.Errorf("the warnings are %v", answer.Warnings)
+		}
+	})
+}

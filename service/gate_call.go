@@ -86,8 +86,9 @@ func (c *gateCall) checkClocks(ctx context.Context) {
 	if waiting, query := c.gate.ClockQuery(c.snapshot); c.passes() && len(waiting.Partitions) > 0 {
 		ctx, cancel := halfOfTheTimeLeft(ctx, glanceTime)
 		defer cancel()
-		c.gate.SeeClocks(c.gates.kafka.History(ctx, waiting, query))
+		warnings := c.gate.SeeClocks(waiting, c.gates.kafka.History(ctx, waiting, query))
 		c.ruling = c.gate.Judge(c.snapshot)
+		c.ruling.Warnings = append(c.ruling.Warnings, warnings...)
 	}
 }
 

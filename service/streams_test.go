@@ -219,3 +219,16 @@ func TestARepartitionTopicBetweenTwoBurstsStillCountsInTheSize(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOldBacklogOnARepartitionTopicIsNoTraffic(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.addTopic("g-by-key-repartition", 20)
+		r.subtopologies = map[string]string{"orders": "0", "g-by-key-repartition": "1"}
+		r.join(500, 5*second, 0, 1)
+		r.skip(10*minute, func() { r.logs[1].append(200_000, r.now) })
+		r.skip(4 * minute)
+		if answer := r.size(&sizeRequest{Target: durationpb.New(hour)}); answer.GetConsumers() != 1 {
+			r.Error(answer.GetSummary())
+		}
+	})
+}

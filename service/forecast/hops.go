@@ -38,7 +38,17 @@ func (f *Forecast) TrafficOn(p *Partition) float64 {
 	if !f.isHop(p) || !isReadable(p) || p.past.watched() >= slowestClock {
 		return p.Produce.Value
 	}
-	return max(p.Produce.Value, p.advanceSince(p.past.now.Add(-rhythmHistory))/rhythmHistory.Seconds())
+	// What it reads beyond its share of the application's input is an older backlog.
+	since := p.past.now.Add(-rhythmHistory)
+	var input, sharing float64
+	for _, other := range lag.Filter(f.Partitions, isReadable) {
+		if other.Topic == p.Topic {
+			sharing++
+		} else if !f.isHop(other) {
+			input += other.advanceSince(since)
+		}
+	}
+	return max(p.Produce.Value, min(p.advanceSince(since), input/sharing)/rhythmHistory.Seconds())
 }
 
 // fedTrend counts what other topics have yet to pass on as backlog. A pool that would lose even so keeps its trend.

@@ -15,7 +15,7 @@ type setting struct {
 	job lag.Maybe[Job]
 	// abandoned means that it had members and has none, and that nobody commits in their place.
 	abandoned bool
-	// justLeft is set while it is too soon to tell that from a restart, unless they left before the caller began to watch.
+	// justLeft is set while it is too soon to tell that from a restart. A caller with a short window waits no longer than that.
 	justLeft bool
 	// stable means that the members have all the partitions that they want.
 	stable bool

@@ -24,7 +24,7 @@ func (w wait) stall() lag.Maybe[Stall] {
 	case w.options.Floor && waited < stallAfter:
 	case w.abandoned:
 		stall, stalled = w.withoutMembers(stall)
-	case p.Owner == "" && w.stable && (p.past.lastCommit().Value.By <= w.rebalanced() || late(waited, w.usual.longest.Or(slowestClock))):
+	case p.Owner == "" && w.stable && (w.mayHaveLostItsOwner() || late(waited, w.usual.longest.Or(slowestClock))):
 		stalled = waited >= min(plainStall, stallAfter)
 	case p.Held:
 		stall, stalled = w.behindTransaction()
@@ -35,6 +35,11 @@ func (w wait) stall() lag.Maybe[Stall] {
 		stalled = w.outOfRhythm() || w.owner.leftBehind(p)
 	}
 	return lag.Maybe[Stall]{Value: w.withBlindSpot(stall), Known: stalled}
+}
+
+// mayHaveLostItsOwner holds unless commits show that somebody reads it without owning it.
+func (w wait) mayHaveLostItsOwner() bool {
+	return !w.p.Committing() || !w.usual.interval.Known && w.p.past.lastCommit().Value.By <= w.rebalanced()
 }
 
 func (w wait) withoutMembers(stall Stall) (_ Stall, stalled bool) {

@@ -96,7 +96,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 		return position{backlog: true, near: p.ordinary(r) && !missedOut && t.distance(last.Value, r.unit) <= nearEnd, queued: w.queued, leftOut: leftOut}
 	case w.queued:
 		return position{backlog: true, queued: true, leftOut: leftOut}
-	case last.Known && !onTime:
+	case last.Known && r.longest.Known && !onTime:
 		return position{standing: Unknown, reason: "the next commit is later than those before it"}
 	default:
 		return position{standing: Unknown, reason: "records wait and their commit has not been seen"}

@@ -39,7 +39,7 @@ func (w Window) FurtherQuery() HistoryQuery { return HistoryQuery{Since: w.Origi
 // Backfill returns the Window extended into the past by the answer to its HistoryQuery.
 func (w Window) Backfill(h History) Window {
 	w = w.CheckTimestamps(h).WithArrivals(h)
-	if w.Warnings, w.LookedBack, w.logReadAt = h.Warnings, true, w.Now(); !h.Log.Known {
+	if w.Warnings, w.LookedBack, w.logAskedAt, w.logReadAt = h.Warnings, true, w.Now(), w.Now(); !h.Log.Known {
 		return w
 	}
 	if w.Reach = RecentLog; h.Log.Value.Cut {
@@ -74,7 +74,8 @@ func (w Window) withLog(log CommitLog) Window {
 	if !log.showsGroup() {
 		return w
 	}
-	clock := w.coordinatorClock(log)
+	w.skew = w.coordinatorSkew(log)
+	clock := w.logClock
 	w.Tracks = slices.Clone(w.Tracks)
 	whole, since := true, w.Now()
 	for i := range w.Tracks {
@@ -96,11 +97,8 @@ func (w Window) withLog(log CommitLog) Window {
 	return w
 }
 
-// coordinatorClock converts the log's dates to the Window's time.
-func (w Window) coordinatorClock(log CommitLog) func(time.Time) Time {
-	skew := w.coordinatorSkew(log)
-	return func(t time.Time) Time { return w.Clock(t).Add(-skew) }
-}
+// logClock converts a date in the commit log to the Window's time.
+func (w Window) logClock(t time.Time) Time { return w.Clock(t).Add(-w.skew) }
 
 // coordinatorSkew is how far the coordinator's clock is ahead of ours, as far as that shows: in a
 // commit that was both logged and seen, or one logged later than we had already read it.

@@ -16,13 +16,17 @@ func (g *Gate) ClockQuery(s *Snapshot) (*Snapshot, HistoryQuery) {
 	return waiting, HistoryQuery{Probes: []time.Time{s.At.Add(spare + time.Second).Truncate(time.Second)}}
 }
 
-// SeeClocks takes in the answer to ClockQuery.
-func (g *Gate) SeeClocks(h History) {
+// SeeClocks takes in the answer to ClockQuery, and warns of the partitions that it leaves out.
+func (g *Gate) SeeClocks(waiting *Snapshot, h History) (warnings []Warning) {
 	for tp, arrivals := range h.Arrivals {
 		if arrivals[0].Offset.Known {
 			g.ahead[tp] = arrivals[0]
 		}
 	}
+	if blind := Filter(waiting.Existing(), func(p *Partition) bool { return h.Arrivals[p.TopicPartition] == nil }); len(blind) > 0 {
+		warnings = append(warnings, Warnf(WarnRecordsNotRead, "timestamps could not be looked up on %s, so max_time_lag takes the producers' clocks to be right", List(blind)))
+	}
+	return warnings
 }
 
 // stampedAhead holds while that record is unread. Once it is read, it may have been a stray, which must not shut the gate for years.

@@ -39,6 +39,8 @@ type progress struct {
 	seen, qualified           bool
 	// moved tells whether the commit changed at the last look, and everMoved at any.
 	moved, everMoved bool
+	// slow is set once records were seen to wait longer than targetAge for a commit that came.
+	slow bool
 	// stood counts the looks that showed this commit, as far as that matters.
 	stood int8
 	// strayed is set once this commit was seen beyond the end. If the log grows past it, it skips records.
@@ -64,6 +66,7 @@ func (pr *progress) see(p *Partition, index int, looks looks) {
 		if pr.everMoved {
 			pr.longestGap = max(pr.longestGap, now-pr.movedAt)
 		}
+		pr.slow = pr.slow || pr.unread < pr.target && now.since(0) > targetAge
 		pr.movedAt, pr.waiting = now, false
 	}
 	pr.commit, pr.everMoved, pr.seen = p.Committed, pr.everMoved || pr.moved, true
@@ -107,14 +110,15 @@ func (pr *progress) resting(terms Terms) bool {
 	return pr.stood > restLooks || !terms.Patient && !pr.moved
 }
 
-// qualifies lets a partition stay qualified while the others' commits are awaited. behindAt voids what it showed before: it may have hung since.
+// qualifies lets a partition stay qualified while the others' commits are awaited. behindAt voids what it showed before,
+// as it may have hung since. One that is known to be slow is spared, or a group's slow members might never all qualify between two bursts.
 func (pr *progress) qualifies(p *Partition, slack int64, now, behindAt moment) bool {
 	if pr.short(p) <= slack {
 		pr.qualified, pr.qualifiedAt = true, now
 	}
 	// One whose commits had a rhythm during the call, and have stopped, may have hung.
 	overdue := pr.longestGap > 0 && now.since(pr.qualifiedAt) > 2*pr.longestGap.since(0)+targetAge
-	pr.qualified = pr.qualified && now.since(pr.qualifiedAt) <= qualifiedFor && !overdue && behindAt.since(pr.qualifiedAt) <= targetAge
+	pr.qualified = pr.qualified && now.since(pr.qualifiedAt) <= qualifiedFor && !overdue && (pr.slow || behindAt.since(pr.qualifiedAt) <= targetAge)
 	return pr.qualified
 }
 
@@ -160,6 +164,7 @@ func (g *Gate) uncommittedObstacles(s *Snapshot, existing, uncommitted []*Partit
 	})
 	fed := g.terms.Downstream && slices.ContainsFunc(uncommitted, func(p *Partition) bool { return g.of(p).grew })
 	if len(uncommitted) > 0 && (!g.terms.AllowUncommitted || !anyCommit || inUse || fed) {
+		g.SawBehind(s.At)
 		remedy := "allow_uncommitted would pass that"
 		switch {
 		case !anyCommit:

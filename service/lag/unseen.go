@@ -11,21 +11,22 @@ const rereadAfter = 5 * time.Second
 // MayHaveMissedMembers reports whether the commit log could show some that came and went between two samples,
 // as a crash loop's or a brief job's do. A group with an epoch shows that by itself.
 func (w Window) MayHaveMissedMembers() bool {
-	return w.Reach != NoLog && !w.Latest.Epoch.Known && w.Now().Sub(w.logReadAt) > rereadAfter
+	unsettled := len(w.Latest.Members) == 0 || len(Later(w.Rebalances, w.logReadAt)) > 0
+	return unsettled && w.Reach != NoLog && !w.Latest.Epoch.Known && w.Now().Sub(w.logAskedAt) > rereadAfter
 }
 
 // RereadQuery asks for the commit log since it was last read.
-func (w Window) RereadQuery() HistoryQuery { return HistoryQuery{Since: w.logReadAt.Wall()} }
+func (w Window) RereadQuery() HistoryQuery { return HistoryQuery{Since: w.logReadAt.Add(w.skew).Wall()} }
 
 // Reread takes the logged rebalances for those that were sampled, if they are more.
 func (w Window) Reread(h History) Window {
-	log, since := h.Log.Value, w.logReadAt
-	if w.logReadAt = w.Now(); !log.Complete {
+	log := h.Log.Value
+	if w.logAskedAt = w.Now(); !log.Complete {
 		return w
 	}
-	clock := w.coordinatorClock(log)
-	since = max(since, w.Clock(log.Since))
-	logged := Later(loggedRebalances(log.Rebalances, clock, w.Now()), since)
+	since := max(w.logReadAt, w.logClock(log.Since))
+	logged := Later(loggedRebalances(log.Rebalances, w.logClock, w.Now()), since)
+	w.logReadAt = w.Now()
 	ended, underWay := w.Settled()
 	if sampled := Later(ended, since); len(logged) > len(sampled) {
 		w.Rebalances = slices.Concat(ended[:len(ended)-len(sampled)], Filter(logged, func(r Rebalance) bool { return len(underWay) == 0 || r.To < underWay[0].From }), underWay)

@@ -51,8 +51,10 @@ type Window struct {
 	// Beside is the history of topics outside the scope, if they were watched to see what the members are busy with.
 	Beside *Window
 
-	// logReadAt is when the commit log was last asked for its rebalances.
-	logReadAt Time
+	// logAskedAt is when the commit log was last asked for its rebalances, and logReadAt when it last gave them.
+	logAskedAt, logReadAt Time
+	// skew is how far the coordinator's clock is ahead of ours.
+	skew time.Duration
 	// joined has the present members that were seen to join.
 	joined map[string]entry
 }

@@ -83,9 +83,9 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 // log as it was when the call arrived, or 10 s ago if that is later. It stays qualified until a
 // later commit fails that test, for two minutes at most, and for less if commits that came
 // regularly during the call stop. It must also qualify again if, over 10 s later, another
-// partition's commit fails the test or min_members is not met: it may have hung meanwhile. The
-// group is caught up when all its partitions qualify. The rule needs no record timestamps, and uses
-// only what the one call saw.
+// partition's commit fails the test or is missing, or min_members is not met, unless it was seen to
+// take over 10 s to commit. The group is caught up when all its partitions qualify. The rule needs
+// no record timestamps, and uses only what the one call saw.
 //
 // Three other rules replace that one, and exclude each other: the limits (max_pending and
 // max_time_lag, of which all that are given must hold), records, and fixed_end.
@@ -98,7 +98,8 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //   - Without topics: the group has no partition, a classic group is rebalancing, or no member with
 //     some pattern has a partition yet.
 //   - max_time_lag is given, and a record's timestamp is missing, before 2001 or in the future.
-//     Any unread record counts, if it is stamped further ahead than the limit has to spare.
+//     A later unread record counts too, if it is the log's first that is stamped further ahead than
+//     the limit has to spare. If that cannot be looked up, a yes warns RECORDS_NOT_READ.
 //   - Records were deleted before they were read. A commit past them clears that, with the warning
 //     RECORDS_SKIPPED. With records, fixed_end or in_order, the call ends at once with
 //     RECORDS_DELETED.
