@@ -333,3 +333,27 @@ func TestAYesSaysWhenProducersClocksCouldNotBeChecked(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyItsOwnTopicOrOwnerExcusesAPartitionThatFellSilent(t *testing.T) {
+	for name, holdTheGate := range map[string]func(*run){
+		"another topic has slow commits": func(r *run) {
+			r.addTopic("refunds", 5)
+			r.join(100, minute, 2).nextCommit = r.now.Add(50 * second)
+		},
+		"a sibling awaits a member": func(r *run) {
+			r.logs[1].append(10, r.now)
+			r.after(50*second, func() { r.join(100, second, 1) })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			once(t, func(r *run) {
+				r.topic(0, 0)
+				r.join(100, second, 0)
+				r.pass(0, func() { r.hang(0); holdTheGate(r) })
+				r.pass(second)
+				r.meanwhile(2*second, func() { r.logs[0].append(5000, r.now) })
+				r.expectVerdict(waiting(70*second), behind, "orders/0")
+			})
+		})
+	}
+}

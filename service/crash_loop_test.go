@@ -243,3 +243,16 @@ func TestAServerThatWasAskedBeforeFindsMembersThatLiveBetweenItsSamples(t *testi
 		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_REBALANCE_LOOP).Summary, "starts again on orders/0")
 	})
 }
+
+func TestALoopThatWasMendedIsNotBlamedForALaterStop(t *testing.T) {
+	withLog(t, func(r *run) {
+		for range 10 {
+			r.skip(4*second, r.start(second))
+			r.skip(2*second, r.stop)
+		}
+		r.skip(4*second, r.start(second))
+		r.skip(100*second, r.stop)
+		r.skip(minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+	})
+}

@@ -41,10 +41,6 @@ func (calls gateCalls) read(patience context.Context, t turn) {
 		for i, c := range calls {
 			c.judge(readings[i], inspected[i])
 		}
-		behindAt := slices.MaxFunc(lag.Map(calls, func(c *gateCall) time.Time { return c.gate.BehindAt() }), time.Time.Compare)
-		for _, c := range calls {
-			c.gate.SawBehind(behindAt)
-		}
 	}
 }
 

@@ -50,3 +50,14 @@ func TestATopicThatItsLastReaderLeftIsNotCaughtUp(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_UNSUBSCRIBED_TOPIC)
 	})
 }
+
+func TestOneEarlierHangDoesNotMakeTheNextHealthy(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.change(r.start(5 * second))
+		r.skip(20*second, func() { r.hang(0) })
+		r.skip(minute, func() { r.logs[0].hung = false })
+		r.skip(minute, func() { r.hang(0) })
+		r.skip(45 * second)
+		r.expectHealth(cannotTell)
+	})
+}

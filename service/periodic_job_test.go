@@ -310,16 +310,30 @@ func TestRecordsThatAJobNeverReadsStayAStallHoweverOftenItRuns(t *testing.T) {
 }
 
 func TestAWatchedJobWhoseRunsFallBetweenSamplesStaysPeriodic(t *testing.T) {
-	withLog(t, func(r *run) {
-		r.repeat(30*second, func() {
-			r.start(time.Hour)()
-			r.logs[0].seek(r.logs[0].end, r.now)
-			r.after(tick, r.stop)
+	for _, protocol := range []lagv1.GroupProtocol{lagv1.GroupProtocol_GROUP_PROTOCOL_CLASSIC, lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER} {
+		withLog(t, func(r *run) {
+			r.protocol = protocol
+			r.repeat(30*second, func() {
+				r.start(time.Hour)()
+				r.logs[0].seek(r.logs[0].end, r.now)
+				r.after(tick, r.stop)
+			})
+			r.pass(2*minute + 15*second)
+			for range 5 {
+				r.expectText(r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB).Summary, "every 30s")
+				r.pass(minute)
+			}
 		})
-		r.pass(2*minute + 15*second)
-		for range 5 {
-			r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
-			r.pass(minute)
-		}
+	}
+}
+
+func TestAServiceThatStopsASecondTimeIsNoPeriodicJob(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.change(r.start(5 * second))
+		r.skip(130*second, r.stop)
+		r.skip(65*second, r.start(5*second))
+		r.skip(20*second, r.stop)
+		r.skip(2 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
 	})
 }

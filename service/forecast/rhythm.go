@@ -100,7 +100,9 @@ func staleBy(t timeline, interval time.Duration) time.Duration {
 // allows reports whether a wait is on time. Without a rhythm, it may be as long as any client's.
 func (r rhythm) allows(waited time.Duration) bool {
 	if r.longest.Known {
-		return !late(waited, r.longest.Value)
+		// One long wait among many short ones may have been a hang too.
+		unusual := r.waits > fewestSteps && waited >= soonestStall && late(waited, max(r.habit, r.interval.Value))
+		return !late(waited, r.longest.Value) && !unusual
 	}
 	return waited <= nearEnd || waited <= slowestClock+lateSlack && !late(waited, r.first.Or(slowestClock))
 }

@@ -83,7 +83,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 	})
 	job.Left = lag.Filter(partitions, func(p *Partition) bool { return last.leftRecords(p, job.LastStart) && !slices.Contains(job.skipped, p) })
 	away, drained := job.staysAway(lag.Median(absences)), len(job.Left) == 0
-	regular := mostAre(periods, job.usualPeriod) && mostAre(lengths, job.usualLength)
+	regular := mostAre(periods, job.usualPeriod) && mostAre(lengths, job.usualLength) && (len(lengths) > 2 || !runs[0].lingered(runs[1], partitions))
 	onDemand := drained && !regular && len(runs) >= fewestSteps && !slices.ContainsFunc(partitions, func(p *Partition) bool {
 		return late(p.Waited, slices.Max(periods))
 	})
@@ -127,6 +127,16 @@ func (r run) leftRecords(p *Partition, latest lag.Time) bool {
 		ended = later[0].From + strayOffsets
 	}
 	return (p.past.readable() > strayOffsets || p.Scan.Value.Records > 1) && before(ended, r.from) && before(p.FirstUnread(), latest)
+}
+
+// lingered reports whether it stayed at the end of every log for far longer than another run took. With no
+// third to go by, it was then a service that has stopped twice, and no job with a first backlog.
+func (r run) lingered(other run, partitions []*Partition) bool {
+	since := r.to.Add(-slowestClock - lateFactor*other.to.Sub(other.from))
+	return since > r.from && !slices.ContainsFunc(partitions, func(p *Partition) bool {
+		later := lag.Later(p.past.track.Commits, since)
+		return len(later) > 0 && later[0].Time() <= r.to && p.past.distance(later[0], 0) > nearEnd
+	})
 }
 
 // worked reports whether it committed a record that was there before it began.

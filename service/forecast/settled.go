@@ -78,7 +78,7 @@ func (f *Forecast) AccusesTooSoon() bool {
 func (f *Forecast) WantsMoreHistory() bool {
 	w := f.Window
 	replaying := slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.Replay().Known && p.Waited > nearEnd })
-	return w.MayHaveMissedMembers() && (f.Standing >= Unknown || lostItsMembers(w.Latest) && !f.Abandoned) || !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0 || replaying) ||
+	return w.MayHaveMissedMembers() && (f.Standing >= Unknown || lostItsMembers(w.Latest) && (!f.Abandoned || w.Latest.Epoch.Known)) || !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0 || replaying) ||
 		slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
 			return p.position.backlog && (p.Standing != AtEnd || p.trend.slower) && !p.trend.clear
 		}))

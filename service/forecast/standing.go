@@ -97,7 +97,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	case w.queued:
 		return position{backlog: true, queued: true, leftOut: leftOut}
 	case last.Known && r.longest.Known && !onTime:
-		return position{standing: Unknown, reason: "the next commit is later than those before it"}
+		return position{standing: Unknown, reason: "the next commit is later than usual"}
 	default:
 		return position{standing: Unknown, reason: "records wait and their commit has not been seen"}
 	}

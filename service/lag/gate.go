@@ -48,14 +48,15 @@ func (t Terms) slackOn(p *Partition) int64 {
 type Gate struct {
 	terms Terms
 	query Query
-	// began is the time of the first look, and behindAt is never before it.
-	began, behindAt time.Time
-	looks           looks
+	// began is the time of the first look.
+	began time.Time
+	looks looks
 	// progress is by topic, in order of partition.
 	progress map[string][]progress
 	// replaced counts the records that were unread when a partition's topic was recreated.
 	replaced map[TopicPartition]int64
 	jumps    map[TopicPartition]jump
+	slowness slowness
 	// ahead has the records that ClockQuery found.
 	ahead   map[TopicPartition]Arrival
 	ends    fixing
@@ -65,7 +66,7 @@ type Gate struct {
 // NewGate returns a Gate that has seen nothing.
 func NewGate(query Query, terms Terms) *Gate {
 	g := &Gate{
-		terms: terms, query: query, progress: map[string][]progress{},
+		terms: terms, query: query, progress: map[string][]progress{}, slowness: newSlowness(),
 		replaced: map[TopicPartition]int64{}, jumps: map[TopicPartition]jump{}, ahead: map[TopicPartition]Arrival{},
 	}
 	g.awaited = Map(terms.Records, func(r Record) awaited { return awaited{Record: r} })
@@ -82,9 +83,10 @@ func (g *Gate) Query() Query { return g.query }
 // See notes where the logs end, and returns what must be known of the records to judge them.
 func (g *Gate) See(s *Snapshot, ends *Ends) Need {
 	if len(g.looks) == 0 {
-		g.began, g.behindAt = s.At, s.At
+		g.began = s.At
 	}
 	g.looks = g.looks.add(ends, g.clock(s.At))
+	g.slowness.seeMembers(s.Membership, g.looks.latest().at)
 	for _, t := range s.Unlisted {
 		g.keepTopic(t.Topic)
 	}
@@ -103,6 +105,7 @@ func (g *Gate) seePartition(pr *progress, p *Partition, index int) {
 	before := *pr
 	pr.see(p, index, g.looks)
 	g.seeJump(&before, p)
+	g.slowness.seeCommit(&before, p, g.looks.latest().at)
 	if g.terms.FixedEnd {
 		g.keepEnd(pr, &before, p)
 	} else if len(g.awaited) > 0 {
@@ -117,7 +120,7 @@ func (g *Gate) need(s *Snapshot) Need {
 	case g.terms.FixedEnd:
 		return g.fixedNeed()
 	case !g.terms.limited():
-		return Need{Polling: true, Brief: true, Only: func(p *Partition) bool { return g.of(p).worthReading(p, g.terms) }}
+		return Need{Polling: true, Brief: true, Only: g.worthReading}
 	}
 	need := Need{Age: g.terms.MaxTimeLag.Known, Polling: true, Brief: true}
 	if limit, atMost := g.terms.MaxPending, s.Total((*Partition).Pending).Value; limit.Known && atMost > limit.Value {

@@ -11,8 +11,6 @@ import (
 const (
 	// A commit must reach the end of the log as it was this long ago, or when the call arrived.
 	targetAge = 10 * time.Second
-	// A partition stays qualified between its commits for this long at most.
-	qualifiedFor = 2 * time.Minute
 	// A gap too wide for markers may still be aborted or compacted away. It is read once its commit has stood for this many looks.
 	restLooks = 2
 )
@@ -39,8 +37,6 @@ type progress struct {
 	seen, qualified           bool
 	// moved tells whether the commit changed at the last look, and everMoved at any.
 	moved, everMoved bool
-	// slow is set once records were seen to wait longer than targetAge for a commit that came.
-	slow bool
 	// stood counts the looks that showed this commit, as far as that matters.
 	stood int8
 	// strayed is set once this commit was seen beyond the end. If the log grows past it, it skips records.
@@ -66,7 +62,6 @@ func (pr *progress) see(p *Partition, index int, looks looks) {
 		if pr.everMoved {
 			pr.longestGap = max(pr.longestGap, now-pr.movedAt)
 		}
-		pr.slow = pr.slow || pr.unread < pr.target && now.since(0) > targetAge
 		pr.movedAt, pr.waiting = now, false
 	}
 	pr.commit, pr.everMoved, pr.seen = p.Committed, pr.everMoved || pr.moved, true
@@ -98,38 +93,31 @@ func (pr *progress) short(p *Partition) int64 {
 }
 
 // worthReading reports whether finding only markers or aborted records would change anything.
-func (pr *progress) worthReading(p *Partition, terms Terms) bool {
+func (g *Gate) worthReading(p *Partition) bool {
 	if !p.Committed.Known {
 		return true // it is judged on all that it holds, at every look
 	}
+	pr := g.of(p)
 	short := pr.short(p)
-	return short > terms.slackOn(p) && !pr.qualified && (short <= MostMarkers || pr.resting(terms))
+	return short > g.terms.slackOn(p) && !pr.staysQualified(g.looks.latest().at, g.slowness.grace(p)) && (short <= MostMarkers || pr.resting(g.terms))
 }
 
 func (pr *progress) resting(terms Terms) bool {
 	return pr.stood > restLooks || !terms.Patient && !pr.moved
 }
 
-// qualifies lets a partition stay qualified while the others' commits are awaited. behindAt voids what it showed before,
-// as it may have hung since. One that is known to be slow is spared, or a group's slow members might never all qualify between two bursts.
-func (pr *progress) qualifies(p *Partition, slack int64, now, behindAt moment) bool {
+func (pr *progress) qualifies(p *Partition, slack int64, now moment, grace time.Duration) bool {
 	if pr.short(p) <= slack {
 		pr.qualified, pr.qualifiedAt = true, now
 	}
 	// One whose commits had a rhythm during the call, and have stopped, may have hung.
 	overdue := pr.longestGap > 0 && now.since(pr.qualifiedAt) > 2*pr.longestGap.since(0)+targetAge
-	pr.qualified = pr.qualified && now.since(pr.qualifiedAt) <= qualifiedFor && !overdue && (pr.slow || behindAt.since(pr.qualifiedAt) <= targetAge)
-	return pr.qualified
+	pr.qualified = pr.qualified && !overdue
+	return pr.staysQualified(now, grace)
 }
 
-// BehindAt is the last look that showed the group to be behind, and not only between two commits.
-func (g *Gate) BehindAt() time.Time { return g.behindAt }
-
-// SawBehind notes such a look, at this group or at one that must pass with it.
-func (g *Gate) SawBehind(at time.Time) {
-	if at.After(g.behindAt) {
-		g.behindAt = at
-	}
+func (pr *progress) staysQualified(now moment, grace time.Duration) bool {
+	return pr.qualified && now.since(pr.qualifiedAt) <= grace
 }
 
 // quietShare is for how long a share-partition without a start offset is watched before it is forgiven.
@@ -142,10 +130,8 @@ func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		case !p.Resume().Known:
 		case !p.Committed.Known && p.Pending().Value > 0:
 			uncommitted = append(uncommitted, p)
-		case !g.of(p).qualifies(p, g.terms.slackOn(p), g.clock(s.At), g.clock(g.behindAt)):
-			if short = append(short, p); g.of(p).moved {
-				g.SawBehind(s.At)
-			}
+		case !g.of(p).qualifies(p, g.terms.slackOn(p), g.clock(s.At), g.slowness.grace(p)):
+			short = append(short, p)
 		}
 	}
 	var obstacles []obstacle
@@ -164,7 +150,6 @@ func (g *Gate) uncommittedObstacles(s *Snapshot, existing, uncommitted []*Partit
 	})
 	fed := g.terms.Downstream && slices.ContainsFunc(uncommitted, func(p *Partition) bool { return g.of(p).grew })
 	if len(uncommitted) > 0 && (!g.terms.AllowUncommitted || !anyCommit || inUse || fed) {
-		g.SawBehind(s.At)
 		remedy := "allow_uncommitted would pass that"
 		switch {
 		case !anyCommit:

@@ -102,7 +102,6 @@ func (g *Gate) memberObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	owners := s.byMember(existing)
 	working := Filter(s.Members, func(m Member) bool { return !m.Away && owners[m.ID] != nil })
 	if len(working) < g.terms.MinMembers {
-		g.SawBehind(s.At)
 		return []obstacle{{verdict: behind, words: fmt.Sprintf("it has %s running with a partition, and min_members is %d%s",
 			Plural(len(working), "member"), g.terms.MinMembers, s.awayInWords())}}
 	}

@@ -9,14 +9,16 @@ import (
 const rereadAfter = 5 * time.Second
 
 // MayHaveMissedMembers reports whether the commit log could show some that came and went between two samples,
-// as a crash loop's or a brief job's do. A group with an epoch shows that by itself.
+// as a crash loop's or a brief job's do. An epoch shows only that something changed.
 func (w Window) MayHaveMissedMembers() bool {
-	unsettled := len(w.Latest.Members) == 0 || len(Later(w.Rebalances, w.logReadAt)) > 0
-	return unsettled && w.Reach != NoLog && !w.Latest.Epoch.Known && w.Now().Sub(w.logAskedAt) > rereadAfter
+	unsettled := len(w.Latest.Members) == 0 && !w.Latest.Epoch.Known || len(Later(w.Rebalances, w.logReadAt)) > 0
+	return unsettled && w.Reach != NoLog && w.Now().Sub(w.logAskedAt) > rereadAfter
 }
 
 // RereadQuery asks for the commit log since it was last read.
-func (w Window) RereadQuery() HistoryQuery { return HistoryQuery{Since: w.logReadAt.Add(w.skew).Wall()} }
+func (w Window) RereadQuery() HistoryQuery {
+	return HistoryQuery{Since: w.logReadAt.Add(w.skew).Wall()}
+}
 
 // Reread takes the logged rebalances for those that were sampled, if they are more.
 func (w Window) Reread(h History) Window {

@@ -80,12 +80,14 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 // Asks whether a group is caught up.
 //
 // By default a partition qualifies when nothing is pending between its commit and the end of its
-// log as it was when the call arrived, or 10 s ago if that is later. It stays qualified until a
-// later commit fails that test, for two minutes at most, and for less if commits that came
-// regularly during the call stop. It must also qualify again if, over 10 s later, another
-// partition's commit fails the test or is missing, or min_members is not met, unless it was seen to
-// take over 10 s to commit. The group is caught up when all its partitions qualify. The rule needs
-// no record timestamps, and uses only what the one call saw.
+// log as it was when the call arrived, or 10 s ago if that is later. The group is caught up when
+// all its partitions qualify. The rule needs no record timestamps, and uses only what the one call
+// saw.
+//
+// Members that commit seldom are not at the end together. So once a commit has come after over 10 s
+// of waiting, the partitions of its topic and of its owner stay qualified for twice that wait, and
+// two minutes at most. That ends sooner if a later commit fails the test, or if commits that came
+// regularly during the call stop.
 //
 // Three other rules replace that one, and exclude each other: the limits (max_pending and
 // max_time_lag, of which all that are given must hold), records, and fixed_end.
