@@ -433,3 +433,20 @@ func TestAStreamsStageDoesNotPassOnItsOwnTopicsAlone(t *testing.T) {
 		f.expect(&groupsRequest{Groups: []string{"copier", "app"}, InOrder: true, Topics: []string{"raw"}}, undecided, "add its input")
 	})
 }
+
+func TestTwoJobsThatRunOutOfStepPassTogether(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		for i, name := range []string{"billing", "mailer"} {
+			f.add(name, name, 10).rate = 5
+			w := f.groups[name]
+			var start func()
+			start = func() {
+				w.join(1000, second, 0)
+				w.after(3*second, func() { w.members = nil })
+				w.after(minute, start)
+			}
+			w.after(time.Duration(20+30*i)*second, start)
+		}
+		f.expect(&groupsRequest{Groups: []string{"billing", "mailer"}, Wait: durationpb.New(130 * second)}, yes)
+	})
+}

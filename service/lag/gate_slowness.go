@@ -14,13 +14,15 @@ const longestGrace = 2 * time.Minute
 // at the end together, so they get some grace. Without such a sign, a silent consumer may as well have hung.
 type slowness struct {
 	ofTopic, ofOwner map[string]time.Duration
-	members          []Member
-	// changedAt is the last look at which members came or went. A wait for a member is no habit.
+	// betweenRuns is by topic. It includes the wait for a member, which excuses only a group that has none, as a job between its runs.
+	betweenRuns map[string]time.Duration
+	members     []Member
+	// changedAt is the last look at which members came or went.
 	changedAt moment
 }
 
 func newSlowness() slowness {
-	return slowness{ofTopic: map[string]time.Duration{}, ofOwner: map[string]time.Duration{}}
+	return slowness{ofTopic: map[string]time.Duration{}, ofOwner: map[string]time.Duration{}, betweenRuns: map[string]time.Duration{}}
 }
 
 func (s *slowness) seeMembers(m Membership, now moment) {
@@ -30,12 +32,20 @@ func (s *slowness) seeMembers(m Membership, now moment) {
 }
 
 func (s *slowness) seeCommit(before *progress, p *Partition, now moment) {
-	if waited := now.since(max(before.movedAt, s.changedAt)); before.commit != p.Committed && before.unread < before.target && waited > targetAge {
+	if before.commit == p.Committed || before.unread >= before.target || now.since(before.movedAt) <= targetAge {
+		return
+	}
+	s.betweenRuns[p.Topic] = max(s.betweenRuns[p.Topic], now.since(before.movedAt))
+	if waited := now.since(max(before.movedAt, s.changedAt)); waited > targetAge {
 		s.ofTopic[p.Topic], s.ofOwner[p.Owner] = max(s.ofTopic[p.Topic], waited), max(s.ofOwner[p.Owner], waited)
 	}
 }
 
 // grace is for how long a partition stays qualified once it has fallen short.
 func (s *slowness) grace(p *Partition) time.Duration {
-	return min(longestGrace, 2*max(s.ofTopic[p.Topic], s.ofOwner[p.Owner]))
+	wait := max(s.ofTopic[p.Topic], s.ofOwner[p.Owner])
+	if len(s.members) == 0 {
+		wait = max(wait, s.betweenRuns[p.Topic])
+	}
+	return min(longestGrace, 2*wait)
 }

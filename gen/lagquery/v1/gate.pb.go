@@ -87,7 +87,7 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 // Members that commit seldom are not at the end together. So once a commit has come after over 10 s
 // of waiting, the partitions of its topic and of its owner stay qualified for twice that wait, and
 // two minutes at most. That ends sooner if a later commit fails the test, or if commits that came
-// regularly during the call stop.
+// regularly during the call stop. A wait for a member counts only while the group has none.
 //
 // Three other rules replace that one, and exclude each other: the limits (max_pending and
 // max_time_lag, of which all that are given must hold), records, and fixed_end.
