@@ -357,3 +357,35 @@ func TestOnlyItsOwnTopicOrOwnerExcusesAPartitionThatFellSilent(t *testing.T) {
 		})
 	}
 }
+
+func TestHealthyMembersThatAreNeverAtTheEndTogetherPass(t *testing.T) {
+	for name, stage := range map[string]func(*run){
+		"commits land 7s behind": func(r *run) {
+			r.topic(each(12, 20)...)
+			r.joinEach(1000, 5*second)
+			for _, m := range r.members {
+				m.style, m.stale = atCheckpoint, 7*second
+			}
+		},
+		"a deploy is rolling": func(r *run) {
+			r.topic(each(12, 10)...)
+			r.joinEach(1000, 30*second)
+			r.repeat(5*second, func() { r.members[r.random.IntN(12)].id += "+" })
+		},
+		"each reads a quiet topic": func(r *run) {
+			for i := range 30 {
+				r.addTopic(fmt.Sprint("t", i), 1.0/60)
+			}
+			r.uneven()
+			r.joinEach(100, 30*second)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fewSeeds(t, func(r *run) {
+				stage(r)
+				r.skip(2 * minute)
+				r.expectVerdict(waiting(70*second), yes)
+			})
+		})
+	}
+}

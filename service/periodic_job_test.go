@@ -337,3 +337,14 @@ func TestAServiceThatStopsASecondTimeIsNoPeriodicJob(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
 	})
 }
+
+func TestAJobThatCommitsOnlyAtTheEndOfALongFirstRunIsPeriodic(t *testing.T) {
+	withLog(t, func(r *run) {
+		for _, length := range []time.Duration{5 * minute, 10 * second} {
+			r.change(r.start(10 * time.Hour))
+			r.skip(length, func() { r.logs[0].seek(r.logs[0].end, r.now) }, r.stop)
+			r.skip(15*minute - length - second)
+		}
+		r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
+	})
+}

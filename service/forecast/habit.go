@@ -29,6 +29,15 @@ func habitOf(t timeline, rebalances []lag.Rebalance) (ever, present time.Duratio
 	return ever, ever
 }
 
+// recurringWait is the longest that records have waited more than once.
+func recurringWait(t timeline, rebalances []lag.Rebalance) (twice time.Duration) {
+	var once time.Duration
+	for _, w := range pastWaits(t, rebalances) {
+		once, twice = max(once, w.length), max(twice, min(once, w.length))
+	}
+	return twice
+}
+
 // pastWaits count from the last rebalance: until then, records may have awaited a job's next run, or a restart.
 func pastWaits(t timeline, rebalances []lag.Rebalance) (waits []pastWait) {
 	var unlisted time.Duration

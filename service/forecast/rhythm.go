@@ -15,6 +15,8 @@ type rhythm struct {
 	habit time.Duration
 	// longest is the most that they may have waited under the present owner. A wait must outlast it to accuse.
 	longest lag.Maybe[time.Duration]
+	// recurring is the longest wait that was no single incident. It is zero where too few commits tell.
+	recurring time.Duration
 	// first stands in for it after one commit: the most that its records can have waited.
 	first lag.Maybe[time.Duration]
 	// waits counts the commits behind longest.
@@ -61,6 +63,9 @@ func rhythmOf(t timeline, owned lag.Time, rebalances []lag.Rebalance) rhythm {
 	}
 	ever, present := habitOf(t, rebalances)
 	r.habit, r.step, r.unit = ever, lag.Median(steps), unitOf(t, steps)
+	if r.waits > fewestSteps {
+		r.recurring = max(r.habit, r.interval.Value, recurringWait(t, rebalances))
+	}
 	r.stale = staleBy(t, r.interval.Value)
 	if r.longest.Known || r.habit > 0 && len(intervals) > 0 {
 		r.longest = lag.Some(max(r.longest.Value, present))
@@ -101,7 +106,7 @@ func staleBy(t timeline, interval time.Duration) time.Duration {
 func (r rhythm) allows(waited time.Duration) bool {
 	if r.longest.Known {
 		// One long wait among many short ones may have been a hang too.
-		unusual := r.waits > fewestSteps && waited >= soonestStall && late(waited, max(r.habit, r.interval.Value))
+		unusual := r.recurring > 0 && waited >= soonestStall && late(waited, r.recurring)
 		return !late(waited, r.longest.Value) && !unusual
 	}
 	return waited <= nearEnd || waited <= slowestClock+lateSlack && !late(waited, r.first.Or(slowestClock))

@@ -70,7 +70,10 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 			lengths = append(lengths, r.to.Sub(r.from))
 		}
 	}
-	last := runs[len(runs)-1]
+	last, lingered := runs[len(runs)-1], runs[0].lingered(runs[1], partitions)
+	if !lingered && lengths[0] > lengths[1] { // the first run may have had a backlog to clear
+		lengths = lengths[1:]
+	}
 	job := Job{Period: lag.Median(periods), Length: lag.Median(lengths), LastStart: last.from, Runs: len(runs)}
 	if last.to == 0 {
 		if job.Missed(now) { // it has become a service
@@ -83,7 +86,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 	})
 	job.Left = lag.Filter(partitions, func(p *Partition) bool { return last.leftRecords(p, job.LastStart) && !slices.Contains(job.skipped, p) })
 	away, drained := job.staysAway(lag.Median(absences)), len(job.Left) == 0
-	regular := mostAre(periods, job.usualPeriod) && mostAre(lengths, job.usualLength) && (len(lengths) > 2 || !runs[0].lingered(runs[1], partitions))
+	regular := mostAre(periods, job.usualPeriod) && mostAre(lengths, job.usualLength)
 	onDemand := drained && !regular && len(runs) >= fewestSteps && !slices.ContainsFunc(partitions, func(p *Partition) bool {
 		return late(p.Waited, slices.Max(periods))
 	})
@@ -93,7 +96,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 	ended := lag.Filter(runs, func(r run) bool { return r.to > 0 })
 	job.ScalesToZero = job.onDemand && !slices.ContainsFunc(ended, func(r run) bool { return !slices.ContainsFunc(partitions, r.worked) }) &&
 		2*len(lag.Filter(ended, func(r run) bool { return slices.ContainsFunc(partitions, r.endedAtWork) })) < len(ended)
-	return lag.Maybe[Job]{Value: job, Known: away && regular && drained}
+	return lag.Maybe[Job]{Value: job, Known: away && regular && drained && (len(ended) > 2 || !lingered)}
 }
 
 func (j Job) usualPeriod(d time.Duration) bool {
@@ -130,13 +133,17 @@ func (r run) leftRecords(p *Partition, latest lag.Time) bool {
 }
 
 // lingered reports whether it stayed at the end of every log for far longer than another run took. With no
-// third to go by, it was then a service that has stopped twice, and no job with a first backlog.
+// third to go by, it was then more likely a service that has stopped twice than a job with a first backlog.
 func (r run) lingered(other run, partitions []*Partition) bool {
 	since := r.to.Add(-slowestClock - lateFactor*other.to.Sub(other.from))
-	return since > r.from && !slices.ContainsFunc(partitions, func(p *Partition) bool {
-		later := lag.Later(p.past.track.Commits, since)
-		return len(later) > 0 && later[0].Time() <= r.to && p.past.distance(later[0], 0) > nearEnd
-	})
+	var distances []time.Duration
+	for _, p := range partitions {
+		all := p.past.track.Commits
+		if n := len(all) - len(lag.Later(all, since)); n > 0 && all[n-1].Time() > r.from {
+			distances = append(distances, p.past.distance(all[n-1], 0))
+		}
+	}
+	return len(distances) > 0 && slices.Max(distances) <= nearEnd
 }
 
 // worked reports whether it committed a record that was there before it began.

@@ -78,7 +78,12 @@ func (f *Forecast) AccusesTooSoon() bool {
 func (f *Forecast) WantsMoreHistory() bool {
 	w := f.Window
 	replaying := slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.Replay().Known && p.Waited > nearEnd })
-	return w.MayHaveMissedMembers() && (f.Standing >= Unknown || lostItsMembers(w.Latest) && (!f.Abandoned || w.Latest.Epoch.Known)) || !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0 || replaying) ||
+	// A commit or a new epoch in an empty group may be the work of a member that no sample saw.
+	visited := lostItsMembers(w.Latest) && (!f.Abandoned || w.Latest.Epoch.Known)
+	if w.MayHaveMissedMembers() && (f.Standing >= Unknown || visited) {
+		return true
+	}
+	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0 || replaying) ||
 		slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
 			return p.position.backlog && (p.Standing != AtEnd || p.trend.slower) && !p.trend.clear
 		}))

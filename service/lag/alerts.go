@@ -57,8 +57,9 @@ func AlertInWords(a *lagv1.Alert) string {
 	if a.MaxTimeLagSeconds != nil {
 		limits = append(limits, "max_time_lag "+Span(a.GetMaxTimeLagSeconds()))
 	}
-	if a.GetTopic() == "" {
-		return strings.Join(limits, " or ")
+	words := strings.Join(limits, " or ")
+	if a.GetTopic() != "" {
+		words += " on " + a.GetTopic()
 	}
-	return strings.Join(limits, " or ") + " on " + a.GetTopic()
+	return words
 }

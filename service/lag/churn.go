@@ -19,8 +19,8 @@ func Looping(rebalances []Rebalance) bool {
 func AfterEndedLoops(rebalances []Rebalance) []Rebalance {
 	for i := 1; i < len(rebalances); i++ {
 		calm := rebalances[i].From.Sub(rebalances[i-1].To)
-		// A back-off only doubles the time between two crashes.
-		mended := rebalances[i-1].Members > 0 && calm >= max(betweenDeploys, 4*LongestCalm(rebalances[:i]))
+		// A stop after a long spell of work is no further crash: a back-off only doubles the time between two.
+		mended := i == len(rebalances)-1 && rebalances[i].Members == 0 && calm >= max(betweenDeploys, 4*LongestCalm(rebalances[:i]))
 		if (mended || calm > 2*max(betweenDeploys, LongestCalm(rebalances[:i]))) && Churning(rebalances[:i]) {
 			return AfterEndedLoops(rebalances[i:])
 		}

@@ -54,9 +54,10 @@ type Gate struct {
 	// progress is by topic, in order of partition.
 	progress map[string][]progress
 	// replaced counts the records that were unread when a partition's topic was recreated.
-	replaced map[TopicPartition]int64
-	jumps    map[TopicPartition]jump
-	slowness slowness
+	replaced   map[TopicPartition]int64
+	jumps      map[TopicPartition]jump
+	slowness   slowness
+	memberless bool
 	// ahead has the records that ClockQuery found.
 	ahead   map[TopicPartition]Arrival
 	ends    fixing
@@ -86,7 +87,7 @@ func (g *Gate) See(s *Snapshot, ends *Ends) Need {
 		g.began = s.At
 	}
 	g.looks = g.looks.add(ends, g.clock(s.At))
-	g.slowness.seeMembers(s.Membership, g.looks.latest().at)
+	g.memberless = len(s.Members) == 0
 	for _, t := range s.Unlisted {
 		g.keepTopic(t.Topic)
 	}
@@ -105,7 +106,7 @@ func (g *Gate) seePartition(pr *progress, p *Partition, index int) {
 	before := *pr
 	pr.see(p, index, g.looks)
 	g.seeJump(&before, p)
-	g.slowness.seeCommit(&before, p, g.looks.latest().at)
+	g.slowness.see(&before, p, g.looks.latest().at)
 	if g.terms.FixedEnd {
 		g.keepEnd(pr, &before, p)
 	} else if len(g.awaited) > 0 {

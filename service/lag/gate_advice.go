@@ -60,8 +60,10 @@ func (g *Gate) suitingParameter(s *Snapshot, short []*Partition, now moment) str
 	if words := g.longerWait(s, short); words != "" {
 		return words + ", or a max_time_lag above its commit interval"
 	}
-	if silent := Filter(short, func(p *Partition) bool { return g.of(p).qualifiedAt >= g.of(p).movedAt }); len(silent) > 0 {
-		return fmt.Sprintf("; the last commit on %s was at the end, but came %s ago, so its consumer has hung or needs a longer wait",
+	if silent := Filter(short, func(p *Partition) bool {
+		return g.of(p).qualifiedAt >= g.of(p).movedAt && now.since(g.of(p).movedAt) > targetAge
+	}); len(silent) > 0 {
+		return fmt.Sprintf("; the last commit on %s was near the end, but came %s ago, so its consumer has hung or needs a longer wait",
 			silent[0], Span(now.since(g.of(silent[0]).movedAt).Seconds()))
 	}
 	var stalest, oldest float64

@@ -31,6 +31,8 @@ type progress struct {
 
 	// movedAt is when the commit was last seen to move, and longestGap the longest time between two such moves.
 	movedAt, longestGap moment
+	// unowned is how much of the time since then it has had no owner, up to the look at seenAt.
+	unowned, seenAt moment
 	// waitingSince is the first look at which the first unread record was there. It needs waiting.
 	qualifiedAt, waitingSince moment
 	waiting                   bool
@@ -62,8 +64,11 @@ func (pr *progress) see(p *Partition, index int, looks looks) {
 		if pr.everMoved {
 			pr.longestGap = max(pr.longestGap, now-pr.movedAt)
 		}
-		pr.movedAt, pr.waiting = now, false
+		pr.movedAt, pr.waiting, pr.unowned = now, false, 0
+	} else if p.Owner == "" {
+		pr.unowned += now - pr.seenAt
 	}
+	pr.seenAt = looks.latest().at
 	pr.commit, pr.everMoved, pr.seen = p.Committed, pr.everMoved || pr.moved, true
 	if pr.moved {
 		pr.qualified, pr.unread = false, p.Committed.Or(pr.unread)
@@ -99,7 +104,7 @@ func (g *Gate) worthReading(p *Partition) bool {
 	}
 	pr := g.of(p)
 	short := pr.short(p)
-	return short > g.terms.slackOn(p) && !pr.staysQualified(g.looks.latest().at, g.slowness.grace(p)) && (short <= MostMarkers || pr.resting(g.terms))
+	return short > g.terms.slackOn(p) && !pr.staysQualified(g.looks.latest().at, g.grace(p)) && (short <= MostMarkers || pr.resting(g.terms))
 }
 
 func (pr *progress) resting(terms Terms) bool {
@@ -130,7 +135,7 @@ func (g *Gate) defaultObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		case !p.Resume().Known:
 		case !p.Committed.Known && p.Pending().Value > 0:
 			uncommitted = append(uncommitted, p)
-		case !g.of(p).qualifies(p, g.terms.slackOn(p), g.clock(s.At), g.slowness.grace(p)):
+		case !g.of(p).qualifies(p, g.terms.slackOn(p), g.clock(s.At), g.grace(p)):
 			short = append(short, p)
 		}
 	}

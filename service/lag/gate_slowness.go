@@ -1,11 +1,6 @@
 package lag
 
-import (
-	"slices"
-	"time"
-
-	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
-)
+import "time"
 
 // longestGrace is for how long a partition stays qualified between its commits at most.
 const longestGrace = 2 * time.Minute
@@ -14,38 +9,37 @@ const longestGrace = 2 * time.Minute
 // at the end together, so they get some grace. Without such a sign, a silent consumer may as well have hung.
 type slowness struct {
 	ofTopic, ofOwner map[string]time.Duration
-	// betweenRuns is by topic. It includes the wait for a member, which excuses only a group that has none, as a job between its runs.
-	betweenRuns map[string]time.Duration
-	members     []Member
-	// changedAt is the last look at which members came or went.
-	changedAt moment
+	ofGroup          time.Duration
+	// betweenRuns includes the wait for an owner, which excuses only a group without members, such as a job's.
+	betweenRuns time.Duration
 }
 
 func newSlowness() slowness {
-	return slowness{ofTopic: map[string]time.Duration{}, ofOwner: map[string]time.Duration{}, betweenRuns: map[string]time.Duration{}}
+	return slowness{ofTopic: map[string]time.Duration{}, ofOwner: map[string]time.Duration{}}
 }
 
-func (s *slowness) seeMembers(m Membership, now moment) {
-	if m.State == lagv1.GroupState_GROUP_STATE_REBALANCING || !slices.EqualFunc(s.members, m.Members, func(a, b Member) bool { return a.ID == b.ID }) {
-		s.members, s.changedAt = m.Members, now
-	}
-}
-
-func (s *slowness) seeCommit(before *progress, p *Partition, now moment) {
-	if before.commit == p.Committed || before.unread >= before.target || now.since(before.movedAt) <= targetAge {
+func (s *slowness) see(before *progress, p *Partition, now moment) {
+	if before.commit == p.Committed || before.unread >= before.target {
 		return
 	}
-	s.betweenRuns[p.Topic] = max(s.betweenRuns[p.Topic], now.since(before.movedAt))
-	if waited := now.since(max(before.movedAt, s.changedAt)); waited > targetAge {
-		s.ofTopic[p.Topic], s.ofOwner[p.Owner] = max(s.ofTopic[p.Topic], waited), max(s.ofOwner[p.Owner], waited)
+	s.betweenRuns = max(s.betweenRuns, now.since(before.movedAt))
+	if waited := now.since(before.movedAt + before.unowned); waited > targetAge {
+		s.ofTopic[p.Topic], s.ofOwner[p.Owner], s.ofGroup = max(s.ofTopic[p.Topic], waited), max(s.ofOwner[p.Owner], waited), max(s.ofGroup, waited)
 	}
 }
 
 // grace is for how long a partition stays qualified once it has fallen short.
-func (s *slowness) grace(p *Partition) time.Duration {
+func (g *Gate) grace(p *Partition) time.Duration {
+	s := g.slowness
 	wait := max(s.ofTopic[p.Topic], s.ofOwner[p.Owner])
-	if len(s.members) == 0 {
-		wait = max(wait, s.betweenRuns[p.Topic])
+	switch {
+	case g.memberless:
+		wait = s.betweenRuns
+	case len(s.ofTopic) > 1 && len(s.ofOwner) > 1: // many quiet topics would take too long to show it one by one
+		wait = s.ofGroup
+	}
+	if g.of(p).everMoved { // quick commits that land a few seconds behind qualify for only part of each round
+		wait = max(wait, targetAge/2)
 	}
 	return min(longestGrace, 2*wait)
 }

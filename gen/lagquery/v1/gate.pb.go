@@ -84,10 +84,11 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 // all its partitions qualify. The rule needs no record timestamps, and uses only what the one call
 // saw.
 //
-// Members that commit seldom are not at the end together. So once a commit has come after over 10 s
-// of waiting, the partitions of its topic and of its owner stay qualified for twice that wait, and
-// two minutes at most. That ends sooner if a later commit fails the test, or if commits that came
-// regularly during the call stop. A wait for a member counts only while the group has none.
+// Members are not all at the end together, so a partition that was seen to commit stays qualified
+// for another 10 s. Once a commit has come after a longer wait, the partitions of its topic and of
+// its owner stay qualified for twice that wait, and two minutes at most. All partitions do once that
+// has happened on two topics and to two owners, or if the group has no members. A later commit that
+// fails the test ends it, and so do regular commits that stop.
 //
 // Three other rules replace that one, and exclude each other: the limits (max_pending and
 // max_time_lag, of which all that are given must hold), records, and fixed_end.

@@ -13,6 +13,8 @@ const (
 	openShare = 0.02
 	// freshSample is the oldest that Prometheus's last sample may be, to say where a commit stood.
 	freshSample = 2*time.Minute + 10*time.Second
+	// pacedScrapes hold a commit even of a group that commits once a minute.
+	pacedScrapes = 4
 )
 
 // Past is all that was read.
@@ -90,7 +92,7 @@ func (t *Timeline) commitAt(p *lag.Partition, at time.Time) position {
 	return logged
 }
 
-// scrapedAt carries a fresh sample on to the time at the lesser pace around it, or the scrape's age would show as lag.
+// scrapedAt carries a fresh sample on to the time at the pace around it, or the scrape's age would show as lag.
 func scrapedAt(samples []lag.LoggedCommit, present lag.LoggedCommit, at time.Time) lag.Maybe[int64] {
 	i := firstFrom(samples, at.Add(time.Millisecond))
 	if i == 0 || at.Sub(samples[i-1].Time) > freshSample {
@@ -107,7 +109,8 @@ func scrapedAt(samples []lag.LoggedCommit, present lag.LoggedCommit, at time.Tim
 		return float64(max(0, b.Offset.Value-a.Offset.Value)) / b.Time.Sub(a.Time).Seconds()
 	}
 	pace := between(last, next)
-	if i > 1 { // nothing says when in between the pace rose
+	// Nothing says when in between it changed, if the next is late or far ahead of the pace so far.
+	if i > 1 && (next.Time.Sub(last.Time) > freshSample || pace > riseFactor*between(samples[max(0, i-1-pacedScrapes)], last)) {
 		pace = min(pace, between(samples[i-2], last))
 	}
 	return lag.Some(last.Offset.Value + int64(pace*at.Sub(last.Time).Seconds()))
