@@ -74,6 +74,7 @@ func TestHealthyGroupsThatLookTroubledAreNotConfirmedToBe(t *testing.T) {
 		"a transaction hid records from a job's last run":      {2300614},
 		"a rebalance flushed part of a count":                  {2300626},
 		"a reader without members shares out its time":         {2501945},
+		"backdated records hide how far behind a turn ended":   {2701696},
 	} {
 		for _, seed := range seeds {
 			synctest.Test(t, func(t *testing.T) {

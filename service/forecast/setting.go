@@ -62,7 +62,7 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 		}
 	}
 	s.abandoned = lostItsMembers(w.Latest) && lastWork <= w.MembersSeen.Value.Add(lastWords)
-	s.justLeft = w.Now().Sub(w.MembersSeen.Value) < min(plainStall, options.Window, options.StallAfter)
+	s.justLeft = w.Now().Sub(w.MembersSeen.Value) < min(plainStall, options.Window-lateSlack, options.StallAfter)
 	s.refused = w.Now().Sub(w.BrokersLastDown) < options.StallAfter && !s.abandoned && w.Now().Sub(lastWork) > min(soonestStall, options.StallAfter)
 	if n := len(w.Rebalances); n > 0 {
 		began := w.Start

@@ -84,8 +84,10 @@ func (t timeline) dated(offset int64) bool {
 	return seen || t.stamped.Known
 }
 
-// undatable means that there are neither timestamps nor traffic to guess the age of its backlog by.
-func (t timeline) undatable() bool { return len(t.track.Ends) == 1 && !t.stamped.Known }
+// undatable means that there are neither sound timestamps nor traffic to guess the age of its backlog by.
+func (t timeline) undatable() bool {
+	return len(t.track.Ends) == 1 && (!t.stamped.Known || t.track.Backdated)
+}
 
 // passesAReading reports whether a commit moved past an offset at which the end of the log was read.
 func (t timeline) passesAReading(c lag.Commit) bool {

@@ -224,8 +224,8 @@ func (Basis) EnumDescriptor() ([]byte, []int) {
 //   - Older than stall_after, where the commit's past is unknown: a LIKELY stall, because the members
 //     may have just started.
 //   - 10 s, in a group that has lost its members: a LIKELY stall. It is CONFIRMED once history rules
-//     out a periodic job, or after stall_after. If the window is shorter than 10 s, that is how long
-//     they must be gone. A group that is started on demand gets all of stall_after to start.
+//     out a periodic job, or after stall_after. Under a window of less than 10 s, they must be gone
+//     for about that long. A group that is started on demand gets all of stall_after to start.
 //   - The whole of stall_after, with the commit known to have stood still: a CONFIRMED stall.
 //
 // The last case has three exceptions. A partition that often waits so long, or that holds fewer
