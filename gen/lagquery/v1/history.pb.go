@@ -286,8 +286,8 @@ func (x *GetLagHistoryRequest) GetPartitions() []string {
 // one record of each partition's largest burst is checked. Timestamps that trail by under 30 s
 // never show, and add that many seconds of traffic to the lag.
 //
-// A commit from Prometheus is that of its last scrape, carried on to the point only if commits were
-// already moving. Lag can be off by what was committed between two scrapes.
+// A commit from Prometheus is that of its last scrape, carried on to the point only if commits kept
+// moving before or after. Lag can be off by what was committed between two scrapes.
 //
 // The group's partition of __consumer_offsets is read whole if the range takes under about 9 MiB
 // there, which is some 140,000 commits. Otherwise a little is read before each point, and more

@@ -109,8 +109,12 @@ func scrapedAt(samples []lag.LoggedCommit, present lag.LoggedCommit, at time.Tim
 		return float64(max(0, b.Offset.Value-a.Offset.Value)) / b.Time.Sub(a.Time).Seconds()
 	}
 	pace := between(last, next)
-	// Nothing says when in between it changed, if the next is late or far ahead of the pace so far.
-	if i > 1 && (next.Time.Sub(last.Time) > freshSample || pace > riseFactor*between(samples[max(0, i-1-pacedScrapes)], last)) {
+	var after float64
+	if i+1 < len(samples) {
+		after = between(next, samples[i+1])
+	}
+	// Nothing says when in between it changed, if the next is late or a lone leap.
+	if i > 1 && (next.Time.Sub(last.Time) > freshSample || pace > riseFactor*max(after, between(samples[max(0, i-1-pacedScrapes)], last))) {
 		pace = min(pace, between(samples[i-2], last))
 	}
 	return lag.Some(last.Offset.Value + int64(pace*at.Sub(last.Time).Seconds()))
