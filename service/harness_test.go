@@ -72,9 +72,7 @@ func (r *run) pass(d time.Duration, changes ...func()) {
 
 // repeat makes a change now, and again after every period until the test ends.
 func (r *run) repeat(period time.Duration, alter func()) {
-	var again func()
-	again = func() { alter(); r.after(period, again) }
-	r.change(again)
+	r.change(func() { r.every(period, alter) })
 }
 
 func (r *run) estimate(request *lagv1.EstimateCatchUpRequest) *lagv1.EstimateCatchUpResponse {

@@ -30,8 +30,8 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 	for _, p := range f.Partitions {
 		if i, found := g.Index(p.TopicPartition); found {
 			// A steady distance may be a delay on purpose, which no number of consumers clears.
-			if traffic[i] = f.TrafficOn(p); p.Behind() && p.Standing != forecast.Steady || len(g.Members) == 0 {
-				backlog[i] = float64(p.Pending().Value)
+			if traffic[i], backlog[i] = p.Demand(); len(g.Members) > 0 && (!p.Behind() || p.Standing == forecast.Steady) {
+				backlog[i] = 0
 			}
 		}
 	}

@@ -172,6 +172,12 @@ func (w *world) at(when time.Time, alter func()) {
 
 func (w *world) after(d time.Duration, alter func()) { w.at(w.now.Add(d), alter) }
 
+// every makes a change now, and again after each period.
+func (w *world) every(period time.Duration, alter func()) {
+	alter()
+	w.after(period, func() { w.every(period, alter) })
+}
+
 // runUntil goes on, off the test's clock, in steps of at most stride. Events and commit timers keep their exact times.
 func (w *world) runUntil(end time.Time, stride time.Duration) {
 	for w.now.Before(end) {

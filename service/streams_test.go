@@ -51,12 +51,12 @@ func TestALossThatWasSeenIsStillToldOnceTheGroupHasJumpedIt(t *testing.T) {
 func TestMoreOfOneTopicIsALargerShareThoughTheTotalsAreEqual(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.topic(each(3, 100)...)
-		r.addTopic("g-by-key-repartition", each(3, 100)...)
+		r.addTopic("refunds", each(3, 100)...)
 		r.join(320, second, 0, 2, 4).fetch = 20
 		r.join(170, second, 1, 3, 5).fetch = 20
 		r.pass(3 * minute)
 		answer := r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNEVEN_ASSIGNMENT)
-		r.expectText(answer.Summary, "larger share of g-by-key-repartition: 200/s on 2 partitions", "typical member gets 100/s")
+		r.expectText(answer.Summary, "larger share of refunds: 200/s on 2 partitions", "typical member gets 100/s")
 		if r.expectHelp(answer, true); answer.Findings[0].Confidence != lagv1.Confidence_CONFIDENCE_LIKELY {
 			r.Error("it may as well be a slow member")
 		}

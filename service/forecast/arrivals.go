@@ -15,8 +15,8 @@ type arrivals struct {
 	pause time.Duration
 	// unbrokenSince is the end of their last silence that was longer than one between batches.
 	unbrokenSince lag.Time
-	// sticky means that the rate is an equal share of its topic's.
-	sticky bool
+	// shared means that the rate is no measure of these logs, but a share of their topic's or of their application's input.
+	shared bool
 }
 
 // arrivalsOf measures logs together: a sticky partitioner makes each one's growth uneven while

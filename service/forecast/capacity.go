@@ -6,7 +6,7 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-func (f *Forecast) whyCapacityUnknown() string {
+func (f *Forecast) whySpeedsUnknown() string {
 	switch {
 	case f.Standing == Frozen && len(f.Window.Latest.Members) == 0:
 		return "starting them is the cure, but a group that is not running does not show its capacity"
@@ -18,9 +18,18 @@ func (f *Forecast) whyCapacityUnknown() string {
 		return "the group holds its distance, and if it delays records on purpose no number of consumers shortens that"
 	case len(f.Ahead().With(Unknown)) > 0 || !f.Produce().Known || !f.Consume().Known:
 		return "the rates could not all be measured"
+	default:
+		return ""
+	}
+}
+
+func (f *Forecast) whyCapacityUnknown() string {
+	switch why := f.whySpeedsUnknown(); {
+	case why != "":
+		return why
 	case slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.trend.costs.differ() }):
 		return "records of its topics take unlike times to handle, so it has no one speed"
-	case slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.trend.fed.Known }):
+	case slices.ContainsFunc(f.Partitions, isFed):
 		return "its own topics are fed by its backlog, so their traffic depends on its speed"
 	default:
 		return ""
@@ -43,10 +52,15 @@ func (f *Forecast) capacity(facts lag.Facts) lag.Maybe[float64] {
 	})
 }
 
-// ConsumerRate is how fast one consumer is, where a backlog shows that now.
+// Demand is its traffic and its backlog, each record weighed by how long it takes beside its owner's average arrival.
+func (p *Partition) Demand() (traffic, backlog float64) {
+	return p.cost * p.Produce.Value, p.cost * p.owed()
+}
+
+// ConsumerRate is how fast one consumer meets such a demand, where a backlog shows that now.
 func (f *Forecast) ConsumerRate() lag.Maybe[float64] {
 	busy := lag.Filter(f.Members, func(m *Member) bool { return m.ID != "" && (m.Standing == Draining || m.Standing == Growing) })
-	if f.whyCapacityUnknown() != "" || len(busy) == 0 {
+	if f.whySpeedsUnknown() != "" || len(busy) == 0 {
 		return lag.Maybe[float64]{}
 	}
 	speed := lag.Median(lag.Map(busy, f.speedOf))
@@ -73,6 +87,9 @@ func (f *Forecast) Slowdown(losing []*Partition) (before lag.Maybe[float64], now
 }
 
 func (f *Forecast) speedOf(m *Member) float64 {
+	if len(m.trends) == 1 && m.trends[0].costs.differ() {
+		return m.trends[0].out.Value.perSecond
+	}
 	return m.Consume.Value / float64(max(1, f.consumersOn(m.Partitions)))
 }
 

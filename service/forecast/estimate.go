@@ -24,10 +24,13 @@ func (p pool) backlog() float64 {
 	unseen := min(p.partitions[0].past.now.Sub(out.to), out.longestStep)
 	var pending float64
 	for _, own := range p.partitions {
-		pending += p.costs.work(own, 0, own.Pending().Value)
+		pending += p.costs.of(own) * own.owed()
 	}
 	return max(0, pending-out.perSecond*unseen.Seconds())
 }
+
+// owed counts the records that wait, and those that its application has yet to pass on to it.
+func (p *Partition) owed() float64 { return float64(p.Pending().Value) + p.feed.Value.incoming }
 
 // estimateOn allows for offsets that are not what they seem. A read_committed consumer is done before those of an open
 // transaction. And the newer records of a compacted log have no gaps, so each will take as long as those in hand.

@@ -2,7 +2,8 @@
 //
 // The judgement goes in stages, each in a file of its own, and each reads only those before it:
 //
-//	arrivals  how fast each log grows; with sticky, where logs take the traffic in turn
+//	arrivals  how fast each log grows; with sticky, where logs take the traffic in turn,
+//	          and with hops and yield, where the group writes it itself
 //	timeline  when each offset could first be read; with transactions, for how long those hide it
 //	rhythm    how each partition commits; with habit, how long its records wait;
 //	          with runs, ownership and turns, how its members come, go and share their time,
@@ -12,7 +13,6 @@
 //	standing  whether it is at the end, frozen, unknown, or has a backlog
 //	pools     which backlogs share one capacity; with costs, how much of it each topic takes
 //	trend     whether each pool drains, holds or grows; with race, by what signs, and estimate, when it is done
-//	hops      whether a pool loses only while its own application passes a backlog on to it
 package forecast
 
 import (
@@ -96,7 +96,6 @@ func Of(w lag.Window, options Options) *Forecast {
 		s.unseen = unseenWork(members[id], beside[id], w, options)
 		f.Members = append(f.Members, memberOf(id, owners[id], beside[id], members[id].ClientID, s))
 	}
-	f.allowForHops()
 	f.Standing = bestPossible(w.Latest)
 	for _, m := range f.Members {
 		f.Standing = max(f.Standing, m.Standing)
@@ -130,6 +129,9 @@ func memberOf(id string, owned, beside []*Partition, clientID string, s setting)
 	for _, t := range m.trends {
 		for _, p := range lag.Filter(t.partitions, func(p *Partition) bool { return p.position.backlog }) {
 			p.conclude(t)
+		}
+		for _, p := range t.partitions {
+			p.cost = t.costs.of(p)
 		}
 		for _, p := range t.untried() {
 			p.untried = true
@@ -278,4 +280,8 @@ func (f *Forecast) SuggestedWindow() lag.Maybe[float64] {
 		wanted = max(wanted, p.trend.out.Value.span())
 	}
 	return lag.Some(math.Ceil(min(longestWindow, max(wanted, min(2*f.Options.Window, f.Options.StallAfter+nearEnd))).Seconds()))
+}
+
+func worstOf(partitions []*Partition) Standing {
+	return slices.Max(lag.Map(partitions, func(p *Partition) Standing { return p.Standing }))
 }

@@ -28,7 +28,7 @@ func (f *Forecast) backlogs() (loads []load) {
 	for _, m := range f.Members {
 		for _, t := range m.trends {
 			if t.in.Known && t.out.Known && slices.ContainsFunc(t.partitions, hasBacklog) {
-				l := t.fed.Or(loadOf(t.partitions, t.backlog(), t.in.Value, t.out.Value))
+				l := loadOf(t.partitions, t.backlog(), t.in.Value, t.out.Value)
 				l.atPresent = lag.Maybe[Estimate]{Value: t.estimate, Known: t.standing == Draining}
 				loads = append(loads, l)
 			}

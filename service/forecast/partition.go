@@ -37,8 +37,13 @@ type Partition struct {
 	trend    trend
 	// interval is its rhythm's, or its owner's where it trickles.
 	interval lag.Maybe[time.Duration]
+	// cost is how long its records take beside its pool's average arrival.
+	cost float64
 	// untried means that its pool's speed was measured on other topics.
 	untried bool
+	// hop means that its own application writes it. Its feed is known while that decides its arrivals.
+	hop  bool
+	feed lag.Maybe[feed]
 }
 
 // partitionsOf leaves out those that were deleted.
@@ -65,6 +70,7 @@ func partitionsOf(w lag.Window) (partitions []*Partition) {
 	for _, topic := range lag.GroupBy(lag.Filter(partitions, isReadable), func(p *Partition) string { return p.Topic }) {
 		allowForTransactions(topic)
 	}
+	feedHops(lag.Filter(partitions, isReadable), w.Reach)
 	return partitions
 }
 
@@ -73,7 +79,7 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 		return &Partition{Partition: p, Standing: Unknown, position: position{standing: Unknown}, trend: trend{reason: p.Detail()}, past: timeline{Partition: p, track: track, now: w.Now()}}
 	}
 	t := timelineOf(p, track, in, w)
-	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held()}
+	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held(), cost: 1, hop: lag.IsHop(w.Latest.Group, p.Topic)}
 	recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool {
 		return t.now.Wall().Sub(r.At) <= lag.ConflictMemory && (p.Owner == "" || !hadNoMembers(w.Rebalances, r.At))
 	})
@@ -194,7 +200,7 @@ func (p *Partition) LostAgo() time.Duration {
 
 // Received is the rate at which records really came, where Produce is only the share to expect.
 func (p *Partition) Received() lag.Maybe[float64] {
-	if r := p.past.in.rate.Value; p.past.in.sticky {
+	if r := p.past.in.rate.Value; p.past.in.shared && !p.hop {
 		return lag.Some((p.past.track.Ends.At(r.to) - p.past.track.Ends.At(r.from)) / r.span().Seconds())
 	}
 	return p.Produce

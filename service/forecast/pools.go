@@ -42,7 +42,7 @@ func poolsOf(m *Member, clientID string, s setting) (pools, alternative []pool) 
 			worst = p
 		}
 	}
-	if len(active) == 1 || worst.Share != nil || loop.out.Known && !evenOver(worst, loop.out.Value) {
+	if len(active) == 1 || worst.Share != nil || slices.ContainsFunc(active, isFed) || loop.out.Known && !evenOver(worst, loop.out.Value) {
 		return []pool{loop}, nil
 	}
 	alone := poolOf([]*Partition{worst}, s)
@@ -71,6 +71,8 @@ func keptItsSpeed(alone, loop pool) bool {
 	return alone.out.Known && len(before) > fewestSteps && stopped.Sub(own.from) >= briefLook && own.unevenness() <= wander &&
 		measure(before).perSecond > sharedSpeed*own.perSecond
 }
+
+func (p pool) fed() bool { return slices.ContainsFunc(p.partitions, isFed) }
 
 func isQueued(p *Partition) bool { return p.position.queued }
 
@@ -150,6 +152,10 @@ func poolOf(partitions []*Partition, s setting) pool {
 		return measured // unseen owners commit out of step, so part of a round is no speed
 	}
 	measured.out = out
+	if measured.fed() {
+		measured.mayDelay, measured.usualBacklog = false, false
+		return measured // records move from one backlog to another, so their ages show no trend
+	}
 	// Older arrivals are known only roughly, so the last minutes are also tried alone.
 	measured.piling = pilesUp(partitions, max(since, now.Add(-rateHistory))) || pilesUp(partitions, max(since, now.Add(-longestWindow)))
 	guessed := slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Resume().Value < p.past.track.Ends[0].Offset })

@@ -128,8 +128,10 @@ func (r race) loses() bool {
 // mayGainElsewhere holds for a while where it outruns the traffic of the topics that it was measured on.
 func (r race) mayGainElsewhere() bool {
 	rest := r.in
-	rest.perSecond -= arrivalsBy(r.pool.untried()).perSecond
-	return lead(r.out, rest) > sureSurplus && r.rateLead < 0 && r.out.span() < longestBatch
+	for _, p := range r.pool.untried() {
+		rest.perSecond -= r.pool.costs.of(p) * p.Produce.Value
+	}
+	return lead(r.out, rest) > sureSurplus && r.rateLead < 0 && (r.out.span() < longestBatch || r.pool.fed())
 }
 
 // glimpsed means that the present rate of arrivals has not been seen for long.
@@ -156,8 +158,8 @@ func (r race) losesPlainly() bool {
 
 // oneCommitBehind means that each commit covers records written since the one before, as a checkpoint's does, or a Streams stage's that a cache feeds.
 func (r race) oneCommitBehind() bool {
-	return r.distanceDrift <= mostDoubt && !slices.ContainsFunc(r.backlogged, func(p *Partition) bool {
-		return isQueued(p) || p.distance() > min(r.out.longestStep, p.rhythm.longest.Or(r.out.longestStep))+lateSlack && !p.position.near
+	return (r.distanceDrift <= mostDoubt || r.pool.fed()) && !slices.ContainsFunc(r.backlogged, func(p *Partition) bool {
+		return isQueued(p) || isFed(p) && !p.ordinary(p.rhythm) || p.distance() > min(r.out.longestStep, p.rhythm.longest.Or(r.out.longestStep))+lateSlack && !p.position.near
 	})
 }
 

@@ -88,7 +88,7 @@ func trafficModel(shaped bool) lagv1.TrafficModel {
 func (f *Forecast) toProject() []path {
 	paths, frozen := f.paths(), f.With(Frozen)
 	if slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
-		return p.trend.holds && p.Standing == Steady || p.trend.costs.differ() || p.trend.fed.Known
+		return p.trend.holds && p.Standing == Steady || p.trend.costs.differ() || isFed(p)
 	}) ||
 		len(f.Ahead().With(Unknown)) > 0 || len(f.With(BetweenRuns)) > 0 || len(frozen) > 0 && !Arrivals(frozen).Known {
 		return nil

@@ -29,7 +29,7 @@ func arrivalsOnTopic(ends []lag.Series, now lag.Time) []arrivals {
 			share.Value.resumes *= lately[i] / max(1, all)
 		}
 		if share.Known && (stopped || takesTurns(ends[i])) {
-			each[i].rate, each[i].sticky = share, true
+			each[i].rate, each[i].shared = share, true
 		}
 	}
 	return each
@@ -93,9 +93,9 @@ func arrivalsOn(partitions []*Partition) lag.Maybe[rate] {
 	if len(partitions) == 1 {
 		return first.in.rate
 	}
-	bySticky := lag.GroupBy(partitions, func(p *Partition) bool { return p.past.in.sticky })
-	parts := lag.Map(bySticky[true], func(p *Partition) lag.Maybe[rate] { return p.past.in.rate })
-	if rest := bySticky[false]; len(rest) > 0 {
+	byShared := lag.GroupBy(partitions, func(p *Partition) bool { return p.past.in.shared })
+	parts := lag.Map(byShared[true], func(p *Partition) lag.Maybe[rate] { return p.past.in.rate })
+	if rest := byShared[false]; len(rest) > 0 {
 		parts = append(parts, arrivalsOf(lag.Map(rest, func(p *Partition) lag.Series { return p.past.track.Ends }), first.now).rate)
 	}
 	sum := parts[0]

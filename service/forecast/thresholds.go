@@ -15,6 +15,7 @@ const (
 	standsOut     = 4                     // times the next largest burst, that makes one a bulk load
 	stretchSteps  = 5                     // each stretch that is tried is shorter than the last by one such part
 	pointBudget   = 8192                  // a large pool's older points lie further apart, by a share that is its partitions over this
+	fittingRounds = 40                    // of adjusting each topic's cost in turn, after which they hardly change
 	batching      = 11 * time.Second      // a steady producer's batches are no further apart
 	leastTurn     = 10                    // records that a log misses in a silence, or that wait, too many for chance
 
@@ -47,6 +48,7 @@ const (
 	lateSlack      = time.Second      // on top, for the timing of samples
 	slowestClock   = time.Minute      // between commits, among clients' defaults: Connect's
 	usualClock     = 5 * time.Second  // and most others'
+	streamsClock   = 30 * time.Second // and Kafka Streams'
 	habitShare     = 0.25             // of all waiting, that waits of a length must make up to be a habit
 	plainStall     = 10 * time.Second // the least wait that is a stall when the owner is gone, or busy with other records
 	soonestStall   = 30 * time.Second // the least otherwise: garbage collection and one slow record take less

@@ -21,8 +21,6 @@ type trend struct {
 	// plain is set when both its rates and its distance show a deficit, at a rate of arrivals that is no passing burst.
 	plain    bool
 	estimate Estimate
-	// fed is the load behind the estimate, where that includes a backlog which is still on its way.
-	fed lag.Maybe[load]
 	// settled means that watching for longer would add little, and clear that more history would too.
 	// slower means that its commits are the slower, if only by chance.
 	settled, clear, slower bool
@@ -39,12 +37,12 @@ func trendOf(p pool) trend {
 		return t
 	}
 	t.holds, t.follows, t.plain = r.holdsDistance(), r.followsTraffic(), r.losesPlainly()
-	switch {
+	switch unmapped := slices.ContainsFunc(p.partitions, func(p *Partition) bool { return p.feed.Value.unmapped }); {
 	case r.asStaleAsEver():
 		t.standing = AtEnd
 	case r.loses() && r.mayGainElsewhere():
 		t.standing, t.reason = Unknown, "it has hardly been seen at work on "+lag.List(p.untried())+", where records may take far less time"
-	case r.loses() && p.costs.differ() && presentRate(commitPoints(p.partitions, r.out.from, offsets)).Value.perSecond > r.in.perSecond:
+	case r.loses() && p.costs.differ() && !p.fed() && presentRate(commitPoints(p.partitions, r.out.from, offsets)).Value.perSecond > r.in.perSecond:
 		t.standing, t.reason = Unknown, "it is faster than the traffic now, but was far slower on another topic"
 	case r.loses() && !t.holds:
 		t.standing = Growing
@@ -56,6 +54,9 @@ func trendOf(p pool) trend {
 		t.standing, t.reason = Unknown, "the oldest records await their turn or are stuck, while their owner works on far newer ones"
 	case r.gains():
 		t.standing, t.estimate = Draining, estimateOn(p.partitions, p.backlog(), r.in, r.out)
+		t.estimate.High.Known = t.estimate.High.Known && !unmapped && (!p.fed() || len(p.untried()) == 0)
+	case unmapped:
+		t.reason = "more may arrive than is cleared, but that may end with the application's other backlog"
 	case r.level():
 		t.standing = Steady
 	default:

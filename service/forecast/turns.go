@@ -21,10 +21,11 @@ type turns struct {
 	fullest *Partition
 	// since is when it got its partitions, if that is known.
 	since lag.Time
+	fed   bool
 }
 
 func turnsOf(owned []*Partition, since lag.Time) turns {
-	t := turns{moving: lag.Filter(owned, (*Partition).Committing), since: since}
+	t := turns{moving: lag.Filter(owned, (*Partition).Committing), since: since, fed: slices.ContainsFunc(owned, isFed)}
 	if len(owned) > 0 {
 		t.fullest = slices.MaxFunc(owned, func(a, b *Partition) int { return cmp.Compare(a.waiting(), b.waiting()) })
 	}
@@ -60,13 +61,18 @@ func turnsOf(owned []*Partition, since lag.Time) turns {
 // passedOver reports whether a sibling has had turn after turn since p's last, and has got to newer records than p's.
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
-	return !t.othersWaitToo(p, since) && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
+	return !t.othersWaitToo(p, since) && !t.passesOnABacklog() && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
 		if sibling == p || sibling.reached().Sub(own) <= newerRecords {
 			return false
 		}
 		count := t.count(sibling, since)
 		return count >= turnsToOverrun || count >= turnsToOverrun/2 && sibling.keepsNearEnd(since) || sibling.goesOnAsBefore(p)
 	})
+}
+
+// passesOnABacklog holds for a Streams thread with one. Its tasks commit side by side, and a hop's ages are not its own, so turns cannot be counted.
+func (t turns) passesOnABacklog() bool {
+	return t.fed && slices.ContainsFunc(t.moving, func(p *Partition) bool { return p.CommittedWithin(streamsClock+nearEnd) && !p.ordinary(p.rhythm) })
 }
 
 // othersWaitToo reports whether a sibling's backlog got its turn after a wait about as long, as when partitions outnumber workers.

@@ -1,0 +1,110 @@
+package service_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+)
+
+// drawApplication gives one whose traffic takes a share of its threads' time, split between the stages at random.
+func drawApplication(random *rand.Rand, load float64) application {
+	pick := func(values ...float64) float64 { return values[random.IntN(len(values))] }
+	a := application{
+		partitions: int(pick(2, 4)), threads: int(pick(1, 1, 2)), traffic: pick(10, 40), yield: pick(1, 1, 0.3, 3),
+		commitEvery: time.Duration(pick(2, 5, 30)) * second, fetchLimit: 1000, pollLimit: pick(100, 1000),
+	}
+	seconds, share := load*float64(a.threads)/a.traffic, pick(0.01, 0.5, 0.99)
+	a.first, a.second = seconds*share, seconds*(1-share)/a.yield
+	return a
+}
+
+func withApplications(t *testing.T, load float64, scenario func(*run, application)) {
+	t.Helper()
+	for seed := range uint64(12) {
+		a := drawApplication(rand.New(rand.NewPCG(seed, 2)), load)
+		t.Run(fmt.Sprintf("%+v", a), func(t *testing.T) {
+			simulate(t, seed, service.Config{}, func(r *run) {
+				r.commitLog, r.jitter = true, 0.05
+				scenario(r, a)
+			})
+		})
+	}
+}
+
+func TestAnApplicationThatIsTooSlowForBothStagesFallsBehindAtEveryTurn(t *testing.T) {
+	withApplications(t, 1.5, func(r *run, a application) {
+		r.change(func() { a.start(r.world) })
+		r.skip(4 * minute)
+		for range 4 {
+			r.skip(47 * second)
+			r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
+		}
+	})
+}
+
+func TestAnApplicationsTimeCountsTheWorkOfBothStages(t *testing.T) {
+	withApplications(t, 0.5, func(r *run, a application) {
+		a.backlog = int64(a.traffic) * 1500 / int64(a.partitions)
+		r.change(func() { a.start(r.world) })
+		r.skip(15 * minute)
+		r.forbidAlarm(r.explain())
+		answer := r.expectOutcome(catchingUp)
+		r.change(func() { r.expectNear("eta", answer.EtaSeconds, a.untilDone(r.world), 0.15) })
+	})
+}
+
+func TestAnApplicationThatKeepsUpIsHealthy(t *testing.T) {
+	withApplications(t, 0.7, func(r *run, a application) {
+		r.change(func() { a.start(r.world) })
+		r.skip(5 * minute)
+		r.expectOutcome(caughtUp)
+		r.forbidAlarm(r.explain())
+	})
+}
+
+func TestAnApplicationIsSizedForItsSlowStage(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.commitLog = true
+		a := application{partitions: 6, threads: 1, traffic: 40, first: 0.0003, second: 0.045, yield: 1, commitEvery: 5 * second, fetchLimit: 1000, pollLimit: 1000}
+		r.change(func() { a.start(r.world) })
+		r.skip(5 * minute)
+		// The traffic needs 1.8 threads, and 2.6 at the default utilization.
+		if answer := r.size(&sizeRequest{}); answer.Consumers != 3 {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestAStageThatWasNeverSeenAtWorkLeavesTheRangeOpen(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.commitLog = true
+		a := application{partitions: 2, threads: 1, traffic: 30, backlog: 9000, first: 0.02, second: 0.0001, yield: 1, commitEvery: 5 * second, fetchLimit: 10_000, pollLimit: 1000}
+		r.change(func() { a.start(r.world) })
+		r.skip(3 * minute)
+		r.forbidAlarm(r.explain())
+		answer := r.expectOutcome(catchingUp)
+		r.expectText(answer.Summary, "possibly never", "hardly been seen at work on g-by-key-repartition")
+	})
+}
+
+// No turn outlasts two commits, so neither topic is seen alone for long.
+func TestUnlikeCostsShowInCommitsThatMixTopics(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.commitLog = true
+		r.topic(20, 20)
+		r.addTopic("clicks", 100, 100)
+		r.logs[0].cost, r.logs[1].cost = 50, 50
+		r.skip(15*minute, func() {
+			c := r.join(4600, 30*second, 0, 1, 2, 3)
+			c.fetchLimit, c.pollLimit = 2000, 500
+			r.rebalanced()
+		})
+		r.skip(7 * minute)
+		r.forbidAlarm(r.explain())
+		r.expectTrueEstimate(0.2)
+	})
+}
