@@ -15,7 +15,7 @@ import (
 // so a silent leader does not use up the time of one that has merely moved.
 func (r *reading) readBounds(ctx context.Context, partitions []*lag.Partition, attempt int) {
 	parallel.Each(cluster.ByLeader(r.client.cluster, partitions), func(leader *cluster.Node, led []*lag.Partition) {
-		failed := r.readBoundsFrom(ctx, leader, led)
+		failed := r.readBoundsFrom(ctx, leader, led, attempt)
 		if len(failed) > 0 && wire.BackOff(ctx, attempt) {
 			r.readBounds(ctx, r.client.relocate(ctx, failed), attempt+1)
 		}
@@ -23,10 +23,12 @@ func (r *reading) readBounds(ctx context.Context, partitions []*lag.Partition, a
 }
 
 // readBoundsFrom returns the partitions that are worth another try.
-func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition) []*lag.Partition {
+func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition, attempt int) []*lag.Partition {
 	var answers []*cluster.Bounds
+	var written map[lag.TopicPartition]cluster.Offset
 	var leaderErr error = sarama.ErrLeaderNotAvailable
 	if leader != nil {
+		written = writtenAlone(ctx, leader, partitions)
 		answers, leaderErr = leader.ReadBounds(ctx, names(partitions))
 	}
 	var failed, doubtful []*lag.Partition
@@ -43,6 +45,12 @@ func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, part
 			continue
 		}
 		answer := answers[i]
+		if own := written[p.TopicPartition]; own.Err == nil && own.Offset > answer.End {
+			if p.Fault = underMinInSync; attempt < secondLooks { // a replica may be just joining
+				failed = append(failed, p)
+			}
+			continue
+		}
 		p.Log, p.Fault = lag.Some(answer.Bounds), lag.Fault{}
 		if answer.Stable < answer.End {
 			if last, seen := r.route.heldBack[p.TopicPartition]; !seen || last != answer.Stable {
@@ -52,6 +60,18 @@ func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, part
 	}
 	confirmHeldBack(ctx, leader, doubtful)
 	return failed
+}
+
+// secondLooks take some 50 ms in all.
+const secondLooks = 2
+
+// writtenAlone is where the leader's own copies end, of the partitions that have no other in sync. Under min.insync.replicas,
+// Kafka acknowledges acks=1 writes but holds the high watermark, so that they would pass for no lag.
+func writtenAlone(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition) (written map[lag.TopicPartition]cluster.Offset) {
+	if alone := lag.Filter(partitions, func(p *lag.Partition) bool { return p.LeaderAlone }); len(alone) > 0 {
+		written, _ = leader.Written.Ask(ctx, names(alone)...) // a broker that will not say leaves the high watermark
+	}
+	return written
 }
 
 // confirmHeldBack reads stable offsets again. One that lay below the end may just have been read
@@ -78,7 +98,8 @@ func (c *Client) relocate(ctx context.Context, partitions []*lag.Partition) []*l
 		// One that has vanished stays unavailable: this broker's metadata may only be behind.
 		info := topics[p.Topic]
 		if info.Has(p.ID) && info.ID == p.TopicID {
-			p.Leader, p.LeaderEpoch = info.Leaders[p.ID].ID, info.Leaders[p.ID].Epoch
+			leader := info.Leaders[p.ID]
+			p.Leader, p.LeaderEpoch, p.LeaderAlone = leader.ID, leader.Epoch, leader.Alone
 		}
 		return info.Err != nil || info.ID == p.TopicID
 	})

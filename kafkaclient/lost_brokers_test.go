@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -132,6 +133,40 @@ func TestBrokersThatLeftWithMostOfAPartitionsCopiesAreNamed(t *testing.T) {
 			})
 			if down := r.snapshot().BrokersDown; !slices.Equal(down, c.want) {
 				t.Errorf("brokers %v are down, want %v", down, c.want)
+			}
+		})
+	}
+}
+
+func TestRecordsThatTheHighWatermarkHidesAreNoLagOfZero(t *testing.T) {
+	for name, c := range map[string]struct {
+		inSync  []int32
+		written int64
+		hidden  bool
+	}{
+		"under min.insync.replicas": {[]int32{0}, 55, true},
+		"with one replica enough":   {[]int32{0}, 10, false},
+		"on their way to a replica": {[]int32{0, 7}, 55, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 1, 1)
+			r.fill(0, 0, 10, nil, 10)
+			r.onRequest(func(request kmsg.Request) kmsg.Response {
+				switch request := request.(type) {
+				case *kmsg.MetadataRequest:
+					return r.metadata(request, -1, kmsg.MetadataResponseTopicPartition{Replicas: []int32{0, 7}, ISR: c.inSync})
+				case *kmsg.ListOffsetsRequest:
+					if request.ReplicaID == -2 {
+						response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
+						response.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: testTopic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: c.written}}}}
+						return response
+					}
+				}
+				return nil
+			})
+			p := r.snapshot().Partitions[0]
+			if p.Lag().Known == c.hidden || strings.Contains(p.Detail(), "min.insync.replicas") != c.hidden {
+				t.Errorf("lag is %v: %s", p.Lag(), p.Detail())
 			}
 		})
 	}

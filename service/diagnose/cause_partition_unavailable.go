@@ -27,9 +27,9 @@ var partitionUnavailable = rule{
 			return found(f)
 		}
 		f.advice = "Check the leader and its replicas. If the broker is healthy, check the network between it and this service. " +
-			"To list the partitions that have no leader:"
+			"To list the partitions that have no leader, or too few replicas in sync:"
 		f.command = g.showUnavailable()
-		f.scaling = doesNotHelp("no consumer can read a partition whose leader does not answer")
+		f.scaling = doesNotHelp("no consumer can read what Kafka does not serve")
 		return found(f)
 	},
 }

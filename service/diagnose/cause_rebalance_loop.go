@@ -104,7 +104,7 @@ func (g group) loopFinding(f finding) outcome {
 		f.explains = slices.DeleteFunc(slices.Clone(g.open), stuck)
 	}
 	f.severity, f.scaling = severityOfPause(f.explains), doesNotHelp("each one that joins starts another rebalance")
-	f.advice = "Unless a deploy is rolling or an autoscaler keeps changing the count, members are crashing or being expelled: look in their logs for restarts, " +
+	f.advice = "Unless a deploy is rolling, an autoscaler keeps changing the count or Kafka has just had an outage, members are crashing or being expelled: look in their logs for restarts, " +
 		"and for polls further apart than max.poll.interval.ms. " + g.rebalanceAdvice()
 	if g.Abandoned {
 		f.summary += " It has no members now."

@@ -47,7 +47,7 @@ func (g group) showRecord(p *partition) string {
 }
 
 func (g group) showUnavailable() string {
-	return g.command("kafka-topics.sh", "--describe", "--unavailable-partitions")
+	return g.command("kafka-topics.sh", "--describe", "--unavailable-partitions", "--under-min-isr-partitions")
 }
 
 func (g group) findHanging(p *partition) string {

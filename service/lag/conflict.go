@@ -51,7 +51,9 @@ func Conflicting(rewinds []Rewind, now time.Time) bool {
 			continue
 		}
 		// It may miss one turn. Each later rewind shows that it goes on, though between two batches it may have come close.
-		lasts := time.Duration(len(rewinds)-i+1)*longestGap(earlier, last) + time.Second
+		// A burst of them, as when a client retries the commits of an outage, shows that only until the burst.
+		turn := longestGap(earlier, last)
+		lasts := min(time.Duration(len(rewinds)-i-1)*turn, rewinds[len(rewinds)-1].At.Sub(last.At)+turn) + 2*turn + time.Second
 		if last.Glimpsed {
 			lasts = max(lasts, ConflictSpan)
 		}

@@ -120,3 +120,18 @@ func TestAnOlderReadingThatEndsLastErasesNoConflict(t *testing.T) {
 		}
 	}
 }
+
+// These are librdkafka's, on Apache Kafka, while two brokers of three were down and as they came back.
+func TestCommitsThatWereRetriedOutOfOrderSoonStopConflicting(t *testing.T) {
+	var commits []lag.LoggedCommit
+	for _, c := range [][2]float64{
+		{45, 983}, {55, 1202}, {58, 1246}, {63, 1289}, {69, 1246}, {74, 1289}, {74.45, 1246}, {79, 1333}, {79.45, 1289}, {84.45, 1333}, {84.51, 1421},
+		{89.5, 1377}, {89.56, 1640}, {89.66, 1508}, {89.68, 1728}, {89.7, 1421}, {89.75, 1596}, {89.77, 1289}, {89.84, 1946}, {91, 1990},
+	} {
+		commits = append(commits, lag.LoggedCommit{Time: at(c[0]), Offset: lag.Some(int64(c[1]))})
+	}
+	rewinds := lag.Rewinds(commits)
+	if !lag.Conflicting(rewinds, at(91)) || lag.Conflicting(rewinds, at(125)) {
+		t.Errorf("they should conflict at first, and not half a minute later: %v", rewinds)
+	}
+}

@@ -17,6 +17,8 @@ type Partition struct {
 	TopicID     [16]byte
 	Leader      Maybe[int32]
 	LeaderEpoch int32
+	// LeaderAlone means that none of its other replicas is in sync.
+	LeaderAlone bool
 	Owner       string
 	// Committed is a share-partition's start offset, and Share is nil for any other.
 	Committed Maybe[int64]

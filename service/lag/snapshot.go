@@ -23,7 +23,7 @@ type Snapshot struct {
 	// Unlisted are topics in scope whose partitions could not even be listed.
 	Unlisted []UnlistedTopic
 	Warnings []Warning
-	// BrokersDown held half or more of the copies of one of its partitions, and so most likely of its commits too.
+	// BrokersDown are half or more of the cluster or of a partition's copies, and so most likely of its commits' copies too.
 	BrokersDown []int32
 	// Unconfirmed is set when no other broker could be asked whether the coordinator has been fenced.
 	Unconfirmed bool

@@ -20,13 +20,15 @@ type Topic struct {
 	ID  [16]byte
 	// Leaders is indexed by partition.
 	Leaders []Leadership
-	// Down are brokers that have left the cluster with half or more of some replicated partition's copies.
+	// Down are the brokers that have left the cluster with its copies, if they are half of the cluster or of a replicated partition's copies.
 	Down []int32
 }
 
 type Leadership struct {
 	ID    lag.Maybe[int32]
 	Epoch int32
+	// Alone means that no other replica is in sync, though it has some.
+	Alone bool
 }
 
 func (t Topic) Missing() bool {
@@ -100,21 +102,25 @@ func infoOf(topic kmsg.MetadataResponseTopic, alive []kmsg.MetadataResponseBroke
 		return Topic{Err: sarama.ErrLeaderNotAvailable}
 	}
 	info := Topic{ID: topic.TopicID, Leaders: make([]Leadership, len(topic.Partitions))}
+	var absent []int32
+	crippled := false
 	for _, p := range topic.Partitions {
 		if !info.Has(p.Partition) {
 			return Topic{Err: wire.ErrLeftOut}
 		}
 		if p.Leader >= 0 {
-			info.Leaders[p.Partition] = Leadership{lag.Some(p.Leader), p.LeaderEpoch}
+			info.Leaders[p.Partition] = Leadership{lag.Some(p.Leader), p.LeaderEpoch, len(p.ISR) == 1 && len(p.Replicas) > 1}
 		}
-		if len(p.Replicas) > 1 && 2*len(p.ISR) <= len(p.Replicas) && info.Down == nil {
+		if p.Leader < 0 || 2*len(p.ISR) <= len(p.Replicas) {
 			down := lag.Filter(p.Replicas, func(id int32) bool {
 				return !slices.ContainsFunc(alive, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == id })
 			})
-			if 2*len(down) >= len(p.Replicas) {
-				info.Down = slices.Sorted(slices.Values(down))
-			}
+			absent, crippled = append(absent, down...), crippled || len(p.Replicas) > 1 && 2*len(down) >= len(p.Replicas)
 		}
+	}
+	slices.Sort(absent)
+	if absent = slices.Compact(absent); crippled || len(absent) >= len(alive) {
+		info.Down = absent
 	}
 	return info
 }

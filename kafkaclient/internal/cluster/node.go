@@ -29,6 +29,7 @@ type Node struct {
 	Listings       *wire.Lane[struct{}, *sarama.ListGroupsResponse]
 	Topics         *wire.Lane[string, Topic]
 	Stables        *wire.Lane[lag.TopicPartition, Offset]
+	Written        *wire.Lane[lag.TopicPartition, Offset]
 	bounds         *wire.Lane[partitionList, []*Bounds]
 
 	// Records and timestamps are read within the budget, by Fetcher and LookUp.
@@ -72,6 +73,7 @@ func (c *Cluster) Node(address string) *Node {
 	n.Topics = wire.NewPromptLane(p, c.metadataSender(n))
 	n.bounds = wire.NewPromptLane(p, n.sendBounds)
 	n.Stables = wire.NewPromptLane(p, n.sendStables)
+	n.Written = wire.NewPromptLane(p, n.sendWritten)
 	n.life, n.budget, n.localStarts = c.life, c.Budget, memo.New[lag.TopicPartition, lag.Maybe[int64]](rememberedTiers)
 	n.recordSlots, n.gateSlots = make(chan struct{}, wire.MaxConnections/2-gateConnections), make(chan struct{}, gateConnections)
 	n.remoteTurn, n.shareTurn = make(chan struct{}, 1), make(chan struct{}, 1)

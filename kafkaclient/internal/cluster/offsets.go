@@ -63,7 +63,11 @@ func offsetsIn(response *kmsg.ListOffsetsResponse) iter.Seq2[lag.TopicPartition,
 func (n *Node) listOffsets(
 	ctx context.Context, partitions []lag.TopicPartition, isolation sarama.IsolationLevel, timestamp func(i int) int64,
 ) (map[lag.TopicPartition]Offset, error) {
-	response, err := wire.Send[*kmsg.ListOffsetsResponse](ctx, n.Pool, listRequest(partitions, isolation, timestamp), wire.Terms{OldestVersion: timestampsSince})
+	return n.sendList(ctx, partitions, listRequest(partitions, isolation, timestamp))
+}
+
+func (n *Node) sendList(ctx context.Context, partitions []lag.TopicPartition, request *kmsg.ListOffsetsRequest) (map[lag.TopicPartition]Offset, error) {
+	response, err := wire.Send[*kmsg.ListOffsetsResponse](ctx, n.Pool, request, wire.Terms{OldestVersion: timestampsSince})
 	if err != nil {
 		return nil, err
 	}
@@ -89,4 +93,14 @@ func (n *Node) sendStables(ctx context.Context, partitions []lag.TopicPartition)
 		answers[tp] = answer.asBound()
 	}
 	return answers, err
+}
+
+// debuggingReplica is the id under which ListOffsets gives the end of the broker's own copy, and not the high watermark.
+const debuggingReplica = -2
+
+func (n *Node) sendWritten(ctx context.Context, partitions []lag.TopicPartition) (map[lag.TopicPartition]Offset, error) {
+	partitions = wire.Distinct(partitions)
+	request := listRequest(partitions, sarama.ReadUncommitted, always(sarama.OffsetNewest))
+	request.ReplicaID = debuggingReplica
+	return n.sendList(ctx, partitions, request)
 }
