@@ -244,6 +244,33 @@ func TestAServerThatWasAskedBeforeFindsMembersThatLiveBetweenItsSamples(t *testi
 	})
 }
 
+func TestASecondReadOfTheCommitLogThatGetsNoBudgetIsAWarningUntilTheNext(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.change(r.start(second))
+		r.pass(20 * second)
+		r.expectNoAlarm()
+		r.pass(5*second, r.stop)
+		r.pass(15 * second)
+		r.explain()
+		for _, fails := range []bool{true, false} {
+			r.pass(10*second, func() { r.logOverBudget = fails })
+			if answer := r.explain(); hasWarning(answer.Warnings, "RECORDS_NOT_READ") != fails {
+				r.Errorf("with a read that fails (%t): %v", fails, answer.Warnings)
+			}
+		}
+	})
+}
+
+func TestAnOwnerThatNeverCommitsMayBeFailingOnTheFirstRecord(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.logs[0].committed.Known = false
+		r.change(func() { r.start(second)(); r.hang(0) })
+		r.skip(5 * minute)
+		finding := r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_COMMIT).Findings[0]
+		r.expectText(finding.Advice, "failing on the first record", "kafka-console-consumer.sh", "--offset 0")
+	})
+}
+
 func TestALoopThatWasMendedIsNotBlamedForALaterStop(t *testing.T) {
 	withLog(t, func(r *run) {
 		for range 10 {

@@ -222,3 +222,15 @@ func TestAMomentsSlownessAfterScalingDoesNotCallForMore(t *testing.T) {
 		}
 	})
 }
+
+func TestASizeSaysWhenEvenItFallsShort(t *testing.T) {
+	for want, rate := range map[string]float64{"the busiest will fall behind": 120, "the busiest will take longer than 10m": 80} {
+		once(t, func(r *run) {
+			r.topic(each(4, rate)...)
+			r.backlog(100_000, 15*minute)
+			r.deal(2, 100)
+			r.watch(2 * minute)
+			r.expectText(r.size(&sizeRequest{}).Summary, "from 2 to 4 consumers", want)
+		})
+	}
+}

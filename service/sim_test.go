@@ -38,6 +38,7 @@ type world struct {
 	brokersDown []int32
 
 	commitLog, describeOnly bool
+	logOverBudget           bool
 	retention               time.Duration
 	// quotas are only shown. A scenario that is held back by one gives its consumers that capacity.
 	quotas        []lag.Quota

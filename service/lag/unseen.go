@@ -23,7 +23,7 @@ func (w Window) RereadQuery() HistoryQuery {
 // Reread takes the logged rebalances for those that were sampled, if they are more.
 func (w Window) Reread(h History) Window {
 	log := h.Log.Value
-	if w.logAskedAt = w.Now(); !log.Complete {
+	if w.logAskedAt, w.Warnings = w.Now(), h.Warnings; !log.Complete {
 		return w
 	}
 	since := max(w.logReadAt, w.logClock(log.Since))

@@ -121,6 +121,10 @@ func (g Group) unbounded(terms Terms) Advice {
 			return keep(WouldNotHelp(g.NoHelp))
 		case more.Consumers <= current:
 			return keep(WouldNotHelp(rates + ", but more would not relieve the busiest one"))
+		case g.load(more.Consumers, g.Traffic) > 1:
+			more.Why += "; even so, the busiest will fall behind"
+		case g.load(more.Consumers, clearing) > 1:
+			more.Why += "; even so, the busiest will take longer than " + lag.Span(terms.Target)
 		}
 		return more
 	}
