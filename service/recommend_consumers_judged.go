@@ -65,7 +65,9 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 		g.Hold = sizing.Unknown("too little has been seen of its commits yet")
 	default:
 		if speed := f.ConsumerRate(); speed.Known && !heldBack(f, speed.Value) {
-			g.Speed = lag.Some(t.noteSpeed(f.Window, speed.Value))
+			if g.Speed = speed; f.RateLasts() {
+				g.Speed.Value = t.noteSpeed(f.Window, speed.Value)
+			}
 		}
 	}
 	return g, nil

@@ -91,6 +91,73 @@ func TestAStageThatWasNeverSeenAtWorkLeavesTheRangeOpen(t *testing.T) {
 	})
 }
 
+func TestATaskThatIsStuckIsFoundWhileItsThreadDrainsABacklog(t *testing.T) {
+	for _, stuck := range []int{1, 5} {
+		once(t, func(r *run) {
+			a := application{partitions: 4, threads: 1, traffic: 40, backlog: 60_000, first: 0.005, second: 0.005, yield: 1, commitEvery: 30 * second, fetchLimit: 1000, pollLimit: 1000}
+			r.change(func() { a.start(r.world) })
+			r.skip(5*minute, func() {
+				l, at := r.logs[stuck], r.logs[stuck].position
+				r.every(100*time.Millisecond, func() { l.position = at })
+			})
+			r.watch(5 * minute)
+			r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+		})
+	}
+}
+
+func TestTwoStagesThatBothFallBehindDoNotExcuseEachOther(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(10)
+		r.join(500, 5*second, 0)
+		for i, topic := range []string{"g-a-repartition", "g-b-repartition"} {
+			r.addTopic(topic, 0)
+			r.join(30, 5*second, i+1)
+			r.pipe(r.logs[0], r.logs[i+1], 5)
+		}
+		r.skip(5 * minute)
+		r.expectOutcome(never)
+	})
+}
+
+func TestAYieldThatMayBeFarAboveOneGetsNoTime(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(100)
+		r.addTopic("g-a-repartition", 0)
+		r.join(150, 5*second, 0)
+		r.join(300, 5*second, 1)
+		r.pipe(r.logs[0], r.logs[1], 5)
+		r.skip(20*minute, func() { r.logs[0].start = 1000; r.logs[0].append(60_000, r.now) })
+		r.skip(3 * minute)
+		if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.EtaSeconds != nil {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestASpeedIsNotKeptForAnotherMixOfTopics(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(1, 1)
+		r.backlog(6000, 10*minute)
+		r.addTopic("clicks", 100, 100)
+		for i := range 2 {
+			r.logs[i].cost = 50
+			c := r.join(1500, 5*second, i, i+2)
+			c.fetchLimit, c.pollLimit = 500, 100
+		}
+		r.watch(3 * minute)
+		if answer := r.size(&sizeRequest{}); answer.ConsumerRate == nil {
+			r.Fatal(answer.Summary)
+		}
+		r.skip(5*minute, func() { r.logs[0].rate, r.logs[1].rate = 20, 20 })
+		r.skip(40 * minute)
+		if answer := r.size(&sizeRequest{}); answer.Consumers < 2 {
+			r.Errorf("each is 73%% busy: %s", answer.Summary)
+		}
+	})
+}
+
 // No turn outlasts two commits, so neither topic is seen alone for long.
 func TestUnlikeCostsShowInCommitsThatMixTopics(t *testing.T) {
 	fewSeeds(t, func(r *run) {

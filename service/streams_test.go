@@ -131,15 +131,14 @@ func (r *run) chain(traffic float64, backlog int64, speeds ...float64) {
 	for i, speed := range speeds {
 		r.join(speed, 5*second, i).client = "g-StreamThread-1-consumer"
 	}
-	stages := r.logs
-	var passOn func()
-	passOn = func() {
-		for i, next := range stages[1:] {
-			next.append(int64(stages[i].position)-next.end, r.now)
-		}
-		r.after(100*time.Millisecond, passOn)
+	for i, next := range r.logs[1:] {
+		r.pipe(r.logs[i], next, 1)
 	}
-	passOn()
+}
+
+// pipe writes so many records for each that is read.
+func (r *run) pipe(from, to *log, yield float64) {
+	r.every(100*time.Millisecond, func() { to.append(int64(yield*from.position)-to.end, r.now) })
 }
 
 func TestAStageThatIsFedByADrainingBacklogWillCatchUp(t *testing.T) {

@@ -32,7 +32,7 @@ var underCapacity = rule{
 				"or a quota (see the consumers' fetch-throttle-time)."
 			f.evidence = append(f.evidence, number("earlier_consume_rate", before.Value, perSecond))
 		}
-		if still := lag.Filter(losing, g.standsStill); len(still) > 0 {
+		if still := g.standingStill(losing); len(still) > 0 {
 			f.confirmed = false
 			f.summary += fmt.Sprintf(" Nothing was committed on %s lately: its records await their turn, or are stuck.", lag.List(still))
 		}
@@ -40,8 +40,10 @@ var underCapacity = rule{
 	},
 }
 
-// standsStill holds where a partition is known to have had no commit for several of the group's.
-func (g group) standsStill(p *partition) bool {
+// standingStill are those that are known to have had no commit for several of the group's.
+func (g group) standingStill(partitions []*partition) []*partition {
 	long := max(forecast.LoopShowsIn, 3*lag.Seconds(g.Interval().Value))
-	return p.Idle() && p.Committing() && p.Waited > long && !p.CommittedWithin(long)
+	return lag.Filter(partitions, func(p *partition) bool {
+		return p.Idle() && p.Committing() && p.Waited > long && !p.CommittedWithin(long)
+	})
 }

@@ -67,6 +67,13 @@ func (f *Forecast) ConsumerRate() lag.Maybe[float64] {
 	return lag.Finite(speed, speed > 0)
 }
 
+// RateLasts reports whether the ConsumerRate would hold for another mix of traffic. An application's stages keep their proportions.
+func (f *Forecast) RateLasts() bool {
+	return !slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
+		return p.untried && p.trend.fed() || p.trend.costs.differ() && (!p.trend.fed() || len(p.trend.costs) > 2)
+	})
+}
+
 // Slowdown gives the speed of some partitions' pools before and now, if the same members were once far faster.
 func (f *Forecast) Slowdown(losing []*Partition) (before lag.Maybe[float64], now float64) {
 	var partitions []*Partition

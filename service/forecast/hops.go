@@ -32,7 +32,12 @@ func feedHops(partitions []*Partition, reach lag.Reach) {
 	if unmapped { // the hop's own arrivals then say more, as soon as they can
 		lately = slowestClock
 	}
-	behind := lag.Filter(partitions, func(p *Partition) bool { return p.hadBacklog(lately) })
+	behind := lag.Filter(input, func(p *Partition) bool { return p.hadBacklog(lately) })
+	for _, topic := range lag.GroupBy(hops, topicOf) {
+		if drains(topic) {
+			behind = append(behind, lag.Filter(topic, func(p *Partition) bool { return p.hadBacklog(lately) })...)
+		}
+	}
 	for topic, own := range lag.GroupBy(hops, topicOf) {
 		others, even := lag.Filter(behind, func(p *Partition) bool { return p.Topic != topic }), 1/float64(len(own))
 		if len(others) == 0 {
@@ -52,6 +57,12 @@ func feedHops(partitions []*Partition, reach lag.Reach) {
 			p.Produce, p.feed = lag.Some(in.perSecond), lag.Some(feed{yield * read.pending, unmapped})
 		}
 	}
+}
+
+// drains reports whether a topic is read plainly faster than it is written.
+func drains(topic []*Partition) bool {
+	in, out := arrivalsOn(topic), presentRate(commitPoints(topic, 0, offsets))
+	return in.Known && out.Known && lead(out.Value, in.Value) > sureSurplus
 }
 
 // hadBacklog counts one that was worked off lately, as it is still in the rates.

@@ -21,11 +21,15 @@ type turns struct {
 	fullest *Partition
 	// since is when it got its partitions, if that is known.
 	since lag.Time
-	fed   bool
+	// shortest is the least that a turn is taken to last. A Streams thread with a backlog commits its tasks side by side within one.
+	shortest time.Duration
 }
 
 func turnsOf(owned []*Partition, since lag.Time) turns {
-	t := turns{moving: lag.Filter(owned, (*Partition).Committing), since: since, fed: slices.ContainsFunc(owned, isFed)}
+	t := turns{moving: lag.Filter(owned, (*Partition).Committing), since: since}
+	if slices.ContainsFunc(owned, isFed) && slices.ContainsFunc(t.moving, func(p *Partition) bool { return !p.ordinary(p.rhythm) }) {
+		t.shortest = streamsClock
+	}
 	if len(owned) > 0 {
 		t.fullest = slices.MaxFunc(owned, func(a, b *Partition) int { return cmp.Compare(a.waiting(), b.waiting()) })
 	}
@@ -61,18 +65,13 @@ func turnsOf(owned []*Partition, since lag.Time) turns {
 // passedOver reports whether a sibling has had turn after turn since p's last, and has got to newer records than p's.
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
-	return !t.othersWaitToo(p, since) && !t.passesOnABacklog() && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
+	return !t.othersWaitToo(p, since) && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
 		if sibling == p || sibling.reached().Sub(own) <= newerRecords {
 			return false
 		}
 		count := t.count(sibling, since)
 		return count >= turnsToOverrun || count >= turnsToOverrun/2 && sibling.keepsNearEnd(since) || sibling.goesOnAsBefore(p)
 	})
-}
-
-// passesOnABacklog holds for a Streams thread with one. Its tasks commit side by side, and a hop's ages are not its own, so turns cannot be counted.
-func (t turns) passesOnABacklog() bool {
-	return t.fed && slices.ContainsFunc(t.moving, func(p *Partition) bool { return p.CommittedWithin(streamsClock+nearEnd) && !p.ordinary(p.rhythm) })
 }
 
 // othersWaitToo reports whether a sibling's backlog got its turn after a wait about as long, as when partitions outnumber workers.
@@ -145,6 +144,9 @@ func (p *Partition) reached() lag.Time {
 // count takes a commit for a new turn if it needed a new fetch, or if another partition moved since the one before.
 func (t turns) count(p *Partition, since lag.Time) (count int) {
 	for _, c := range lag.Later(p.past.track.Commits, since) {
+		if c.Time().Sub(since) < t.shortest {
+			continue
+		}
 		_, newest := p.past.arrival(c.Offset - 1)
 		if newest > since || slices.ContainsFunc(t.moving, func(other *Partition) bool {
 			between := lag.Later(other.past.track.Commits, since.Add(sameMoment))

@@ -51,7 +51,8 @@ func (read progress) yieldTo(hop *Partition, even float64) (yield, doubt float64
 	g := read.gainOf(hop)
 	if ever := float64(hop.Log.Value.End); !g.exact {
 		if math.IsInf(read.ever, 1) || ever*g.read > g.records*(read.ever+read.uncommitted) {
-			return min(even, lag.Finite(g.records/g.read, true).Or(even)), 0
+			most := lag.Finite(g.records/g.read, true).Or(even)
+			return min(even, most), max(0, most-even)
 		}
 		g = gain{records: ever, read: read.ever} // by default, an application begins at its input's first record
 	}
