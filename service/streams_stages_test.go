@@ -79,15 +79,55 @@ func TestAnApplicationIsSizedForItsSlowStage(t *testing.T) {
 	})
 }
 
-func TestAStageThatWasNeverSeenAtWorkLeavesTheRangeOpen(t *testing.T) {
+func TestAStageThatWasNeverSeenAtWorkMayTakeAnyTime(t *testing.T) {
+	for traffic, want := range map[float64]lagv1.Outcome{20: catchingUp, 30: unknown} {
+		fewSeeds(t, func(r *run) {
+			r.commitLog = true
+			a := application{partitions: 2, threads: 1, traffic: traffic, backlog: 9000, first: 0.02, second: 0.0001, yield: 1, commitEvery: 5 * second, fetchLimit: 10_000, pollLimit: 1000}
+			r.change(func() { a.start(r.world) })
+			r.skip(3 * minute)
+			answer := r.expectOutcome(want)
+			r.expectText(answer.Summary, "hardly been seen at work on g-by-key-repartition")
+			r.change(func() {
+				if truth := a.untilDone(r.world); answer.EtaHighSeconds != nil || answer.GetEtaLowSeconds() > truth {
+					r.Errorf("it takes %.0f s: %s", truth, answer.Summary)
+				}
+			})
+		})
+	}
+}
+
+// Its first commit is at the end of the input, and is all that shows of the first stage.
+func TestANewApplicationsQuickFirstStageShowsInItsFirstCommit(t *testing.T) {
 	fewSeeds(t, func(r *run) {
 		r.commitLog = true
-		a := application{partitions: 2, threads: 1, traffic: 30, backlog: 9000, first: 0.02, second: 0.0001, yield: 1, commitEvery: 5 * second, fetchLimit: 10_000, pollLimit: 1000}
+		a := application{partitions: 2, threads: 1, traffic: 10, backlog: 3000, first: 0.002, second: 0.065, yield: 1, commitEvery: 30 * second, fetchLimit: 10_000, pollLimit: 1000}
 		r.change(func() { a.start(r.world) })
-		r.skip(3 * minute)
-		r.forbidAlarm(r.explain())
+		r.skip(150 * second)
 		answer := r.expectOutcome(catchingUp)
-		r.expectText(answer.Summary, "possibly never", "hardly been seen at work on g-by-key-repartition")
+		r.change(func() { r.expectNear("eta", answer.EtaSeconds, a.untilDone(r.world), 0.15) })
+		if answer.EtaHighSeconds == nil {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestAnApplicationWhoseOldCommitsWereCompactedIsNoNewOne(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.commitLog = true
+		a := application{partitions: 2, threads: 1, traffic: 10, first: 0.02, second: 0.02, yield: 3, commitEvery: 30 * second, fetchLimit: 1000, pollLimit: 1000}
+		r.change(func() { a.start(r.world) })
+		r.skip(40*minute, func() {
+			for _, l := range r.logs {
+				l.commits = l.commits[len(l.commits)-1:]
+			}
+			for _, l := range r.logs[:2] {
+				l.start = l.committed.Value / 2
+				l.append(8000, r.now)
+			}
+		})
+		r.skip(6 * minute)
+		r.forbidAlarm(r.explain())
 	})
 }
 

@@ -27,10 +27,10 @@ func feedHops(partitions []*Partition, reach lag.Reach) {
 		return
 	}
 	topicOf := func(p *Partition) string { return p.Topic }
-	traffic, read := arrivalsOn(input).Value, progressOn(input, reach)
+	traffic, read := arrivalsOn(input).Value, progressOn(input, partitions, reach)
 	unmapped, lately := len(lag.GroupBy(partitions, topicOf)) > 2, rhythmHistory
-	if unmapped { // the hop's own arrivals then say more, as soon as they can
-		lately = slowestClock
+	if unmapped { // a hop's own arrivals then say more, as soon as they can, and only a long stretch has the usual mix of topics
+		lately, read.steps = slowestClock, read.steps[max(0, len(read.steps)-1):]
 	}
 	behind := lag.Filter(input, func(p *Partition) bool { return p.hadBacklog(lately) })
 	for _, topic := range lag.GroupBy(hops, topicOf) {
@@ -75,3 +75,23 @@ func (p *Partition) hadBacklog(lately time.Duration) bool {
 }
 
 func isFed(p *Partition) bool { return p.feed.Known }
+
+func isUnmapped(p *Partition) bool { return p.feed.Value.unmapped }
+
+// allowingForStages widens the range for one that has not been seen at work, and may take any time or none.
+// If that is the first, it was quick enough to leave the backlog that is being worked on.
+func (r race) allowingForStages(e Estimate) Estimate {
+	untried := r.pool.untried()
+	if r.pool.fed() && len(untried) > 0 {
+		backlog, in := r.pool.backlog(), r.in
+		for _, p := range untried {
+			backlog, in.perSecond = backlog-p.owed(), in.perSecond-p.Produce.Value
+		}
+		best := estimateOf(backlog, in, r.out)
+		if e.Low, e.High.Known = min(e.Low, best.Low), false; !slices.ContainsFunc(untried, isFed) {
+			e.ETA = best.ETA
+		}
+	}
+	e.High.Known = e.High.Known && !slices.ContainsFunc(r.pool.partitions, isUnmapped)
+	return e
+}

@@ -134,7 +134,7 @@ func poolOf(partitions []*Partition, s setting) pool {
 	})
 	since := max(saturated, s.owned)
 	since = max(since, lastOutage(commitPoints(partitions, since, offsets)))
-	measured.costs = costsOf(partitions, since)
+	measured.costs = costsOf(partitions, since, s.owned)
 	work := measured.costs.work
 	since = max(since, onlyPause(commitPoints(partitions, since, work), measured.in.Value, partitions[0].rhythm.interval.Value))
 	points := commitPoints(partitions, since, work)

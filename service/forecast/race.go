@@ -128,9 +128,7 @@ func (r race) loses() bool {
 // mayGainElsewhere holds for a while where it outruns the traffic of the topics that it was measured on.
 func (r race) mayGainElsewhere() bool {
 	rest := r.in
-	for _, p := range r.pool.untried() {
-		rest.perSecond -= r.pool.costs.of(p) * p.Produce.Value
-	}
+	rest.perSecond -= arrivalsBy(r.pool.untried()).perSecond
 	return lead(r.out, rest) > sureSurplus && r.rateLead < 0 && (r.out.span() < longestBatch || r.pool.fed())
 }
 
@@ -159,7 +157,8 @@ func (r race) losesPlainly() bool {
 // oneCommitBehind means that each commit covers records written since the one before, as a checkpoint's does, or a Streams stage's that a cache feeds.
 func (r race) oneCommitBehind() bool {
 	return (r.distanceDrift <= mostDoubt || r.pool.fed()) && !slices.ContainsFunc(r.backlogged, func(p *Partition) bool {
-		return isQueued(p) || isFed(p) && !p.ordinary(p.rhythm) || p.distance() > min(r.out.longestStep, p.rhythm.longest.Or(r.out.longestStep))+lateSlack && !p.position.near
+		backlog := r.pool.fed() && (!p.ordinary(p.rhythm) || !p.hop && !p.position.near)
+		return isQueued(p) || backlog || p.distance() > min(r.out.longestStep, p.rhythm.longest.Or(r.out.longestStep))+lateSlack && !p.position.near
 	})
 }
 

@@ -70,7 +70,7 @@ func positionOf(p *Partition, owner turns, s setting) position {
 	fresh := s.commits && t.dated(p.firstWaiting()) && t.now.Sub(arrived) <= max(nearEnd, r.longest.Value+lateSlack)
 	// A commit at the end says nothing of what came while the partition had no owner, or awaited its turn.
 	missedOut := w.since.Sub(max(arrived, last.Value.By)) > max(nearEnd, r.habit) && p.waiting() >= p.rhythm.unit
-	leftOut := w.queued && late(p.Waited, owner.oldestRead) && (t.Pending().Value > 1 || !t.mayBeMarkers())
+	leftOut := w.queued && !isFed(p) && late(p.Waited, owner.oldestRead) && (t.Pending().Value > 1 || !t.mayBeMarkers())
 	switch {
 	case s.abandoned:
 		return position{standing: Unknown, reason: "records wait and there are no members"}

@@ -37,7 +37,7 @@ func trendOf(p pool) trend {
 		return t
 	}
 	t.holds, t.follows, t.plain = r.holdsDistance(), r.followsTraffic(), r.losesPlainly()
-	switch unmapped := slices.ContainsFunc(p.partitions, func(p *Partition) bool { return p.feed.Value.unmapped }); {
+	switch {
 	case r.asStaleAsEver():
 		t.standing = AtEnd
 	case r.loses() && r.mayGainElsewhere():
@@ -54,15 +54,15 @@ func trendOf(p pool) trend {
 		t.standing, t.reason = Unknown, "the oldest records await their turn or are stuck, while their owner works on far newer ones"
 	case r.gains():
 		t.standing, t.estimate = Draining, estimateOn(p.partitions, p.backlog(), r.in, r.out)
-		t.estimate.High.Known = t.estimate.High.Known && !unmapped && (!p.fed() || len(p.untried()) == 0)
-	case unmapped:
+		t.estimate = r.allowingForStages(t.estimate)
+	case slices.ContainsFunc(p.partitions, isUnmapped):
 		t.reason = "more may arrive than is cleared, but that may end with the application's other backlog"
 	case r.level():
 		t.standing = Steady
 	default:
 		t.reason = "the rates varied by more than they differed"
 	}
-	t.clear, t.slower, t.settled = r.clear(), r.rateLead < 0, r.settledOn(t.standing)
+	t.clear, t.slower, t.settled = r.clear() && len(p.untried()) == 0, r.rateLead < 0, r.settledOn(t.standing)
 	return t
 }
 

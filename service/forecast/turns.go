@@ -21,15 +21,13 @@ type turns struct {
 	fullest *Partition
 	// since is when it got its partitions, if that is known.
 	since lag.Time
-	// shortest is the least that a turn is taken to last. A Streams thread with a backlog commits its tasks side by side within one.
-	shortest time.Duration
+	// staged is set on a Streams thread with a backlog. Within one turn it commits several tasks side by side, and its stages' ages cannot be compared.
+	staged bool
 }
 
 func turnsOf(owned []*Partition, since lag.Time) turns {
 	t := turns{moving: lag.Filter(owned, (*Partition).Committing), since: since}
-	if slices.ContainsFunc(owned, isFed) && slices.ContainsFunc(t.moving, func(p *Partition) bool { return !p.ordinary(p.rhythm) }) {
-		t.shortest = streamsClock
-	}
+	t.staged = slices.ContainsFunc(owned, isFed) && slices.ContainsFunc(t.moving, func(p *Partition) bool { return !p.ordinary(p.rhythm) })
 	if len(owned) > 0 {
 		t.fullest = slices.MaxFunc(owned, func(a, b *Partition) int { return cmp.Compare(a.waiting(), b.waiting()) })
 	}
@@ -70,6 +68,9 @@ func (t turns) passedOver(p *Partition, since lag.Time) bool {
 			return false
 		}
 		count := t.count(sibling, since)
+		if t.staged {
+			return count >= turnsToOverrun && (sibling.Topic == p.Topic || p.past.now.Sub(since) >= longestTurn)
+		}
 		return count >= turnsToOverrun || count >= turnsToOverrun/2 && sibling.keepsNearEnd(since) || sibling.goesOnAsBefore(p)
 	})
 }
@@ -144,7 +145,7 @@ func (p *Partition) reached() lag.Time {
 // count takes a commit for a new turn if it needed a new fetch, or if another partition moved since the one before.
 func (t turns) count(p *Partition, since lag.Time) (count int) {
 	for _, c := range lag.Later(p.past.track.Commits, since) {
-		if c.Time().Sub(since) < t.shortest {
+		if t.staged && c.Time().Sub(since) < streamsClock {
 			continue
 		}
 		_, newest := p.past.arrival(c.Offset - 1)

@@ -14,98 +14,120 @@ type progress struct {
 	steps []point
 	// whole means that they are all that it has made for days.
 	whole bool
-	// ever is all that it has committed, if the input still has its first record.
+	// ever is all that it has committed. It is infinite unless the input still has its first record.
 	ever float64
-	// uncommitted is the most of pending that is likely to have been read already.
-	pending, uncommitted float64
+	// at is the first moment since its last commit at which the logs were read.
+	at lag.Time
+	// Of what is pending, it is likely to have read ahead by then, and mostAhead at most.
+	pending, ahead, mostAhead float64
 }
 
-func progressOn(input []*Partition, reach lag.Reach) (read progress) {
-	var all []point
+func progressOn(input, all []*Partition, reach lag.Reach) (read progress) {
+	var steps []point
 	for _, p := range input {
-		pending, upTo, largest := p.Pending().Value, p.Resume().Value, int64(0)
+		upTo := p.Resume().Value
 		for _, c := range slices.Backward(p.past.track.Commits) {
 			// The work of commits that were thinned out counts as early as it may have been done.
-			all = append(all, point{c.Time(), lag.Finite(float64(upTo-c.From), !c.Jump).Or(math.NaN()), c.By.Sub(c.After)})
-			if upTo = c.From; p.past.now.Sub(c.By) < rateHistory {
-				largest = max(largest, c.Offset-c.From)
-			}
+			steps, upTo = append(steps, point{c.Time(), lag.Finite(float64(upTo-c.From), !c.Jump).Or(math.NaN()), c.By.Sub(c.After)}), c.From
 		}
-		read.pending, read.uncommitted = read.pending+float64(pending), read.uncommitted+float64(min(cmp.Or(largest, pending), pending))
+		read.at, read.pending = max(read.at, p.past.lastCommit().Value.By, p.past.track.Stables[0].By), read.pending+float64(p.Pending().Value)
 		read.ever += lag.Finite(float64(p.Resume().Value), p.Log.Value.Start == 0).Or(math.Inf(1))
 	}
-	slices.SortFunc(all, func(a, b point) int { return cmp.Compare(b.at, a.at) })
+	slices.SortFunc(steps, func(a, b point) int { return cmp.Compare(b.at, a.at) })
 	var since float64
-	for i, step := range all {
-		if since += step.count; !math.IsNaN(since) && (i+1 == len(all) || step.at.Sub(all[i+1].at) >= sameMoment) {
+	for i, step := range steps {
+		if since += step.count; !math.IsNaN(since) && (i+1 == len(steps) || step.at.Sub(steps[i+1].at) >= sameMoment) {
 			read.steps = append(read.steps, point{step.at, since, step.slack})
 		}
 	}
 	read.whole = reach == lag.WholeLog && !math.IsNaN(since)
+	// A thread commits all its tasks at once.
+	committed := map[string]lag.Time{}
+	for _, p := range all {
+		committed[p.Owner] = max(committed[p.Owner], p.past.lastCommit().Value.By)
+	}
+	for _, p := range input {
+		ahead, most := p.readIn(min(streamsClock, read.at.Sub(committed[p.Owner])).Seconds())
+		read.ahead, read.mostAhead = read.ahead+ahead, read.mostAhead+most
+	}
 	return read
+}
+
+// readIn is how many records it may have read in some seconds: at its mean speed, and in its largest step.
+func (p *Partition) readIn(seconds float64) (likely, most float64) {
+	if seconds < sameMoment.Seconds() {
+		return 0, 0
+	}
+	for _, c := range lag.Later(p.past.track.Commits, p.past.now.Add(-rateHistory)) {
+		most = max(most, float64(c.Offset-c.From))
+	}
+	most = min(cmp.Or(most, math.Inf(1)), float64(p.Pending().Value))
+	if !p.Committing() {
+		return most / 2, most
+	}
+	return min(most, seconds*p.advanceSince(0)/min(rateHistory, p.past.now.Sub(p.past.track.Since)+streamsClock).Seconds()), most
 }
 
 // yieldTo is how many records a hop gets for each of the input's: what it has gained, over what was read meanwhile.
 // It is its even share, one for one, unless that is ruled out.
 func (read progress) yieldTo(hop *Partition, even float64) (yield, doubt float64) {
-	g := read.gainOf(hop)
-	if ever := float64(hop.Log.Value.End); !g.exact {
-		if math.IsInf(read.ever, 1) || ever*g.read > g.records*(read.ever+read.uncommitted) {
+	g := read.gainOf(hop, smallBurst/even)
+	if ever := hop.past.track.Ends.At(read.at); !g.exact {
+		if math.IsInf(read.ever, 1) || ever*g.read > g.records*(read.ever+read.mostAhead) {
 			most := lag.Finite(g.records/g.read, true).Or(even)
 			return min(even, most), max(0, most-even)
 		}
 		g = gain{records: ever, read: read.ever} // by default, an application begins at its input's first record
 	}
-	least, most := (g.records-g.slack)/(g.read+read.uncommitted), g.records/g.read
+	least, most := g.records/(g.read+read.mostAhead), g.records/g.read
 	if least <= (1+wander)*even && most >= (1-wander)*even || math.IsNaN(least) {
 		return even, 0
 	}
-	yield = (g.records - g.slack/2) / (g.read + read.uncommitted/2)
-	return yield, yield - least
+	yield = lag.Finite(g.records/(g.read+read.ahead), true).Or(least)
+	return yield, (yield - least) / 2
 }
 
-// gain is the records that a hop got, less some slack at most, while so many of the input's were read. Unless exact, it may be far fewer.
+// gain is the records that a hop got while so many of the input's were read. Unless exact, it may be far fewer.
 type gain struct {
-	records, slack, read float64
-	exact                bool
+	records, read float64
+	exact         bool
 }
 
-// gainOf takes a long stretch over which the hop was watched. Before that, only its commit shows where it ended, which overstates
-// the gain by its backlog then. So it takes the least, and a long history has a time without a backlog.
-func (read progress) gainOf(hop *Partition) (least gain) {
+// gainOf takes a stretch of enough records over which the hop was watched. Before that, only its commit shows where it ended,
+// which overstates the gain by its backlog then. So it takes the least, and a long history has a time without a backlog.
+func (read progress) gainOf(hop *Partition, enough float64) (least gain) {
 	ends, watched := hop.past.track.Ends, hop.past.track.Stables[0].By
 	for i, step := range slices.Backward(read.steps) {
-		if 2*step.count < read.steps[len(read.steps)-1].count {
-			break
-		}
-		began, end := step.at.Add(-streamsClock), ends.At(max(watched, read.steps[0].at.Add(read.steps[0].slack)))
+		first, began := read.steps[len(read.steps)-1], step.at.Add(-streamsClock)
 		if i+1 < len(read.steps) {
 			began = read.steps[i+1].at.Add(-read.steps[i+1].slack)
 		}
-		if began > watched {
-			return gain{records: end - ends.At(began), read: step.count, exact: true}
-		}
-		before, next := hop.past.committedAround(step.at.Add(-sameMoment))
-		long := read.whole || late(hop.past.now.Sub(read.steps[len(read.steps)-1].at), max(rateHistory/lateFactor, hop.Waited))
-		g := gain{end - float64(before), float64(next - before), step.count, long}
-		if least.read == 0 || g.records/g.read < least.records/least.read {
-			least = g
+		switch most := 2*step.count >= first.count; {
+		case step.count < enough:
+			return least
+		case began > watched && (most || step.count >= standsOut*max(enough, read.mostAhead)):
+			return gain{ends.At(read.at) - ends.At(began), step.count, true}
+		case most:
+			long := read.whole || late(hop.past.now.Sub(first.at), max(rateHistory/lateFactor, hop.Waited))
+			if g := (gain{ends.At(read.at) - hop.past.committedBy(step.at.Add(-sameMoment)), step.count, long}); least.read == 0 || g.records/g.read < least.records/least.read {
+				least = g
+			}
 		}
 	}
 	return least
 }
 
-// committedAround gives the least that was committed at a time, and the offset that was committed next.
-func (t timeline) committedAround(at lag.Time) (before, next int64) {
+// committedBy is the least that was committed at a time.
+func (t timeline) committedBy(at lag.Time) float64 {
 	all := t.track.Commits
 	switch i := len(all) - len(lag.Later(all, at)); {
 	case t.track.Since > at, i == 0 && len(all) > 0 && all[0].Jump:
-		return 0, 0
+		return 0
 	case i == len(all):
-		return t.Resume().Value, t.Resume().Value
+		return float64(t.Resume().Value)
 	case i == 0:
-		return all[0].From, all[0].Offset
+		return float64(all[0].From)
 	default:
-		return all[i-1].Offset, all[i].Offset
+		return float64(all[i-1].Offset)
 	}
 }

@@ -70,6 +70,17 @@ func (log CommitLog) showsGroup() bool {
 	return len(log.Rebalances) > 0 || len(log.Deleted) > 0
 }
 
+// showsFirstCommits tells a new group from one whose older commits were compacted away, long after its last rebalance.
+func (log CommitLog) showsFirstCommits() bool {
+	soon := false
+	for _, commits := range log.Commits {
+		if len(commits) > 0 && len(log.Rebalances) > 0 {
+			soon = soon || commits[0].Time.Sub(log.Rebalances[0].Time) <= ShortStay
+		}
+	}
+	return soon
+}
+
 func (w Window) withLog(log CommitLog) Window {
 	if !log.showsGroup() {
 		return w
@@ -77,9 +88,9 @@ func (w Window) withLog(log CommitLog) Window {
 	w.skew = w.coordinatorSkew(log)
 	clock := w.logClock
 	w.Tracks = slices.Clone(w.Tracks)
-	whole, since := true, w.Now()
+	whole, since, isNew := true, w.Now(), w.Reach == WholeLog && log.showsFirstCommits()
 	for i := range w.Tracks {
-		whole = w.backfillCommits(i, log, clock) && whole
+		whole = w.backfillCommits(i, log, clock, isNew) && whole
 		since = min(since, w.Tracks[i].Since)
 		if t, logged := &w.Tracks[i], log.Owners[w.Latest.Partitions[i].TopicPartition]; t.owner != "" && t.owner == logged.Member {
 			t.Owned.Value = min(t.Owned.Value, clock(logged.Since))
@@ -122,7 +133,7 @@ func (w Window) coordinatorSkew(log CommitLog) (skew time.Duration) {
 }
 
 // backfillCommits replaces a track's commits by the log's, if those lead up to the present one and begin sooner.
-func (w Window) backfillCommits(i int, log CommitLog, clock func(time.Time) Time) bool {
+func (w Window) backfillCommits(i int, log CommitLog, clock func(time.Time) Time, isNew bool) bool {
 	t, p := &w.Tracks[i], &w.Latest.Partitions[i]
 	logged := log.Commits[p.TopicPartition]
 	last := len(logged) - 1
@@ -141,15 +152,17 @@ func (w Window) backfillCommits(i int, log CommitLog, clock func(time.Time) Time
 	// The Java client repeats an unchanged commit, so a first entry need not be a change.
 	if len(logged) > 1 && logged[1].Offset == logged[0].Offset && logged[0].Time.Sub(log.Since) < repeatsWithin {
 		from = logged[0].Offset
-	} else if w.Reach == WholeLog && len(log.Rebalances) > 0 && log.Rebalances[0].Time.Before(logged[0].Time) {
-		from = p.startedFrom(logged[0].Offset.Value)
+	} else if isNew && log.Rebalances[0].Time.Before(logged[0].Time) {
+		if from = p.startedFrom(logged[0].Offset.Value, w.Latest.Streams()); IsHop(w.Latest.Group, p.Topic) {
+			from = Some[int64](0) // its start has been purged since
+		}
 	}
 	for _, c := range logged[:last+1] {
 		if at := min(clock(c.Time), w.Now()); !c.Offset.Known {
 			past = Track{Since: at}
 		} else if c.Offset != from {
 			past.move(from, Step{at, at, c.Offset.Value})
-			past.skipExpired(0, p.Log.Value.Start, false)
+			past.skipExpired(0, p.Log.Value.Start, IsHop(w.Latest.Group, p.Topic))
 		}
 		from = c.Offset
 	}

@@ -52,7 +52,7 @@ func (w Window) extendTrack(previous Window, i int) Track {
 			if track = previous.Tracks[j]; p.Committed != old.Committed {
 				from := old.Committed
 				if !from.Known {
-					from = p.startedFrom(p.Committed.Value)
+					from = p.startedFrom(p.Committed.Value, w.Latest.Streams())
 				}
 				track.move(from, Step{previous.Now(), w.Clock(w.Latest.CommitsAt), p.Committed.Value})
 				track.skipExpired(old.Log.Value.Start, p.Log.Value.Start, IsHop(w.Latest.Group, p.Topic))
@@ -115,10 +115,10 @@ func continues(old, p *Partition) bool {
 }
 
 // startedFrom is where a consumer began whose first commit is at an offset. Nearer the start of the log than
-// the end, it was the start. Otherwise it may have been either.
-func (p *Partition) startedFrom(first int64) Maybe[int64] {
+// the end, it was the start. Otherwise it may have been either, though Kafka Streams begins at the start by default.
+func (p *Partition) startedFrom(first int64, streams bool) Maybe[int64] {
 	log := p.Log.Value
-	return Maybe[int64]{Value: log.Start, Known: p.Owner != "" && log.Start < first && first-log.Start < log.End-first}
+	return Maybe[int64]{Value: log.Start, Known: p.Owner != "" && log.Start < first && (streams || first-log.Start < log.End-first)}
 }
 
 // move records a change of the commit.
@@ -146,14 +146,14 @@ func (t *Track) skipExpired(startBefore, startAfter int64, purged bool) {
 		return
 	}
 	lost := startBefore > c.From
-	if c.Jump = lost; !lost && n > 1 && !t.Commits[n-2].Jump && startAfter <= c.Offset {
+	if c.Jump = lost; !lost && !purged && n > 1 && !t.Commits[n-2].Jump && startAfter <= c.Offset {
 		before := t.Commits[n-2]
 		stride := float64(before.Offset - before.From)
 		c.Jump = float64(c.Offset-c.From) > 2*stride
 		// Only retention deletes, short of the commit, old records that are far more than could have been read.
 		readable := stride * max(1, c.By.Sub(c.After).Seconds()/max(time.Millisecond, before.Time().Sub(before.Since)).Seconds())
 		old := len(t.Ends) > 0 && float64(startAfter) <= t.Ends.At(c.After.Add(-targetAge))
-		lost = !purged && old && startAfter < c.Offset-1 && float64(startAfter-c.From) > leap*readable
+		lost = old && startAfter < c.Offset-1 && float64(startAfter-c.From) > leap*readable
 	}
 	if lost {
 		t.Skipped, t.SkippedAt = t.Skipped+min(startAfter, c.Offset)-c.From, c.By
