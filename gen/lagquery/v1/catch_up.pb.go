@@ -847,15 +847,17 @@ func (x *WhatIf) GetProjection() []*ProjectedLag {
 
 // The forecast for one partition.
 type PartitionForecast struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
-	MemberId      string                 `protobuf:"bytes,3,opt,name=member_id,json=memberId,proto3" json:"member_id,omitempty"`
-	Pending       *int64                 `protobuf:"varint,4,opt,name=pending,proto3,oneof" json:"pending,omitempty"`
-	ProduceRate   *float64               `protobuf:"fixed64,5,opt,name=produce_rate,json=produceRate,proto3,oneof" json:"produce_rate,omitempty"`
-	ConsumeRate   *float64               `protobuf:"fixed64,6,opt,name=consume_rate,json=consumeRate,proto3,oneof" json:"consume_rate,omitempty"`
-	Outcome       Outcome                `protobuf:"varint,7,opt,name=outcome,proto3,enum=lagquery.v1.Outcome" json:"outcome,omitempty"`
-	EtaSeconds    *float64               `protobuf:"fixed64,8,opt,name=eta_seconds,json=etaSeconds,proto3,oneof" json:"eta_seconds,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	MemberId  string                 `protobuf:"bytes,3,opt,name=member_id,json=memberId,proto3" json:"member_id,omitempty"`
+	Pending   *int64                 `protobuf:"varint,4,opt,name=pending,proto3,oneof" json:"pending,omitempty"`
+	// Records per second. While a backlog passes through a Kafka Streams application, a
+	// repartition topic's is what the traffic on the application's input will bring it.
+	ProduceRate   *float64 `protobuf:"fixed64,5,opt,name=produce_rate,json=produceRate,proto3,oneof" json:"produce_rate,omitempty"`
+	ConsumeRate   *float64 `protobuf:"fixed64,6,opt,name=consume_rate,json=consumeRate,proto3,oneof" json:"consume_rate,omitempty"`
+	Outcome       Outcome  `protobuf:"varint,7,opt,name=outcome,proto3,enum=lagquery.v1.Outcome" json:"outcome,omitempty"`
+	EtaSeconds    *float64 `protobuf:"fixed64,8,opt,name=eta_seconds,json=etaSeconds,proto3,oneof" json:"eta_seconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -248,6 +248,7 @@ type RecommendConsumersResponse struct {
 	Current *int32       `protobuf:"varint,7,opt,name=current,proto3,oneof" json:"current,omitempty"`
 	Reason  SizingReason `protobuf:"varint,8,opt,name=reason,proto3,enum=lagquery.v1.SizingReason" json:"reason,omitempty"`
 	// Records per second that one consumer was taken to clear.
+	// Where topics take unlike times to handle, it is for the present mix of traffic.
 	ConsumerRate *float64 `protobuf:"fixed64,9,opt,name=consumer_rate,json=consumerRate,proto3,oneof" json:"consumer_rate,omitempty"`
 	// Records per second.
 	ProduceRate *float64 `protobuf:"fixed64,10,opt,name=produce_rate,json=produceRate,proto3,oneof" json:"produce_rate,omitempty"`
