@@ -1,6 +1,7 @@
 package kafkaclient
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/IBM/sarama"
@@ -28,14 +29,14 @@ func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, part
 	var written map[lag.TopicPartition]cluster.Offset
 	var leaderErr error = sarama.ErrLeaderNotAvailable
 	if leader != nil {
-		written = writtenAlone(ctx, leader, partitions)
+		written = r.client.writtenEnds(ctx, leader, partitions)
 		answers, leaderErr = leader.ReadBounds(ctx, names(partitions))
 	}
 	var failed, doubtful []*lag.Partition
 	for i, p := range partitions {
-		err := leaderErr
+		own, err := written[p.TopicPartition], leaderErr
 		if err == nil {
-			err = answers[i].Err
+			err = cmp.Or(answers[i].Err, own.Err)
 		}
 		if err != nil {
 			p.Fault = faultOf(p.Topic, err)
@@ -45,8 +46,8 @@ func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, part
 			continue
 		}
 		answer := answers[i]
-		if own := written[p.TopicPartition]; own.Err == nil && own.Offset > answer.End {
-			if p.Fault = underMinInSync; attempt < secondLooks { // a replica may be just joining
+		if own.Offset > answer.End {
+			if p.Fault = underMinInSync(answer.End); attempt < secondLooks { // a replica may be just joining
 				failed = append(failed, p)
 			}
 			continue
@@ -65,13 +66,29 @@ func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, part
 // secondLooks take some 50 ms in all.
 const secondLooks = 2
 
-// writtenAlone is where the leader's own copies end, of the partitions that have no other in sync. Under min.insync.replicas,
-// Kafka acknowledges acks=1 writes but holds the high watermark, so that they would pass for no lag.
-func writtenAlone(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition) (written map[lag.TopicPartition]cluster.Offset) {
-	if alone := lag.Filter(partitions, func(p *lag.Partition) bool { return p.LeaderAlone }); len(alone) > 0 {
-		written, _ = leader.Written.Ask(ctx, names(alone)...) // a broker that will not say leaves the high watermark
+// writtenEnds is where the leader's own copies end, of the partitions that may be under min.insync.replicas. Kafka then
+// acknowledges acks=1 writes but holds the high watermark, so that they would pass for no lag.
+func (c *Client) writtenEnds(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition) map[lag.TopicPartition]cluster.Offset {
+	shrunk := lag.Filter(partitions, func(p *lag.Partition) bool { return p.ShrunkTo > 0 })
+	if len(shrunk) == 0 {
+		return nil
 	}
-	return written
+	// With a follower in sync, records past the high watermark are mostly on their way to it, so only the setting tells.
+	followed := lag.Filter(shrunk, func(p *lag.Partition) bool { return p.ShrunkTo > 1 })
+	configs, configErr := c.cluster.Configs(ctx, leader, topicsOf(followed), cluster.ConfigLifetime)
+	short := lag.Filter(shrunk, func(p *lag.Partition) bool {
+		return p.ShrunkTo == 1 || int(p.ShrunkTo) < configs[p.Topic].MinInSync || configErr != nil
+	})
+	if len(short) == 0 {
+		return nil
+	}
+	answers, err := leader.Written.Ask(ctx, names(short)...)
+	ends := map[lag.TopicPartition]cluster.Offset{}
+	for _, p := range short { // the answers hold other callers' too
+		end := answers[p.TopicPartition]
+		ends[p.TopicPartition] = cluster.Offset{Offset: end.Offset, Err: cmp.Or(err, end.Err)}
+	}
+	return ends
 }
 
 // confirmHeldBack reads stable offsets again. One that lay below the end may just have been read
@@ -99,7 +116,7 @@ func (c *Client) relocate(ctx context.Context, partitions []*lag.Partition) []*l
 		info := topics[p.Topic]
 		if info.Has(p.ID) && info.ID == p.TopicID {
 			leader := info.Leaders[p.ID]
-			p.Leader, p.LeaderEpoch, p.LeaderAlone = leader.ID, leader.Epoch, leader.Alone
+			p.Leader, p.LeaderEpoch, p.ShrunkTo = leader.ID, leader.Epoch, leader.ShrunkTo
 		}
 		return info.Err != nil || info.ID == p.TopicID
 	})

@@ -77,7 +77,6 @@ type Client struct {
 	largeTopics  memo.Memory[string, struct{}]
 	inflations   memo.Memory[string, int64]
 	noMarkers    memo.Memory[place, struct{}]
-	retentions   memo.Memory[string, cleanup]
 	transactions memo.Memory[place, lag.Transaction]
 	quotas       memo.Memory[struct{}, []lag.Quota]
 	offsetSizes  memo.Memory[lag.TopicPartition, float64]
@@ -117,7 +116,6 @@ func New(config Config) (*Client, error) {
 		largeTopics:  memo.New[string, struct{}](rememberedGroups),
 		inflations:   memo.New[string, int64](rememberedGroups),
 		noMarkers:    memo.New[place, struct{}](rememberedScans),
-		retentions:   memo.New[string, cleanup](rememberedGroups),
 		transactions: memo.New[place, lag.Transaction](rememberedScans),
 		quotas:       memo.New[struct{}, []lag.Quota](1),
 		offsetSizes:  memo.New[lag.TopicPartition, float64](rememberedGroups),

@@ -1,12 +1,7 @@
 package kafkaclient
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,7 +10,6 @@ import (
 	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
-	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -44,8 +38,10 @@ func (c *Client) Facts(ctx context.Context, query lag.FactsQuery) lag.Facts {
 		func() { facts.Quotas = c.quotaFacts(ctx, allowance, query.Quotas) },
 		func() {
 			facts.Retention, facts.Compacted = map[string]time.Duration{}, map[string]bool{}
-			for topic, policy := range c.cleanups(ctx, query.Retention) {
-				facts.Retention[topic], facts.Compacted[topic] = policy.retention, policy.compacts
+			for topic, config := range c.configs(ctx, query.Retention) {
+				if config.Retention.Known {
+					facts.Retention[topic], facts.Compacted[topic] = config.Retention.Value, config.Compacts
+				}
 			}
 		},
 	)
@@ -55,6 +51,17 @@ func (c *Client) Facts(ctx context.Context, query lag.FactsQuery) lag.Facts {
 			"the service's Kafka principal lacks DescribeConfigs on topic %s, so it cannot tell when retention will delete records", lag.List(refused)))
 	}
 	return facts
+}
+
+// configs leaves out the topics that it cannot read.
+func (c *Client) configs(ctx context.Context, topics []string) map[string]cluster.TopicConfig {
+	if len(topics) == 0 {
+		return nil
+	}
+	configs, _ := cluster.AskAny(ctx, c.cluster, func(ctx context.Context, n *cluster.Node) (map[string]cluster.TopicConfig, error) {
+		return c.cluster.Configs(ctx, n, topics, settingLifetime)
+	})
+	return configs
 }
 
 // aboutEach asks the leaders of the first few partitions something that needs Read. Inspect has
@@ -90,63 +97,4 @@ func sample(
 	}
 	key := cluster.FetchKey{TopicPartition: p.TopicPartition, Offset: max(from, tiers[p.TopicPartition]), Bytes: bytes, Isolation: sarama.ReadCommitted}
 	return leader.Fetcher(budget.Records).One(ctx, allowance.Reserve, key, func(answer cluster.Fetched) error { return use(answer, key.Offset) })
-}
-
-// cleanup is how a topic loses records. Its retention is 0 if it keeps them whatever their age.
-type cleanup struct {
-	retention time.Duration
-	compacts  bool
-}
-
-func (c *Client) cleanups(ctx context.Context, topics []string) map[string]cleanup {
-	known := map[string]cleanup{}
-	request := &sarama.DescribeConfigsRequest{Version: 4}
-	for _, topic := range topics {
-		if policy, found := c.retentions.Recall(topic); found {
-			known[topic] = policy
-		} else if !c.cluster.Refused(cluster.ConfigsACL(topic)) {
-			request.Resources = append(request.Resources, &sarama.ConfigResource{
-				Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms", "cleanup.policy"},
-			})
-		}
-	}
-	if len(request.Resources) == 0 {
-		return known
-	}
-	response, err := cluster.AskAny(ctx, c.cluster, func(ctx context.Context, n *cluster.Node) (*sarama.DescribeConfigsResponse, error) {
-		own := *request // sarama writes the negotiated version into it
-		return wire.Call(ctx, n.Pool, (*sarama.Broker).DescribeConfigs, &own)
-	})
-	if err != nil {
-		return known
-	}
-	for _, resource := range response.Resources {
-		policy, err := cleanupOf(resource)
-		if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
-			c.cluster.NoteRefusal(cluster.ConfigsACL(resource.Name))
-		} else if err == nil {
-			known[resource.Name] = policy
-			c.retentions.Keep(resource.Name, policy, settingLifetime)
-		}
-	}
-	return known
-}
-
-func cleanupOf(resource *sarama.ResourceResponse) (cleanup, error) {
-	value := func(name string) string {
-		if i := slices.IndexFunc(resource.Configs, func(e *sarama.ConfigEntry) bool { return e.Name == name }); i >= 0 {
-			return resource.Configs[i].Value
-		}
-		return ""
-	}
-	millis, parseErr := strconv.ParseInt(value("retention.ms"), 10, 64)
-	if err := cmp.Or(wire.Check(sarama.KError(resource.ErrorCode)), parseErr); err != nil {
-		return cleanup{}, err
-	}
-	const century = 100 * 365 * 24 * time.Hour
-	policy := cleanup{compacts: strings.Contains(value("cleanup.policy"), "compact")}
-	if strings.Contains(value("cleanup.policy"), "delete") && millis >= 0 && millis <= century.Milliseconds() {
-		policy.retention = time.Duration(max(1, millis)) * time.Millisecond
-	}
-	return policy, nil
 }

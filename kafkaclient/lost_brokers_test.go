@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -139,34 +140,52 @@ func TestBrokersThatLeftWithMostOfAPartitionsCopiesAreNamed(t *testing.T) {
 }
 
 func TestRecordsThatTheHighWatermarkHidesAreNoLagOfZero(t *testing.T) {
+	const hidden = "min.insync.replicas"
 	for name, c := range map[string]struct {
-		inSync  []int32
-		written int64
-		hidden  bool
+		inSync    []int32
+		minInSync string
+		written   kmsg.ListOffsetsResponseTopicPartition
+		detail    string
 	}{
-		"under min.insync.replicas": {[]int32{0}, 55, true},
-		"with one replica enough":   {[]int32{0}, 10, false},
-		"on their way to a replica": {[]int32{0, 7}, 55, false},
+		"with the leader alone":     {[]int32{0}, "2", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, hidden},
+		"with two of three needed":  {[]int32{0, 7}, "3", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, hidden},
+		"with nothing hidden":       {[]int32{0}, "2", kmsg.ListOffsetsResponseTopicPartition{Offset: 10}, ""},
+		"on their way to a replica": {[]int32{0, 7}, "2", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, ""},
+		"with all in sync":          {[]int32{0, 7, 8}, "5", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, ""},
+		"that cannot be counted":    {[]int32{0}, "2", kmsg.ListOffsetsResponseTopicPartition{ErrorCode: kerr.InvalidRequest.Code}, "malformed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, 1, 1)
 			r.fill(0, 0, 10, nil, 10)
+			var configReads atomic.Int32
 			r.onRequest(func(request kmsg.Request) kmsg.Response {
 				switch request := request.(type) {
 				case *kmsg.MetadataRequest:
-					return r.metadata(request, -1, kmsg.MetadataResponseTopicPartition{Replicas: []int32{0, 7}, ISR: c.inSync})
+					return r.metadata(request, -1, kmsg.MetadataResponseTopicPartition{Replicas: []int32{0, 7, 8}, ISR: c.inSync})
+				case *kmsg.DescribeConfigsRequest:
+					configReads.Add(1)
+					response := request.ResponseKind().(*kmsg.DescribeConfigsResponse)
+					response.Resources = []kmsg.DescribeConfigsResponseResource{{
+						ResourceName: testTopic, Configs: []kmsg.DescribeConfigsResponseResourceConfig{{Name: hidden, Value: &c.minInSync}},
+					}}
+					return response
 				case *kmsg.ListOffsetsRequest:
 					if request.ReplicaID == -2 {
 						response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
-						response.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: testTopic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: c.written}}}}
+						response.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: testTopic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{c.written}}}
 						return response
 					}
 				}
 				return nil
 			})
-			p := r.snapshot().Partitions[0]
-			if p.Lag().Known == c.hidden || strings.Contains(p.Detail(), "min.insync.replicas") != c.hidden {
-				t.Errorf("lag is %v: %s", p.Lag(), p.Detail())
+			for range 2 {
+				p := r.snapshot().Partitions[0]
+				if p.Lag().Known != (c.detail == "") || !strings.Contains(p.Detail(), c.detail) || (p.Fault.Visible == 10) != (c.detail == hidden) {
+					t.Errorf("lag is %v: %+v", p.Lag(), p.Fault)
+				}
+			}
+			if reads := configReads.Load(); reads > 1 {
+				t.Errorf("the setting was read %d times", reads)
 			}
 		})
 	}

@@ -58,7 +58,7 @@ func (r *reading) listTopic(topic string, info cluster.Topic) {
 	for id, leader := range info.Leaders {
 		s.Partitions = append(s.Partitions, lag.Partition{
 			TopicPartition: lag.TopicPartition{Topic: topic, ID: int32(id)}, TopicID: info.ID,
-			Leader: leader.ID, LeaderEpoch: leader.Epoch, LeaderAlone: leader.Alone,
+			Leader: leader.ID, LeaderEpoch: leader.Epoch, ShrunkTo: leader.ShrunkTo,
 		})
 	}
 	// What the group refers to, and the metadata lacks, is listed with the reason.

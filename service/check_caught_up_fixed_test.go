@@ -51,6 +51,20 @@ func TestABarrierPassesAtTheCommitPastItsRecordWhateverTheRestOfTheGroupDoes(t *
 	})
 }
 
+func TestABarrierPassesACommittedRecordThoughKafkaHidesLaterOnes(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.backlog(100, minute)
+		r.logs[0].seek(100, r.now)
+		r.logs[0].fault = lag.Fault{Status: lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, Detail: "hidden", Visible: 100}
+		r.expectVerdict(barrier("orders/0@99"), yes)
+		r.expectVerdict(barrier("orders/0@99", "orders/0@100"), undecided, "hidden")
+		r.expectVerdict(fixedEnd(second), undecided, "hidden")
+		r.change(func() { r.logs[0].committed.Value = 150 })
+		r.expectVerdict(barrier("orders/0@99"), undecided)
+	})
+}
+
 func TestABarrierWaitsForAnOffsetThatIsNotWrittenYet(t *testing.T) {
 	once(t, func(r *run) {
 		r.topic(0)

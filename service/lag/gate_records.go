@@ -56,6 +56,7 @@ func (g *Gate) Judges(p *Partition) bool {
 
 func (g *Gate) seeRecords(before *progress, p *Partition) {
 	if !p.Log.Known {
+		g.seeVisible(p)
 		return
 	}
 	log, done := p.Log.Value, p.Committed.Or(0)
@@ -78,6 +79,24 @@ func (g *Gate) seeRecords(before *progress, p *Partition) {
 	}
 }
 
+// seeVisible lets a commit vouch for the records before it, though Kafka hides later ones.
+func (g *Gate) seeVisible(p *Partition) {
+	if _, recreated := g.replaced[p.TopicPartition]; !recreated && p.commitVisible() {
+		records := g.awaitedOn(p.TopicPartition)
+		for i := range records {
+			records[i].passed = records[i].Offset < p.Committed.Value
+		}
+	}
+}
+
+func (p *Partition) commitVisible() bool {
+	return p.Committed.Or(0) > 0 && p.Committed.Value <= p.Fault.Visible
+}
+
+func (g *Gate) needsLog(p *Partition) bool {
+	return !p.commitVisible() || slices.ContainsFunc(g.awaitedOn(p.TopicPartition), func(r awaited) bool { return !r.passed })
+}
+
 // recordsNeed reads only to explain why a commit rests just short of a record.
 func (g *Gate) recordsNeed() Need {
 	return Need{Polling: true, Brief: true, Only: func(p *Partition) bool {
@@ -90,7 +109,7 @@ func (g *Gate) recordsNeed() Need {
 func (g *Gate) judgeRecords(s *Snapshot, judged, contested []*Partition) Ruling {
 	lost, warnings := g.deletedRecords()
 	obstacles := slices.Concat(conflictObstacles(contested), lost,
-		g.scopeObstacles(s, s.Existing()), g.statusObstacles(judged), g.memberObstacles(s, s.Existing()), g.recordObstacles(s))
+		g.scopeObstacles(s, s.Existing()), g.statusObstacles(Filter(judged, g.needsLog)), g.memberObstacles(s, s.Existing()), g.recordObstacles(s))
 	ruling := rule(obstacles, topicsOf(s, s.Existing()))
 	if ruling.Warnings, ruling.Lost = warnings, len(lost) > 0; len(judged) > 0 && len(s.Unlisted) == 0 {
 		ruling.Pending = Sum(judged, (*Partition).Pending)

@@ -17,9 +17,9 @@ type Partition struct {
 	TopicID     [16]byte
 	Leader      Maybe[int32]
 	LeaderEpoch int32
-	// LeaderAlone means that none of its other replicas is in sync.
-	LeaderAlone bool
-	Owner       string
+	// ShrunkTo is how many of its replicas are in sync, or 0 while all are.
+	ShrunkTo int32
+	Owner    string
 	// Committed is a share-partition's start offset, and Share is nil for any other.
 	Committed Maybe[int64]
 	Share     *Share

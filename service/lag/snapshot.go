@@ -48,6 +48,8 @@ func (tp TopicPartition) Compare(other TopicPartition) int {
 type Fault struct {
 	Status lagv1.PartitionStatus
 	Detail string
+	// Visible is the high watermark of a log whose end is unknown only because Kafka hides the records past it.
+	Visible int64
 }
 
 // UnlistedTopic is a topic in scope whose metadata could not be read.

@@ -20,6 +20,7 @@ type Cluster struct {
 	bootstrap []string
 	options   wire.Options
 	refusals  memo.Memory[ACL, struct{}]
+	configs   memo.Memory[string, TopicConfig]
 
 	mu      sync.Mutex
 	nodes   map[string]*Node // by address
@@ -30,7 +31,10 @@ type Cluster struct {
 
 // New does not connect. Requests end with life.
 func New(life context.Context, bootstrap []string, options wire.Options, b *budget.Cluster) *Cluster {
-	return &Cluster{Budget: b, life: life, bootstrap: bootstrap, options: options, nodes: map[string]*Node{}, refusals: memo.New[ACL, struct{}](rememberedGroups)}
+	return &Cluster{
+		Budget: b, life: life, bootstrap: bootstrap, options: options, nodes: map[string]*Node{},
+		refusals: memo.New[ACL, struct{}](rememberedGroups), configs: memo.New[string, TopicConfig](rememberedGroups),
+	}
 }
 
 // Close closes the connections, once life has ended.

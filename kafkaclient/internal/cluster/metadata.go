@@ -27,8 +27,8 @@ type Topic struct {
 type Leadership struct {
 	ID    lag.Maybe[int32]
 	Epoch int32
-	// Alone means that no other replica is in sync, though it has some.
-	Alone bool
+	// ShrunkTo is how many replicas are in sync, or 0 while all are.
+	ShrunkTo int32
 }
 
 func (t Topic) Missing() bool {
@@ -109,7 +109,10 @@ func infoOf(topic kmsg.MetadataResponseTopic, alive []kmsg.MetadataResponseBroke
 			return Topic{Err: wire.ErrLeftOut}
 		}
 		if p.Leader >= 0 {
-			info.Leaders[p.Partition] = Leadership{lag.Some(p.Leader), p.LeaderEpoch, len(p.ISR) == 1 && len(p.Replicas) > 1}
+			info.Leaders[p.Partition] = Leadership{ID: lag.Some(p.Leader), Epoch: p.LeaderEpoch}
+		}
+		if len(p.ISR) < len(p.Replicas) {
+			info.Leaders[p.Partition].ShrunkTo = int32(len(p.ISR))
 		}
 		if p.Leader < 0 || 2*len(p.ISR) <= len(p.Replicas) {
 			down := lag.Filter(p.Replicas, func(id int32) bool {

@@ -30,6 +30,7 @@ type Node struct {
 	Topics         *wire.Lane[string, Topic]
 	Stables        *wire.Lane[lag.TopicPartition, Offset]
 	Written        *wire.Lane[lag.TopicPartition, Offset]
+	configs        *wire.Lane[string, TopicConfig]
 	bounds         *wire.Lane[partitionList, []*Bounds]
 
 	// Records and timestamps are read within the budget, by Fetcher and LookUp.
@@ -71,6 +72,7 @@ func (c *Cluster) Node(address string) *Node {
 	n.OtherGroups = wire.NewLane(p, n.sendListOtherGroups)
 	n.Listings = wire.NewLane(p, n.sendListGroups)
 	n.Topics = wire.NewPromptLane(p, c.metadataSender(n))
+	n.configs = wire.NewLane(p, c.configsSender(n))
 	n.bounds = wire.NewPromptLane(p, n.sendBounds)
 	n.Stables = wire.NewPromptLane(p, n.sendStables)
 	n.Written = wire.NewPromptLane(p, n.sendWritten)

@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// TopicConfig is what a topic's settings say of losing and hiding records.
+type TopicConfig struct {
+	// Retention is 0 if it keeps records whatever their age.
+	Retention lag.Maybe[time.Duration]
+	Compacts  bool
+	MinInSync int
+
+	readAt time.Time
+}
+
+// ConfigLifetime is the oldest that a remembered TopicConfig can be.
+const ConfigLifetime = time.Minute
+
+// Configs asks n about the topics that were not read within maxAge. It leaves out those that cannot be read.
+func (c *Cluster) Configs(ctx context.Context, n *Node, topics []string, maxAge time.Duration) (map[string]TopicConfig, error) {
+	known := map[string]TopicConfig{}
+	var wanted []string
+	for _, topic := range topics {
+		if config, found := c.configs.Recall(topic); found && time.Since(config.readAt) <= maxAge {
+			known[topic] = config
+		} else if !c.Refused(ConfigsACL(topic)) {
+			wanted = append(wanted, topic)
+		}
+	}
+	if len(wanted) == 0 {
+		return known, nil
+	}
+	answers, err := n.configs.Ask(ctx, wanted...)
+	for _, topic := range wanted {
+		if config, found := answers[topic]; found {
+			known[topic] = config
+		}
+	}
+	return known, err
+}
+
+func (c *Cluster) configsSender(n *Node) func(context.Context, []string) (map[string]TopicConfig, error) {
+	return func(ctx context.Context, topics []string) (map[string]TopicConfig, error) {
+		request := &sarama.DescribeConfigsRequest{Version: 4}
+		for _, topic := range wire.Distinct(topics) {
+			request.Resources = append(request.Resources, &sarama.ConfigResource{
+				Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms", "cleanup.policy", "min.insync.replicas"},
+			})
+		}
+		response, err := wire.Call(ctx, n.Pool, (*sarama.Broker).DescribeConfigs, request)
+		if err != nil {
+			return nil, err
+		}
+		answers := map[string]TopicConfig{}
+		for _, resource := range response.Resources {
+			if err := wire.Check(sarama.KError(resource.ErrorCode)); errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
+				c.NoteRefusal(ConfigsACL(resource.Name))
+			} else if err == nil {
+				answers[resource.Name] = configOf(resource.Configs)
+				c.configs.Keep(resource.Name, answers[resource.Name], ConfigLifetime)
+			}
+		}
+		return answers, nil
+	}
+}
+
+func configOf(entries []*sarama.ConfigEntry) TopicConfig {
+	values := map[string]string{}
+	for _, entry := range entries {
+		values[entry.Name] = entry.Value
+	}
+	config := TopicConfig{Compacts: strings.Contains(values["cleanup.policy"], "compact"), readAt: time.Now()}
+	config.MinInSync, _ = strconv.Atoi(values["min.insync.replicas"]) // 0 where the broker has no such setting
+	const century = 100 * 365 * 24 * time.Hour
+	millis, err := strconv.ParseInt(values["retention.ms"], 10, 64)
+	config.Retention.Known = err == nil
+	if strings.Contains(values["cleanup.policy"], "delete") && millis >= 0 && millis <= century.Milliseconds() {
+		config.Retention.Value = time.Duration(max(1, millis)) * time.Millisecond
+	}
+	return config
+}
