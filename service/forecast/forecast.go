@@ -116,6 +116,7 @@ func memberOf(id string, owned, beside []*Partition, clientID string, s setting)
 	m := &Member{ID: id, Partitions: owned}
 	readable := lag.Filter(owned, isReadable)
 	busy, clock := turnsOf(slices.Concat(readable, beside), s.owned), clockOf(readable)
+	busy.busyUntil = max(busy.busyUntil, busyOnUnreadable(owned))
 	for _, p := range readable {
 		if p.interval = p.rhythm.interval; p.trickles() && clock.Known && id != "" {
 			p.interval = lag.Some(min(clock.Value, p.interval.Or(clock.Value)))

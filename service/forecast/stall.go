@@ -68,7 +68,9 @@ func (w wait) noCommitIsDue() bool {
 	// Under an autoscaler, each new owner may leave before this partition's turn.
 	awaitsTurn := w.headway && w.length() < longestTurn || len(w.unseen) > 0 && w.justLookedBeside
 	onlyOld := w.provenLength() < stallAfter && w.length() >= stallAfter
-	return awaitsCount || awaitsTurn || onlyOld && w.ageSaysLittle()
+	elected := p.past.track.Elected
+	awaitsLeader := p.past.now.Sub(elected) < clientTimeout && elected.Sub(w.since) < soonestStall
+	return awaitsCount || awaitsTurn || awaitsLeader || onlyOld && w.ageSaysLittle()
 }
 
 // ageSaysLittle holds where old records are to be expected of a consumer that works: it has yet to make

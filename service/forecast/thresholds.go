@@ -52,6 +52,7 @@ const (
 	habitShare     = 0.25             // of all waiting, that waits of a length must make up to be a habit
 	plainStall     = 10 * time.Second // the least wait that is a stall when the owner is gone, or busy with other records
 	soonestStall   = 30 * time.Second // the least otherwise: garbage collection and one slow record take less
+	clientTimeout  = time.Minute      // for which a client awaits a frozen broker's answer, before it looks for the next leader: librdkafka's default
 	longestBatch   = 2 * time.Minute  // that a consumer may take over one fetch of a backlog, however short stall_after is
 	longestTurn    = 10 * time.Minute // that a partition may await while it keeps changing hands, if the group's lag shrinks
 	turnsToOverrun = 4                // in one round of a poll loop, commits can show a partition two turns

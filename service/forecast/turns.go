@@ -60,6 +60,16 @@ func turnsOf(owned []*Partition, since lag.Time) turns {
 	return t
 }
 
+// busyOnUnreadable is the last commit on a backlog that cannot be read now. The turn that it was having excuses the others all the same.
+func busyOnUnreadable(owned []*Partition) (until lag.Time) {
+	for _, p := range owned {
+		if c, ends := p.past.lastCommit(), p.past.track.Ends; !p.Log.Known && c.Known && len(ends) > 0 && float64(c.Value.Offset+smallBurst) < ends.At(c.Value.After.Add(-nearEnd)) {
+			until = max(until, c.Value.Time())
+		}
+	}
+	return until
+}
+
 // passedOver reports whether a sibling has had turn after turn since p's last, and has got to newer records than p's.
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())

@@ -36,6 +36,8 @@ type Track struct {
 	owner string
 	// Outage is the last long time in which its log could not be read. Its consumer most likely could not read it either.
 	Outage Step
+	// Elected is when it was last seen to get another leader.
+	Elected Time
 
 	// Unchecked is set while no arrival has been seen to compare timestamps with.
 	Unchecked bool
@@ -60,6 +62,9 @@ func (w Window) extendTrack(previous Window, i int) Track {
 					c.Jump = true
 				}
 				track.Commits = thin(track.Commits, limit, mergeCommits)
+			}
+			if p.Leader.Known && p.Leader != old.Leader {
+				track.Elected = w.Now()
 			}
 		}
 	}
