@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // application is a Kafka Streams one with two stages: the first reads orders and writes to a repartition topic, which the second reads.
@@ -12,6 +14,8 @@ type application struct {
 	// traffic is on all of orders, and backlog on each partition of it.
 	traffic float64
 	backlog int64
+	// fromLatest skips that backlog, as auto.offset.reset=latest does.
+	fromLatest bool
 	// first and second are the seconds that a stage takes over a record, and yield the records that the first writes for each.
 	first, second, yield float64
 	commitEvery          time.Duration
@@ -78,6 +82,11 @@ func (a application) start(w *world) {
 	w.backlog(a.backlog, time.Duration(float64(a.backlog)/w.logs[0].rate*float64(second)))
 	w.addTopic("g-by-key-repartition", each(a.partitions, 0)...)
 	hops := w.logs[a.partitions:]
+	for _, l := range w.logs[:a.partitions] {
+		if a.fromLatest {
+			l.position, l.committed = float64(l.end), lag.Maybe[int64]{}
+		}
+	}
 	passOn := func(from *log, records float64) {
 		read, _ := from.arrivalOf(int64(from.position))
 		for _, l := range hops {

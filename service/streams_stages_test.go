@@ -46,6 +46,15 @@ func TestAnApplicationThatIsTooSlowForBothStagesFallsBehindAtEveryTurn(t *testin
 	})
 }
 
+func TestRecordsThatANewApplicationSkippedAreNoSignOfAFilter(t *testing.T) {
+	withApplications(t, 1.5, func(r *run, a application) {
+		a.backlog, a.fromLatest = 200_000, true
+		r.change(func() { a.start(r.world) })
+		r.skip(5 * minute)
+		r.expectOutcome(never)
+	})
+}
+
 func TestAnApplicationsTimeCountsTheWorkOfBothStages(t *testing.T) {
 	withApplications(t, 0.5, func(r *run, a application) {
 		a.backlog = int64(a.traffic) * 1500 / int64(a.partitions)

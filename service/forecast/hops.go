@@ -27,7 +27,7 @@ func feedHops(partitions []*Partition, reach lag.Reach) {
 		return
 	}
 	topicOf := func(p *Partition) string { return p.Topic }
-	traffic, read := arrivalsOn(input).Value, progressOn(input, partitions, reach)
+	traffic, read := arrivalsOn(input).Value, progressOn(input, hops, reach)
 	unmapped, lately := len(lag.GroupBy(partitions, topicOf)) > 2, rhythmHistory
 	if unmapped { // a hop's own arrivals then say more, as soon as they can, and only a long stretch has the usual mix of topics
 		lately, read.steps = slowestClock, read.steps[max(0, len(read.steps)-1):]

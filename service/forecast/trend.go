@@ -62,7 +62,7 @@ func trendOf(p pool) trend {
 	default:
 		t.reason = "the rates varied by more than they differed"
 	}
-	t.clear, t.slower, t.settled = r.clear() && len(p.untried()) == 0, r.rateLead < 0, r.settledOn(t.standing)
+	t.clear, t.slower, t.settled = r.clear() && len(p.untried()) == 0 && !p.fed(), r.rateLead < 0, r.settledOn(t.standing)
 	return t
 }
 

@@ -22,16 +22,18 @@ type progress struct {
 	pending, ahead, mostAhead float64
 }
 
-func progressOn(input, all []*Partition, reach lag.Reach) (read progress) {
+func progressOn(input, hops []*Partition, reach lag.Reach) (read progress) {
 	var steps []point
+	skipped := mayHaveBegunAtTheEnd(input, hops)
 	for _, p := range input {
 		upTo := p.Resume().Value
-		for _, c := range slices.Backward(p.past.track.Commits) {
+		for i, c := range slices.Backward(p.past.track.Commits) {
+			c.Jump = c.Jump || skipped && i == 0
 			// The work of commits that were thinned out counts as early as it may have been done.
 			steps, upTo = append(steps, point{c.Time(), lag.Finite(float64(upTo-c.From), !c.Jump).Or(math.NaN()), c.By.Sub(c.After)}), c.From
 		}
 		read.at, read.pending = max(read.at, p.past.lastCommit().Value.By, p.past.track.Stables[0].By), read.pending+float64(p.Pending().Value)
-		read.ever += lag.Finite(float64(p.Resume().Value), p.Log.Value.Start == 0).Or(math.Inf(1))
+		read.ever += lag.Finite(float64(p.Resume().Value), p.Log.Value.Start == 0 && !skipped).Or(math.Inf(1))
 	}
 	slices.SortFunc(steps, func(a, b point) int { return cmp.Compare(b.at, a.at) })
 	var since float64
@@ -40,10 +42,10 @@ func progressOn(input, all []*Partition, reach lag.Reach) (read progress) {
 			read.steps = append(read.steps, point{step.at, since, step.slack})
 		}
 	}
-	read.whole = reach == lag.WholeLog && !math.IsNaN(since)
+	read.whole = reach == lag.WholeLog && (skipped || !math.IsNaN(since))
 	// A thread commits all its tasks at once.
 	committed := map[string]lag.Time{}
-	for _, p := range all {
+	for _, p := range slices.Concat(input, hops) {
 		committed[p.Owner] = max(committed[p.Owner], p.past.lastCommit().Value.By)
 	}
 	for _, p := range input {
@@ -51,6 +53,21 @@ func progressOn(input, all []*Partition, reach lag.Reach) (read progress) {
 		read.ahead, read.mostAhead = read.ahead+ahead, read.mostAhead+most
 	}
 	return read
+}
+
+// mayHaveBegunAtTheEnd holds where an application's first commit landed near the end of its input, and the hops show next to
+// nothing of the records before it. With auto.offset.reset=latest those were never read, which would pass for a filter.
+func mayHaveBegunAtTheEnd(input, hops []*Partition) bool {
+	written := lag.Sum(hops, func(p *Partition) lag.Maybe[int64] { return lag.Some(p.Log.Value.End) })
+	return float64(written.Value) < trickle*float64(lag.Sum(input, (*Partition).Resume).Value) && slices.ContainsFunc(input, func(p *Partition) bool {
+		commits := p.past.track.Commits
+		if len(commits) == 0 || commits[0].From != p.Log.Value.Start {
+			return false
+		}
+		_, reached := p.past.arrival(commits[0].Offset)
+		began := commits[0].Time().Add(-slowestClock - streamsClock)
+		return reached >= began && !slices.ContainsFunc(hops, func(hop *Partition) bool { return hop.Waited > p.past.now.Sub(began) })
+	})
 }
 
 // readIn is how many records it may have read in some seconds: at its mean speed, and in its largest step.
