@@ -132,6 +132,22 @@ func TestADeficitWithinTheDoubtOfTheRatesShowsInTheCommitLog(t *testing.T) {
 	}
 }
 
+func TestAFaultIsNotTakenForAnother(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"a stuck partition's owner still commits its retries":    2902604,
+		"a slow member's one partition happens to be busier":     2902888,
+		"a loop's rebalances have lately fallen between samples": 2901040,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			for _, h := range playSeed(t, seed) {
+				if h.source.commitLog && h.firstCause() != h.scene.causes[0] {
+					t.Errorf("%s (seed %d, %s): %s", name, seed, h.source, h.said())
+				}
+			}
+		})
+	}
+}
+
 func TestARetryTopicDoesNotHideWhichMemberFallsBehind(t *testing.T) {
 	for _, seed := range []uint64{1406486, 1410422, 1414964, 1416950} {
 		synctest.Test(t, func(t *testing.T) {

@@ -18,19 +18,23 @@ var unevenAssignment = rule{
 		}
 		m := g.member(losing[0].Owner)
 		larger, of := s.largerShare(m).Value, ""
-		advice := "With several topics, the range assignor loads the first members most: cooperative-sticky and uniform do not."
-		if g.snapshot().Streams() {
-			advice = "Kafka Streams deals out tasks by their number, whatever their load."
-		}
-		if larger.topic != "" {
+		advice := "Choose a member count that divides the partitions evenly. "
+		switch {
+		case larger.topic != "":
 			of = " of " + lag.Name(larger.topic)
-			advice = "It gets about as many records in all, so either that topic's records take longer to handle or the member is slow: compare its host with the others."
+			advice += "It gets about as many records in all, so either that topic's records take longer to handle or the member is slow: compare its host with the others."
+		case g.snapshot().Streams():
+			advice += "Kafka Streams deals out tasks by their number, whatever their load."
+		case s.ownsMore(m):
+			advice += "With several topics, the range assignor loads the first members most: cooperative-sticky and uniform do not."
+		default:
+			advice = "It has no more partitions than the others, but busier ones, and assignors count only partitions. Check the producers' keys and partitioner."
 		}
 		return g.deficitFinding(losing, finding{
 			confirmed: larger.topic == "",
 			summary: fmt.Sprintf("%s behind on a larger share%s: %s on %s, where a typical member gets %s.",
 				g.membersThat([]string{m.ID}, "falls", "fall"), of, lag.PerSecond(larger.own), lag.Plural(larger.partitions, "partition"), lag.PerSecond(larger.typical)),
-			advice:   "Choose a member count that divides the partitions evenly. " + advice,
+			advice:   advice,
 			evidence: evidence(number("partitions_owned", larger.partitions, "partitions"), number("peer_produce_rate", larger.typical, perSecond)),
 			scaling:  g.scaleOut(),
 		})

@@ -39,6 +39,7 @@ func isCaughtUp(p *partition) bool    { return p.Standing == forecast.AtEnd }
 func hasTraffic(p *partition) bool    { return p.Produce.Or(0) > 0 }
 func hasWork(p *partition) bool       { return hasTraffic(p) || p.Behind() || !p.Produce.Known }
 func isUnjudged(p *partition) bool    { return p.Standing == forecast.Unknown }
+func topicOf(p *partition) string     { return p.Topic }
 func isSurelyStuck(p *partition) bool { return p.Stall.Confirmed }
 
 // noStall is the outcome of a stall rule that found nothing.

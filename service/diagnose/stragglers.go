@@ -26,7 +26,7 @@ type stragglers struct {
 func (g group) stragglers() stragglers {
 	// A member that is nearly as far behind does not cope, though its deficit may be too small to show.
 	losingOwners, furthest := owners(g.where(isLosing)), forecast.Farthest(g.where(isLosing))
-	topics := lag.GroupBy(g.where(isLosing), func(p *partition) string { return p.Topic })
+	topics := lag.GroupBy(g.where(isLosing), topicOf)
 	least := notablePart * lag.Sum(g.where(isLosing), produced).Value / float64(len(topics))
 	maps.DeleteFunc(topics, func(_ string, own []*partition) bool { return lag.Sum(own, produced).Value < least })
 	var s stragglers
@@ -68,10 +68,14 @@ type share struct {
 // largerShare is known for a much larger share, and for a slightly larger one if the member would cope with the typical.
 // Equal totals can hide one, as a record of one topic may take far longer than one of another.
 func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
+	// One that has no more partitions than the others, and clears less than they do, is slow whatever it gets.
+	if !s.ownsMore(m) && m.Consume.Known && m.Consume.Value < s.typicalLoad && len(lag.GroupBy(m.Partitions, topicOf)) == 1 {
+		return lag.Maybe[share]{}
+	}
 	if ratio := m.Produce.Value / s.typicalLoad; ratio >= heavyShare || ratio >= 1.1 && m.Consume.Or(0) > s.typicalLoad {
 		return lag.Some(share{"", len(m.Partitions), m.Produce.Value, s.typicalLoad})
 	}
-	for _, topic := range slices.Compact(lag.Map(m.Partitions, func(p *partition) string { return p.Topic })) {
+	for _, topic := range slices.Compact(lag.Map(m.Partitions, topicOf)) {
 		onTopic := func(m *forecast.Member) []*partition {
 			return lag.Filter(m.Partitions, func(p *partition) bool { return p.Topic == topic })
 		}
@@ -83,6 +87,10 @@ func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
 		}
 	}
 	return lag.Maybe[share]{}
+}
+
+func (s stragglers) ownsMore(m *forecast.Member) bool {
+	return slices.ContainsFunc(s.coping, func(other *forecast.Member) bool { return len(other.Partitions) < len(m.Partitions) })
 }
 
 // losing returns the partitions that fall behind on the stragglers whose share is heavy, or is not.

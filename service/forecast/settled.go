@@ -80,7 +80,7 @@ func (f *Forecast) WantsMoreHistory() bool {
 	replaying := slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return p.Replay().Known && p.Waited > nearEnd })
 	// A commit or a new epoch in an empty group may be the work of a member that no sample saw.
 	visited := lostItsMembers(w.Latest) && (!f.Abandoned || w.Latest.Epoch.Known)
-	if w.MayHaveMissedMembers() && (f.Standing >= Unknown || visited) {
+	if w.MayHaveMissedMembers() && (f.Standing >= Unknown || visited || w.LatelyChurning()) {
 		return true
 	}
 	return !w.LookedFurther && (w.Reach == lag.RecentLog && (f.Standing >= Unknown || len(w.Rebalances) > 0 || replaying) ||

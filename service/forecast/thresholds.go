@@ -56,6 +56,7 @@ const (
 	longestBatch   = 2 * time.Minute  // that a consumer may take over one fetch of a backlog, however short stall_after is
 	longestTurn    = 10 * time.Minute // that a partition may await while it keeps changing hands, if the group's lag shrinks
 	turnsToOverrun = 4                // in one round of a poll loop, commits can show a partition two turns
+	retryShare     = 0.01             // of a stuck partition's traffic, at which another topic's few records cannot be what keeps its owner busy
 	newerRecords   = 5 * time.Second  // by which a sibling must be ahead, to have passed a partition over
 	apartTurns     = 20 * time.Second // between two commits near the end, which are then not of one turn
 	comparedPeers  = 8                // partitions; in a fair loop any few tell

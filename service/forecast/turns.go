@@ -81,7 +81,8 @@ func (t turns) passedOver(p *Partition, since lag.Time) bool {
 		if t.staged {
 			return count >= turnsToOverrun && (sibling.Topic == p.Topic || p.past.now.Sub(since) >= longestTurn)
 		}
-		return count >= turnsToOverrun || count >= turnsToOverrun/2 && sibling.keepsNearEnd(since) || sibling.goesOnAsBefore(p)
+		retries := sibling.Topic != p.Topic && sibling.waiting() <= smallBurst && p.waiting() > smallBurst && sibling.Produce.Value < retryShare*p.Produce.Value
+		return count >= turnsToOverrun || count >= turnsToOverrun/2 && (retries || sibling.keepsNearEnd(since)) || sibling.goesOnAsBefore(p)
 	})
 }
 

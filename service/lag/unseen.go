@@ -11,8 +11,13 @@ const rereadAfter = 5 * time.Second
 // MayHaveMissedMembers reports whether the commit log could show some that came and went between two samples,
 // as a crash loop's or a brief job's do. An epoch shows only that something changed.
 func (w Window) MayHaveMissedMembers() bool {
-	unsettled := len(w.Latest.Members) == 0 && !w.Latest.Epoch.Known || len(Later(w.Rebalances, w.logReadAt)) > 0
+	unsettled := len(w.Latest.Members) == 0 && !w.Latest.Epoch.Known || len(Later(w.Rebalances, w.logReadAt)) > 0 || w.LatelyChurning()
 	return unsettled && w.Reach != NoLog && w.Now().Sub(w.logAskedAt) > rereadAfter
+}
+
+// LatelyChurning reports whether a loop may be going on. A classic rebalance that keeps the members can fall between two samples.
+func (w Window) LatelyChurning() bool {
+	return !w.Latest.Epoch.Known && Churning(Later(w.Rebalances, w.logReadAt.Add(-ShortStay)))
 }
 
 // RereadQuery asks for the commit log since it was last read.
