@@ -6,8 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 // drawApplication gives one whose traffic takes a share of its threads' time, split between the stages at random.
@@ -63,6 +66,20 @@ func TestAnApplicationsTimeCountsTheWorkOfBothStages(t *testing.T) {
 		r.forbidAlarm(r.explain())
 		answer := r.expectOutcome(catchingUp)
 		r.change(func() { r.expectNear("eta", answer.EtaSeconds, a.untilDone(r.world), 0.15) })
+	})
+}
+
+func TestAWhatIfCountsTheRecordsThatAnInputsBacklogWillYield(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		a := application{partitions: 2, threads: 1, traffic: 10, backlog: 30_000, first: 0.01, second: 0.01, yield: 1, commitEvery: 5 * second, fetchLimit: 1000, pollLimit: 1000}
+		r.change(func() { a.start(r.world) })
+		r.skip(5 * minute)
+		// It clears 100 records a second, so that rate should take the time that it does take.
+		answer := r.estimate(&lagv1.EstimateCatchUpRequest{ConsumeRate: new(100.0)})
+		r.expectNear("eta", answer.WhatIf.EtaSeconds, answer.GetEtaSeconds(), 0.1)
+		target := durationpb.New(lag.Seconds(answer.GetEtaSeconds()))
+		r.expectNear("rate", r.estimate(&lagv1.EstimateCatchUpRequest{Target: target}).WhatIf.RequiredConsumeRate, 100, 0.1)
 	})
 }
 

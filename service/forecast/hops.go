@@ -74,6 +74,10 @@ func (p *Partition) hadBacklog(lately time.Duration) bool {
 	})
 }
 
+func incomingOn(partitions []*Partition) float64 {
+	return lag.Sum(partitions, func(p *Partition) lag.Maybe[float64] { return lag.Some(p.feed.Value.incoming) }).Value
+}
+
 func isFed(p *Partition) bool { return p.feed.Known }
 
 func isUnmapped(p *Partition) bool { return p.feed.Value.unmapped }

@@ -220,7 +220,7 @@ func (s *supposition) paused(l load) load {
 }
 
 func backlogOn(partitions []*Partition) float64 {
-	return float64(lag.Sum(lag.Filter(partitions, (*Partition).Behind), (*Partition).Pending).Value)
+	return float64(lag.Sum(lag.Filter(partitions, (*Partition).Behind), (*Partition).Pending).Value) + incomingOn(partitions)
 }
 
 // arrivalsBy adds up the partitions' own rates, which is quick enough to do for every deal.

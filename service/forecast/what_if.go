@@ -161,7 +161,7 @@ func (s *supposition) withTarget(out *lagv1.WhatIf) string {
 	if !whole.Known {
 		return sentence + " takes an unknown rate, as the backlog or the traffic is unknown."
 	}
-	whole.Value.backlog = float64(latest.Total((*lag.Partition).Pending).Value)
+	whole.Value.backlog = float64(latest.Total((*lag.Partition).Pending).Value) + incomingOn(s.Partitions)
 	whole.Value.atPresent = lag.Some(Estimate{ETA: target})
 	c := s.expect(whole.Value)
 	s.note([]path{c})
