@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/lagquery/lagquery/internal/authz"
 )
@@ -23,6 +24,19 @@ func (f TLSFiles) Check() error {
 	return err
 }
 
+// Expired is an error if the certificate has expired. A server starts all the same, and picks up a renewed one.
+func (f TLSFiles) Expired() error {
+	pair, _ := ReadKeyPair(f.CertFile, f.KeyFile) // Check reports that
+	return f.expiry(pair)
+}
+
+func (f TLSFiles) expiry(pair tls.Certificate) error {
+	if pair.Leaf == nil || time.Now().Before(pair.Leaf.NotAfter) {
+		return nil
+	}
+	return fmt.Errorf("the certificate in %s expired at %s, so callers refuse it", f.CertFile, pair.Leaf.NotAfter.UTC().Format(time.RFC3339))
+}
+
 func (f TLSFiles) rotating(log *slog.Logger) (*tls.Config, error) {
 	current, err := authz.NewRotating(f.load, log)
 	if err != nil {
@@ -36,6 +50,9 @@ func (f TLSFiles) load(last *tls.Config) (*tls.Config, error) {
 	pair, err := ReadKeyPair(f.CertFile, f.KeyFile)
 	if err != nil {
 		return last, fmt.Errorf("cert_file and key_file: %w", err)
+	}
+	if err := f.expiry(pair); err != nil && last != nil {
+		return last, err
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
 	if f.ClientCAFile == "" {

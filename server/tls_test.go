@@ -73,3 +73,20 @@ func TestRotatedCertificatesTakeEffect(t *testing.T) {
 		h.connected(next.ClientConfig(oldClient)).wantNoConnection()
 	})
 }
+
+func TestAnExpiredCertificateIsLoggedAndDoesNotReplaceAValidOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		expired := testpki.NewAuthority(t).Issue(t, "server")
+		time.Sleep(2 * time.Hour)
+		ca := testpki.NewAuthority(t)
+		h, files := startWithTLS(t, ca)
+		must(t, files.Expired())
+		must(t, os.Rename(expired.CertFile, files.CertFile))
+		must(t, os.Rename(expired.KeyFile, files.KeyFile))
+		time.Sleep(authz.RereadInterval)
+		h.connected(ca.ClientConfig(ca.Issue(t, "team.example"))).wantCaller(team)
+		if files.Expired() == nil || files.Check() != nil || !strings.Contains(h.log.String(), "expired at 2000-01-01T01:00:00Z") {
+			t.Errorf("expired: %v; check: %v; log: %s", files.Expired(), files.Check(), h.log.String())
+		}
+	})
+}

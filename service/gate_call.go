@@ -102,6 +102,7 @@ func (c *gateCall) allowFor(seen glance) {
 	} else if c.tooSoon && c.passes() {
 		c.ruling = c.gate.UnlessJumped(c.snapshot, c.ruling)
 	}
+	c.ruling = c.gate.UnlessMissed(seen.outside, c.ruling)
 	if c.ruling.Warnings = append(c.ruling.Warnings, seen.warnings...); len(seen.warnings) == 0 {
 		c.blindSince = time.Time{}
 	} else if c.blindSince.IsZero() {
@@ -115,7 +116,8 @@ func (c *gateCall) worthWaiting() bool {
 
 // fatalError leaves out what a deploy may yet mend: a group that has not started, or a cluster in trouble.
 func (c *gateCall) fatalError() error {
-	if hasReason(c.err, lag.GroupNotFound) || hasReason(c.err, lag.KafkaUnavailable) {
+	rotating := hasReason(c.err, lag.KafkaAuthFailed) && c.snapshot != nil // a password that has just worked may be being replaced
+	if hasReason(c.err, lag.GroupNotFound) || hasReason(c.err, lag.KafkaUnavailable) || rotating {
 		return nil
 	}
 	return c.err

@@ -138,6 +138,8 @@ func widen(need lag.Need, s *lag.Snapshot, all []wanted) lag.Need {
 type glance struct {
 	contested map[lag.TopicPartition][]lag.Rewind
 	warnings  []lag.Warning
+	// outside are the topics with a commit that the snapshot lacks.
+	outside []string
 	// tooSoon means that only more watching can show a second writer.
 	tooSoon bool
 }
@@ -185,6 +187,6 @@ func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) 
 				unlogged = append(unlogged, p)
 			}
 		}
-		return glance{contested, warnings, g.kafka.tooSoonToTell(s, unlogged)}
+		return glance{contested, warnings, slices.Sorted(maps.Keys(history.Log.Value.Outside)), g.kafka.tooSoonToTell(s, unlogged)}
 	})
 }

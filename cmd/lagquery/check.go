@@ -24,6 +24,9 @@ import (
 // maxCheckedGroups bounds the groups that are read when none is named.
 const maxCheckedGroups = 50
 
+// anyTopic is a name that only an ACL on all topics is likely to cover.
+const anyTopic = "any.other.topic"
+
 func newCheckCommand() *cobra.Command {
 	var only string
 	cmd := &cobra.Command{
@@ -212,12 +215,17 @@ func (c *checkup) readGroups(ctx context.Context, groups []string, unreadable st
 }
 
 func (c *checkup) checkTopics(ctx context.Context, topics []string, unreadable string) {
-	access, err := c.kafka.TopicAccess(ctx, append(slices.Clone(topics), kafkaclient.OffsetsTopic))
+	access, err := c.kafka.TopicAccess(ctx, append(slices.Clone(topics), kafkaclient.OffsetsTopic, anyTopic))
 	if err != nil {
 		c.note(markFailed, "%v", err)
 		return
 	}
-	if len(topics) == 0 {
+	switch limited := access[anyTopic].Describe == lag.Some(false); {
+	case limited && len(topics) == 0:
+		c.note(unreadable, "Describe on topics: no group showed one, and Kafka hides commits on those that may not be described")
+	case limited:
+		c.note(markMissing, "Describe on all topics: Kafka hides commits on the others, so a group without members can seem caught up. Name the topics in each gate")
+	case len(topics) == 0:
 		c.note(markUnknown, "Permissions on topics: no group showed a topic to test")
 	}
 	read := func(topic string) lag.Maybe[bool] { return access[topic].Read }

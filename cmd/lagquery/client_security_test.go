@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/lagquery/lagquery/internal/authz/testpki"
@@ -16,14 +17,16 @@ auth:
   tokens: [{name: by-token, token: abc, groups: [other]}]
   certificates: [{name: by-certificate, subject: robot, groups: [other]}]
 `, own.CertFile, own.KeyFile, ca.CertFile))
-	at := "--server=" + awaitLine(t, startCommand(t, "serve", "--config", config, "--brokers", silentAddress(t)), `"grpc":"(.*)"`)
-	trust := "--ca-file=" + ca.CertFile
+	listening := awaitLine(t, startCommand(t, "serve", "--config", config, "--brokers", silentAddress(t)), `"http":"(.*)"`)
+	httpAddr, grpcAddr, _ := strings.Cut(listening, `","grpc":"`)
+	at, trust := "--server="+grpcAddr, "--ca-file="+ca.CertFile
 
 	wantExit(t, exitUsage, `caller "by-token" may not`, "lag", "g", at, trust, "--token-file", writeFile(t, "abc\n"))
 	wantExit(t, exitUsage, `caller "by-certificate" may not`, "lag", "g", at, trust, "--cert-file", client.CertFile, "--key-file", client.KeyFile)
 	wantExit(t, exitUsage, "credentials are required", "wait", "g", at, trust)
 	wantExit(t, exitUsage, "with --ca-file", "lag", "g", at, "--tls")
 	wantExit(t, exitUsage, "with --ca-file", "wait", "g", at, "--tls", "--timeout=20s")
+	wantExit(t, exitUsage, "give the server's gRPC port", "lag", "g", "--server", httpAddr, trust)
 	wantExit(t, exitFailure, "add --tls", "lag", "g", at)
 	wantExit(t, exitUsage, "give both", "lag", "g", at, "--cert-file", client.CertFile)
 	wantExit(t, exitUsage, "has no certificate", "lag", "g", at, "--ca-file", ca.KeyFile)

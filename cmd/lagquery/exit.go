@@ -73,10 +73,13 @@ func reasonOf(err error) string {
 
 // explainUnreachable tells gRPC's own UNAVAILABLE, which has no reason, from the service's.
 func explainUnreachable(err error, address string) error {
+	cause := status.Convert(err).Message()
+	if isMistake(err) && strings.Contains(cause, `unexpected content-type "application/json"`) {
+		return status.Errorf(status.Code(err), "%s answers in plain HTTP: give the server's gRPC port with --server", address)
+	}
 	if status.Code(err) != codes.Unavailable || reasonOf(err) != "" {
 		return err
 	}
-	cause := status.Convert(err).Message()
 	code, advice := codes.Unauthenticated, tlsAdvice(cause) // a mistake, which no retry mends
 	if advice == "" {
 		code, advice = codes.Unavailable, "give its gRPC port with --server, add --tls if it uses TLS, or ask Kafka itself with --brokers"
@@ -87,6 +90,8 @@ func explainUnreachable(err error, address string) error {
 // tlsAdvice is empty unless TLS failed. It goes by the text, which is all that gRPC keeps of the cause.
 func tlsAdvice(cause string) string {
 	switch {
+	case strings.Contains(cause, "x509: certificate has expired"):
+		return "its certificate has expired or is not valid yet: renew it, or check this machine's clock"
 	case strings.Contains(cause, "x509:"):
 		return "its certificate is not trusted: give its authority with --ca-file, and use a name that is in it"
 	case strings.Contains(cause, "does not look like a TLS handshake"):

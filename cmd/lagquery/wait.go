@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -25,6 +26,8 @@ const (
 
 	estimateEvery = 3 * time.Second
 	estimateTime  = 10 * time.Second
+	// refusedPause gives a token's file time to be renewed. A server slows down repeated wrong credentials.
+	refusedPause = time.Minute
 )
 
 // gate is the question that wait asks: about one group, or about several.
@@ -33,7 +36,7 @@ type gate interface {
 	// lostRecords reports whether records were deleted unread. Another call would know nothing of that, and pass.
 	lostRecords(gateAnswer) bool
 	// progress is only for show: nothing that it learns reaches the verdict.
-	progress(ctx context.Context) []terminal.Standing
+	progress(ctx context.Context) ([]terminal.Standing, error)
 }
 
 // gateAnswer is the response of either call.
@@ -78,7 +81,7 @@ func newWaitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return wait(ctx, g, timeout, out)
+		return wait(ctx, keepTopics(g, c, one), timeout, out)
 	})
 }
 
@@ -149,11 +152,16 @@ func (w waiter) showProgress(ctx context.Context) (stop func()) {
 	})
 	running.Go(func() {
 		// A gate that passes at once should not leave the group being watched.
-		for delay := time.Second / 2; pause(ctx, delay); delay = estimateEvery {
+		for delay := time.Second / 2; pause(ctx, delay); {
 			asking, cancel := context.WithTimeout(ctx, estimateTime)
-			standings := w.gate.progress(asking)
-			if cancel(); ctx.Err() == nil {
-				w.progress.Update(standings)
+			standings, err := w.gate.progress(asking)
+			if cancel(); ctx.Err() != nil {
+				return
+			}
+			w.progress.Update(standings)
+			if delay = estimateEvery; status.Code(err) == codes.Unauthenticated {
+				w.progress.Note("The wait goes on, but cannot call again: " + status.Convert(err).Message())
+				delay = refusedPause
 			}
 		}
 	})

@@ -65,21 +65,21 @@ func (g oneGate) lostRecords(answer gateAnswer) bool {
 }
 
 // progress needs no window, since the service goes on watching a group between questions.
-func (g oneGate) progress(ctx context.Context) []terminal.Standing {
+func (g oneGate) progress(ctx context.Context) ([]terminal.Standing, error) {
 	estimate, err := g.client.EstimateCatchUp(ctx, &lagv1.EstimateCatchUpRequest{
 		Cluster: g.request.GetCluster(), Group: g.request.GetGroup(),
 		Topics: g.request.GetTopics(), ExcludeTopics: g.request.GetExcludeTopics(),
 		Window: durationpb.New(0),
 	})
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	standing := terminal.Standing{Pending: estimate.TotalPending}
 	// A fixed offset is reached even by a group that never catches up.
 	if !g.request.GetFixedEnd() && len(g.request.GetRecords()) == 0 {
 		standing.Estimate = estimate
 	}
-	return []terminal.Standing{standing}
+	return []terminal.Standing{standing}, nil
 }
 
 type groupsGate struct {
@@ -98,14 +98,14 @@ func (g groupsGate) lostRecords(answer gateAnswer) bool {
 }
 
 // progress is one look by the gate itself, where an estimate would have the service watch every group.
-func (g groupsGate) progress(ctx context.Context) []terminal.Standing {
+func (g groupsGate) progress(ctx context.Context) ([]terminal.Standing, error) {
 	answer, err := g.ask(ctx, 0)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	return lag.Map(answer.(*lagv1.CheckGroupsCaughtUpResponse).GetGroups(), func(group *lagv1.CheckCaughtUpResponse) terminal.Standing {
 		return terminal.Standing{Group: group.GetGroup(), Pending: group.TotalPending}
-	})
+	}), nil
 }
 
 func warnsOfLoss(answer *lagv1.CheckCaughtUpResponse) bool {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -132,6 +133,58 @@ func TestWaitShowsEachGroupsProgressAndDoesNotAskAgainAfterALoss(t *testing.T) {
 		err := wait(t.Context(), groupsGate{&scriptedGate{}, &lagv1.CheckGroupsCaughtUpRequest{}}, 30*time.Second, output{tableOutput, &out, &progress, nil})
 		if exitCode(err) != exitBehind || progress.String() != "[30s left] done     0 pending\n[30s left] indexer  327 pending\n" {
 			t.Errorf("%v, after %q", err, progress.String())
+		}
+	})
+}
+
+// restarted judges quiet and refunds until it shuts down. After that it knows only of quiet, unless refunds is named.
+type restarted struct {
+	scriptedGate
+	refunds gateReply
+	back    bool
+}
+
+func (r *restarted) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
+	answer := &lagv1.CheckCaughtUpResponse{Group: "g", Topics: []string{"quiet"}, Verdict: caughtUp.verdict, CaughtUp: true}
+	switch {
+	case !r.back:
+		r.back, answer.Topics, answer.Verdict, answer.CaughtUp = true, []string{"quiet", "refunds"}, draining.verdict, false
+	case slices.Equal(req.GetTopics(), []string{"quiet", "refunds"}) && req.GetMinMembers() == 1:
+		return (&scriptedGate{replies: []gateReply{r.refunds}}).CheckCaughtUp(ctx, req)
+	}
+	return answer, nil
+}
+
+func (r *restarted) CheckGroupsCaughtUp(ctx context.Context, req *lagv1.CheckGroupsCaughtUpRequest) (*lagv1.CheckGroupsCaughtUpResponse, error) {
+	if req.GetWait().AsDuration() == 0 && !r.back { // progress
+		return nil, down.err
+	}
+	one, err := r.CheckCaughtUp(ctx, &lagv1.CheckCaughtUpRequest{})
+	return &lagv1.CheckGroupsCaughtUpResponse{CaughtUp: one.GetCaughtUp(), Verdict: one.GetVerdict(), Groups: []*lagv1.CheckCaughtUpResponse{one}}, err
+}
+
+func TestARestartDoesNotDropATopicThatHeldTheGate(t *testing.T) {
+	for want, refunds := range map[int]gateReply{0: caughtUp, exitBehind: behind, exitCannotTell: refusal(codes.NotFound, "TOPIC_NOT_FOUND")} {
+		for _, group := range []string{"g", "g*"} {
+			synctest.Test(t, func(t *testing.T) {
+				server, terms := &restarted{refunds: refunds}, &lagv1.CheckCaughtUpRequest{MinMembers: 1}
+				g, _ := chooseGate(server, terms, &lagv1.CheckGroupsCaughtUpRequest{Groups: []string{group}})
+				var out strings.Builder
+				err := wait(t.Context(), keepTopics(g, server, terms), time.Minute, output{tableOutput, &out, io.Discard, nil})
+				if (err == nil) != (want == 0) || err != nil && exitCode(err) != want {
+					t.Errorf("%s: %v after %q, want exit %d", group, err, out.String(), want)
+				}
+			})
+		}
+	}
+}
+
+func TestAWaitSaysOnceThatItsTokenHasExpired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := &scriptedGate{replies: []gateReply{behind}, estimateErr: status.Error(codes.Unauthenticated, "the token expired")}
+		code, _, stderr := gate.wait(t.Context(), 5*time.Minute)
+		if code != exitBehind || strings.Count(stderr, "the token expired") != 1 || strings.Count(stderr, "progress is unknown") > 5 {
+			t.Errorf("exit %d after %q", code, stderr)
 		}
 	})
 }

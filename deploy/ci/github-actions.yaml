@@ -8,7 +8,7 @@ jobs:
       id-token: write
     env:
       LAGQUERY_SERVER: lagquery.example.com:50051
-      LAGQUERY_TLS: "true"
+      LAGQUERY_TLS: "true" # and LAGQUERY_CA_FILE, if its certificate is signed privately
     steps:
       - name: Wait for the consumers
         shell: bash

@@ -56,6 +56,9 @@ func (f *settingsFile) readListenerTLS(key string, node *yaml.Node) error {
 	if err == nil && (files.CertFile == "" || files.KeyFile == "") {
 		return f.errorAt(node, "%s needs both cert_file and key_file", key)
 	}
+	if expired := files.Expired(); expired != nil {
+		f.warnings = append(f.warnings, fmt.Sprintf("%s: %v", f.access.TLSOrigin, expired))
+	}
 	return err
 }
 

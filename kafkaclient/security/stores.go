@@ -58,6 +58,9 @@ func readPKCS12(data []byte, password string) (store, error) {
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
 		return store{}, errStorePassword
 	}
+	if err != nil && strings.Contains(err.Error(), "private key missing") {
+		return store{}, errors.New("it has no key, and no certificate that is marked as trusted: make it with keytool -importcert, or give the PEM file")
+	}
 	if err != nil {
 		return store{}, fmt.Errorf("give a whole PEM, PKCS12 or JKS file, with one key at most (%.80s)", err.Error())
 	}

@@ -31,6 +31,22 @@ func (g *Gate) scopeObstacles(s *Snapshot, existing []*Partition) []obstacle {
 	return obstacles
 }
 
+// UnlessMissed withdraws a yes that left out topics on which the commit log shows commits, and adds them to the next look.
+// Kafka silently hides commits on a topic that the service may not describe, and says so only when asked for that topic.
+func (g *Gate) UnlessMissed(committed []string, r Ruling) Ruling {
+	missed := Filter(g.query.Scope(committed), func(topic string) bool { return !slices.Contains(g.query.Also, topic) })
+	if len(missed) == 0 || len(g.query.Topics) > 0 || len(r.obstacles) > 0 {
+		return r
+	}
+	for _, topic := range missed {
+		g.keepTopic(topic)
+	}
+	no := rule([]obstacle{{verdict: cannotTell, words: fmt.Sprintf(
+		"it also commits on topic %s, which Kafka did not show: the service's Kafka principal may lack Describe there", List(missed))}}, r.Topics)
+	no.Warnings = r.Warnings
+	return no
+}
+
 func (g *Gate) statusObstacles(existing []*Partition) []obstacle {
 	var obstacles []obstacle
 	byStatus := GroupBy(Filter(existing, func(p *Partition) bool { return p.Status() != lagv1.PartitionStatus_PARTITION_STATUS_OK }), (*Partition).Status)

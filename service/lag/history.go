@@ -55,6 +55,8 @@ type CommitLog struct {
 	Owners     map[TopicPartition]LoggedOwner
 	// Deleted has the topics, in scope or not, whose last word is a tombstone, and its time.
 	Deleted map[string]time.Time
+	// Outside has the topics that the snapshot lacks, and whose last word is a commit.
+	Outside map[string]bool
 }
 
 // LoggedCommit has no offset when the commit was deleted.

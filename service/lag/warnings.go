@@ -102,6 +102,8 @@ func (m Membership) whyAssignmentsUnknown() string {
 		return "the members of the streams group could not be described, which takes Kafka 4.2 and Describe on all its topics"
 	case m.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
 		return "a classic group hides its subscriptions while it rebalances"
+	case !m.MembersKnown && m.Protocol != lagv1.GroupProtocol_GROUP_PROTOCOL_OTHER:
+		return "the members' subscriptions could not be read, which takes Describe on all their topics"
 	default:
 		return "the members' subscriptions could not be read"
 	}

@@ -22,6 +22,9 @@ func (s Screen) Groups(request *lagv1.ListGroupsRequest, answer *lagv1.ListGroup
 	if !request.GetIncludeInactive() {
 		s.prose(span{}, span{"Groups with no member are left out: add --include-inactive.", dim})
 	}
+	if len(answer.GetGroups()) == 0 {
+		s.prose(span{}, span{"Kafka also hides the groups on which the service lacks Describe.", dim})
+	}
 	// A server from before attention ignores the request for it.
 	if groups := answer.GetGroups(); len(groups) > 0 && !slices.ContainsFunc(groups, func(g *lagv1.GroupLag) bool { return g.GetAttention() == nil }) {
 		s.attention(groups)

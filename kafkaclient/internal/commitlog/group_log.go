@@ -41,6 +41,7 @@ func newGroupLog(s *lag.Snapshot, since time.Time) *groupLog {
 		partitionsOf: lag.GroupBy(s.Existing(), (*lag.Partition).SoleOwner), assignments: map[string]map[assigned]bool{},
 		log: lag.CommitLog{
 			Since: since, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}, Owners: map[lag.TopicPartition]lag.LoggedOwner{}, Deleted: map[string]time.Time{},
+			Outside: map[string]bool{},
 		},
 	}
 }
@@ -78,6 +79,10 @@ func (g *groupLog) addCommit(r recordbatch.Record) {
 	}
 	if g.snapshot.Find(tp) != nil {
 		g.log.Commits[tp] = append(g.log.Commits[tp], commit)
+	} else if r.Value == nil {
+		delete(g.log.Outside, tp.Topic)
+	} else if !g.log.Outside[tp.Topic] {
+		g.log.Outside[wire.Text(tp.Topic)] = true
 	}
 }
 

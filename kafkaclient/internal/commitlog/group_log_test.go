@@ -45,3 +45,16 @@ func FuzzGroupLogTakesOnlyItsOwnGroupsRecords(f *testing.F) {
 		}
 	})
 }
+
+func TestCommitsOnTopicsThatTheSnapshotLacksAreNotedUntilDeleted(t *testing.T) {
+	g := newGroupLog(&lag.Snapshot{Group: "g", Partitions: []lag.Partition{{TopicPartition: lag.TopicPartition{Topic: "shown"}}}}, time.Time{})
+	add := func(topic string, value []byte) {
+		g.add(recordbatch.Record{Time: time.Unix(1, 0), Key: (&kmsg.OffsetCommitKey{Version: keyCommit, Group: "g", Topic: topic}).AppendTo(nil), Value: value})
+	}
+	for _, topic := range []string{"shown", "hidden", "deleted"} {
+		add(topic, (&kmsg.OffsetCommitValue{Version: 3, Offset: 7}).AppendTo(nil))
+	}
+	if add("deleted", nil); len(g.log.Outside) != 1 || !g.log.Outside["hidden"] {
+		t.Errorf("got %v", g.log.Outside)
+	}
+}
