@@ -1,7 +1,6 @@
 package kafkaclient
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/IBM/sarama"
@@ -26,17 +25,15 @@ func (r *reading) readBounds(ctx context.Context, partitions []*lag.Partition, a
 // readBoundsFrom returns the partitions that are worth another try.
 func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition, attempt int) []*lag.Partition {
 	var answers []*cluster.Bounds
-	var written map[lag.TopicPartition]cluster.Offset
 	var leaderErr error = sarama.ErrLeaderNotAvailable
 	if leader != nil {
-		written = r.client.writtenEnds(ctx, leader, partitions)
 		answers, leaderErr = leader.ReadBounds(ctx, names(partitions))
 	}
-	var failed, doubtful []*lag.Partition
+	var failed, doubtful, shrunk []*lag.Partition
 	for i, p := range partitions {
-		own, err := written[p.TopicPartition], leaderErr
+		err := leaderErr
 		if err == nil {
-			err = cmp.Or(answers[i].Err, own.Err)
+			err = answers[i].Err
 		}
 		if err != nil {
 			p.Fault = faultOf(p.Topic, err)
@@ -46,11 +43,8 @@ func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, part
 			continue
 		}
 		answer := answers[i]
-		if own.Offset > answer.End {
-			if p.Fault = underMinInSync(answer.End); attempt < secondLooks { // a replica may be just joining
-				failed = append(failed, p)
-			}
-			continue
+		if p.ShrunkTo > 0 && (!p.Fault.Visible.Known || p.Fault.Visible.Value == answer.End) { // a high watermark that moves hides nothing for long
+			shrunk = append(shrunk, p)
 		}
 		p.Log, p.Fault = lag.Some(answer.Bounds), lag.Fault{}
 		if answer.Stable < answer.End {
@@ -60,35 +54,7 @@ func (r *reading) readBoundsFrom(ctx context.Context, leader *cluster.Node, part
 		}
 	}
 	confirmHeldBack(ctx, leader, doubtful)
-	return failed
-}
-
-// secondLooks take some 50 ms in all.
-const secondLooks = 2
-
-// writtenEnds is where the leader's own copies end, of the partitions that may be under min.insync.replicas. Kafka then
-// acknowledges acks=1 writes but holds the high watermark, so that they would pass for no lag.
-func (c *Client) writtenEnds(ctx context.Context, leader *cluster.Node, partitions []*lag.Partition) map[lag.TopicPartition]cluster.Offset {
-	shrunk := lag.Filter(partitions, func(p *lag.Partition) bool { return p.ShrunkTo > 0 })
-	if len(shrunk) == 0 {
-		return nil
-	}
-	// With a follower in sync, records past the high watermark are mostly on their way to it, so only the setting tells.
-	followed := lag.Filter(shrunk, func(p *lag.Partition) bool { return p.ShrunkTo > 1 })
-	configs, configErr := c.cluster.Configs(ctx, leader, topicsOf(followed), cluster.ConfigLifetime)
-	short := lag.Filter(shrunk, func(p *lag.Partition) bool {
-		return p.ShrunkTo == 1 || int(p.ShrunkTo) < configs[p.Topic].MinInSync || configErr != nil
-	})
-	if len(short) == 0 {
-		return nil
-	}
-	answers, err := leader.Written.Ask(ctx, names(short)...)
-	ends := map[lag.TopicPartition]cluster.Offset{}
-	for _, p := range short { // the answers hold other callers' too
-		end := answers[p.TopicPartition]
-		ends[p.TopicPartition] = cluster.Offset{Offset: end.Offset, Err: cmp.Or(err, end.Err)}
-	}
-	return ends
+	return append(failed, r.client.markHidden(ctx, leader, shrunk, attempt)...)
 }
 
 // confirmHeldBack reads stable offsets again. One that lay below the end may just have been read

@@ -78,6 +78,7 @@ type Client struct {
 	inflations   memo.Memory[string, int64]
 	noMarkers    memo.Memory[place, struct{}]
 	transactions memo.Memory[place, lag.Transaction]
+	strays       memo.Memory[string, map[lag.TopicPartition]stray]
 	quotas       memo.Memory[struct{}, []lag.Quota]
 	offsetSizes  memo.Memory[lag.TopicPartition, float64]
 }
@@ -117,6 +118,7 @@ func New(config Config) (*Client, error) {
 		inflations:   memo.New[string, int64](rememberedGroups),
 		noMarkers:    memo.New[place, struct{}](rememberedScans),
 		transactions: memo.New[place, lag.Transaction](rememberedScans),
+		strays:       memo.New[string, map[lag.TopicPartition]stray](rememberedGroups),
 		quotas:       memo.New[struct{}, []lag.Quota](1),
 		offsetSizes:  memo.New[lag.TopicPartition, float64](rememberedGroups),
 	}

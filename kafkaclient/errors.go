@@ -53,10 +53,4 @@ func faultOf(topic string, err error) lag.Fault {
 	return fault
 }
 
-func underMinInSync(highWatermark int64) lag.Fault {
-	return lag.Fault{
-		Status: lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, Detail: "Kafka hides its newest records until min.insync.replicas are in sync", Visible: highWatermark,
-	}
-}
-
 var deleted = lag.Fault{Status: lagv1.PartitionStatus_PARTITION_STATUS_DELETED, Detail: "the partition no longer exists"}

@@ -17,8 +17,7 @@ const (
 	// maxSuspects bounds the partitions that one diagnosis looks into, for each kind of fact that needs records.
 	maxSuspects = 8
 	// Facts add detail to an answer that stands without them, so they get little of its time.
-	factsTimeout    = time.Second
-	settingLifetime = 5 * time.Second
+	factsTimeout = time.Second
 )
 
 // Facts finds out what it can of a diagnosis's suspects. A missing ACL becomes a warning.
@@ -35,6 +34,7 @@ func (c *Client) Facts(ctx context.Context, query lag.FactsQuery) lag.Facts {
 	parallel.Do(
 		func() { facts.Keys = aboutEach(ctx, c, query.Keys, sampleKeys) },
 		func() { facts.Transactions = c.openTransactions(ctx, query.Transactions) },
+		func() { facts.Unstable = c.unstableCommits(ctx, query.Stalled) },
 		func() { facts.Quotas = c.quotaFacts(ctx, allowance, query.Quotas) },
 		func() {
 			facts.Retention, facts.Compacted = map[string]time.Duration{}, map[string]bool{}
@@ -59,7 +59,7 @@ func (c *Client) configs(ctx context.Context, topics []string) map[string]cluste
 		return nil
 	}
 	configs, _ := cluster.AskAny(ctx, c.cluster, func(ctx context.Context, n *cluster.Node) (map[string]cluster.TopicConfig, error) {
-		return c.cluster.Configs(ctx, n, topics, settingLifetime)
+		return c.cluster.Configs(ctx, n, topics)
 	})
 	return configs
 }

@@ -117,6 +117,64 @@ func TestABrokerIsUnconfirmedWhileNoOtherAnswers(t *testing.T) {
 	r.await("a confirmed snapshot and list", func() bool { return !r.snapshot().Unconfirmed && !listed().Unconfirmed })
 }
 
+// minInSync answers with that setting, or refuses if it is empty.
+func minInSync(request *kmsg.DescribeConfigsRequest, value string) kmsg.Response {
+	response := request.ResponseKind().(*kmsg.DescribeConfigsResponse)
+	response.Resources = []kmsg.DescribeConfigsResponseResource{{
+		ResourceName: request.Resources[0].ResourceName, Configs: []kmsg.DescribeConfigsResponseResourceConfig{{Name: "min.insync.replicas", Value: &value}},
+	}}
+	if value == "" {
+		response.Resources[0].ErrorCode = kerr.TopicAuthorizationFailed.Code
+	}
+	return response
+}
+
+func TestOneBrokerThatIsDownIsNamedIfCommitsNeedThree(t *testing.T) {
+	for setting, want := range map[string][]int32{"3": {7}, "2": nil, "": nil} {
+		t.Run(setting, func(t *testing.T) {
+			r := newRig(t, 1, 2)
+			r.fill(0, 0, 10, nil, 5)
+			leader := r.fake.LeaderFor(testTopic, 0)
+			r.onRequest(func(request kmsg.Request) kmsg.Response {
+				switch request := request.(type) {
+				case *kmsg.MetadataRequest:
+					return r.metadata(request, -1, kmsg.MetadataResponseTopicPartition{Leader: leader, Replicas: []int32{0, 1, 7}, ISR: []int32{0, 1}})
+				case *kmsg.DescribeConfigsRequest:
+					return minInSync(request, setting)
+				}
+				return nil
+			})
+			if down := r.snapshot().BrokersDown; !slices.Equal(down, want) {
+				t.Errorf("with the setting %q, brokers %v are down, want %v", setting, down, want)
+			}
+		})
+	}
+}
+
+func TestRecordsOnTheirWayToAFollowerAreNotHidden(t *testing.T) {
+	r := newRig(t, 1, 1)
+	r.fill(0, 0, 10, nil, 10)
+	var ends atomic.Int64
+	r.onRequest(func(request kmsg.Request) kmsg.Response {
+		switch request := request.(type) {
+		case *kmsg.MetadataRequest:
+			return r.metadata(request, -1, kmsg.MetadataResponseTopicPartition{Replicas: []int32{0, 7}, ISR: []int32{0}})
+		case *kmsg.DescribeConfigsRequest:
+			return minInSync(request, "")
+		case *kmsg.ListOffsetsRequest:
+			if request.Topics[0].Partitions[0].Timestamp == -1 { // each end is further than the last
+				response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
+				response.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: testTopic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: 10 + ends.Add(1)}}}}
+				return response
+			}
+		}
+		return nil
+	})
+	if p := r.snapshot().Partitions[0]; !p.Lag().Known {
+		t.Error(p.Detail())
+	}
+}
+
 func TestBrokersThatLeftWithMostOfAPartitionsCopiesAreNamed(t *testing.T) {
 	for name, c := range map[string]struct{ replicas, inSync, want []int32 }{
 		"two of three":   {[]int32{8, 0, 7}, []int32{0}, []int32{7, 8}},
@@ -147,12 +205,13 @@ func TestRecordsThatTheHighWatermarkHidesAreNoLagOfZero(t *testing.T) {
 		written   kmsg.ListOffsetsResponseTopicPartition
 		detail    string
 	}{
-		"with the leader alone":     {[]int32{0}, "2", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, hidden},
-		"with two of three needed":  {[]int32{0, 7}, "3", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, hidden},
-		"with nothing hidden":       {[]int32{0}, "2", kmsg.ListOffsetsResponseTopicPartition{Offset: 10}, ""},
-		"on their way to a replica": {[]int32{0, 7}, "2", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, ""},
-		"with all in sync":          {[]int32{0, 7, 8}, "5", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, ""},
-		"that cannot be counted":    {[]int32{0}, "2", kmsg.ListOffsetsResponseTopicPartition{ErrorCode: kerr.InvalidRequest.Code}, "malformed"},
+		"with the leader alone":      {[]int32{0}, "2", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, hidden},
+		"with two of three needed":   {[]int32{0, 7}, "3", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, hidden},
+		"with nothing hidden":        {[]int32{0}, "2", kmsg.ListOffsetsResponseTopicPartition{Offset: 10}, ""},
+		"on their way to a replica":  {[]int32{0, 7}, "2", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, ""},
+		"whose setting is not shown": {[]int32{0, 7}, "", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, hidden},
+		"with all in sync":           {[]int32{0, 7, 8}, "5", kmsg.ListOffsetsResponseTopicPartition{Offset: 55}, ""},
+		"that cannot be counted":     {[]int32{0}, "2", kmsg.ListOffsetsResponseTopicPartition{ErrorCode: kerr.InvalidRequest.Code}, "malformed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, 1, 1)
@@ -163,12 +222,10 @@ func TestRecordsThatTheHighWatermarkHidesAreNoLagOfZero(t *testing.T) {
 				case *kmsg.MetadataRequest:
 					return r.metadata(request, -1, kmsg.MetadataResponseTopicPartition{Replicas: []int32{0, 7, 8}, ISR: c.inSync})
 				case *kmsg.DescribeConfigsRequest:
-					configReads.Add(1)
-					response := request.ResponseKind().(*kmsg.DescribeConfigsResponse)
-					response.Resources = []kmsg.DescribeConfigsResponseResource{{
-						ResourceName: testTopic, Configs: []kmsg.DescribeConfigsResponseResourceConfig{{Name: hidden, Value: &c.minInSync}},
-					}}
-					return response
+					if request.Resources[0].ResourceName == testTopic {
+						configReads.Add(1)
+					}
+					return minInSync(request, c.minInSync)
 				case *kmsg.ListOffsetsRequest:
 					if request.ReplicaID == -2 {
 						response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
@@ -180,7 +237,7 @@ func TestRecordsThatTheHighWatermarkHidesAreNoLagOfZero(t *testing.T) {
 			})
 			for range 2 {
 				p := r.snapshot().Partitions[0]
-				if p.Lag().Known != (c.detail == "") || !strings.Contains(p.Detail(), c.detail) || (p.Fault.Visible == 10) != (c.detail == hidden) {
+				if p.Lag().Known != (c.detail == "") || !strings.Contains(p.Detail(), c.detail) || (p.Fault.Visible.Value == 10) != (c.detail == hidden) {
 					t.Errorf("lag is %v: %+v", p.Lag(), p.Fault)
 				}
 			}

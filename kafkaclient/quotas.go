@@ -82,7 +82,7 @@ func (c *Client) consumerQuotas(ctx context.Context) ([]lag.Quota, error) {
 			quotas = append(quotas, quotaOf(entry.Entity, limit))
 		}
 	}
-	c.quotas.Keep(struct{}{}, quotas, settingLifetime)
+	c.quotas.Keep(struct{}{}, quotas, cluster.SettingLifetime)
 	return quotas, nil
 }
 

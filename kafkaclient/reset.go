@@ -75,6 +75,7 @@ func (c *Client) askOffsetsAt(ctx context.Context, allowance *budget.Allowance, 
 func (c *Client) Commit(ctx context.Context, group string, offsets map[lag.TopicPartition]int64) map[lag.TopicPartition]error {
 	ctx, cancel := c.bounded(ctx)
 	defer cancel()
+	defer c.strays.Forget(group) // even the same offset is now deliberate
 	failures, left := map[lag.TopicPartition]error{}, maps.Clone(offsets)
 	for attempt := 0; len(left) > 0 && (attempt == 0 || wire.BackOff(ctx, attempt-1)); attempt++ {
 		response, err := c.sendCommit(ctx, group, left)

@@ -11,7 +11,6 @@ import (
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
-	"github.com/lagquery/lagquery/kafkaclient/internal/parallel"
 	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -70,7 +69,8 @@ func (r *reading) take(ctx context.Context) error {
 		return err
 	}
 	r.readBounds(ctx, r.listPartitions(), 0)
-	confirmExpired(ctx, r)
+	r.client.checkCommits(ctx, r)
+	r.noteRefusedCommits(ctx)
 	return nil
 }
 
@@ -146,41 +146,6 @@ func (r *reading) described() []string {
 func (r *reading) lacksMetadata(topic string) bool {
 	info, asked := r.topics[topic]
 	return !asked || len(r.commits.Outside(topic, info)) > 0
-}
-
-// confirmExpired reads commits again where one lies below its log's start: Kafka Streams purges
-// right behind its commits, so the commit may simply be out of date.
-func confirmExpired(ctx context.Context, readings ...*reading) {
-	var confirmations []func()
-	for _, r := range readings {
-		var expired []*lag.Partition
-		for i := range r.snapshot.Partitions {
-			if p := &r.snapshot.Partitions[i]; p.Expired().Or(0) > 0 {
-				expired = append(expired, p)
-			}
-		}
-		if len(expired) > 0 {
-			confirmations = append(confirmations, func() { r.readCommitsAgain(ctx, expired) })
-		}
-	}
-	parallel.Do(confirmations...)
-}
-
-func (r *reading) readCommitsAgain(ctx context.Context, expired []*lag.Partition) {
-	commits, err := r.route.coordinator.ReadCommits(ctx, r.query.Group)
-	if err != nil {
-		return
-	}
-	var overtaken []*lag.Partition
-	for _, p := range expired {
-		if newer := commits.Offset(p.TopicPartition); newer.Known && newer.Value > p.Committed.Value {
-			if p.Committed = newer; newer.Value > p.Log.Value.End {
-				p.Log = lag.Maybe[lag.Bounds]{}
-				overtaken = append(overtaken, p)
-			}
-		}
-	}
-	r.readBounds(ctx, overtaken, 0)
 }
 
 func (r *reading) nextRoute() route {

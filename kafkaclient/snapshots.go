@@ -48,7 +48,7 @@ func (c *Client) snapshots(ctx context.Context, queries []lag.Query) []lag.Readi
 	}
 	parallel.Do(append(singles, func() {
 		(&reading{client: c}).readBounds(limited, partitions, 0)
-		confirmExpired(limited, together...)
+		c.checkCommits(limited, together...)
 		for _, r := range together {
 			c.routes.Add(r.query.Group, r.nextRoute())
 		}

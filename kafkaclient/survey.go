@@ -217,7 +217,7 @@ func (c *Client) readOffsets(ctx context.Context, readings []*reading) {
 	parallel.Do(secondOpinions...)
 	partitions := slices.Concat(lag.Map(readings, (*reading).listPartitions)...)
 	(&reading{client: c}).readBounds(ctx, partitions, 0)
-	confirmExpired(ctx, readings...)
+	c.checkCommits(ctx, readings...)
 }
 
 func (r *reading) seemsDeleted(topic string) bool {

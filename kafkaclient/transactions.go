@@ -126,3 +126,13 @@ func describeTransactions(ctx context.Context, n *cluster.Node, producers []int6
 	}
 	return described.TransactionStates, nil
 }
+
+// unstableCommits are the partitions whose commit Kafka withholds from consumers, as an open transaction has a newer one.
+func (c *Client) unstableCommits(ctx context.Context, group string) []lag.TopicPartition {
+	r, known := c.knownRoute(group)
+	if group == "" || !known {
+		return nil
+	}
+	unstable, _ := r.coordinator.Unstable.Ask(ctx, group)
+	return unstable[group]
+}

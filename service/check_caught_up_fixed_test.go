@@ -56,7 +56,7 @@ func TestABarrierPassesACommittedRecordThoughKafkaHidesLaterOnes(t *testing.T) {
 		r.topic(0)
 		r.backlog(100, minute)
 		r.logs[0].seek(100, r.now)
-		r.logs[0].fault = lag.Fault{Status: lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, Detail: "hidden", Visible: 100}
+		r.logs[0].fault = lag.Fault{Status: lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, Detail: "hidden", Visible: lag.Some[int64](100)}
 		r.expectVerdict(barrier("orders/0@99"), yes)
 		r.expectVerdict(barrier("orders/0@99", "orders/0@100"), undecided, "hidden")
 		r.expectVerdict(fixedEnd(second), undecided, "hidden")

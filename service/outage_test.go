@@ -185,3 +185,28 @@ func TestNoGateGoesByABrokerThatCouldNotBeConfirmed(t *testing.T) {
 		})
 	}
 }
+
+// unstable has commits that an open transaction holds.
+type unstable struct{ *world }
+
+func (k unstable) Facts(ctx context.Context, q lag.FactsQuery) lag.Facts {
+	facts := k.world.Facts(ctx, q)
+	if q.Stalled == "g" {
+		facts.Unstable = lag.Map(k.logs, (*log).name)
+	}
+	return facts
+}
+
+func TestMembersThatCannotFetchTheirOffsetsAreNotBlamed(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.through(unstable{r.world})
+		r.steady(func() {})
+		r.forbidAlarm(r.explain())
+		r.pass(0, func() { r.hang(0, 1, 2, 3) })
+		r.skip(3 * minute)
+		if answer := r.expectCause(lagv1.Cause_CAUSE_OPEN_TRANSACTION, "holds the group's next commit", "kafka-transactions.sh"); len(answer.Findings) > 1 {
+			r.Errorf("found %v", causes(answer))
+		}
+	})
+}

@@ -15,11 +15,15 @@ var offsetBeyondEnd = rule{
 			return g.noneAmongReadable()
 		}
 		committed, end := beyond[0].Committed.Value, beyond[0].Log.Value.End
+		summary := fmt.Sprintf("The commit lies beyond the end of the log on %s (%d against %d).", lag.List(beyond), committed, end)
+		if committed <= end {
+			summary = fmt.Sprintf("On %s, %s.", lag.List(beyond), beyond[0].Detail())
+		}
 		return found(finding{
 			severity: critical, confirmed: true, partitions: beyond,
-			summary: fmt.Sprintf("The commit lies beyond the end of the log on %s (%d against %d).", lag.List(beyond), committed, end),
+			summary: summary,
 			advice: "The topic was recreated or truncated, or offsets were copied from another cluster. A consumer that starts now falls " +
-				"back on auto.offset.reset; one that starts after the log passes the commit skips records without a word. " +
+				"back on auto.offset.reset; one that starts after the log passes the commit may skip records without a word. " +
 				"Stop the group and set its offsets deliberately.",
 			evidence: evidence(number("committed_offset", committed, "offset"), number("end_offset", end, "offset")),
 			scaling:  doesNotHelp("the commit is wrong, not slow"),

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -15,6 +16,9 @@ var openTransaction = rule{
 	check: func(g group) outcome {
 		held := g.where(heldTooLong)
 		if len(held) == 0 {
+			if unstable := g.where(func(p *partition) bool { return isStalled(p) && slices.Contains(g.facts.Unstable, p.TopicPartition) }); len(unstable) > 0 {
+				return g.commitInTransaction(unstable)
+			}
 			if ageless := g.where(func(p *partition) bool { return p.Held && isUnjudged(p) }); len(ageless) > 0 {
 				return notChecked("a transaction is open on " + lag.List(ageless) + ", and its age is unknown")
 			}
@@ -47,4 +51,17 @@ var openTransaction = rule{
 			scaling:  doesNotHelp("no read_committed consumer can pass an open transaction"),
 		})
 	},
+}
+
+// commitInTransaction is never confirmed: one look can also catch a transaction of the group's own, on its way to an abort.
+func (g group) commitInTransaction(unstable []*partition) outcome {
+	result := stallFinding(unstable, finding{
+		summary: fmt.Sprintf("An open transaction holds the group's next commit on %s, and %s wait there.", lag.List(unstable), lag.Plural(pending(unstable), "record")),
+		advice: "Until it ends, Kafka gives no new member those offsets. If its producer has died, it lasts until transaction.timeout.ms, " +
+			"or until another starts with the same transactional.id. Look for an old one that is Ongoing:",
+		command: g.command("kafka-transactions.sh", "list"),
+		scaling: doesNotHelp("they could not fetch their offsets either"),
+	})
+	result.finding.confirmed = false
+	return result
 }

@@ -73,6 +73,7 @@ func run(f *forecast.Forecast, facts lag.Facts) ([]*finding, []*lagv1.NotChecked
 	var findings []*finding
 	var unchecked []*lagv1.NotChecked
 	byRule := map[*rule]outcome{}
+	shrunk := slices.ContainsFunc(f.Partitions, func(p *partition) bool { return p.ShrunkTo > 0 })
 	for _, r := range rules {
 		result := r.check(group{f, facts, unexplained(f.Partitions, r, byRule)})
 		switch byRule[r] = result; {
@@ -81,7 +82,7 @@ func run(f *forecast.Forecast, facts lag.Facts) ([]*finding, []*lagv1.NotChecked
 			for _, cause := range slices.Backward(r.explainedBy) {
 				result.finding.advice = strings.TrimSpace(byRule[cause].lookFirst + " " + result.finding.advice)
 			}
-			if f.Refused && result.finding.severity != info {
+			if (f.Refused || shrunk && (r == &commitsStopped || r == &rebalancing)) && result.finding.severity != info {
 				result.finding.advice = brokersFirst + result.finding.advice
 			}
 			findings = append(findings, result.finding)
@@ -108,10 +109,14 @@ func unexplained(partitions []*partition, r *rule, byRule map[*rule]outcome) []*
 // Wanted lists the facts that the suspects in a forecast call for.
 func Wanted(f *forecast.Forecast) lag.FactsQuery {
 	g := group{Forecast: f, open: f.Partitions}
-	return lag.FactsQuery{
+	query := lag.FactsQuery{
 		Keys:         forecast.AsRead(g.hot()),
 		Transactions: forecast.AsRead(g.where(heldTooLong)),
 		Quotas:       forecast.AsRead(g.worthSizing()),
 		Retention:    f.TopicsAtRisk(),
 	}
+	if f.Standing == forecast.Frozen && !f.Abandoned && !g.snapshot().Shares() {
+		query.Stalled = g.snapshot().Group
+	}
+	return query
 }

@@ -10,12 +10,16 @@ type FactsQuery struct {
 	Quotas []*Partition
 	// Retention are topics.
 	Retention []string
+	// Stalled is a group whose commits an open transaction may be holding.
+	Stalled string
 }
 
 // Facts answer a FactsQuery. What could not be read is left out.
 type Facts struct {
 	Keys         map[TopicPartition]KeySample
 	Transactions map[TopicPartition]Transaction
+	// Unstable are the stalled group's partitions on which one does.
+	Unstable []TopicPartition
 	// Retention is zero for a topic that never deletes records by age.
 	Retention map[string]time.Duration
 	// Compacted has those of the same topics whose cleanup.policy includes compact.

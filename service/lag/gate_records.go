@@ -90,7 +90,7 @@ func (g *Gate) seeVisible(p *Partition) {
 }
 
 func (p *Partition) commitVisible() bool {
-	return p.Committed.Or(0) > 0 && p.Committed.Value <= p.Fault.Visible
+	return p.Committed.Known && p.Committed.Value <= p.Fault.Visible.Or(-1)
 }
 
 func (g *Gate) needsLog(p *Partition) bool {

@@ -23,6 +23,8 @@ type Partition struct {
 	// Committed is a share-partition's start offset, and Share is nil for any other.
 	Committed Maybe[int64]
 	Share     *Share
+	// OnceEndedAt is where the log was seen to end, short of this same commit.
+	OnceEndedAt Maybe[int64]
 	// Log is unknown exactly when Fault says why.
 	Log   Maybe[Bounds]
 	Fault Fault
@@ -69,7 +71,7 @@ func (p *Partition) deleted() bool {
 }
 
 func (p *Partition) beyondEnd() bool {
-	return p.Committed.Known && p.Log.Known && p.Committed.Value > p.Log.Value.End
+	return p.Committed.Known && p.Log.Known && p.Committed.Value > min(p.Log.Value.End, p.OnceEndedAt.Or(p.Log.Value.End))
 }
 
 // Status classifies the partition.
@@ -98,6 +100,10 @@ func (p *Partition) Detail() string {
 		}
 		return "no commit, with " + Plural(log.End-log.Start, "offset") + " retained"
 	case lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END:
+		if p.Committed.Value <= log.End {
+			return fmt.Sprintf("the commit %d lay beyond the log end %d, and the log has since grown past it, so the records between were never read",
+				p.Committed.Value, p.OnceEndedAt.Value)
+		}
 		return fmt.Sprintf("the commit %d lies beyond the log end %d: the topic was recreated or truncated, or the commit was set by hand",
 			p.Committed.Value, log.End)
 	case lagv1.PartitionStatus_PARTITION_STATUS_EXPIRED:

@@ -234,7 +234,7 @@ func troubles(s *Snapshot, existing []*Partition) []string {
 		status lagv1.PartitionStatus
 		words  string
 	}{
-		{lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, "no answer from"},
+		{lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE, "no log end for"},
 		{lagv1.PartitionStatus_PARTITION_STATUS_DENIED, "no permission for"},
 		{lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END, "commit beyond the log end on"},
 		{lagv1.PartitionStatus_PARTITION_STATUS_NO_COMMIT, "no commit on"},

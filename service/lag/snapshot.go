@@ -23,7 +23,7 @@ type Snapshot struct {
 	// Unlisted are topics in scope whose partitions could not even be listed.
 	Unlisted []UnlistedTopic
 	Warnings []Warning
-	// BrokersDown are half or more of the cluster or of a partition's copies, and so most likely of its commits' copies too.
+	// BrokersDown are enough for Kafka to refuse commits, most likely: half of the cluster or of a partition's copies, or any if commits need three.
 	BrokersDown []int32
 	// Unconfirmed is set when no other broker could be asked whether the coordinator has been fenced.
 	Unconfirmed bool
@@ -49,7 +49,7 @@ type Fault struct {
 	Status lagv1.PartitionStatus
 	Detail string
 	// Visible is the high watermark of a log whose end is unknown only because Kafka hides the records past it.
-	Visible int64
+	Visible Maybe[int64]
 }
 
 // UnlistedTopic is a topic in scope whose metadata could not be read.

@@ -242,7 +242,8 @@ const (
 	// Commits are frozen on most of one member's partitions, or on two of them, and move on none. A
 	// static member that has closed looks the same until its session ends.
 	Cause_CAUSE_MEMBER_STUCK Cause = 9
-	// The commit rests at the last stable offset, behind a transaction older than stall_after.
+	// The commit rests at the last stable offset, behind a transaction older than stall_after. Or it
+	// is stalled while an open transaction holds a newer one, so that no new member gets its offsets.
 	Cause_CAUSE_OPEN_TRANSACTION Cause = 10
 	// Up to half the members fall behind, on a load like the others'.
 	Cause_CAUSE_SLOW_MEMBER Cause = 11

@@ -159,6 +159,27 @@ func (n *Node) sendOffsetFetchSingly(ctx context.Context, groups []string) (map[
 	return answers, requests.Wait()
 }
 
+// sendStableOffsetFetch asks as a consumer does, and gives the partitions on which an open transaction holds a commit.
+func (n *Node) sendStableOffsetFetch(ctx context.Context, groups []string) (map[string][]lag.TopicPartition, error) {
+	const stableSince = 7
+	unstable := map[string][]lag.TopicPartition{}
+	for _, group := range wire.Distinct(groups) {
+		request := &kmsg.OffsetFetchRequest{Version: stableSince, Group: group, RequireStable: true}
+		response, err := wire.Send[*kmsg.OffsetFetchResponse](ctx, n.Pool, request, wire.Terms{OldestVersion: stableSince})
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				if sarama.KError(p.ErrorCode) == sarama.ErrUnstableOffsetCommit {
+					unstable[group] = append(unstable[group], lag.TopicPartition{Topic: t.Topic, ID: p.Partition})
+				}
+			}
+		}
+	}
+	return unstable, nil
+}
+
 // soleGroup puts such a broker's response in the newer form.
 func soleGroup(response *kmsg.OffsetFetchResponse) kmsg.OffsetFetchResponseGroup {
 	g := kmsg.OffsetFetchResponseGroup{ErrorCode: response.ErrorCode}

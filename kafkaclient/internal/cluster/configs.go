@@ -19,19 +19,17 @@ type TopicConfig struct {
 	Retention lag.Maybe[time.Duration]
 	Compacts  bool
 	MinInSync int
-
-	readAt time.Time
 }
 
-// ConfigLifetime is the oldest that a remembered TopicConfig can be.
-const ConfigLifetime = time.Minute
+// SettingLifetime is short, as people change settings during an incident.
+const SettingLifetime = 5 * time.Second
 
-// Configs asks n about the topics that were not read within maxAge. It leaves out those that cannot be read.
-func (c *Cluster) Configs(ctx context.Context, n *Node, topics []string, maxAge time.Duration) (map[string]TopicConfig, error) {
+// Configs asks n about the topics that were not just read. It leaves out those that cannot be.
+func (c *Cluster) Configs(ctx context.Context, n *Node, topics []string) (map[string]TopicConfig, error) {
 	known := map[string]TopicConfig{}
 	var wanted []string
 	for _, topic := range topics {
-		if config, found := c.configs.Recall(topic); found && time.Since(config.readAt) <= maxAge {
+		if config, found := c.configs.Recall(topic); found {
 			known[topic] = config
 		} else if !c.Refused(ConfigsACL(topic)) {
 			wanted = append(wanted, topic)
@@ -67,7 +65,7 @@ func (c *Cluster) configsSender(n *Node) func(context.Context, []string) (map[st
 				c.NoteRefusal(ConfigsACL(resource.Name))
 			} else if err == nil {
 				answers[resource.Name] = configOf(resource.Configs)
-				c.configs.Keep(resource.Name, answers[resource.Name], ConfigLifetime)
+				c.configs.Keep(resource.Name, answers[resource.Name], SettingLifetime)
 			}
 		}
 		return answers, nil
@@ -79,7 +77,7 @@ func configOf(entries []*sarama.ConfigEntry) TopicConfig {
 	for _, entry := range entries {
 		values[entry.Name] = entry.Value
 	}
-	config := TopicConfig{Compacts: strings.Contains(values["cleanup.policy"], "compact"), readAt: time.Now()}
+	config := TopicConfig{Compacts: strings.Contains(values["cleanup.policy"], "compact")}
 	config.MinInSync, _ = strconv.Atoi(values["min.insync.replicas"]) // 0 where the broker has no such setting
 	const century = 100 * 365 * 24 * time.Hour
 	millis, err := strconv.ParseInt(values["retention.ms"], 10, 64)

@@ -20,8 +20,8 @@ type Topic struct {
 	ID  [16]byte
 	// Leaders is indexed by partition.
 	Leaders []Leadership
-	// Down are the brokers that have left the cluster with its copies, if they are half of the cluster or of a replicated partition's copies.
-	Down []int32
+	// Absent are the brokers that have left the cluster with its copies. They are Down too if they are half of the cluster or of a replicated partition's copies.
+	Absent, Down []int32
 }
 
 type Leadership struct {
@@ -114,7 +114,7 @@ func infoOf(topic kmsg.MetadataResponseTopic, alive []kmsg.MetadataResponseBroke
 		if len(p.ISR) < len(p.Replicas) {
 			info.Leaders[p.Partition].ShrunkTo = int32(len(p.ISR))
 		}
-		if p.Leader < 0 || 2*len(p.ISR) <= len(p.Replicas) {
+		if p.Leader < 0 || len(p.ISR) < len(p.Replicas) {
 			down := lag.Filter(p.Replicas, func(id int32) bool {
 				return !slices.ContainsFunc(alive, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == id })
 			})
@@ -122,8 +122,8 @@ func infoOf(topic kmsg.MetadataResponseTopic, alive []kmsg.MetadataResponseBroke
 		}
 	}
 	slices.Sort(absent)
-	if absent = slices.Compact(absent); crippled || len(absent) >= len(alive) {
-		info.Down = absent
+	if info.Absent = slices.Compact(absent); crippled || len(info.Absent) >= len(alive) {
+		info.Down = info.Absent
 	}
 	return info
 }

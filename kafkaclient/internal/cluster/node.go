@@ -20,6 +20,7 @@ type Node struct {
 	fencing fencing
 
 	Commits        *wire.Lane[string, Commits]
+	Unstable       *wire.Lane[string, []lag.TopicPartition]
 	ClassicGroups  *wire.Lane[string, *kmsg.DescribeGroupsResponseGroup]
 	ConsumerGroups *wire.Lane[string, *kmsg.ConsumerGroupDescribeResponseGroup]
 	ShareGroups    *wire.Lane[string, kmsg.ShareGroupDescribeResponseGroup]
@@ -64,6 +65,7 @@ func (c *Cluster) Node(address string) *Node {
 	p := wire.NewPool(c.life, address, c.options)
 	n := &Node{Pool: p, address: address, progress: memo.New[string, int64](rememberedGroups), inherited: memo.New[string, int64](rememberedGroups)}
 	n.Commits = wire.NewPromptLane(p, c.commitsSender(n))
+	n.Unstable = wire.NewLane(p, n.sendStableOffsetFetch)
 	n.ClassicGroups = wire.NewPromptLane(p, n.sendDescribeGroups)
 	n.ConsumerGroups = wire.NewPromptLane(p, n.sendConsumerGroupDescribe)
 	n.ShareGroups = wire.NewLane(p, n.sendShareGroupDescribe)
