@@ -210,3 +210,30 @@ func TestMembersThatCannotFetchTheirOffsetsAreNotBlamed(t *testing.T) {
 		}
 	})
 }
+
+func TestJoinsThatWereRetriedDuringAnOutageAreNoLoop(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		retry := func(times int) {
+			for range times {
+				r.pass(5*second, func() { r.members[0].id += "+"; r.rebalanced() })
+				r.glance()
+			}
+		}
+		r.steady(func() { r.hang(0, 1, 2, 3); r.brokersDown = []int32{2, 3} })
+		retry(20)
+		if answer := r.glance(); answer.Confidence == confirmed {
+			r.Error(answer.Summary)
+		}
+		r.pass(0, func() {
+			r.brokersDown = nil
+			for _, l := range r.logs {
+				l.hung = false
+				l.seek(l.end, r.now)
+			}
+		})
+		r.pass(5 * second)
+		r.forbidAlarm(r.glance())
+		retry(10) // one that goes on is found again
+		r.expectCause(lagv1.Cause_CAUSE_REBALANCE_LOOP)
+	})
+}

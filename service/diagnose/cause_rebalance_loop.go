@@ -35,7 +35,7 @@ var rebalanceLoop = rule{
 		if now.Sub(last.To) > over {
 			return ruledOut()
 		}
-		confirmed := len(all) > 4 && !g.Job.Value.Plausible
+		confirmed := len(all) > 4 && !g.Job.Value.Plausible && !g.Refused
 		// The deploy before a long calm is no part of the loop, and its time would point to the wrong cause.
 		for i := len(all) - 1; i > 0; i-- {
 			if all[i].From.Sub(all[i-1].To) > max(over, time.Minute) && len(all[i:]) > 2 {
@@ -63,8 +63,13 @@ var rebalanceLoop = rule{
 	},
 }
 
+// recentRebalances leaves out those up to the end of an outage of Kafka, in which members retry their joins.
 func (g group) recentRebalances() []lag.Rebalance {
-	return lag.AfterEndedLoops(lag.Later(g.Window.Rebalances, g.Window.Now().Add(-loopMemory)))
+	since := g.Window.Now().Add(-loopMemory)
+	if len(g.snapshot().BrokersDown) == 0 {
+		since = max(since, g.Window.BrokersLastDown.Add(routineRebalance))
+	}
+	return lag.AfterEndedLoops(lag.Later(g.Window.Rebalances, since))
 }
 
 // looping takes two rounds for two deploys, unless the group suffers and has not committed since: people restart a sick consumer.

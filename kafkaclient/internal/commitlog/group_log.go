@@ -77,11 +77,12 @@ func (g *groupLog) addCommit(r recordbatch.Record) {
 	if delete(g.log.Deleted, tp.Topic); r.Value == nil {
 		g.log.Deleted[wire.Text(tp.Topic)] = r.Time
 	}
-	if g.snapshot.Find(tp) != nil {
+	switch {
+	case g.snapshot.Find(tp) != nil:
 		g.log.Commits[tp] = append(g.log.Commits[tp], commit)
-	} else if r.Value == nil {
+	case r.Value == nil:
 		delete(g.log.Outside, tp.Topic)
-	} else if !g.log.Outside[tp.Topic] {
+	case !g.log.Outside[tp.Topic]:
 		g.log.Outside[wire.Text(tp.Topic)] = true
 	}
 }
