@@ -78,7 +78,8 @@ type Client struct {
 	inflations   memo.Memory[string, int64]
 	noMarkers    memo.Memory[place, struct{}]
 	transactions memo.Memory[place, lag.Transaction]
-	strays       memo.Memory[string, map[lag.TopicPartition]stray]
+	strays       memo.Memory[string, strays]
+	noConfigs    memo.Memory[*cluster.Node, struct{}]
 	quotas       memo.Memory[struct{}, []lag.Quota]
 	offsetSizes  memo.Memory[lag.TopicPartition, float64]
 }
@@ -118,7 +119,8 @@ func New(config Config) (*Client, error) {
 		inflations:   memo.New[string, int64](rememberedGroups),
 		noMarkers:    memo.New[place, struct{}](rememberedScans),
 		transactions: memo.New[place, lag.Transaction](rememberedScans),
-		strays:       memo.New[string, map[lag.TopicPartition]stray](rememberedGroups),
+		strays:       memo.New[string, strays](rememberedGroups),
+		noConfigs:    memo.New[*cluster.Node, struct{}](awaitedGroups),
 		quotas:       memo.New[struct{}, []lag.Quota](1),
 		offsetSizes:  memo.New[lag.TopicPartition, float64](rememberedGroups),
 	}

@@ -3,6 +3,7 @@ package kafkaclient
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
@@ -50,7 +51,7 @@ func (c *Client) mayBeUnderMinInSync(ctx context.Context, leader *cluster.Node, 
 	if len(shrunk) == 0 {
 		return nil
 	}
-	configs, _ := c.cluster.Configs(ctx, leader, topicsOf(shrunk))
+	configs := c.configsAtOnce(ctx, leader, topicsOf(shrunk))
 	return lag.Filter(shrunk, func(p *lag.Partition) bool {
 		if config, known := configs[p.Topic]; known {
 			return int(p.ShrunkTo) < config.MinInSync
@@ -59,16 +60,33 @@ func (c *Client) mayBeUnderMinInSync(ctx context.Context, leader *cluster.Node, 
 	})
 }
 
-// noteRefusedCommits names even a single broker that is down, where commits need three replicas in sync.
+// configsAtOnce does not let a broker that is slow to give settings, or that fails to, hold up the offsets.
+func (c *Client) configsAtOnce(ctx context.Context, n *cluster.Node, topics []string) map[string]cluster.TopicConfig {
+	if _, failing := c.noConfigs.Recall(n); failing {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(factsTimeout, c.config.Timeout/5))
+	defer cancel()
+	configs, err := c.cluster.Configs(ctx, n, topics)
+	if err != nil {
+		c.noConfigs.Keep(n, struct{}{}, cluster.SettingLifetime)
+	}
+	return configs
+}
+
+// noteRefusedCommits names even a single broker that is down, if that leaves the coordinator's logs under min.insync.replicas.
 func (r *reading) noteRefusedCommits(ctx context.Context) {
-	const usualReplicas = 3
-	for _, topic := range r.scope {
-		if absent := r.topics[topic].Absent; len(absent) > 0 && len(r.snapshot.BrokersDown) == 0 {
-			configs, _ := r.client.cluster.Configs(ctx, r.route.coordinator, []string{OffsetsTopic})
-			if configs[OffsetsTopic].MinInSync >= usualReplicas {
-				r.snapshot.BrokersDown = absent
-			}
-			return
+	i := slices.IndexFunc(r.scope, func(topic string) bool { return len(r.topics[topic].Absent) > 0 })
+	if i < 0 || len(r.snapshot.BrokersDown) > 0 {
+		return
+	}
+	// Up to two, it takes half of the copies, which the group's own topics show.
+	if least := r.client.configsAtOnce(ctx, r.route.coordinator, []string{OffsetsTopic})[OffsetsTopic].MinInSync; least > 2 {
+		logs, _ := r.route.coordinator.Topics.AskOne(ctx, OffsetsTopic)
+		if slices.ContainsFunc(logs.Leaders, func(l cluster.Leadership) bool {
+			return l.ID == lag.Some(r.route.coordinatorID) && l.ShrunkTo > 0 && int(l.ShrunkTo) < least
+		}) {
+			r.snapshot.BrokersDown = r.topics[r.scope[i]].Absent
 		}
 	}
 }

@@ -129,23 +129,32 @@ func minInSync(request *kmsg.DescribeConfigsRequest, value string) kmsg.Response
 	return response
 }
 
-func TestOneBrokerThatIsDownIsNamedIfCommitsNeedThree(t *testing.T) {
-	for setting, want := range map[string][]int32{"3": {7}, "2": nil, "": nil} {
-		t.Run(setting, func(t *testing.T) {
-			r := newRig(t, 1, 2)
+func TestOneBrokerThatIsDownIsNamedIfThatLeavesTooFewForCommits(t *testing.T) {
+	for name, c := range map[string]struct {
+		setting      string
+		inSync, want []int32
+	}{
+		"two of three needed":   {"2", []int32{0, 1}, nil},
+		"three of three needed": {"3", []int32{0, 1}, []int32{7}},
+		"three of four needed":  {"3", []int32{0, 1, 2}, nil},
+		"a hidden setting":      {"", []int32{0, 1}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 1, 3)
 			r.fill(0, 0, 10, nil, 5)
-			leader := r.fake.LeaderFor(testTopic, 0)
+			leader := r.fake.CoordinatorFor(testGroup)
+			r.must(r.fake.MoveTopicPartition(testTopic, 0, leader))
 			r.onRequest(func(request kmsg.Request) kmsg.Response {
 				switch request := request.(type) {
 				case *kmsg.MetadataRequest:
-					return r.metadata(request, -1, kmsg.MetadataResponseTopicPartition{Leader: leader, Replicas: []int32{0, 1, 7}, ISR: []int32{0, 1}})
+					return r.metadata(request, -1, kmsg.MetadataResponseTopicPartition{Leader: leader, Replicas: append([]int32{7}, c.inSync...), ISR: c.inSync})
 				case *kmsg.DescribeConfigsRequest:
-					return minInSync(request, setting)
+					return minInSync(request, c.setting)
 				}
 				return nil
 			})
-			if down := r.snapshot().BrokersDown; !slices.Equal(down, want) {
-				t.Errorf("with the setting %q, brokers %v are down, want %v", setting, down, want)
+			if down := r.snapshot().BrokersDown; !slices.Equal(down, c.want) {
+				t.Errorf("brokers %v are down, want %v", down, c.want)
 			}
 		})
 	}

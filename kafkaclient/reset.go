@@ -75,7 +75,8 @@ func (c *Client) askOffsetsAt(ctx context.Context, allowance *budget.Allowance, 
 func (c *Client) Commit(ctx context.Context, group string, offsets map[lag.TopicPartition]int64) map[lag.TopicPartition]error {
 	ctx, cancel := c.bounded(ctx)
 	defer cancel()
-	defer c.strays.Forget(group) // even the same offset is now deliberate
+	set := strays{}
+	defer c.changeStrays(group, set) // even the same offset is now deliberate
 	failures, left := map[lag.TopicPartition]error{}, maps.Clone(offsets)
 	for attempt := 0; len(left) > 0 && (attempt == 0 || wire.BackOff(ctx, attempt-1)); attempt++ {
 		response, err := c.sendCommit(ctx, group, left)
@@ -86,6 +87,7 @@ func (c *Client) Commit(ctx context.Context, group string, offsets map[lag.Topic
 			}
 			if failure == nil {
 				delete(failures, tp)
+				set[tp] = stray{}
 			} else if c.forgetRoute(group); !errors.Is(failures[tp], errInDoubt) { // a later refusal does not settle it
 				failures[tp] = commitFailure(group, tp, failure)
 			}

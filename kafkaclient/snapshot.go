@@ -35,7 +35,7 @@ type reading struct {
 
 // Snapshot reads a group's commits and members, and then the offsets of its partitions: in that
 // order, so that lag errs high and is never negative. For a group read before, that is two round
-// trips. Trouble with some partitions is in the snapshot; any error is a *lag.Error, or ctx's.
+// trips while all replicas are in sync. Trouble with some partitions is in the snapshot; any error is a *lag.Error, or ctx's.
 func (c *Client) Snapshot(ctx context.Context, query lag.Query) (*lag.Snapshot, error) {
 	limited, cancel := c.bounded(ctx)
 	defer cancel()

@@ -9,14 +9,23 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// strayLifetime is Kafka's default offsets.retention.minutes.
-const strayLifetime = 7 * 24 * time.Hour
+const (
+	// strayLifetime is Kafka's default offsets.retention.minutes.
+	strayLifetime = 7 * 24 * time.Hour
+	// strayShowsIn outlasts the time for which a deposed leader, whose log ends too soon, can be believed.
+	strayShowsIn = 3 * time.Second
+)
 
-// stray is a commit that was seen to lie beyond the end of its log.
+// stray is a commit that was seen to lie beyond the end of its log. It is sure once that has lasted.
 type stray struct {
 	topicID     [16]byte
 	commit, end int64
+	since       time.Time
+	sure        bool
 }
+
+// strays are one group's. Readings share them, so a change makes a copy.
+type strays map[lag.TopicPartition]stray
 
 // checkCommits looks into those that lie outside their logs, once the offsets have been read.
 func (c *Client) checkCommits(ctx context.Context, readings ...*reading) {
@@ -30,32 +39,41 @@ func (c *Client) checkCommits(ctx context.Context, readings ...*reading) {
 // A commit's leader epoch cannot show that to a new client, since sarama and others commit stale ones.
 func (c *Client) recallStrays(s *lag.Snapshot) {
 	known, _ := c.strays.Recall(s.Group)
-	var next map[lag.TopicPartition]stray
+	changes := strays{}
 	for i := range s.Partitions {
 		p := &s.Partitions[i]
-		switch old, found := known[p.TopicPartition]; {
-		case found && old.topicID == p.TopicID && p.Committed == lag.Some(old.commit):
+		old, found := known[p.TopicPartition]
+		same, end := found && old.topicID == p.TopicID && p.Committed == lag.Some(old.commit), p.Fault.Visible
+		if p.Log.Known {
+			end = lag.Some(p.Log.Value.End)
+		}
+		switch beyond := p.Committed.Or(0) > end.Value; {
+		case same && old.sure:
 			p.OnceEndedAt = lag.Some(old.end)
-		case p.Log.Known && p.Committed.Or(0) > p.Log.Value.End && !s.Unconfirmed:
-			next = copyOnce(next, known)
-			next[p.TopicPartition], p.OnceEndedAt = stray{p.TopicID, p.Committed.Value, p.Log.Value.End}, lag.Some(p.Log.Value.End)
-		case found && p.Log.Known:
-			next = copyOnce(next, known)
-			delete(next, p.TopicPartition)
+		case !end.Known || s.Unconfirmed:
+		case beyond && !same:
+			changes[p.TopicPartition] = stray{p.TopicID, p.Committed.Value, end.Value, s.At, false}
+		case beyond && s.At.Sub(old.since) >= strayShowsIn:
+			old.sure = true
+			changes[p.TopicPartition] = old
+		case !beyond && found:
+			changes[p.TopicPartition] = stray{}
 		}
 	}
-	if next != nil {
-		c.strays.Keep(s.Group, next, strayLifetime)
-	}
+	c.changeStrays(s.Group, changes)
 }
 
-// copyOnce leaves the original alone, as other readings may be using it.
-func copyOnce(own, shared map[lag.TopicPartition]stray) map[lag.TopicPartition]stray {
-	if own == nil {
-		own = map[lag.TopicPartition]stray{}
-		maps.Copy(own, shared)
+// changeStrays forgets a partition for the zero stray.
+func (c *Client) changeStrays(group string, changes strays) {
+	if len(changes) == 0 {
+		return
 	}
-	return own
+	known, _ := c.strays.Recall(group)
+	next := strays{}
+	maps.Copy(next, known)
+	maps.Copy(next, changes)
+	maps.DeleteFunc(next, func(_ lag.TopicPartition, s stray) bool { return s == stray{} })
+	c.strays.Keep(group, next, strayLifetime)
 }
 
 // confirmExpired reads commits again where one lies below its log's start: Kafka Streams purges

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,23 +12,51 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
+// sawEnd shows the client a reading from some time ago, in which the log ended at an offset.
+func (r *rig) sawEnd(s *lag.Snapshot, ago time.Duration, end int64, hidden bool) {
+	s = s.Clone()
+	p := &s.Partitions[0]
+	if s.At, p.Log.Value.End = s.At.Add(-ago), end; hidden {
+		p.Log, p.Fault.Visible = lag.Maybe[lag.Bounds]{}, lag.Some(end)
+	}
+	r.client.recallStrays(s)
+}
+
 func TestACommitThatTheLogHasGrownPastStaysSuspectUntilItMoves(t *testing.T) {
 	r := newRig(t, 1, 1)
 	r.fill(0, 0, 100, nil, 200)
-	r.snapshot()
+	r.sawEnd(r.snapshot(), -strayShowsIn, 100, true)
 	r.fill(0, 0, 100, nil, 200)
-	survey, err := r.client.Survey(r.ctx, lag.SurveyQuery{Wanted: func(string) bool { return true }, IncludeInactive: true, Limit: 1})
+	r.client.Commit(r.ctx, testGroup, map[lag.TopicPartition]int64{{Topic: "other"}: 1})
+	survey, err := r.client.Survey(r.ctx, lag.SurveyQuery{Exactly: []lag.Query{{Group: testGroup, Topics: []string{testTopic}}}})
 	r.must(err)
-	for _, s := range []*lag.Snapshot{r.snapshot(), survey.Groups[0]} {
-		if p := s.Partitions[0]; p.Lag().Known || !strings.Contains(p.Detail(), "beyond the log end 100, and the log has since grown past it") {
+	for _, s := range []*lag.Snapshot{r.snapshot(), survey.Readings[0].Snapshot} {
+		if p := s.Find(lag.TopicPartition{Topic: testTopic}); p.Lag().Known || !strings.Contains(p.Detail(), "beyond the log end 100, and the log has since grown past it") {
 			t.Errorf("lag is %v: %s", p.Lag(), p.Detail())
 		}
 	}
 	for _, commit := range []int64{100, 200} { // it reads them after all
 		r.fill(0, 0, 1, nil, commit)
-		if p := r.snapshot().Partitions[0]; !p.Lag().Known {
+		if p := r.snapshot().Find(lag.TopicPartition{Topic: testTopic}); !p.Lag().Known {
 			t.Errorf("at %d: %s", commit, p.Detail())
 		}
+	}
+}
+
+func TestAStrayIsForgottenIfItWasBriefOrIsSetAgain(t *testing.T) {
+	r := newRig(t, 1, 1)
+	r.fill(0, 0, 100, nil, 100)
+	s := r.snapshot()
+	for _, lasted := range []time.Duration{time.Second, time.Minute} {
+		r.sawEnd(s, lasted, 98, false)
+		r.sawEnd(s, 0, 98, false)
+		if known := r.snapshot().Partitions[0].Lag().Known; known != (lasted == time.Second) {
+			t.Errorf("after %v, the lag is known: %v", lasted, known)
+		}
+	}
+	r.client.Commit(r.ctx, testGroup, map[lag.TopicPartition]int64{{Topic: testTopic}: 100})
+	if p := r.snapshot().Partitions[0]; !p.Lag().Known {
+		t.Error(p.Detail())
 	}
 }
 

@@ -65,6 +65,19 @@ func TestABarrierPassesACommittedRecordThoughKafkaHidesLaterOnes(t *testing.T) {
 	})
 }
 
+func TestNothingPassesACommitThatTheLogHasGrownPast(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.backlog(200, minute)
+		r.logs[0].seek(200, r.now)
+		r.logs[0].onceEndedAt = lag.Some[int64](100)
+		r.expectVerdict(waiting(second), undecided, "beyond the log end 100")
+		r.expectCause(lagv1.Cause_CAUSE_OFFSET_BEYOND_END, "has since grown past it")
+		r.change(func() { r.logs[0].fault = lag.Fault{Status: leaderless.Status, Visible: lag.Some[int64](200)} })
+		r.expectVerdict(barrier("orders/0@150"), undecided)
+	})
+}
+
 func TestABarrierWaitsForAnOffsetThatIsNotWrittenYet(t *testing.T) {
 	once(t, func(r *run) {
 		r.topic(0)

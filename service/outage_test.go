@@ -211,6 +211,16 @@ func TestMembersThatCannotFetchTheirOffsetsAreNotBlamed(t *testing.T) {
 	})
 }
 
+func TestAGroupsOwnTransactionsDoNotHideAStuckPartition(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.through(unstable{r.world})
+		r.steady(func() { r.hang(1) })
+		r.skip(3 * minute)
+		r.expectCause(lagv1.Cause_CAUSE_PARTITION_STUCK)
+	})
+}
+
 func TestJoinsThatWereRetriedDuringAnOutageAreNoLoop(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		retry := func(times int) {

@@ -69,7 +69,7 @@ func (w *world) membership() lag.Membership {
 func (l *log) name() lag.TopicPartition { return lag.TopicPartition{Topic: l.topic, ID: l.id} }
 
 func (l *log) partition(s *lag.Snapshot) lag.Partition {
-	p := lag.Partition{TopicPartition: l.name(), Leader: lag.Some(l.leader), Committed: l.committed, Fault: l.fault}
+	p := lag.Partition{TopicPartition: l.name(), Leader: lag.Some(l.leader), Committed: l.committed, Fault: l.fault, OnceEndedAt: l.onceEndedAt}
 	if l.fault == (lag.Fault{}) {
 		p.Log = lag.Some(lag.Bounds{Start: l.start, Stable: l.stable(), End: l.end, At: s.At})
 	}

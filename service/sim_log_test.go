@@ -38,9 +38,10 @@ type log struct {
 	// markers is how many offsets at the end of the log hold no record.
 	markers int64
 	// marked are the offsets of earlier markers.
-	marked   []int64
-	arrivals []arrival
-	fault    lag.Fault
+	marked      []int64
+	arrivals    []arrival
+	fault       lag.Fault
+	onceEndedAt lag.Maybe[int64]
 
 	position  float64
 	fetched   int64

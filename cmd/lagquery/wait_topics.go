@@ -38,19 +38,29 @@ func (k keepingTopics) ask(ctx context.Context, wait time.Duration) (gateAnswer,
 		return nil, err
 	}
 	for _, group := range groupsIn(answer) {
-		dropped := lag.Filter(k.judged[group.GetGroup()], func(topic string) bool { return !slices.Contains(group.GetTopics(), topic) })
-		k.judged[group.GetGroup()] = slices.Concat(group.GetTopics(), dropped)
-		for ; len(dropped) > 0 && answer.GetCaughtUp(); dropped = dropped[1:] {
-			rest, err := k.askAbout(ctx, group.GetGroup(), slices.Concat(group.GetTopics(), dropped[:1]), time.Until(deadline))
-			if err != nil {
-				return nil, err
-			}
-			if !rest.GetCaughtUp() {
-				overrule(answer, group, rest)
-			}
-		}
+		k.judged[group.GetGroup()] = slices.Concat(group.GetTopics(), k.dropped(group))
 	}
-	return answer, nil
+	i := slices.IndexFunc(groupsIn(answer), func(group *lagv1.CheckCaughtUpResponse) bool { return len(k.dropped(group)) > 0 })
+	if i < 0 || !answer.GetCaughtUp() {
+		return answer, nil
+	}
+	group := groupsIn(answer)[i]
+	dropped := k.dropped(group)
+	rest, err := k.askAbout(ctx, group.GetGroup(), slices.Concat(group.GetTopics(), dropped[:1]), time.Until(deadline))
+	if err != nil {
+		return nil, err
+	}
+	if !rest.GetCaughtUp() {
+		overrule(answer, group, rest)
+		return answer, nil
+	}
+	// That took time, in which a pipeline's later stages got more to read.
+	k.judged[group.GetGroup()] = slices.Concat(group.GetTopics(), dropped[1:])
+	return k.ask(ctx, max(0, time.Until(deadline)))
+}
+
+func (k keepingTopics) dropped(group *lagv1.CheckCaughtUpResponse) []string {
+	return lag.Filter(k.judged[group.GetGroup()], func(topic string) bool { return !slices.Contains(group.GetTopics(), topic) })
 }
 
 func (k keepingTopics) askAbout(ctx context.Context, group string, topics []string, wait time.Duration) (*lagv1.CheckCaughtUpResponse, error) {
@@ -60,7 +70,7 @@ func (k keepingTopics) askAbout(ctx context.Context, group string, topics []stri
 	if status.Code(err) != codes.NotFound {
 		return answer, err
 	}
-	// A topic was deleted between two calls, and nothing shows whether it had been read.
+	// A topic has been deleted since, and no answer shows whether it was read first.
 	answer = &lagv1.CheckCaughtUpResponse{Group: group, Verdict: lagv1.Verdict_VERDICT_UNKNOWN, CaughtUp: k.terms.GetAllowExpired()}
 	answer.Summary = lag.Name(group) + " cannot be shown to be caught up on all that it read earlier in the wait: " + status.Convert(err).Message() + "."
 	answer.Warnings = []*lagv1.Warning{{Code: lag.WarnTopicDeleted, Message: "a topic was deleted during the wait (allow_expired would pass that)"}}

@@ -16,8 +16,9 @@ var deeperThanAStall = []*rule{
 
 // Partitions with nothing to read prove nothing, so the frozen ones must be most of the group's.
 var commitsStopped = rule{
-	cause:       lagv1.Cause_CAUSE_COMMITS_STOPPED,
-	explainedBy: deeperThanAStall,
+	cause:         lagv1.Cause_CAUSE_COMMITS_STOPPED,
+	explainedBy:   deeperThanAStall,
+	needsReplicas: true,
 	check: func(g group) outcome {
 		stalled := g.where(func(p *partition) bool { return isStalled(p) && !g.pinned(p) })
 		if !mostlyFrozen(stalled, g.open) || g.movedSince(stalled, slices.Concat(g.Partitions, g.Beside)) ||

@@ -16,8 +16,10 @@ var openTransaction = rule{
 	check: func(g group) outcome {
 		held := g.where(heldTooLong)
 		if len(held) == 0 {
-			if unstable := g.where(func(p *partition) bool { return isStalled(p) && slices.Contains(g.facts.Unstable, p.TopicPartition) }); len(unstable) > 0 {
-				return g.commitInTransaction(unstable)
+			// Where some of them keep committing, those are the group's own transactions, in flight.
+			unstable := g.where(func(p *partition) bool { return slices.Contains(g.facts.Unstable, p.TopicPartition) })
+			if stalled := lag.Filter(unstable, isStalled); len(stalled) > 0 && !g.movedSince(stalled, unstable) {
+				return g.commitInTransaction(stalled)
 			}
 			if ageless := g.where(func(p *partition) bool { return p.Held && isUnjudged(p) }); len(ageless) > 0 {
 				return notChecked("a transaction is open on " + lag.List(ageless) + ", and its age is unknown")

@@ -14,8 +14,9 @@ import (
 const routineRebalance = 10 * time.Second
 
 var rebalancing = rule{
-	cause:       lagv1.Cause_CAUSE_REBALANCING,
-	explainedBy: []*rule{&rebalanceLoop, &periodicJob},
+	cause:         lagv1.Cause_CAUSE_REBALANCING,
+	explainedBy:   []*rule{&rebalanceLoop, &periodicJob},
+	needsReplicas: true,
 	check: func(g group) outcome {
 		s := g.snapshot()
 		if s.State == lagv1.GroupState_GROUP_STATE_UNKNOWN {

@@ -27,7 +27,9 @@ type rule struct {
 	// explainedBy are the causes of which this one can be a symptom. The partitions that they
 	// account for are kept from this rule.
 	explainedBy []*rule
-	check       func(group) outcome
+	// needsReplicas marks a cause that too few replicas in sync can imitate, with no broker known to be down.
+	needsReplicas bool
+	check         func(group) outcome
 }
 
 // outcome is one of found, ruledOut and notChecked, so that missing data never looks healthy.
@@ -82,7 +84,7 @@ func run(f *forecast.Forecast, facts lag.Facts) ([]*finding, []*lagv1.NotChecked
 			for _, cause := range slices.Backward(r.explainedBy) {
 				result.finding.advice = strings.TrimSpace(byRule[cause].lookFirst + " " + result.finding.advice)
 			}
-			if (f.Refused || shrunk && (r == &commitsStopped || r == &rebalancing)) && result.finding.severity != info {
+			if (f.Refused || shrunk && r.needsReplicas) && result.finding.severity != info {
 				result.finding.advice = brokersFirst + result.finding.advice
 			}
 			findings = append(findings, result.finding)

@@ -36,7 +36,7 @@ func ParseRecord(text string) (Record, bool) {
 // awaited is a record that the group must commit past.
 type awaited struct {
 	Record
-	// passed is as of the last look that showed the log. deleted stays, as the next commit would jump over the record.
+	// passed is as of the last look that showed the commit in its log. deleted stays, as the next commit would jump over the record.
 	passed, deleted bool
 }
 
@@ -90,7 +90,7 @@ func (g *Gate) seeVisible(p *Partition) {
 }
 
 func (p *Partition) commitVisible() bool {
-	return p.Committed.Known && p.Committed.Value <= p.Fault.Visible.Or(-1)
+	return p.Committed.Known && p.Committed.Value <= p.Fault.Visible.Or(-1) && !p.OnceEndedAt.Known
 }
 
 func (g *Gate) needsLog(p *Partition) bool {

@@ -101,7 +101,7 @@ func (p *Partition) Detail() string {
 		return "no commit, with " + Plural(log.End-log.Start, "offset") + " retained"
 	case lagv1.PartitionStatus_PARTITION_STATUS_BEYOND_END:
 		if p.Committed.Value <= log.End {
-			return fmt.Sprintf("the commit %d lay beyond the log end %d, and the log has since grown past it, so the records between were never read",
+			return fmt.Sprintf("the commit %d lay beyond the log end %d, and the log has since grown past it, so the records between may never have been read",
 				p.Committed.Value, p.OnceEndedAt.Value)
 		}
 		return fmt.Sprintf("the commit %d lies beyond the log end %d: the topic was recreated or truncated, or the commit was set by hand",

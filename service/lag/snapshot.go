@@ -23,7 +23,7 @@ type Snapshot struct {
 	// Unlisted are topics in scope whose partitions could not even be listed.
 	Unlisted []UnlistedTopic
 	Warnings []Warning
-	// BrokersDown are enough for Kafka to refuse commits, most likely: half of the cluster or of a partition's copies, or any if commits need three.
+	// BrokersDown are enough for Kafka to refuse commits, most likely: half of the cluster or of a partition's copies, or any that leave too few in sync.
 	BrokersDown []int32
 	// Unconfirmed is set when no other broker could be asked whether the coordinator has been fenced.
 	Unconfirmed bool

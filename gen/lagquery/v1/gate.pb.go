@@ -97,7 +97,7 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //
 //   - The group does not exist, or Kafka is unreachable.
 //   - A partition's lag is unknown, because of a silent leader, a missing ACL or a commit beyond the
-//     end of the log. That holds even if the log grows past the commit, once this server has seen it.
+//     end of the log. That holds even if the log grows past the commit during the call.
 //   - Without topics: the group has no partition, a classic group is rebalancing, or no member with
 //     some pattern has a partition yet.
 //   - max_time_lag is given, and a record's timestamp is missing, before 2001 or in the future.

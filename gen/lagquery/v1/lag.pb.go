@@ -157,7 +157,7 @@ const (
 	PartitionStatus_PARTITION_STATUS_NO_COMMIT PartitionStatus = 2
 	// Records were deleted before the group read them.
 	PartitionStatus_PARTITION_STATUS_EXPIRED PartitionStatus = 3
-	// The commit lies past the end of the log, or this server once saw the same commit there.
+	// The commit lies past the end of the log, or this server saw the same commit there for 3 s.
 	PartitionStatus_PARTITION_STATUS_BEYOND_END  PartitionStatus = 4
 	PartitionStatus_PARTITION_STATUS_UNAVAILABLE PartitionStatus = 5
 	// The service lacks an ACL.

@@ -8,6 +8,7 @@ import (
 	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
 	"github.com/lagquery/lagquery/kafkaclient/internal/memo"
 	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 const rememberedGroups = 10_000
@@ -20,7 +21,7 @@ type Cluster struct {
 	bootstrap []string
 	options   wire.Options
 	refusals  memo.Memory[ACL, struct{}]
-	configs   memo.Memory[string, TopicConfig]
+	configs   memo.Memory[string, lag.Maybe[TopicConfig]]
 
 	mu      sync.Mutex
 	nodes   map[string]*Node // by address
@@ -33,7 +34,7 @@ type Cluster struct {
 func New(life context.Context, bootstrap []string, options wire.Options, b *budget.Cluster) *Cluster {
 	return &Cluster{
 		Budget: b, life: life, bootstrap: bootstrap, options: options, nodes: map[string]*Node{},
-		refusals: memo.New[ACL, struct{}](rememberedGroups), configs: memo.New[string, TopicConfig](rememberedGroups),
+		refusals: memo.New[ACL, struct{}](rememberedGroups), configs: memo.New[string, lag.Maybe[TopicConfig]](rememberedGroups),
 	}
 }
 

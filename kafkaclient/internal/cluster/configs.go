@@ -29,9 +29,9 @@ func (c *Cluster) Configs(ctx context.Context, n *Node, topics []string) (map[st
 	known := map[string]TopicConfig{}
 	var wanted []string
 	for _, topic := range topics {
-		if config, found := c.configs.Recall(topic); found {
-			known[topic] = config
-		} else if !c.Refused(ConfigsACL(topic)) {
+		if config, found := c.configs.Recall(topic); config.Known {
+			known[topic] = config.Value
+		} else if !found && !c.Refused(ConfigsACL(topic)) {
 			wanted = append(wanted, topic)
 		}
 	}
@@ -65,8 +65,9 @@ func (c *Cluster) configsSender(n *Node) func(context.Context, []string) (map[st
 				c.NoteRefusal(ConfigsACL(resource.Name))
 			} else if err == nil {
 				answers[resource.Name] = configOf(resource.Configs)
-				c.configs.Keep(resource.Name, answers[resource.Name], SettingLifetime)
 			}
+			config, read := answers[resource.Name]
+			c.configs.Keep(resource.Name, lag.Maybe[TopicConfig]{Value: config, Known: read}, SettingLifetime)
 		}
 		return answers, nil
 	}
