@@ -354,6 +354,7 @@ func TestAStreamsStageAlsoWaitsForWhatItWroteToItself(t *testing.T) {
 		{own: "app-join-subscription-response-topic"},
 		{own: "app-KTABLE-FK-JOIN-SUBSCRIPTION-REGISTRATION-0000000006-topic"},
 		{own: "enriched", subtopologies: map[string]string{"input": "0", "enriched": "1"}},
+		{own: "retries", subtopologies: map[string]string{"input": "0", "retries": "0"}},
 	} {
 		amongGroups(t, func(f *manyGroups) {
 			input, own := f.add("app", "input", 10), f.add("app", c.own, 0)

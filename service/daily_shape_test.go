@@ -124,7 +124,22 @@ func TestGainsAtNightAreNoRecoveryIfADayBringsMore(t *testing.T) {
 		if answer := r.expectOutcome(never); answer.Traffic != dailyShape || answer.EtaAtPresentRateSeconds == nil || len(answer.Projection) == 0 {
 			r.Errorf("want never by the shape alone: %v", answer)
 		}
-		r.expectDiagnosis(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)
+		if found := causes(r.expectDiagnosis(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY)); slices.Contains(found, lagv1.Cause_CAUSE_BURST) {
+			r.Errorf("found %v, though the backlog will not clear", found)
+		}
+	})
+}
+
+func TestADailyBatchOverturnsAShortTimeOncePastDaysAreRead(t *testing.T) {
+	const now = today + hour + 50*minute
+	nightly := func(t time.Duration) float64 { return either(t%day >= 2*hour && t%day < 3*hour, 1000.0, 50) }
+	k := spread(2, flowAt(nightly), now-hour, stopped(now-hour, now-3*minute, 200))
+	k.ask(t, now, func(r *run) {
+		answer := r.estimate(&lagv1.EstimateCatchUpRequest{Target: durationpb.New(3 * hour)})
+		r.expectNear("eta", answer.EtaSeconds, k.drained(now, day).Value, 0.3)
+		if answer.GetEtaAtPresentRateSeconds() > 1800 || answer.WhatIf.GetRequiredConsumeRate() <= 400 || answer.WhatIf.ConsumersNeeded != nil {
+			r.Errorf("no consumers of this speed make it: %s %s", answer.Summary, answer.WhatIf.Summary)
+		}
 	})
 }
 

@@ -16,6 +16,9 @@ var burst = rule{
 	explainedBy: []*rule{&replay},
 	check: func(g group) outcome {
 		draining := g.where(isDraining)
+		if g.heading() == forecast.Growing && g.Standing == forecast.Draining { // the next peak comes before it clears
+			return ruledOut()
+		}
 		if slices.ContainsFunc(draining, func(p *partition) bool { return !p.WaitKnown }) {
 			return notChecked("it is unknown when the backlog arrived")
 		}

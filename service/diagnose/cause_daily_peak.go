@@ -32,10 +32,14 @@ var dailyPeak = rule{
 			}
 		}
 		produce, consume := rates(peaking)
+		what := "This is the daily peak"
+		if !slices.ContainsFunc(peaking, func(p *partition) bool { return !isDraining(p) }) {
+			what = "This backlog is left from the daily peak"
+		}
 		return found(finding{
 			severity: info, partitions: peaking, confirmed: g.Settled && yesterday.Known && last.Usual && last.Behind == last.Days,
-			summary: fmt.Sprintf("This is the daily peak: %s. At this speed it would have been behind at this hour on %d of the last %s. It should clear by itself %s.",
-				ratesInWords(peaking), last.Behind, lag.Plural(last.Days, "day"), g.When(last.ETA)),
+			summary: fmt.Sprintf("%s: %s. At this speed it would have been behind at this hour on %d of the last %s. It should clear by itself %s.",
+				what, ratesInWords(peaking), last.Behind, lag.Plural(last.Days, "day"), g.When(last.ETA)),
 			advice: "Nothing needs doing if that delay is acceptable. If it is not, add capacity ahead of the peak.",
 			evidence: evidence(measured("produce_rate", produce, perSecond), measured("consume_rate", consume, perSecond),
 				number("days_behind", last.Behind, "days"), number("days_compared", last.Days, "days"),

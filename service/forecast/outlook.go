@@ -52,14 +52,14 @@ func (f *Forecast) age(partitions []*Partition) (oldest float64) {
 	return oldest
 }
 
-func (f *Forecast) awaitsWeek(l load) bool {
-	return f.Standing != Frozen && l.far() && !slices.ContainsFunc(l.partitions, func(p *Partition) bool { return p.trend.holds || p.FollowsTraffic }) &&
+func (f *Forecast) goesByTraffic(l load) bool {
+	return f.Standing != Frozen && !slices.ContainsFunc(l.partitions, func(p *Partition) bool { return p.trend.holds || p.FollowsTraffic }) &&
 		(!l.level() || f.age(l.partitions) >= leastDistance.Seconds())
 }
 
 // FarAhead lists the partitions whose time lies so far ahead that their past days are worth looking up.
 func (f *Forecast) FarAhead() (partitions []*Partition) {
-	for _, l := range lag.Filter(f.backlogs(), f.awaitsWeek) {
+	for _, l := range lag.Filter(f.backlogs(), func(l load) bool { return l.far() && f.goesByTraffic(l) }) {
 		partitions = append(partitions, l.partitions...)
 	}
 	return partitions
@@ -76,7 +76,7 @@ func (f *Forecast) WithWeek(week Week) *Forecast {
 	for topic, partitions := range lag.GroupBy(known, func(p *Partition) string { return p.Topic }) {
 		with.outlook.shaped[topic] = week.sum(partitions).Shaped()
 	}
-	for _, l := range lag.Filter(f.backlogs(), f.awaitsWeek) {
+	for _, l := range lag.Filter(f.backlogs(), f.goesByTraffic) {
 		if c := with.pathOf(l); c.past != nil && (!l.level() || with.breaksLevel(&c)) {
 			for _, p := range lag.Filter(l.partitions, hasBacklog) {
 				with.outlook.paths[p] = &c

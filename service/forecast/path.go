@@ -42,8 +42,9 @@ type path struct {
 func (f *Forecast) expect(l load) path {
 	c := path{load: l, estimate: l.atPresent,
 		expected: shape.Queue{Traffic: shape.Constant(l.in.perSecond), Backlog: l.backlog, Capacity: l.out.perSecond, Pause: l.pause}}
-	if l.far() {
-		c.past, c.shaped = f.outlook.pastOf(l.partitions, l.in.perSecond)
+	// The present rate is the better guess for the next hour, unless a daily step comes first.
+	if past, shaped := f.outlook.pastOf(l.partitions, l.in.perSecond); l.far() || shaped && c.meetsAStep(past) {
+		c.past, c.shaped = past, shaped
 	}
 	if c.shaped {
 		c.expected.Traffic = c.past.Expected()
@@ -53,6 +54,12 @@ func (f *Forecast) expect(l load) path {
 		}}
 	}
 	return c
+}
+
+func (c path) meetsAStep(past *shape.Past) bool {
+	usual := c.expected
+	usual.Traffic = past.Expected()
+	return usual.Capacity > 0 && usual.Drained().Or(math.Inf(1)) > max(shape.Near, lateFactor*c.atPresent.Value.ETA)
 }
 
 func (f *Forecast) pathOf(l load) path {

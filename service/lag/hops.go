@@ -16,9 +16,15 @@ func IsHop(group, topic string) bool {
 }
 
 // Hops is the most times that a record may pass through the group on some of its topics. A Streams application may
-// also read back a topic of any name, so each sub-topology that reads another kind counts too.
+// also read back a topic of any name, so each sub-topology that reads another kind counts too: twice if it reads
+// several, as one may be its own output.
 func (s *Snapshot) Hops(topics []string) int {
 	byKind := GroupBy(topics, func(topic string) bool { return IsHop(s.Group, topic) })
-	readers := GroupBy(byKind[false], func(topic string) string { return s.Subtopologies[topic] })
-	return len(byKind[true]) + max(1, len(readers))
+	var passes int
+	for id, own := range GroupBy(byKind[false], func(topic string) string { return s.Subtopologies[topic] }) {
+		if passes++; id != "" && len(own) > 1 {
+			passes++
+		}
+	}
+	return len(byKind[true]) + max(1, passes)
 }

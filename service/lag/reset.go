@@ -2,7 +2,6 @@ package lag
 
 import (
 	"fmt"
-	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
@@ -44,8 +43,10 @@ func (r Reset) Report(attempted bool, failures map[TopicPartition]error) *lagv1.
 		out.Changes = append(out.Changes, change)
 	}
 	name, effect := Name(r.Snapshot.Group), fmt.Sprintf("on %s (%s)", Plural(len(r.Partitions), "partition"), List(r.Partitions))
-	if slices.ContainsFunc(r.Partitions, func(p *Partition) bool { return p.Committed.Known }) {
-		effect += fmt.Sprintf(", skipping %s and replaying %s", Plural(skipped, "offset"), Count(replayed))
+	if committed := Filter(r.Partitions, func(p *Partition) bool { return p.Committed.Known }); len(committed) > 0 {
+		if effect += fmt.Sprintf(", skipping %s and replaying %s", Plural(skipped, "offset"), Count(replayed)); len(committed) < len(r.Partitions) {
+			effect += " where it has a commit"
+		}
 	}
 	switch failed := Filter(r.Partitions, func(p *Partition) bool { return failures[p.TopicPartition] != nil }); {
 	case !attempted:
@@ -68,6 +69,9 @@ func (r Reset) caveats(offsets map[TopicPartition]int64) (words string) {
 	}
 	if fresh := Filter(r.Partitions, func(p *Partition) bool { return !p.Committed.Known }); len(fresh) > 0 {
 		words += " There is no earlier commit to go back to on " + List(fresh) + "."
+		if passed := Sum(fresh, func(p *Partition) Maybe[int64] { return Some(offsets[p.TopicPartition] - p.Log.Value.Start) }).Value; passed > 0 {
+			words += " It will not read the first " + Plural(passed, "offset") + " there."
+		}
 	}
 	if outside := Filter(r.Partitions, committedOutsideLog); len(outside) > 0 {
 		words += " The earlier commit lies outside the log on " + List(outside) + ", so going back gives the nearer end."

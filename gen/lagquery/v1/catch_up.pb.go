@@ -33,7 +33,8 @@ const (
 	// topic, short retention, bad timestamps, tiered storage or a spent budget.
 	TrafficModel_TRAFFIC_MODEL_PRESENT_RATE TrafficModel = 1
 	// The answer lies hours ahead, and the topics' past days resemble each other. NEVER then means
-	// that a whole cycle brings more than the group can clear.
+	// that a whole cycle brings more than the group can clear. A target or pause of over an hour
+	// has past days read in any case, and so shows a daily step that would overturn a short time.
 	//
 	// The expected traffic lies between the same day last week and the median day. It starts from the
 	// present rate, and today's difference from the usual fades as that week's own differences did.

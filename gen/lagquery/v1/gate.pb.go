@@ -480,8 +480,9 @@ func (x *CheckCaughtUpResponse) GetTopics() []string {
 //     allow_uncommitted does not forgive a later stage's partition that got records during the call.
 //   - Name the branches of a fork one after another, in any order.
 //   - A Kafka Streams application gets a fixed end for each of its repartition and foreign-key topics,
-//     and, if it is running, one for each sub-topology that reads other topics. Name any other group
-//     that reads its own output, such as a retry topic, once for each pass.
+//     and, if it is running, one for each sub-topology that reads another topic, or two if it reads
+//     several. Name a group again for each further time that it reads its own output, as from a
+//     retry topic. What an application holds in a window or a suppress() is committed all the same.
 //   - Give topics if a stage may be down, because nothing else shows a topic on which it has neither
 //     a member nor a commit.
 type CheckGroupsCaughtUpRequest struct {
