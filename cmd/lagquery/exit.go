@@ -75,7 +75,7 @@ func reasonOf(err error) string {
 func explainUnreachable(err error, address string) error {
 	cause := status.Convert(err).Message()
 	if isMistake(err) && strings.Contains(cause, `unexpected content-type "application/json"`) {
-		return status.Errorf(status.Code(err), "%s answers in plain HTTP: give the server's gRPC port with --server", address)
+		return status.Errorf(status.Code(err), "%s is an HTTP port: give the server's gRPC port with --server", address)
 	}
 	if status.Code(err) != codes.Unavailable || reasonOf(err) != "" {
 		return err
