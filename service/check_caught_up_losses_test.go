@@ -128,3 +128,17 @@ func TestSlackForgivesOneExpiredOffsetAndNoMore(t *testing.T) {
 		r.expectVerdict(slack(1000), behind, "2 offsets expired", "allow_expired")
 	})
 }
+
+func TestRetentionDoesNotKeepAnUnreadPartitionUnderATimeLimit(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0, 0)
+		r.logs[1].append(100, r.now.Add(-minute))
+		r.logs[1].append(100, r.now)
+		r.join(0, time.Hour, 0, 1)
+		r.logs[1].committed, r.logs[1].start = lag.Maybe[int64]{}, 100
+		request := &lagv1.CheckCaughtUpRequest{MaxTimeLag: durationpb.New(30 * second), Wait: durationpb.New(0)}
+		r.expectVerdict(request, undecided, "no commit on orders/1", "allow_expired")
+		request.AllowExpired = true
+		r.expectVerdict(request, yes)
+	})
+}

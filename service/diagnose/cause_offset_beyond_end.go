@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -19,10 +20,14 @@ var offsetBeyondEnd = rule{
 		if committed <= end {
 			summary = fmt.Sprintf("On %s, %s.", lag.List(beyond), beyond[0].Detail())
 		}
+		var first string
+		if !slices.ContainsFunc(beyond, func(p *partition) bool { return p.Committed.Value != p.Log.Value.End+1 || p.Owner == "" }) {
+			first = "It is just one past the end, so first check whether the application adds one to an offset that is already the next. "
+		}
 		return found(finding{
 			severity: critical, confirmed: true, partitions: beyond,
 			summary: summary,
-			advice: "The topic was recreated or truncated, or offsets were copied from another cluster. A consumer that starts now falls " +
+			advice: first + "The topic was recreated or truncated, or offsets were copied from another cluster. A consumer that starts now falls " +
 				"back on auto.offset.reset; one that starts after the log passes the commit may skip records without a word. " +
 				"Stop the group and set its offsets deliberately.",
 			evidence: evidence(number("committed_offset", committed, "offset"), number("end_offset", end, "offset")),

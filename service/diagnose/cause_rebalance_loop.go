@@ -55,9 +55,10 @@ var rebalanceLoop = rule{
 			result.finding.advice = "If it is a job, look there for a record that fails, or for a run that is too short. " + result.finding.advice
 		}
 		if g.membersStayed(all) && g.Standing < forecast.Growing && result.finding.command == "" {
-			result.finding.severity = info
-			result.finding.advice = "No member was seen to come or go. New topics that match a pattern, new partitions and changed " +
-				"subscriptions each count as a rebalance. " + g.rebalanceAdvice()
+			const stayed = "No member was seen to come or go. New topics that match a pattern, new partitions and changed subscriptions each count as a rebalance. "
+			if result.finding.advice = stayed + result.finding.advice; g.snapshot().Epoch.Known { // such a rebalance pauses nothing
+				result.finding.severity, result.finding.advice = info, stayed+g.rebalanceAdvice()
+			}
 		}
 		return result
 	},
@@ -79,10 +80,10 @@ func (g group) looping() bool {
 		!slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.CommittedWithin(g.Window.Now().Sub(all[len(all)-1].To)) })
 }
 
-// membersStayed holds where the last few rebalances kept them, under a protocol that then pauses nothing.
+// membersStayed holds where the last few rebalances kept them.
 func (g group) membersStayed(all []lag.Rebalance) bool {
 	last := all[max(0, len(all)-lag.TwoRestarts):]
-	return g.snapshot().Epoch.Known && g.Window.LastLeft < last[0].From && !slices.ContainsFunc(last, func(r lag.Rebalance) bool {
+	return g.Window.LastLeft < last[0].From && !slices.ContainsFunc(last, func(r lag.Rebalance) bool {
 		return r.Members != len(g.snapshot().Members) || r.ShortLived > 0
 	})
 }

@@ -23,6 +23,8 @@ type turns struct {
 	since lag.Time
 	// staged is set on a Streams thread with a backlog. Within one turn it commits several tasks side by side, and its stages' ages cannot be compared.
 	staged bool
+	// lots is how many records it reads for each commit, if each is of one partition alone.
+	lots float64
 }
 
 func turnsOf(owned []*Partition, since lag.Time) turns {
@@ -34,6 +36,7 @@ func turnsOf(owned []*Partition, since lag.Time) turns {
 	slices.SortStableFunc(t.moving, func(a, b *Partition) int {
 		return cmp.Compare(b.past.lastCommit().Value.Time(), a.past.lastCommit().Value.Time())
 	})
+	t.lots = lotsOf(t.moving)
 	t.moving = t.moving[:min(len(t.moving), comparedPeers)]
 	for _, p := range t.moving {
 		first := p.past.track.Commits[0].Time()
@@ -187,7 +190,7 @@ func (t turns) rhythmFor(p *Partition) rhythm {
 		r.longest = lag.Maybe[time.Duration]{Value: max(r.longest.Value, peers.longest.Value), Known: peers.longest.Known}
 		r.waits, r.step, r.unit = peers.waits, cmp.Or(r.step, peers.step), cmp.Or(r.unit, peers.unit)
 	}
-	return r
+	return r.byLot(p, t.lots)
 }
 
 // mayBeRetries holds where a few records wait while their owner commits, and only on other topics.

@@ -165,6 +165,9 @@ func (g *Gate) limitObstacles(s *Snapshot, existing []*Partition) []obstacle {
 		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
 			"max_time_lag cannot be checked, as unread records on %s are stamped in the future, so the oldest may be older than its timestamp says "+
 				"(check the producers' clocks; the default rule and max_pending need no timestamps)", List(ahead)), ahead})
+	} else if cut := Filter(waiting, func(p *Partition) bool { return !p.Committed.Known && p.Log.Value.Start > 0 }); len(cut) > 0 && !g.terms.AllowExpired {
+		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
+			"max_time_lag cannot be checked, as there is no commit on %s, and older records there may have been deleted unread (allow_expired would pass that)", List(cut)), cut})
 	} else if superseded := Filter(waiting, (*Partition).Superseded); len(superseded) > 0 {
 		obstacles = append(obstacles, obstacle{cannotTell, fmt.Sprintf(
 			"max_time_lag cannot be checked, as compaction has removed the oldest unread records on %s", List(superseded)), superseded})

@@ -103,6 +103,7 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //   - max_time_lag is given, and a record's timestamp is missing, before 2001 or in the future.
 //     A later unread record counts too, if it is the log's first that is stamped further ahead than
 //     the limit has to spare. If that cannot be looked up, a yes warns RECORDS_NOT_READ.
+//     Or records wait on a partition that has no commit, and has lost older ones.
 //   - Records were deleted before they were read. A commit past them clears that, with the warning
 //     RECORDS_SKIPPED. With records, fixed_end or in_order, the call ends at once with
 //     RECORDS_DELETED.
