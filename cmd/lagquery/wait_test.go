@@ -156,7 +156,7 @@ func (r *restarted) CheckCaughtUp(ctx context.Context, req *lagv1.CheckCaughtUpR
 }
 
 func (r *restarted) CheckGroupsCaughtUp(ctx context.Context, req *lagv1.CheckGroupsCaughtUpRequest) (*lagv1.CheckGroupsCaughtUpResponse, error) {
-	if req.GetWait().AsDuration() == 0 && !r.back { // progress
+	if req.GetWait().AsDuration() == 0 { // progress
 		return nil, down.err
 	}
 	one, err := r.CheckCaughtUp(ctx, &lagv1.CheckCaughtUpRequest{})
