@@ -130,6 +130,17 @@ func TestGainsAtNightAreNoRecoveryIfADayBringsMore(t *testing.T) {
 	})
 }
 
+func TestAWeekdayBatchDoesNotOverturnAShortTimeAtTheWeekend(t *testing.T) {
+	const now = 12*day + hour + 50*minute
+	weekdays := func(t time.Duration) float64 {
+		return either(t/day%7 < 5 && t%day >= 2*hour && t%day < 3*hour, 1000.0, 50)
+	}
+	k := spread(2, flowAt(weekdays), now-hour, stopped(now-hour, now-3*minute, 200))
+	k.ask(t, now, func(r *run) {
+		r.expectNear("eta", r.estimate(&lagv1.EstimateCatchUpRequest{Target: durationpb.New(3 * hour)}).EtaSeconds, k.drained(now, day).Value, 0.1)
+	})
+}
+
 func TestADailyBatchOverturnsAShortTimeOncePastDaysAreRead(t *testing.T) {
 	const now = today + hour + 50*minute
 	nightly := func(t time.Duration) float64 { return either(t%day >= 2*hour && t%day < 3*hour, 1000.0, 50) }

@@ -5,7 +5,7 @@
 //	arrivals  how fast each log grows; with sticky, where logs take the traffic in turn,
 //	          and with hops and yield, where the group writes it itself
 //	timeline  when each offset could first be read; with transactions, for how long those hide it
-//	rhythm    how each partition commits; with habit and lots, how long its records wait;
+//	rhythm    how each partition commits; with habit, how long its records wait;
 //	          with runs, ownership and turns, how its members come, go and share their time,
 //	          and with outside, what they do on topics that the caller left out
 //	wait      for how long its oldest record has awaited a commit; with setting, what bears on that in the whole group

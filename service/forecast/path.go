@@ -56,10 +56,13 @@ func (f *Forecast) expect(l load) path {
 	return c
 }
 
+// meetsAStep needs one on the same day last week too, since a batch may skip weekends.
 func (c path) meetsAStep(past *shape.Past) bool {
-	usual := c.expected
-	usual.Traffic = past.Expected()
-	return usual.Capacity > 0 && usual.Drained().Or(math.Inf(1)) > max(shape.Near, lateFactor*c.atPresent.Value.ETA)
+	drainsLate := func(traffic shape.Traffic) bool {
+		c.expected.Traffic = traffic
+		return c.expected.Drained().Or(math.Inf(1)) > max(shape.Near, lateFactor*c.atPresent.Value.ETA)
+	}
+	return c.expected.Capacity > 0 && drainsLate(past.Expected()) && drainsLate(past.LastWeek())
 }
 
 func (f *Forecast) pathOf(l load) path {

@@ -23,8 +23,6 @@ type turns struct {
 	since lag.Time
 	// staged is set on a Streams thread with a backlog. Within one turn it commits several tasks side by side, and its stages' ages cannot be compared.
 	staged bool
-	// lots is how many records it reads for each commit, if each is of one partition alone.
-	lots float64
 }
 
 func turnsOf(owned []*Partition, since lag.Time) turns {
@@ -36,7 +34,6 @@ func turnsOf(owned []*Partition, since lag.Time) turns {
 	slices.SortStableFunc(t.moving, func(a, b *Partition) int {
 		return cmp.Compare(b.past.lastCommit().Value.Time(), a.past.lastCommit().Value.Time())
 	})
-	t.lots = lotsOf(t.moving)
 	t.moving = t.moving[:min(len(t.moving), comparedPeers)]
 	for _, p := range t.moving {
 		first := p.past.track.Commits[0].Time()
@@ -179,10 +176,14 @@ func (t turns) count(p *Partition, since lag.Time) (count int) {
 // topics may have quite another rhythm.
 func (t turns) rhythmFor(p *Partition) rhythm {
 	var peers rhythm
+	var asBusy time.Duration
 	for _, sibling := range t.moving {
 		if own := sibling.rhythm; p.Owner != "" && sibling.Topic == p.Topic && own.step > 0 {
 			peers.step, peers.unit, peers.waits = max(peers.step, own.step), max(peers.unit, own.unit), max(peers.waits, own.waits)
 			peers.longest = lag.Maybe[time.Duration]{Value: max(peers.longest.Value, own.longest.Value), Known: peers.longest.Known || own.longest.Known}
+			if sibling != p && !IsBurst(p.Produce.Value, sibling.Produce.Value) {
+				asBusy = max(asBusy, own.longest.Value)
+			}
 		}
 	}
 	r := p.rhythm
@@ -190,7 +191,11 @@ func (t turns) rhythmFor(p *Partition) rhythm {
 		r.longest = lag.Maybe[time.Duration]{Value: max(r.longest.Value, peers.longest.Value), Known: peers.longest.Known}
 		r.waits, r.step, r.unit = peers.waits, cmp.Or(r.step, peers.step), cmp.Or(r.unit, peers.unit)
 	}
-	return r.byLot(p, t.lots)
+	// Some owners commit only the partition of the record in hand, so chance passes any over for as long as it has another.
+	if asBusy > 0 && t.moving[0].CommittedWithin(slowestClock) {
+		r.habit, r.longest.Value, r.recurring = max(r.habit, asBusy), max(r.longest.Value, asBusy), 0
+	}
+	return r
 }
 
 // mayBeRetries holds where a few records wait while their owner commits, and only on other topics.

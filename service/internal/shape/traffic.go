@@ -53,6 +53,13 @@ func (p *Past) Expected() Traffic {
 	return a
 }
 
+// LastWeek is the traffic if the same day last week comes again.
+func (p *Past) LastWeek() Traffic {
+	typical := p.typical()
+	today := p.today(&typical)
+	return today.leadInto(&today.before)
+}
+
 // replays play the week again from this hour on each of its known days. Traffic that has
 // grown may stay as it was yesterday, and a surge may last.
 func (p *Past) replays() (replays []Traffic) {
