@@ -25,6 +25,8 @@ var idleMembers = rule{
 		switch {
 		case len(idle) == 0, g.snapshot().Shares(): // which gives every member a partition at its next heartbeat
 			return ruledOut()
+		case len(idle) == len(members):
+			advice = "No member reads anything. Check the topics that they subscribe to, and restart them if they started before a topic existed."
 		case standbys > 0:
 			advice = "These Streams threads hold " + lag.Plural(standbys, "standby task") + ". Keep them: they spare a failover the restoring of state."
 		case g.snapshot().Streams():

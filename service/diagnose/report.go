@@ -70,12 +70,16 @@ func (g group) confidence() lagv1.Confidence {
 	case g.Standing == forecast.Frozen:
 		return confidenceOf(g.StallConfirmed())
 	default:
-		if g.Standing == forecast.Growing && !g.plainlyLosing(g.With(forecast.Growing)) {
+		if g.Standing == forecast.Growing && !g.plainlyLosing(g.With(forecast.Growing)) || g.mayNeverCatchUp() {
 			return confidenceOf(false)
 		}
 		// A partition that stands still may be waiting its turn, or stuck.
 		return confidenceOf(g.Settled && !slices.ContainsFunc(g.Partitions, func(p *partition) bool { return p.Idle() && !p.Committing() }))
 	}
+}
+
+func (g group) mayNeverCatchUp() bool {
+	return g.heading() == forecast.Draining && !g.Ahead().Estimate().Value.High.Known
 }
 
 func confidenceOf(confirmed bool) lagv1.Confidence {
@@ -98,7 +102,9 @@ func (g group) summarise(findings []*finding) string {
 			return name + " needs a look." + first + " So far it keeps up."
 		}
 	case forecast.Draining:
-		state = "is recovering, and should catch up " + g.Ahead().Estimate().Value.InWords()
+		if state = "is recovering, and should catch up " + g.Ahead().Estimate().Value.InWords(); g.mayNeverCatchUp() {
+			state += ", though it may take far longer"
+		}
 	case forecast.Steady:
 		if state = "is behind, and neither gains nor loses"; len(g.DrainingElsewhere()) > 0 || g.Otherwise() != forecast.Steady {
 			state = "is behind"

@@ -40,6 +40,8 @@ func (g group) scaleOut() scaling {
 			lag.Plural(members, "member"), work))
 	case g.stable() && !slices.ContainsFunc(g.Members, g.couldShed):
 		return doesNotHelp("each member that lags has work on only one partition, so make it faster or spread the traffic")
+	case g.HasWorkers():
+		return scaling{advice: fmt.Sprintf("More consumers may help, up to %d (there are %d). %s", useful, members, forecast.WorkersInWords)}
 	case g.ConsumerRate().Known && g.ConsumerRate().Value*float64(useful) < (1-plainDeficit)*g.Produce().Value:
 		return helps(fmt.Sprintf("More consumers help, up to %d (there are %d), but at this speed even those would clear only %s of the %s that arrive.",
 			useful, members, lag.PerSecond(g.ConsumerRate().Value*float64(useful)), lag.PerSecond(g.Produce().Value)))

@@ -36,6 +36,15 @@ func (f *Forecast) whyCapacityUnknown() string {
 	}
 }
 
+// WorkersInWords is what HasWorkers means for scaling.
+const WorkersInWords = "Each partition has a thread of its own already, so more consumers gain only if those are short of something that each process has, such as CPU."
+
+// HasWorkers reports whether the partition that decides the outcome has a thread of its own.
+func (f *Forecast) HasWorkers() bool {
+	p := f.Bottleneck()
+	return p != nil && p.trend.worker
+}
+
 // HidesCapacity reports whether only an earlier backlog can show it: the group keeps up, or is not running.
 func (f *Forecast) HidesCapacity() bool {
 	return f.Standing == AtEnd || f.Standing == Frozen && len(f.Window.Latest.Members) == 0

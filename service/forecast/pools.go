@@ -24,6 +24,8 @@ type pool struct {
 	hiccup bool
 	// mayDelay is set unless its past rules out a deliberate delay.
 	mayDelay bool
+	// worker is set where it is plainly one of several threads, and no poll loop.
+	worker bool
 }
 
 // poolsOf splits one owner's partitions by how they move. A loop's take turns, so each is uneven while
@@ -52,10 +54,17 @@ func poolsOf(m *Member, clientID string, s setting) (pools, alternative []pool) 
 	unequal := slices.ContainsFunc(workers, func(w pool) bool {
 		return w.out.Value.span() < fewestSteps*w.out.Value.longestStep && math.Abs(1-w.out.Value.perSecond/workers[0].out.Value.perSecond) > mostDoubt
 	})
-	switch hint := usesWorkers(clientID); {
+	hint, kept := usesWorkers(clientID), keptItsSpeed(alone, loop)
+	alike, likeTraffic := speedsUnderSkew(workers)
+	// A loop's speeds are alike too, but it finishes a whole fetch of one partition before the next.
+	plainly := m.ID != "" && hint.Or(kept || sideBySide && alike && worst.rhythm.step <= smallBurst)
+	for i := range workers {
+		workers[i].worker = plainly
+	}
+	switch {
 	case len(backlogged) == 1:
 		return workers, nil
-	case hint.Or(sideBySide && !unequal || keptItsSpeed(alone, loop)), m.ID == "" && (sideBySide || !slices.ContainsFunc(backlogged, isQueued)):
+	case hint.Or(sideBySide && !unequal && !likeTraffic || kept), m.ID == "" && (sideBySide || !slices.ContainsFunc(backlogged, isQueued)):
 		return workers, []pool{loop}
 	case sideBySide:
 		return []pool{loop}, workers
@@ -72,13 +81,26 @@ func keptItsSpeed(alone, loop pool) bool {
 		measure(before).perSecond > sharedSpeed*own.perSecond
 }
 
+// speedsUnderSkew tells how partitions of unlike traffic move. Workers go at like speeds, and a loop that takes
+// records in the order of their arrival, as librdkafka does, at speeds like the traffic's.
+func speedsUnderSkew(workers []pool) (alike, likeTraffic bool) {
+	spread := func(of func(pool) float64) float64 {
+		return slices.Max(lag.Map(workers, of)) / slices.Min(lag.Map(workers, of))
+	}
+	if spread(func(w pool) float64 { return w.in.Value.perSecond }) > sharedSpeed {
+		alike = spread(func(w pool) float64 { return w.out.Value.perSecond }) < 1+mostDoubt
+		likeTraffic = spread(func(w pool) float64 { return w.out.Value.perSecond / w.in.Value.perSecond }) < 1+2*mostDoubt
+	}
+	return alike, likeTraffic
+}
+
 func (p pool) fed() bool { return slices.ContainsFunc(p.partitions, isFed) }
 
 func isQueued(p *Partition) bool { return p.position.queued }
 
 // usesWorkers knows the default ids of some clients.
 func usesWorkers(clientID string) lag.Maybe[bool] {
-	loop := clientID == "rdkafka" || strings.Contains(clientID, "consumer-") || strings.Contains(clientID, "-StreamThread-")
+	loop := clientID == "rdkafka" || strings.HasPrefix(strings.TrimPrefix(clientID, "connector-"), "consumer-") || strings.Contains(clientID, "-StreamThread-")
 	return lag.Maybe[bool]{Value: clientID == "sarama", Known: loop || clientID == "sarama"}
 }
 

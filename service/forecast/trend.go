@@ -80,7 +80,7 @@ func (p *Partition) distance() time.Duration {
 }
 
 // trendsOf allows for another way to read the same commits: it widens the range, and no pool is accused
-// that would drain under it.
+// that would drain under it, unless it is plainly a worker.
 func trendsOf(pools, alternative []pool) (trends []trend) {
 	other := trend{standing: Draining, estimate: Estimate{High: lag.Some(0.0)}}
 	for _, p := range alternative {
@@ -89,7 +89,7 @@ func trendsOf(pools, alternative []pool) (trends []trend) {
 	}
 	for _, p := range pools {
 		t := trendOf(p)
-		if len(alternative) == 1 && other.standing == Draining && t.standing > Draining {
+		if len(alternative) == 1 && other.standing == Draining && t.standing > Draining && (!p.worker || t.standing != Growing) {
 			t = trendOf(alternative[0])
 			t.estimate.High = lag.Maybe[float64]{}
 			return []trend{t}

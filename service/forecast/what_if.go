@@ -105,6 +105,10 @@ func (s *supposition) withChanges(out *lagv1.WhatIf, facts lag.Facts) string {
 	}
 	// Kafka does not show how a thread's time is split between sub-topologies, so one may be far slower than the rest.
 	e.High.Known = e.High.Known && (!s.Window.Latest.SeveralSubtopologies() || !s.redeals())
+	if s.measured && s.redeals() && s.HasWorkers() { // so it may take as long as it does now
+		now := slowestOf(lag.Map(s.asAssigned(), s.pathOf))
+		e.High, loss = lag.Finite(max(e.High.Value, now.Value.High.Value), e.High.Known && now.Known && now.Value.High.Known), WorkersInWords+" "+loss
+	}
 	out.EtaSeconds, out.EtaLowSeconds, out.EtaHighSeconds = new(lag.Round(e.ETA)), new(lag.Round(e.Low)), lag.Rounded(e.High)
 	if s.Pause.Known {
 		return fmt.Sprintf("%s it catches up in about %s from now (%s). %s", opening, lag.Span(e.ETA), e.rangeInWords(), loss)

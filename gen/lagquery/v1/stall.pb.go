@@ -532,9 +532,10 @@ type ExplainStallResponse struct {
 	Confidence Confidence `protobuf:"varint,7,opt,name=confidence,proto3,enum=lagquery.v1.Confidence" json:"confidence,omitempty"`
 	// One finding for each cause: the most serious first, and otherwise the root cause first. A cause
 	// hides the symptoms that it explains, partition by partition.
-	Findings          []*Finding `protobuf:"bytes,8,rep,name=findings,proto3" json:"findings,omitempty"`
-	MoreConsumersHelp *bool      `protobuf:"varint,9,opt,name=more_consumers_help,json=moreConsumersHelp,proto3,oneof" json:"more_consumers_help,omitempty"`
-	ScalingAdvice     string     `protobuf:"bytes,10,opt,name=scaling_advice,json=scalingAdvice,proto3" json:"scaling_advice,omitempty"`
+	Findings []*Finding `protobuf:"bytes,8,rep,name=findings,proto3" json:"findings,omitempty"`
+	// Absent where that is unknown, as when each partition plainly has a thread of its own already.
+	MoreConsumersHelp *bool  `protobuf:"varint,9,opt,name=more_consumers_help,json=moreConsumersHelp,proto3,oneof" json:"more_consumers_help,omitempty"`
+	ScalingAdvice     string `protobuf:"bytes,10,opt,name=scaling_advice,json=scalingAdvice,proto3" json:"scaling_advice,omitempty"`
 	// Causes that could be neither found nor ruled out.
 	NotChecked []*NotChecked `protobuf:"bytes,11,rep,name=not_checked,json=notChecked,proto3" json:"not_checked,omitempty"`
 	// Present when too little was seen: ask again with this window.

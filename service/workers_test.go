@@ -1,0 +1,108 @@
+package service_test
+
+import (
+	"strings"
+	"testing"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+// workers stages one member with a thread for each partition, as sarama has.
+func (r *run) workers(client string, speed float64, rates ...float64) *consumer {
+	r.topic(rates...)
+	c := r.join(speed, second)
+	c.client, c.perPartition, c.logs = client, true, r.logs
+	return c
+}
+
+var workersNames = []string{"sarama", "orders-consumer-7d9f"}
+
+func TestAWorkerGetsNoTimeFromSiblingsThatDrain(t *testing.T) {
+	for _, client := range workersNames {
+		atEveryPhase(t, func(r *run) {
+			r.workers(client, 10, 13, 2, 2, 2)
+			r.backlog(2000, 3*minute)
+			r.watch(minute)
+			r.expectOutcome(never)
+			r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_HOT_PARTITION)
+		})
+	}
+}
+
+func TestARecoveryThatRestsOnAGuessIsNotConfirmed(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.workers("app", 1000, 1300, 200, 200, 200)
+		r.backlog(200_000, 3*minute)
+		r.watch(minute)
+		if answer := r.explain(); answer.Confidence == lagv1.Confidence_CONFIDENCE_CONFIRMED || !strings.Contains(answer.Summary, "may take far longer") {
+			r.Errorf("it catches up only if it is one loop: %v", answer)
+		}
+	})
+}
+
+func TestMoreConsumersAreNotPromisedToSpeedUpWorkers(t *testing.T) {
+	for _, client := range workersNames {
+		atEveryPhase(t, func(r *run) {
+			r.workers(client, 10, 2, 1, 1, 1)
+			r.backlog(2000, 15*minute)
+			r.watch(minute)
+			answer, help := r.estimate(&lagv1.EstimateCatchUpRequest{Consumers: new(int32(4))}).WhatIf, r.explain().MoreConsumersHelp
+			if truth := r.untilDrained(hour).Value; answer.GetEtaHighSeconds() < truth || help != nil {
+				r.Errorf("it takes %.0fs with any number of consumers: %s", truth, answer.Summary)
+			}
+		})
+	}
+}
+
+func TestALoopInOrderOfArrivalIsNotTakenForWorkers(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(8, 3, 3, 3)
+		r.join(12, second, 0, 1, 2, 3).oldestFirst = true
+		r.watch(3 * minute)
+		r.expectHelp(r.explain(), true)
+	})
+}
+
+func TestALateWorkersCommitIsNoConfirmedStall(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		c := r.workers("app", 100, 5)
+		r.watch(minute, func() { r.logs[0].rate = 0 })
+		r.watch(5*second, func() {
+			c.nextCommit = r.now.Add(day)
+			r.logs[0].commit(r.logs[0].end-3, r.now)
+		})
+		r.watch(4 * minute)
+		r.expectText(r.explain().Summary, "probably stalled", "late worker's commit")
+	})
+}
+
+// sarama ends its session when a handler returns an error, and joins again under the same id.
+func TestARecordThatEndsEachSessionIsNamed(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		c := r.workers("sarama", 100, 2, 2, 2)
+		r.skip(minute, func() {
+			r.rebalanced()
+			r.hang(0)
+			r.every(6*second, func() {
+				r.rebalanced()
+				c.pausedUntil = r.now.Add(5 * second)
+			})
+		})
+		r.skip(4 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+	})
+}
+
+func TestOnePollOfAWholeBurstIsNoConfirmedStall(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(3)
+		c := r.poller(25, 5*second, 0)
+		c.style, c.fetchLimit, c.pollLimit = betweenPolls, 100_000, 100_000
+		r.watch(2*minute, func() { r.logs[0].append(6000, r.now) })
+		r.watch(3 * minute)
+		r.expectText(r.explain().Summary, "probably stalled", "one long batch")
+		r.watch(0, func() { r.hang(0) })
+		r.watch(8 * minute)
+		r.expectText(r.explain().Summary, "is stalled")
+	})
+}
