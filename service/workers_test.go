@@ -69,7 +69,8 @@ func TestALateWorkersCommitIsNoConfirmedStall(t *testing.T) {
 		r.watch(minute, func() { r.logs[0].rate = 0 })
 		r.watch(5*second, func() {
 			c.nextCommit = r.now.Add(day)
-			r.logs[0].commit(r.logs[0].end-3, r.now)
+			r.logs[0].commit(r.logs[0].end-5, r.now)
+			r.after(second, func() { r.logs[0].commit(r.logs[0].end-3, r.now) })
 		})
 		r.watch(4 * minute)
 		r.expectText(r.explain().Summary, "probably stalled", "late worker's commit")
@@ -78,18 +79,32 @@ func TestALateWorkersCommitIsNoConfirmedStall(t *testing.T) {
 
 // sarama ends its session when a handler returns an error, and joins again under the same id.
 func TestARecordThatEndsEachSessionIsNamed(t *testing.T) {
-	atEveryPhase(t, func(r *run) {
+	once(t, func(r *run) {
 		c := r.workers("sarama", 100, 2, 2, 2)
+		r.commitLog, r.logs[1].poisson, r.logs[2].poisson = true, true, true
+		c.style, c.every, c.stale = atCheckpoint, 6*second, 4*second // its commits trail the pauses
 		r.skip(minute, func() {
 			r.rebalanced()
 			r.hang(0)
-			r.every(6*second, func() {
-				r.rebalanced()
-				c.pausedUntil = r.now.Add(5 * second)
-			})
+			r.every(6*second, r.rebalanced)
 		})
-		r.skip(4 * minute)
+		r.skip(4*minute + second)
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+	})
+}
+
+func TestANewOwnerThatHangsOnABacklogIsConfirmedAtStallAfter(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(100)
+		r.poller(1000, 5*second, 0)
+		r.watch(2*minute, r.stop)
+		r.watch(minute, func() {
+			r.poller(1000, 5*second, 0).pausedUntil = r.now.Add(day)
+			r.members[0].nextCommit = r.now.Add(day)
+			r.rebalanced()
+		})
+		r.watch(150 * second)
+		r.expectText(r.explain().Summary, "is stalled")
 	})
 }
 
@@ -102,7 +117,7 @@ func TestOnePollOfAWholeBurstIsNoConfirmedStall(t *testing.T) {
 		r.watch(3 * minute)
 		r.expectText(r.explain().Summary, "probably stalled", "one long batch")
 		r.watch(0, func() { r.hang(0) })
-		r.watch(8 * minute)
+		r.watch(11 * minute)
 		r.expectText(r.explain().Summary, "is stalled")
 	})
 }

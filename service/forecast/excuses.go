@@ -20,7 +20,7 @@ func (w wait) withExcuse(stall Stall) Stall {
 		return stall.doubted("those few records have just arrived with old timestamps")
 	case p.Owner == "" && w.commits && w.draining[p.Topic] && w.owner.busyUntil > p.past.now.Add(-slowestClock):
 		return stall.doubted("it awaits its turn behind the backlogs that are draining")
-	case p.Owner != "" && p.Replay().Known && len(p.past.track.Commits) == 1 && p.Log.Value.End <= p.Replay().Value.From && p.waiting() <= smallBurst:
+	case p.Owner != "" && p.waiting() <= smallBurst && slices.ContainsFunc(p.past.track.Rewinds, func(r lag.Rewind) bool { return r.From >= p.Log.Value.End }):
 		return stall.doubted("those few records are done, and a late worker's commit went back before them")
 	case p.mayAwaitItsCount():
 		return stall.doubted("it commits only once it has a full count of records")
@@ -91,8 +91,8 @@ func (w wait) mayBeLongBatch() bool {
 	fullest, lasted := w.owner.fullest, w.provenLength()
 	large := w.p.mayBeOneBatch(w.usual, w.proven) || fullest.mayBeOneBatch(fullest.rhythm, w.proven)
 	// One poll of franz-go's holds all of a burst, and no max.poll.interval.ms ends it.
-	burst := large && fullest.Committing() && fullest.rhythm.drained(fullest.past, fullest.past.lastCommit().Value)
-	return w.p.Owner != "" && !w.passedOver && (burst && lasted < longestTurn ||
+	polled := large && fullest.past.lastCommit().Value.By > w.owned
+	return w.p.Owner != "" && !w.passedOver && (polled && lasted < longestTurn ||
 		lasted < longestBatch && (large || w.length() <= w.usual.longest.Value || w.mayBeNextBatch()))
 }
 
