@@ -208,3 +208,29 @@ tests:
         eval_time: 25m
         exp_samples:
           - {labels: '{alertname="LagqueryCommitsStopped",consumergroup="stuck",topic="stuck"}', value: 1}
+
+  - name: a stall stays firing through a short outage
+    interval: 1m
+    input_series:
+      - {series: 'kafka_topic_partition_current_offset{instance="a",cluster="c",topic="stuck",partition="0"}', values: 90x19 stale _x3 90x40}
+      - {series: 'kafka_consumergroup_current_offset{instance="a",cluster="c",topic="stuck",partition="0",consumergroup="stuck"}', values: 5x19 stale _x3 5x40}
+      - {series: 'lagquery_partition_pending_records{instance="a",cluster="c",topic="stuck",partition="0",consumergroup="stuck"}', values: 85x19 stale _x3 85x40}
+      - {series: 'lagquery_partition_pending_exact{instance="a",cluster="c",topic="stuck",partition="0",consumergroup="stuck"}', values: 1x19 stale _x3 1x40}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing",consumergroup!=""}[35m])
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="LagqueryCommitsStopped",alertstate="firing",severity="critical",cluster="c",consumergroup="stuck",topic="stuck"}', value: 36}
+
+  - name: a stall fires again five minutes after a long outage, and stays so
+    interval: 1m
+    input_series:
+      - {series: 'kafka_topic_partition_current_offset{instance="a",cluster="c",topic="stuck",partition="0"}', values: 90x19 stale _x11 90x40}
+      - {series: 'kafka_consumergroup_current_offset{instance="a",cluster="c",topic="stuck",partition="0",consumergroup="stuck"}', values: 5x19 stale _x11 5x40}
+      - {series: 'lagquery_partition_pending_records{instance="a",cluster="c",topic="stuck",partition="0",consumergroup="stuck"}', values: 85x19 stale _x11 85x40}
+      - {series: 'lagquery_partition_pending_exact{instance="a",cluster="c",topic="stuck",partition="0",consumergroup="stuck"}', values: 1x19 stale _x11 1x40}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing",consumergroup!=""}[13m])
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="LagqueryCommitsStopped",alertstate="firing",severity="critical",cluster="c",consumergroup="stuck",topic="stuck"}', value: 14}

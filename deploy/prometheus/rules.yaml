@@ -1,24 +1,25 @@
 # Rules for lagquery's /metrics. They need a scrape and an evaluation at least once a minute.
 #
 # Every replica reports the same groups, so each rule first merges them, and never adds them up.
-# last_over_time carries a figure across a restart, which would otherwise reset an alert's clock.
+# last_over_time carries a figure across a restart or a short outage, which would otherwise reset
+# an alert's clock, and reset it again when an offset looks back at the gap.
 groups:
   - name: lagquery
     rules:
       - record: partition:lagquery_committed_offset:max
-        expr: max by (cluster, consumergroup, topic, partition) (last_over_time(kafka_consumergroup_current_offset{cluster!=""}[2m]))
+        expr: max by (cluster, consumergroup, topic, partition) (last_over_time(kafka_consumergroup_current_offset{cluster!=""}[5m]))
 
       - record: partition:lagquery_end_offset:max
-        expr: max by (cluster, topic, partition) (last_over_time(kafka_topic_partition_current_offset{cluster!=""}[2m]))
+        expr: max by (cluster, topic, partition) (last_over_time(kafka_topic_partition_current_offset{cluster!=""}[5m]))
 
       # A small upper bound may be only transaction markers, so it counts as nothing waiting.
       - record: partition:lagquery_waiting_records:min
         expr: |
           min by (cluster, consumergroup, topic, partition) (
-            last_over_time(lagquery_partition_pending_records[2m])
+            last_over_time(lagquery_partition_pending_records[5m])
             * (
-              last_over_time(lagquery_partition_pending_exact[2m])
-              + (last_over_time(lagquery_partition_pending_records[2m]) > bool 10)
+              last_over_time(lagquery_partition_pending_exact[5m])
+              + (last_over_time(lagquery_partition_pending_records[5m]) > bool 10)
               > bool 0
             )
           )
@@ -30,7 +31,7 @@ groups:
           partition:lagquery_waiting_records:min
           and min_over_time(partition:lagquery_waiting_records:min[5m]) > 0
           and partition:lagquery_committed_offset:max
-            < on (cluster, topic, partition) group_left partition:lagquery_end_offset:max offset 5m
+            < on (cluster, topic, partition) group_left last_over_time(partition:lagquery_end_offset:max[30m] offset 5m)
 
       # +Inf for a backlog that is not shrinking.
       - record: partition:lagquery_drain_seconds:estimate
@@ -54,7 +55,7 @@ groups:
       - alert: LagqueryLagGrowing
         expr: |
           count by (cluster, consumergroup, topic) (
-            partition:lagquery_backlog_records:min > partition:lagquery_waiting_records:min offset 10m
+            partition:lagquery_backlog_records:min > last_over_time(partition:lagquery_waiting_records:min[30m] offset 10m)
             and deriv(partition:lagquery_waiting_records:min[10m]) > 0
             and changes(partition:lagquery_committed_offset:max[15m]) > 0
           )
@@ -79,7 +80,7 @@ groups:
         expr: |
           count by (cluster, consumergroup, topic) (
             partition:lagquery_backlog_records:min
-            and partition:lagquery_committed_offset:max == partition:lagquery_committed_offset:max offset 10m
+            and partition:lagquery_committed_offset:max == last_over_time(partition:lagquery_committed_offset:max[30m] offset 10m)
           )
         for: 5m
         labels: {severity: critical}
@@ -88,10 +89,15 @@ groups:
 
       # A running consumer soon skips what it lost, so one sighting is enough, and is held. A single
       # offset is left out: an idle transactional topic ends in a marker, which expires unread.
+      # So are up to 10, where no record was seen waiting in the last half hour.
       - alert: LagqueryRecordsExpired
         expr: |
           sum by (cluster, consumergroup, topic) (
             max by (cluster, consumergroup, topic, partition) (max_over_time(lagquery_partition_expired_offsets[15m])) > 1
+            unless (
+              max by (cluster, consumergroup, topic, partition) (max_over_time(lagquery_partition_expired_offsets[15m])) <= 10
+              and max_over_time(partition:lagquery_waiting_records:min[30m]) == 0
+            )
           )
         labels: {severity: critical}
         annotations:

@@ -45,8 +45,14 @@ var recordsExpired = rule{
 		if g.snapshot().Shares() {
 			resumes = "The group goes on from the oldest record that is left."
 		}
+		sure := slices.ContainsFunc(expired, func(p *partition) bool {
+			return p.Lost() > lag.MostMarkers || p.Pending().Value > 0 || p.Expired().Or(0) == 0
+		})
+		if !sure {
+			resumes += " So few at the end of a log may have been only transaction markers."
+		}
 		return found(finding{
-			severity: critical, confirmed: true, partitions: expired,
+			severity: critical, confirmed: sure, partitions: expired,
 			summary:  fmt.Sprintf("Retention deleted %s on %s before the group had committed them.", lag.Plural(lost, "offset"), lag.List(expired)),
 			advice:   "Raise retention.ms or retention.bytes now to stop further loss. " + resumes + " Recover the lost records from their source.",
 			evidence: evidence(number("expired", lost, "offsets")),
