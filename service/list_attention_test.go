@@ -288,3 +288,18 @@ func TestAPartitionWithNoCommitIsUnknownToAList(t *testing.T) {
 		})
 	}
 }
+
+func TestASinkThatCommitsEveryFewMinutesIsNotFallingBehind(t *testing.T) {
+	for _, every := range []time.Duration{130 * second, 3 * minute, 4 * minute} {
+		for seed := range phases {
+			simulate(t, seed, service.Config{}, func(r *run) {
+				r.topic(2)
+				r.logs[0].poisson = true
+				r.join(1000, every, 0)
+				if told := story(r.listFor(20 * minute)); strings.Contains(told, "FALLING_BEHIND") {
+					r.Errorf("with commits every %s, the list said %s", every, told)
+				}
+			})
+		}
+	}
+}

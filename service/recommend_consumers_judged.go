@@ -44,7 +44,7 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 	if slices.Max(backlog) > 0 {
 		g.Backlog = backlog
 	}
-	if len(g.Members) == 0 || f.Standing == forecast.AtEnd {
+	if g.Before = membersBefore(f.Window.Rebalances); len(g.Members) == 0 || f.Standing == forecast.AtEnd {
 		return g, nil
 	}
 	facts := t.kafka.Facts(ctx, lag.FactsQuery{Quotas: diagnose.Wanted(f).Quotas})
@@ -71,6 +71,16 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 		}
 	}
 	return g, nil
+}
+
+// membersBefore is the count from which a group's members last left, one after another.
+func membersBefore(rebalances []lag.Rebalance) (most int) {
+	for _, r := range slices.Backward(rebalances) {
+		if most = max(most, r.Members); most > 0 && rebalances[len(rebalances)-1].To.Sub(r.To) > lag.ShortStay {
+			break
+		}
+	}
+	return most
 }
 
 // workedLately leaves out a first commit and a rewind, with which a tool prepares a group that has yet to start.

@@ -55,6 +55,12 @@ func TestTheCountFollowsWhatWouldHelp(t *testing.T) {
 			r.pass(minute, func() { change(r) })
 		}
 	}
+	idleBesideANewTopic := func(r *run) {
+		r.topic(0)
+		r.addTopic("refunds", 0)
+		r.deal(2, 100)
+		r.logs[1].committed, r.members[1].nextCommit = lag.Maybe[int64]{}, r.now.Add(day)
+	}
 	for name, c := range map[string]struct {
 		stage   func(*run)
 		request *sizeRequest
@@ -92,12 +98,15 @@ func TestTheCountFollowsWhatWouldHelp(t *testing.T) {
 			r.logs[0].markers = 1
 			r.logs[0].seek(1, r.now)
 		}, &sizeRequest{ConsumerRate: hundred}, "0 RIGHT_SIZED"},
-		"no earlier traffic to go by": {then(group(6, each(6, 20)...), func(r *run) { r.logs[0].start = r.logs[0].end - 100 }), &sizeRequest{ConsumerRate: hundred}, "6 UNKNOWN"},
-		"none, and records wait":      {group(0, each(6, 20)...), &sizeRequest{}, "1 BACKLOG"},
-		"none, at a known speed":      {group(0, each(6, 20)...), &sizeRequest{ConsumerRate: hundred}, "2 BACKLOG"},
-		"none, and nothing":           {group(0, each(6, 0)...), &sizeRequest{}, "0 RIGHT_SIZED"},
-		"idle":                        {group(2, each(6, 0)...), &sizeRequest{ConsumerRate: hundred}, "1 OVERSIZED"},
-		"idle, and may stop":          {group(2, each(6, 0)...), &sizeRequest{Min: new(int32(0))}, "0 OVERSIZED"},
+		"no earlier traffic to go by":      {then(group(6, each(6, 20)...), func(r *run) { r.logs[0].start = r.logs[0].end - 100 }), &sizeRequest{ConsumerRate: hundred}, "6 UNKNOWN"},
+		"none, and records wait":           {group(0, each(6, 20)...), &sizeRequest{}, "1 BACKLOG"},
+		"all have crashed":                 {then(then(group(6, each(6, 20)...), func(r *run) { r.deal(3, 100) }), (*run).stop), &sizeRequest{}, "6 BACKLOG"},
+		"idle, on a topic without commits": {idleBesideANewTopic, &sizeRequest{Min: new(int32(0))}, "1 OVERSIZED"},
+		"idle, on named topics":            {idleBesideANewTopic, &sizeRequest{Min: new(int32(0)), Topics: []string{"orders", "refunds"}}, "0 OVERSIZED"},
+		"none, at a known speed":           {group(0, each(6, 20)...), &sizeRequest{ConsumerRate: hundred}, "2 BACKLOG"},
+		"none, and nothing":                {group(0, each(6, 0)...), &sizeRequest{}, "0 RIGHT_SIZED"},
+		"idle":                             {group(2, each(6, 0)...), &sizeRequest{ConsumerRate: hundred}, "1 OVERSIZED"},
+		"idle, and may stop":               {group(2, each(6, 0)...), &sizeRequest{Min: new(int32(0))}, "0 OVERSIZED"},
 		"part of what it reads": {func(r *run) {
 			r.topic(each(3, 5)...)
 			r.addTopic("refunds", each(3, 60)...)

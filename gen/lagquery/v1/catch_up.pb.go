@@ -234,8 +234,8 @@ func (Basis) EnumDescriptor() ([]byte, []int) {
 // other topics may be retries, so their stall stays LIKELY, as it does if all were committed once
 // before. A wait may be one long batch if it began with far more records than a commit usually
 // covers, or follows a new owner's long step through a backlog, so it stays LIKELY for two minutes,
-// however short stall_after is. If a burst met a consumer that had kept up, that is ten minutes:
-// one poll of franz-go's holds a whole burst.
+// however short stall_after is. The first gets ten minutes if this owner has committed before, since
+// one poll of franz-go's can hold a whole burst.
 type EstimateCatchUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.

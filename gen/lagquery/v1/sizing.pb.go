@@ -108,7 +108,8 @@ func (SizingReason) EnumDescriptor() ([]byte, []int) {
 //
 // A consumer's speed is the last that this replica measured. Failing that, it looks once an hour
 // for a backlog of ten minutes or more in the last two days of the commit log. Replicas share
-// nothing, so one may answer UNKNOWN where another has measured.
+// nothing, so one may answer UNKNOWN where another has measured. A speed is kept for 30 days, even one
+// from an incident, after which a group can stay too large until its next backlog or a restart of lagquery.
 //
 // For a group that keeps up, a call costs one reading of its offsets, and two timestamp look-ups on
 // each partition every half minute. A group that is behind is watched, as for a diagnosis. A group
@@ -130,7 +131,8 @@ type RecommendConsumersRequest struct {
 	Utilization *float64 `protobuf:"fixed64,6,opt,name=utilization,proto3,oneof" json:"utilization,omitempty"`
 	// Records per second that one consumer can clear. It is used where none was measured.
 	ConsumerRate *float64 `protobuf:"fixed64,7,opt,name=consumer_rate,json=consumerRate,proto3,oneof" json:"consumer_rate,omitempty"`
-	// The fewest to recommend. Only a min of 0 lets an idle group go down to none.
+	// The fewest to recommend. Only a min of 0 lets an idle group go down to none, and only if each of
+	// its topics has a commit or is named in topics.
 	Min *int32 `protobuf:"varint,8,opt,name=min,proto3,oneof" json:"min,omitempty"`
 	// The most to recommend.
 	Max           *int32 `protobuf:"varint,9,opt,name=max,proto3,oneof" json:"max,omitempty"`
@@ -242,7 +244,8 @@ type RecommendConsumersResponse struct {
 	Summary  string     `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
 	Warnings []*Warning `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The present count when it cannot tell, or when more would not help. It is never more than can
-	// be used, and at least 1 while records wait.
+	// be used, and at least 1 while records wait. If all the members have left and their speed is
+	// unknown, it is as many as there were, where the commit log or this replica saw that.
 	Consumers int32 `protobuf:"varint,6,opt,name=consumers,proto3" json:"consumers,omitempty"`
 	// The members that the group has now.
 	Current *int32       `protobuf:"varint,7,opt,name=current,proto3,oneof" json:"current,omitempty"`

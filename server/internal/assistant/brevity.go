@@ -18,6 +18,10 @@ func askForLittle(request protoreflect.Message) {
 			request.Set(field, protoreflect.ValueOfInt32(small))
 		}
 	}
+	// The next page would skip what was cut from a longer one.
+	if field := request.Descriptor().Fields().ByName("page_size"); field != nil && request.Get(field).Int() > longestList {
+		request.Set(field, protoreflect.ValueOfInt32(longestList))
+	}
 }
 
 // shortened cuts a copy, as callers may share an answer, and says what it left out.

@@ -38,19 +38,24 @@ func (all totals) trend() lagv1.Trend {
 	const leastToChange, leastToHold, pausesToHold = 10 * time.Second, 30 * time.Second, 4
 	var watched, pause time.Duration
 	var step int64
+	// left is what the last commit left. What has come since may be only the next one's.
+	var left lag.Maybe[int64]
 	for i := len(all) - 2; i >= 0; i-- {
 		from, next, latest := all[i], all[i+1], all[len(all)-1]
 		arrived := next.end - from.end
 		step = max(step, arrived, abs(arrived-(next.lag-from.lag)))
 		watched, pause = latest.at.Sub(from.at), max(pause, next.pause, next.at.Sub(from.at))
 		noise := max(float64(step), float64(latest.end-from.end)*pause.Seconds()/watched.Seconds())
+		if !left.Known && next.lag-from.lag != arrived {
+			left = lag.Some(next.lag)
+		}
 		change := latest.lag - from.lag
 		switch {
 		case watched < max(leastToChange, min(2*pause, old)) || float64(abs(change)) <= noise:
-		case change > 0:
-			return lagv1.Trend_TREND_GROWING
-		default:
+		case change < 0:
 			return lagv1.Trend_TREND_SHRINKING
+		case 2*(left.Value-from.lag) > change:
+			return lagv1.Trend_TREND_GROWING
 		}
 	}
 	if len(all) > 1 && step == 0 || watched >= max(leastToHold, pausesToHold*pause) {

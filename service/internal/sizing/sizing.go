@@ -38,6 +38,10 @@ type Group struct {
 	// Hold says why the count must stay as it is, and NoHelp why it must not rise.
 	Hold   lag.Maybe[Advice]
 	NoHelp string
+	// Before is how many members it had before they all left.
+	Before int
+	// Named means that the caller named the topics, which so stay in scope without members or commits.
+	Named bool
 }
 
 // Advice is a count, and the clause that gives its reason.
@@ -85,10 +89,15 @@ func (g Group) Advise(terms Terms) Advice {
 func (g Group) unbounded(terms Terms) Advice {
 	current, waiting := len(g.Members), g.waiting()
 	keep := func(a lag.Maybe[Advice]) Advice {
-		if a.Value.Consumers = current; waiting && current == 0 {
-			return Advice{1, lagv1.SizingReason_SIZING_REASON_BACKLOG, "records wait, and " + a.Value.Why}
+		a.Value.Consumers = current
+		switch {
+		case !waiting || current > 0:
+			return a.Value
+		case g.Before > 1: // their pods may still be there
+			return Advice{g.Before, lagv1.SizingReason_SIZING_REASON_BACKLOG, "records wait, it had that many before they left, and " + a.Value.Why}
+		default:
+			return Advice{1, lagv1.SizingReason_SIZING_REASON_BACKLOG, "records may wait, and " + a.Value.Why}
 		}
-		return a.Value
 	}
 	switch {
 	case g.Hold.Known:
@@ -98,6 +107,9 @@ func (g Group) unbounded(terms Terms) Advice {
 	case !waiting && current == 0 && sum(g.Traffic) == 0:
 		return Advice{0, lagv1.SizingReason_SIZING_REASON_OVERSIZED, "nothing waits, and nothing is arriving"}
 	case !waiting && g.idle() && terms.Min == lag.Some[int32](0):
+		if unseen := g.uncommittedTopics(); len(unseen) > 0 && !g.Named {
+			return Advice{1, lagv1.SizingReason_SIZING_REASON_OVERSIZED, "it is idle, but with no member and no commit, records on " + lag.List(unseen) + " would go unseen (name its topics to let it stop)"}
+		}
 		return Advice{0, lagv1.SizingReason_SIZING_REASON_OVERSIZED, "nothing waits, and nothing has arrived for half an hour"}
 	case !g.Speed.Known && g.Backlog != nil && g.NoHelp != "":
 		return keep(WouldNotHelp(g.NoHelp))
@@ -191,6 +203,13 @@ func (g Group) waiting() bool { return g.Total((*lag.Partition).Pending).Or(1) >
 
 func (g Group) idle() bool {
 	return sum(g.Traffic) == 0 && len(g.Earlier) > 0 && slices.Max(lag.Map(g.Earlier, sum)) == 0
+}
+
+func (g Group) uncommittedTopics() []string {
+	topics := slices.Compact(lag.Map(g.Partitions, func(p lag.Partition) string { return p.Topic }))
+	return lag.Filter(topics, func(topic string) bool {
+		return !slices.ContainsFunc(g.Partitions, func(p lag.Partition) bool { return p.Topic == topic && p.Committed.Known })
+	})
 }
 
 func sum(values []float64) (total float64) {
