@@ -86,3 +86,17 @@ func TestAQuietPartitionsLongWaitsDoNotExcuseABusyOne(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
 	})
 }
+
+func TestPartitionsThatCommitTogetherLeaveNothingToChance(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(20, 20, 20)
+		r.poller(2000, 5*second, 0, 1, 2)
+		for range 3 {
+			r.watch(5*minute, func() { r.hang(0) })
+			r.watch(5*minute, func() { r.logs[0].hung = false })
+		}
+		r.watch(5*minute, func() { r.hang(1) })
+		r.watch(45 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+	})
+}

@@ -141,6 +141,20 @@ func TestAWeekdayBatchDoesNotOverturnAShortTimeAtTheWeekend(t *testing.T) {
 	})
 }
 
+func TestABatchThatLastWeekLackedWidensTheRange(t *testing.T) {
+	const now = today + hour + 50*minute
+	nightly := func(t time.Duration) float64 {
+		return either(t > 2*day && t%day >= 2*hour && t%day < 3*hour, 1000.0, 50)
+	}
+	k := spread(2, flowAt(nightly), now-hour, stopped(now-hour, now-3*minute, 200))
+	k.ask(t, now, func(r *run) {
+		answer := r.estimate(&lagv1.EstimateCatchUpRequest{Target: durationpb.New(3 * hour)})
+		if truth := k.drained(now, day).Value; answer.GetEtaHighSeconds() < truth {
+			r.Errorf("it takes %.0fs: %s", truth, answer.Summary)
+		}
+	})
+}
+
 func TestADailyBatchOverturnsAShortTimeOncePastDaysAreRead(t *testing.T) {
 	const now = today + hour + 50*minute
 	nightly := func(t time.Duration) float64 { return either(t%day >= 2*hour && t%day < 3*hour, 1000.0, 50) }

@@ -303,3 +303,13 @@ func TestASinkThatCommitsEveryFewMinutesIsNotFallingBehind(t *testing.T) {
 		}
 	}
 }
+
+func TestASinkThatLeavesMoreAtEachCommitIsFallingBehind(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(100)
+		r.backlog(60_000, 10*minute)
+		r.join(80, 2*minute, 0)
+		r.listFor(8 * minute)
+		r.expectText(story(r.listFor(12*minute)), "FALLING_BEHIND")
+	})
+}

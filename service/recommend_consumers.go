@@ -44,7 +44,8 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 	defer stop()
 	ends, _ := t.trafficEnds(lookUps, snapshot, sizing.Times(snapshot.At))
 	g, plain := sizing.NewGroup(snapshot, ends)
-	switch g.Named = len(t.query.Topics) > 0; {
+	g.Named = len(t.query.Topics) > 0
+	switch {
 	case snapshot.State == lagv1.GroupState_GROUP_STATE_REBALANCING:
 		g.Hold = sizing.WouldNotHelp("it is rebalancing, and a change would start another rebalance")
 	case snapshot.Unconfirmed:

@@ -44,7 +44,10 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 	if slices.Max(backlog) > 0 {
 		g.Backlog = backlog
 	}
-	if g.Before = membersBefore(f.Window.Rebalances); len(g.Members) == 0 || f.Standing == forecast.AtEnd {
+	if len(g.Members) == 0 {
+		g.Before = membersBefore(f)
+	}
+	if len(g.Members) == 0 || f.Standing == forecast.AtEnd {
 		return g, nil
 	}
 	facts := t.kafka.Facts(ctx, lag.FactsQuery{Quotas: diagnose.Wanted(f).Quotas})
@@ -73,10 +76,16 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 	return g, nil
 }
 
-// membersBefore is the count from which a group's members last left, one after another.
-func membersBefore(rebalances []lag.Rebalance) (most int) {
-	for _, r := range slices.Backward(rebalances) {
-		if most = max(most, r.Members); most > 0 && rebalances[len(rebalances)-1].To.Sub(r.To) > lag.ShortStay {
+// membersBefore is the count from which a group's members left one after another, unless they left nothing to do.
+func membersBefore(f *forecast.Forecast) (most int) {
+	left := f.Window.MembersSeen.Value
+	if !slices.ContainsFunc(f.Partitions, func(p *forecast.Partition) bool {
+		return p.Behind() && f.Window.Now().Add(-p.Waited) < left.Add(lag.ShortStay)
+	}) {
+		return 0
+	}
+	for _, r := range slices.Backward(f.Window.Rebalances) {
+		if most = max(most, r.Members); most > 0 && left.Sub(r.To) > lag.ShortStay {
 			break
 		}
 	}

@@ -98,9 +98,13 @@ func TestTheCountFollowsWhatWouldHelp(t *testing.T) {
 			r.logs[0].markers = 1
 			r.logs[0].seek(1, r.now)
 		}, &sizeRequest{ConsumerRate: hundred}, "0 RIGHT_SIZED"},
-		"no earlier traffic to go by":      {then(group(6, each(6, 20)...), func(r *run) { r.logs[0].start = r.logs[0].end - 100 }), &sizeRequest{ConsumerRate: hundred}, "6 UNKNOWN"},
-		"none, and records wait":           {group(0, each(6, 20)...), &sizeRequest{}, "1 BACKLOG"},
-		"all have crashed":                 {then(then(group(6, each(6, 20)...), func(r *run) { r.deal(3, 100) }), (*run).stop), &sizeRequest{}, "6 BACKLOG"},
+		"no earlier traffic to go by": {then(group(6, each(6, 20)...), func(r *run) { r.logs[0].start = r.logs[0].end - 100 }), &sizeRequest{ConsumerRate: hundred}, "6 UNKNOWN"},
+		"none, and records wait":      {group(0, each(6, 20)...), &sizeRequest{}, "1 BACKLOG"},
+		"all have crashed":            {then(then(group(6, each(6, 20)...), func(r *run) { r.deal(3, 100) }), (*run).stop), &sizeRequest{}, "6 BACKLOG"},
+		"woken long after it stopped": {func(r *run) {
+			then(group(6, each(6, 0)...), (*run).stop)(r)
+			r.skip(hour, func() { r.logs[0].append(1, r.now) })
+		}, &sizeRequest{}, "1 BACKLOG"},
 		"idle, on a topic without commits": {idleBesideANewTopic, &sizeRequest{Min: new(int32(0))}, "1 OVERSIZED"},
 		"idle, on named topics":            {idleBesideANewTopic, &sizeRequest{Min: new(int32(0)), Topics: []string{"orders", "refunds"}}, "0 OVERSIZED"},
 		"none, at a known speed":           {group(0, each(6, 20)...), &sizeRequest{ConsumerRate: hundred}, "2 BACKLOG"},

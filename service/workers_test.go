@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -15,23 +16,19 @@ func (r *run) workers(client string, speed float64, rates ...float64) *consumer 
 	return c
 }
 
-var workersNames = []string{"sarama", "orders-consumer-7d9f"}
-
 func TestAWorkerGetsNoTimeFromSiblingsThatDrain(t *testing.T) {
-	for _, client := range workersNames {
-		atEveryPhase(t, func(r *run) {
-			r.workers(client, 10, 13, 2, 2, 2)
-			r.backlog(2000, 3*minute)
-			r.watch(minute)
-			r.expectOutcome(never)
-			r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_HOT_PARTITION)
-		})
-	}
+	atEveryPhase(t, func(r *run) {
+		r.workers("sarama", 10, 13, 2, 2, 2)
+		r.backlog(2000, 3*minute)
+		r.watch(minute)
+		r.expectOutcome(never)
+		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_HOT_PARTITION)
+	})
 }
 
 func TestARecoveryThatRestsOnAGuessIsNotConfirmed(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
-		r.workers("app", 1000, 1300, 200, 200, 200)
+		r.workers("orders-consumer-7d9f", 1000, 1300, 200, 200, 200)
 		r.backlog(200_000, 3*minute)
 		r.watch(minute)
 		if answer := r.explain(); answer.Confidence == lagv1.Confidence_CONFIDENCE_CONFIRMED || !strings.Contains(answer.Summary, "may take far longer") {
@@ -41,17 +38,27 @@ func TestARecoveryThatRestsOnAGuessIsNotConfirmed(t *testing.T) {
 }
 
 func TestMoreConsumersAreNotPromisedToSpeedUpWorkers(t *testing.T) {
-	for _, client := range workersNames {
-		atEveryPhase(t, func(r *run) {
-			r.workers(client, 10, 2, 1, 1, 1)
-			r.backlog(2000, 15*minute)
-			r.watch(minute)
-			answer, help := r.estimate(&lagv1.EstimateCatchUpRequest{Consumers: new(int32(4))}).WhatIf, r.explain().MoreConsumersHelp
-			if truth := r.untilDrained(hour).Value; answer.GetEtaHighSeconds() < truth || help != nil {
-				r.Errorf("it takes %.0fs with any number of consumers: %s", truth, answer.Summary)
-			}
-		})
-	}
+	atEveryPhase(t, func(r *run) {
+		r.workers("sarama", 10, 2, 1, 1, 1)
+		r.backlog(2000, 15*minute)
+		r.watch(minute)
+		answer, help := r.estimate(&lagv1.EstimateCatchUpRequest{Consumers: new(int32(4))}).WhatIf, r.explain().MoreConsumersHelp
+		if truth := r.untilDrained(hour).Value; answer.GetEtaHighSeconds() < truth || help != nil {
+			r.Errorf("it takes %.0fs with any number of consumers: %s", truth, answer.Summary)
+		}
+	})
+}
+
+// kafka-go feeds one loop from all its partitions, a record at a time.
+func TestALoopOfSmallTurnsIsNotTakenForWorkers(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(13, 2, 2, 2)
+		r.join(40, second, 0, 1, 2, 3).fetch = 1
+		r.backlog(2000, 3*minute)
+		r.watch(minute)
+		r.expectHelp(r.explain(), true)
+		r.expectTrueEstimate(0.1)
+	})
 }
 
 func TestALoopInOrderOfArrivalIsNotTakenForWorkers(t *testing.T) {
@@ -74,6 +81,44 @@ func TestALateWorkersCommitIsNoConfirmedStall(t *testing.T) {
 		})
 		r.watch(4 * minute)
 		r.expectText(r.explain().Summary, "probably stalled", "late worker's commit")
+	})
+}
+
+func TestAReplayThatHangsIsNoLateWorkersDoing(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(1)
+		r.poller(100, 5*second, 0)
+		r.watch(5*minute, func() { r.logs[0].rate = 0 })
+		r.watch(minute, r.stop)
+		r.watch(minute, func() { r.logs[0].seek(r.logs[0].end-30, r.now) })
+		r.watch(minute, func() { r.hang(0); r.poller(100, 5*second, 0).id = "new"; r.rebalanced() })
+		r.watch(5 * minute)
+		r.expectText(r.explain().Summary, "is stalled")
+	})
+}
+
+func TestRebalancesThatRestartALoopsTurnsAreNoStall(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(each(9, 2)...)
+		r.backlog(3000, 20*minute)
+		c := r.poller(20, 5*second, 0, 1, 2)
+		for i := range 6 {
+			r.poller(20, 5*second, 3+i)
+		}
+		r.rebalanced()
+		r.watch(2 * minute)
+		for i := range 6 {
+			r.skip(30*second, func() {
+				r.members[1+i].id, c.turn, c.left = fmt.Sprint("new", i), 2, 0
+				for _, l := range c.logs {
+					l.fetched = int64(l.position)
+				}
+				r.rebalanced()
+			})
+			if answer := r.glance(); answer.Health == isStalled {
+				r.Fatal(answer.Summary)
+			}
+		}
 	})
 }
 

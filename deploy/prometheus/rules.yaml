@@ -89,15 +89,11 @@ groups:
 
       # A running consumer soon skips what it lost, so one sighting is enough, and is held. A single
       # offset is left out: an idle transactional topic ends in a marker, which expires unread.
-      # So are up to 10, where no record was seen waiting in the last half hour.
+      # Several markers, or aborted records, cannot be told from a loss once they are gone.
       - alert: LagqueryRecordsExpired
         expr: |
           sum by (cluster, consumergroup, topic) (
             max by (cluster, consumergroup, topic, partition) (max_over_time(lagquery_partition_expired_offsets[15m])) > 1
-            unless (
-              max by (cluster, consumergroup, topic, partition) (max_over_time(lagquery_partition_expired_offsets[15m])) <= 10
-              and max_over_time(partition:lagquery_waiting_records:min[30m]) == 0
-            )
           )
         labels: {severity: critical}
         annotations:

@@ -41,12 +41,6 @@ tests:
       - {series: 'lagquery_partition_expired_offsets{instance="a",cluster="c",consumergroup="lost",topic="lost",partition="1"}', values: 0 0 2 0x30}
       - {series: 'lagquery_partition_expired_offsets{instance="a",cluster="c",consumergroup="safe",topic="safe",partition="0"}', values: 0x30}
       - {series: 'lagquery_partition_expired_offsets{instance="a",cluster="c",consumergroup="marker",topic="marker",partition="0"}', values: 1x30}
-      # Two producers' markers expire, where a record's expiry would have followed a wait.
-      - {series: 'lagquery_partition_expired_offsets{instance="a",cluster="c",consumergroup="markers",topic="markers",partition="0"}', values: 0 0 2x30}
-      - {series: 'lagquery_partition_pending_records{instance="a",cluster="c",consumergroup="markers",topic="markers",partition="0"}', values: 0x32}
-      - {series: 'lagquery_partition_pending_exact{instance="a",cluster="c",consumergroup="markers",topic="markers",partition="0"}', values: 1x32}
-      - {series: 'lagquery_partition_pending_records{instance="a",cluster="c",consumergroup="lost",topic="lost",partition="1"}', values: 2 2 0x30}
-      - {series: 'lagquery_partition_pending_exact{instance="a",cluster="c",consumergroup="lost",topic="lost",partition="1"}', values: 1x32}
     promql_expr_test:
       - expr: count without (alertstate, severity, cluster) (ALERTS{alertstate="firing",consumergroup!=""})
         eval_time: 1m

@@ -70,7 +70,7 @@ func (g group) confidence() lagv1.Confidence {
 	case g.Standing == forecast.Frozen:
 		return confidenceOf(g.StallConfirmed())
 	default:
-		if g.Standing == forecast.Growing && !g.plainlyLosing(g.With(forecast.Growing)) || g.mayNeverCatchUp() {
+		if g.Standing == forecast.Growing && !g.plainlyLosing(g.With(forecast.Growing)) || g.recoveryHasNoBound() {
 			return confidenceOf(false)
 		}
 		// A partition that stands still may be waiting its turn, or stuck.
@@ -78,7 +78,7 @@ func (g group) confidence() lagv1.Confidence {
 	}
 }
 
-func (g group) mayNeverCatchUp() bool {
+func (g group) recoveryHasNoBound() bool {
 	return g.heading() == forecast.Draining && !g.Ahead().Estimate().Value.High.Known
 }
 
@@ -102,7 +102,7 @@ func (g group) summarise(findings []*finding) string {
 			return name + " needs a look." + first + " So far it keeps up."
 		}
 	case forecast.Draining:
-		if state = "is recovering, and should catch up " + g.Ahead().Estimate().Value.InWords(); g.mayNeverCatchUp() {
+		if state = "is recovering, and should catch up " + g.Ahead().Estimate().Value.InWords(); g.recoveryHasNoBound() {
 			state += ", though it may take far longer"
 		}
 	case forecast.Steady:

@@ -20,7 +20,7 @@ func (w wait) withExcuse(stall Stall) Stall {
 		return stall.doubted("those few records have just arrived with old timestamps")
 	case p.Owner == "" && w.commits && w.draining[p.Topic] && w.owner.busyUntil > p.past.now.Add(-slowestClock):
 		return stall.doubted("it awaits its turn behind the backlogs that are draining")
-	case p.Owner != "" && p.waiting() <= smallBurst && slices.ContainsFunc(p.past.track.Rewinds, func(r lag.Rewind) bool { return r.From >= p.Log.Value.End }):
+	case w.wasCommittedBefore():
 		return stall.doubted("those few records are done, and a late worker's commit went back before them")
 	case p.mayAwaitItsCount():
 		return stall.doubted("it commits only once it has a full count of records")
@@ -56,6 +56,13 @@ func (p *Partition) mayBeBackdated() bool {
 		next = max(next, every)
 	}
 	return p.Owner != "" && p.waiting() <= leastTurn && p.past.watched() < next
+}
+
+// wasCommittedBefore holds where few records wait, and this owner's commit has been past them all.
+func (w wait) wasCommittedBefore() bool {
+	return w.p.Owner != "" && w.p.waiting() <= smallBurst && slices.ContainsFunc(w.p.past.track.Rewinds, func(r lag.Rewind) bool {
+		return r.From >= w.p.Log.Value.End && r.At.After(w.owned.Wall())
+	})
 }
 
 // mayAwaitItsCount holds where the last commits were all of one size, and less waits. Full batches look the same.

@@ -42,9 +42,10 @@ type path struct {
 func (f *Forecast) expect(l load) path {
 	c := path{load: l, estimate: l.atPresent,
 		expected: shape.Queue{Traffic: shape.Constant(l.in.perSecond), Backlog: l.backlog, Capacity: l.out.perSecond, Pause: l.pause}}
-	// The present rate is the better guess for the next hour, unless a daily step comes first.
-	if past, shaped := f.outlook.pastOf(l.partitions, l.in.perSecond); l.far() || shaped && c.meetsAStep(past) {
-		c.past, c.shaped = past, shaped
+	// The present rate is the better guess for the next hour, unless a daily step comes first. One that the same
+	// day last week lacked, as a batch may skip weekends, only widens the range.
+	if past, shaped := f.outlook.pastOf(l.partitions, l.in.perSecond); l.far() || shaped && c.drainsLate(past.Expected()) {
+		c.past, c.shaped = past, shaped && (l.far() || c.drainsLate(past.LastWeek()))
 	}
 	if c.shaped {
 		c.expected.Traffic = c.past.Expected()
@@ -56,13 +57,9 @@ func (f *Forecast) expect(l load) path {
 	return c
 }
 
-// meetsAStep needs one on the same day last week too, since a batch may skip weekends.
-func (c path) meetsAStep(past *shape.Past) bool {
-	drainsLate := func(traffic shape.Traffic) bool {
-		c.expected.Traffic = traffic
-		return c.expected.Drained().Or(math.Inf(1)) > max(shape.Near, lateFactor*c.atPresent.Value.ETA)
-	}
-	return c.expected.Capacity > 0 && drainsLate(past.Expected()) && drainsLate(past.LastWeek())
+func (c path) drainsLate(traffic shape.Traffic) bool {
+	c.expected.Traffic = traffic
+	return c.expected.Capacity > 0 && c.expected.Drained().Or(math.Inf(1)) > max(shape.Near, lateFactor*c.atPresent.Value.ETA)
 }
 
 func (f *Forecast) pathOf(l load) path {

@@ -2,8 +2,8 @@ package forecast
 
 import (
 	"math"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -54,17 +54,15 @@ func poolsOf(m *Member, clientID string, s setting) (pools, alternative []pool) 
 	unequal := slices.ContainsFunc(workers, func(w pool) bool {
 		return w.out.Value.span() < fewestSteps*w.out.Value.longestStep && math.Abs(1-w.out.Value.perSecond/workers[0].out.Value.perSecond) > mostDoubt
 	})
-	hint, kept := usesWorkers(clientID), keptItsSpeed(alone, loop)
-	alike, likeTraffic := speedsUnderSkew(workers)
-	// A loop's speeds are alike too, but it finishes a whole fetch of one partition before the next.
-	plainly := m.ID != "" && hint.Or(kept || sideBySide && alike && worst.rhythm.step <= smallBurst)
+	hint := usesWorkers(clientID)
+	plainly := m.ID != "" && hint.Or(keptItsSpeed(alone, loop))
 	for i := range workers {
 		workers[i].worker = plainly
 	}
 	switch {
 	case len(backlogged) == 1:
 		return workers, nil
-	case hint.Or(sideBySide && !unequal && !likeTraffic || kept), m.ID == "" && (sideBySide || !slices.ContainsFunc(backlogged, isQueued)):
+	case hint.Or(sideBySide && !unequal && !followTraffic(workers) || keptItsSpeed(alone, loop)), m.ID == "" && (sideBySide || !slices.ContainsFunc(backlogged, isQueued)):
 		return workers, []pool{loop}
 	case sideBySide:
 		return []pool{loop}, workers
@@ -81,27 +79,24 @@ func keptItsSpeed(alone, loop pool) bool {
 		measure(before).perSecond > sharedSpeed*own.perSecond
 }
 
-// speedsUnderSkew tells how partitions of unlike traffic move. Workers go at like speeds, and a loop that takes
-// records in the order of their arrival, as librdkafka does, at speeds like the traffic's.
-func speedsUnderSkew(workers []pool) (alike, likeTraffic bool) {
-	spread := func(of func(pool) float64) float64 {
-		return slices.Max(lag.Map(workers, of)) / slices.Min(lag.Map(workers, of))
-	}
-	if spread(func(w pool) float64 { return w.in.Value.perSecond }) > sharedSpeed {
-		alike = spread(func(w pool) float64 { return w.out.Value.perSecond }) < 1+mostDoubt
-		likeTraffic = spread(func(w pool) float64 { return w.out.Value.perSecond / w.in.Value.perSecond }) < 1+2*mostDoubt
-	}
-	return alike, likeTraffic
+// followTraffic reports whether partitions of unlike traffic move at speeds like the traffic's. They do in a loop that
+// takes records in the order of their arrival, as librdkafka does, where workers would go at like speeds.
+func followTraffic(workers []pool) bool {
+	traffic := lag.Map(workers, func(w pool) float64 { return w.in.Value.perSecond })
+	shares := lag.Map(workers, func(w pool) float64 { return w.out.Value.perSecond / w.in.Value.perSecond })
+	return slices.Max(traffic) > sharedSpeed*slices.Min(traffic) && slices.Max(shares) < (1+2*mostDoubt)*slices.Min(shares)
 }
 
 func (p pool) fed() bool { return slices.ContainsFunc(p.partitions, isFed) }
 
 func isQueued(p *Partition) bool { return p.position.queued }
 
+// loopID matches the ids of librdkafka, Kafka Streams, and the Java client alone or under Spring and Connect. A pod's name seldom ends so.
+var loopID = regexp.MustCompile(`^rdkafka$|-StreamThread-|consumer-(.*-)?\d+$`)
+
 // usesWorkers knows the default ids of some clients.
 func usesWorkers(clientID string) lag.Maybe[bool] {
-	loop := clientID == "rdkafka" || strings.HasPrefix(strings.TrimPrefix(clientID, "connector-"), "consumer-") || strings.Contains(clientID, "-StreamThread-")
-	return lag.Maybe[bool]{Value: clientID == "sarama", Known: loop || clientID == "sarama"}
+	return lag.Maybe[bool]{Value: clientID == "sarama", Known: clientID == "sarama" || loopID.MatchString(clientID)}
 }
 
 // workersOf takes a worker that waits for fetches, as sarama's do, to be at least as fast as the one that it waits for.

@@ -176,14 +176,10 @@ func (t turns) count(p *Partition, since lag.Time) (count int) {
 // topics may have quite another rhythm.
 func (t turns) rhythmFor(p *Partition) rhythm {
 	var peers rhythm
-	var asBusy time.Duration
 	for _, sibling := range t.moving {
 		if own := sibling.rhythm; p.Owner != "" && sibling.Topic == p.Topic && own.step > 0 {
 			peers.step, peers.unit, peers.waits = max(peers.step, own.step), max(peers.unit, own.unit), max(peers.waits, own.waits)
 			peers.longest = lag.Maybe[time.Duration]{Value: max(peers.longest.Value, own.longest.Value), Known: peers.longest.Known || own.longest.Known}
-			if sibling != p && !IsBurst(p.Produce.Value, sibling.Produce.Value) {
-				asBusy = max(asBusy, own.longest.Value)
-			}
 		}
 	}
 	r := p.rhythm
@@ -191,11 +187,30 @@ func (t turns) rhythmFor(p *Partition) rhythm {
 		r.longest = lag.Maybe[time.Duration]{Value: max(r.longest.Value, peers.longest.Value), Known: peers.longest.Known}
 		r.waits, r.step, r.unit = peers.waits, cmp.Or(r.step, peers.step), cmp.Or(r.unit, peers.unit)
 	}
-	// Some owners commit only the partition of the record in hand, so chance passes any over for as long as it has another.
-	if asBusy > 0 && t.moving[0].CommittedWithin(slowestClock) {
-		r.habit, r.longest.Value, r.recurring = max(r.habit, asBusy), max(r.longest.Value, asBusy), 0
+	if unlucky := t.byChance(p); unlucky > 0 {
+		r.habit, r.longest, r.recurring = max(r.habit, unlucky), lag.Some(max(r.longest.Value, unlucky)), 0
 	}
 	return r
+}
+
+// byChance is the longest wait of an equally busy sibling, while the owner commits its partitions apart. If it commits
+// only that of the record in hand, any may be passed over for as long.
+func (t turns) byChance(p *Partition) (longest time.Duration) {
+	for _, sibling := range t.moving {
+		switch {
+		case p.Owner == "" || sibling == p || sibling.Topic != p.Topic || !t.moving[0].CommittedWithin(slowestClock):
+		case movedWith(sibling, p, p.past.lastCommit().Value.Time()-1):
+			return 0
+		case !IsBurst(p.Produce.Value, sibling.Produce.Value):
+			longest = max(longest, sibling.rhythm.longest.Value)
+		}
+	}
+	return longest
+}
+
+// keepsUpBeside reports whether the owner has no other backlog, behind which a partition could await its turn.
+func (t turns) keepsUpBeside(p *Partition) bool {
+	return !slices.ContainsFunc(t.moving, func(other *Partition) bool { return other != p && other.waiting() > smallBurst })
 }
 
 // mayBeRetries holds where a few records wait while their owner commits, and only on other topics.

@@ -244,7 +244,7 @@ type RecommendConsumersResponse struct {
 	Summary  string     `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
 	Warnings []*Warning `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The present count when it cannot tell, or when more would not help. It is never more than can
-	// be used, and at least 1 while records wait. If all the members have left and their speed is
+	// be used, and at least 1 while records wait. If all the members have left a backlog and their speed is
 	// unknown, it is as many as there were, where the commit log or this replica saw that.
 	Consumers int32 `protobuf:"varint,6,opt,name=consumers,proto3" json:"consumers,omitempty"`
 	// The members that the group has now.

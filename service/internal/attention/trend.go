@@ -35,10 +35,10 @@ func (all totals) with(latest total) totals {
 // that arrives, and then falls by as much, so only a change greater than any such step counts.
 // One pause shows too little of that rhythm, so it looks over two.
 func (all totals) trend() lagv1.Trend {
-	const leastToChange, leastToHold, pausesToHold = 10 * time.Second, 30 * time.Second, 4
+	const leastToChange, leastToHold, pausesToHold, ripple = 10 * time.Second, 30 * time.Second, 4, 8
 	var watched, pause time.Duration
 	var step int64
-	// left is what the last commit left. What has come since may be only the next one's.
+	// Growth must show in what the last commit left. What has come since may be only the next one's.
 	var left lag.Maybe[int64]
 	for i := len(all) - 2; i >= 0; i-- {
 		from, next, latest := all[i], all[i+1], all[len(all)-1]
@@ -54,7 +54,7 @@ func (all totals) trend() lagv1.Trend {
 		case watched < max(leastToChange, min(2*pause, old)) || float64(abs(change)) <= noise:
 		case change < 0:
 			return lagv1.Trend_TREND_SHRINKING
-		case 2*(left.Value-from.lag) > change:
+		case left.Known && float64(left.Value-from.lag) > noise/ripple:
 			return lagv1.Trend_TREND_GROWING
 		}
 	}

@@ -38,7 +38,7 @@ type Group struct {
 	// Hold says why the count must stay as it is, and NoHelp why it must not rise.
 	Hold   lag.Maybe[Advice]
 	NoHelp string
-	// Before is how many members it had before they all left.
+	// Before is how many members it had before they all left their work undone.
 	Before int
 	// Named means that the caller named the topics, which so stay in scope without members or commits.
 	Named bool
