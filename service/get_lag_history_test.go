@@ -144,3 +144,22 @@ func TestOneCommitBetweenTwoScrapesIsNotDrawnAsASlope(t *testing.T) {
 		}
 	})
 }
+
+func TestAbortedRecordsAtTheEndOfALogHaveNoTimeLag(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(5)
+		r.join(100, second, 0)
+		r.skip(3*minute, func() {
+			r.logs[0].rate, r.logs[0].markers = 0, 6
+			r.logs[0].append(6, r.now)
+		})
+		r.skip(10 * minute)
+		for _, since := range []time.Duration{5 * minute, 12 * minute} {
+			points := r.history(since).Points
+			if last := points[len(points)-1]; last.GetLag() != 6 || last.TimeLagSeconds == nil || last.GetTimeLagSeconds() != 0 {
+				r.Errorf("over %s, the last point is %v", since, last)
+			}
+		}
+	})
+}

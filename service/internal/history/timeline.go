@@ -31,11 +31,12 @@ type Past struct {
 	Watched lag.Window
 }
 
-// WantsRecord reports whether the ends cannot date the first offset that is unread now.
+// WantsRecord reports whether the ends cannot date the first offset that is unread now, or if a log that has gone idle may end in no record.
 func (p Past) WantsRecord(partition *lag.Partition) bool {
 	ends := p.Ends[partition.TopicPartition]
 	first := slices.IndexFunc(ends, func(e End) bool { return e.Doubt == Exact })
-	return first >= 0 && partition.Committed.Known && partition.Committed.Value < ends[first].Offset
+	return first >= 0 && partition.Committed.Known &&
+		(partition.Committed.Value < ends[first].Offset || ends[max(0, len(ends)-2)].Offset == partition.Log.Value.End && partition.Lag().Or(0) > 1)
 }
 
 // Timeline is a group's past.
