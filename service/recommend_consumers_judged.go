@@ -37,6 +37,7 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 	}
 	// Its records show which pending offsets are only markers.
 	g.Snapshot, g.Steady = g.WithRecordsFrom(f.Window.Latest), len(f.With(forecast.Steady)) > 0
+	g.Losing = f.Standing == forecast.Growing
 	// A short watch can fall between two batches, where the look-ups do not.
 	if f.Produce().Known && (g.Traffic == nil || slices.Max(traffic) > 0) {
 		g.Traffic = traffic

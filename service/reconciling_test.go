@@ -32,6 +32,18 @@ func TestARebalanceNamesTheMemberThatItWaitsFor(t *testing.T) {
 	})
 }
 
+func TestAMemberThatCommitsWhileItHandsOverIsNotToBeRestarted(t *testing.T) {
+	once(t, func(r *run) {
+		r.steadyUnderTheNewProtocol(func() {
+			r.rebalanced()
+			r.members[0].unreconciled = true
+		})
+		r.watch(minute)
+		r.expectCause(lagv1.Cause_CAUSE_REBALANCING, "has yet to hand over")
+		r.expectText(r.explain().Findings[0].Advice, "let it finish")
+	})
+}
+
 func TestTheCommitLogDatesARebalanceThatIsFoundUnderWay(t *testing.T) {
 	once(t, func(r *run) {
 		r.commitLog = true

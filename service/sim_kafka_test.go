@@ -41,7 +41,7 @@ func (w *world) Snapshot(_ context.Context, q lag.Query) (s *lag.Snapshot, err e
 }
 
 func (w *world) membership() lag.Membership {
-	m := lag.Membership{Protocol: w.protocol, State: lagv1.GroupState_GROUP_STATE_EMPTY, MembersKnown: true, Subtopologies: w.subtopologies}
+	m := lag.Membership{Protocol: w.protocol, State: lagv1.GroupState_GROUP_STATE_EMPTY, MembersKnown: true, Assignor: w.assignor, Subtopologies: w.subtopologies}
 	m.AssignmentsKnown = w.state != lagv1.GroupState_GROUP_STATE_REBALANCING
 	if w.protocol == lagv1.GroupProtocol_GROUP_PROTOCOL_CONSUMER {
 		m.Epoch = lag.Some(int32(len(w.rebalances)))

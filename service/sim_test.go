@@ -31,6 +31,7 @@ type world struct {
 	members  []*consumer
 	protocol lagv1.GroupProtocol
 	state    lagv1.GroupState
+	assignor string
 	// jitter is the standard deviation of every rate from second to second, as a fraction.
 	jitter float64
 	// fail, when set, is the result of every snapshot.

@@ -83,7 +83,9 @@ func TestATopicThatOnlyASlowMemberReadsIsNoLargerShare(t *testing.T) {
 		r.join(1000, second, 1, 2, 3)
 		r.join(1000, second, 4, 5)
 		r.pass(3 * minute)
-		r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_SLOW_MEMBER)
+		if answer := r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_SLOW_MEMBER); answer.Findings[0].Confidence != likely || answer.MoreConsumersHelp != nil {
+			r.Errorf("that topic's records may as well be dearer: %v", answer)
+		}
 	})
 }
 

@@ -53,6 +53,11 @@ var rebalancing = rule{
 			f.members = lag.Map(awaited, func(m lag.Member) string { return m.ID })
 			f.summary += " " + g.membersThat(f.members, "has", "have") + " yet to hand over partitions."
 			next = "Take a thread dump there, then restart it. "
+			if slices.ContainsFunc(g.Partitions, func(p *partition) bool {
+				return slices.Contains(f.members, p.Owner) && p.CommittedWithin(min(lasted, time.Minute))
+			}) {
+				next = "It still commits, so let it finish. A lower max.poll.records shortens the handover. "
+			}
 		}
 		f.advice = "One that drags on is waiting for a member that is busy or gone, for up to max.poll.interval.ms. " + next + g.rebalanceAdvice()
 		return found(f)

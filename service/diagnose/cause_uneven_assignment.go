@@ -22,7 +22,7 @@ var unevenAssignment = rule{
 		switch {
 		case larger.topic != "":
 			of = " of " + lag.Name(larger.topic)
-			advice += "It gets about as many records in all, so either that topic's records take longer to handle or the member is slow: compare its host with the others."
+			advice += "It gets no more records in all, so either that topic's records take longer to handle or the member is slow: compare its host with the others."
 		case g.snapshot().Streams():
 			advice += "Kafka Streams deals out tasks by their number, whatever their load."
 		case s.ownsMore(m):

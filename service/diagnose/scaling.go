@@ -28,18 +28,22 @@ func (g group) scaleOut() scaling {
 	if g.snapshot().Streams() {
 		work = lag.Plural(useful, "task")
 	}
-	switch {
+	switch fewer := g.AsFastWith(); {
 	case g.snapshot().Shares():
 		return helps(fmt.Sprintf("More consumers help (there are %d), even beyond one for each partition, unless they all wait on the same downstream system.", members))
 	case useful == 1 && members == 0:
 		return doesNotHelp("only one can have a partition, so make it faster or add partitions")
 	case members == 0:
 		return scaling{advice: fmt.Sprintf("The group's consumers cannot be counted. More help only up to %d, the number of partitions to share.", useful)}
+	case members >= useful && g.limitedByRange():
+		return doesNotHelp(fmt.Sprintf("the range assignor gives work to only %d, however many there are, so switch to cooperative-sticky, which can use %d", useful, len(g.Partitions)))
 	case members >= useful:
 		return doesNotHelp(fmt.Sprintf("it already has %s for %s, so make each faster or add partitions",
 			lag.Plural(members, "member"), work))
 	case g.stable() && !slices.ContainsFunc(g.Members, g.couldShed):
 		return doesNotHelp("each member that lags has work on only one partition, so make it faster or spread the traffic")
+	case fewer.Known:
+		return doesNotHelp(fmt.Sprintf("its %d members clear no more than %d did, so look for a limit that they share, such as a database", members, fewer.Value))
 	case g.HasWorkers():
 		return scaling{advice: fmt.Sprintf("More consumers may help, up to %d (there are %d). %s", useful, members, forecast.WorkersInWords)}
 	case g.ConsumerRate().Known && g.ConsumerRate().Value*float64(useful) < (1-plainDeficit)*g.Produce().Value:
@@ -48,6 +52,11 @@ func (g group) scaleOut() scaling {
 	default:
 		return helps(fmt.Sprintf("More consumers help, up to %d (there are %d), unless they all wait on the same downstream system.", useful, members))
 	}
+}
+
+// limitedByRange holds where another assignor could give work to more members.
+func (g group) limitedByRange() bool {
+	return g.snapshot().Assignor == "range" && g.snapshot().UsefulConsumers() < len(g.Partitions)
 }
 
 // couldShed reports whether a member lags, and has work that another could take over.

@@ -66,27 +66,31 @@ type share struct {
 }
 
 // largerShare is known for a much larger share, and for a slightly larger one if the member would cope with the typical.
-// Equal totals can hide one, as a record of one topic may take far longer than one of another.
+// Totals can hide one, as a record of one topic may take far longer than one of another.
 func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
 	// One that has no more partitions than the others, and clears less than they do, is slow whatever it gets.
-	if !s.ownsMore(m) && m.Consume.Known && m.Consume.Value < s.typicalLoad && len(lag.GroupBy(m.Partitions, topicOf)) == 1 {
+	topics := slices.Compact(lag.Map(m.Partitions, topicOf))
+	if !s.ownsMore(m) && m.Consume.Known && m.Consume.Value < s.typicalLoad && len(topics) == 1 && s.typicalOn(topics[0]) >= notablePart*s.typicalLoad {
 		return lag.Maybe[share]{}
 	}
 	if ratio := m.Produce.Value / s.typicalLoad; ratio >= heavyShare || ratio >= 1.1 && m.Consume.Or(0) > s.typicalLoad {
 		return lag.Some(share{"", len(m.Partitions), m.Produce.Value, s.typicalLoad})
 	}
-	for _, topic := range slices.Compact(lag.Map(m.Partitions, topicOf)) {
-		onTopic := func(m *forecast.Member) []*partition {
-			return lag.Filter(m.Partitions, func(p *partition) bool { return p.Topic == topic })
-		}
-		own := onTopic(m)
-		load := lag.Sum(own, produced).Value
-		typical := lag.Median(lag.Map(s.coping, func(other *forecast.Member) float64 { return lag.Sum(onTopic(other), produced).Value }))
-		if typical > 0 && load >= heavyShare*typical && load >= notablePart*m.Produce.Value && heavyShare*m.Produce.Value >= s.typicalLoad {
+	for _, topic := range topics {
+		own := onTopic(m, topic)
+		if load, typical := lag.Sum(own, produced).Value, s.typicalOn(topic); (typical > 0 || len(topics) == 1) && load >= heavyShare*typical && load >= notablePart*m.Produce.Value {
 			return lag.Some(share{topic, len(own), load, typical})
 		}
 	}
 	return lag.Maybe[share]{}
+}
+
+func (s stragglers) typicalOn(topic string) float64 {
+	return lag.Median(lag.Map(s.coping, func(m *forecast.Member) float64 { return lag.Sum(onTopic(m, topic), produced).Value }))
+}
+
+func onTopic(m *forecast.Member, topic string) []*partition {
+	return lag.Filter(m.Partitions, func(p *partition) bool { return p.Topic == topic })
 }
 
 func (s stragglers) ownsMore(m *forecast.Member) bool {

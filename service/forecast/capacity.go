@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"math"
 	"slices"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -100,6 +101,24 @@ func (f *Forecast) Slowdown(losing []*Partition) (before lag.Maybe[float64], now
 	}
 	earlier := measure(points)
 	return lag.Finite(earlier.perSecond, earlier.span() >= longLook && earlier.perSecond > sharedSpeed*now), now
+}
+
+// AsFastWith is a far smaller count of members that lately cleared as much, if all the present ones fall behind.
+func (f *Forecast) AsFastWith() (members lag.Maybe[int]) {
+	all, now := f.Window.Rebalances, float64(f.consumersOn(f.Partitions))
+	if f.whyCapacityUnknown() != "" || slices.ContainsFunc(f.Members, func(m *Member) bool { return m.Standing != Growing }) {
+		return members
+	}
+	for i := len(all) - 2; i >= 0 && f.Window.Now().Sub(all[i+1].From) < rateHistory; i-- {
+		until := all[i+1].From
+		if sharedSpeed*float64(all[i].Members) > now || until.Sub(all[i].To) < longLook {
+			continue
+		}
+		points := lag.Filter(commitPoints(f.Partitions, max(all[i].To, until.Add(-slowestClock)), offsets), func(p point) bool { return p.at <= until })
+		alike := len(points) > fewestSteps && math.Abs(f.Consume().Value/measure(points).perSecond-1) < wander
+		return lag.Maybe[int]{Value: all[i].Members, Known: alike}
+	}
+	return members
 }
 
 func (f *Forecast) speedOf(m *Member) float64 {

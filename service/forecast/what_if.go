@@ -182,7 +182,10 @@ func (s *supposition) withTarget(out *lagv1.WhatIf) string {
 	for n, useful := 1, latest.UsefulConsumers(); ; n = min(useful, n+1+n/100) {
 		if !slices.ContainsFunc(s.loadsOf(n), late) {
 			out.ConsumersNeeded = new(int32(n))
-			return sentence + ", or " + lag.Plural(n, "consumer") + "."
+			if sentence += ", or " + lag.Plural(n, "consumer") + "."; n > s.consumersOn(s.Partitions) && s.HasWorkers() && !s.redeals() {
+				sentence += " " + WorkersInWords
+			}
+			return sentence
 		}
 		if latest.Shares() && n == useful || required > s.ceiling.limit() {
 			return sentence + ", which no number of consumers reaches."

@@ -31,8 +31,8 @@ type Group struct {
 	PeakPending bool
 	// Backlog is nil for a group that keeps up.
 	Backlog []float64
-	// Steady is set where a partition keeps a distance, which may be on purpose and so is no Backlog.
-	Steady bool
+	// Steady is set where a partition keeps a distance, which may be on purpose and so is no Backlog. Losing is set where one falls behind.
+	Steady, Losing bool
 	// Speed is one consumer's, and Ceiling what a quota allows them all.
 	Speed, Ceiling lag.Maybe[float64]
 	// Hold says why the count must stay as it is, and NoHelp why it must not rise.
@@ -149,6 +149,8 @@ func (g Group) unbounded(terms Terms) Advice {
 		}
 	}
 	switch {
+	case g.Losing && g.NoHelp != "":
+		return keep(WouldNotHelp(g.NoHelp))
 	case n >= current || g.Backlog != nil:
 		return Advice{current, lagv1.SizingReason_SIZING_REASON_RIGHT_SIZED, rates}
 	case g.Steady:
@@ -160,6 +162,11 @@ func (g Group) unbounded(terms Terms) Advice {
 	default:
 		return Advice{n, lagv1.SizingReason_SIZING_REASON_OVERSIZED, rates}
 	}
+}
+
+// Outruns reports whether the members keep up with clearly more than they could at a speed.
+func (g Group) Outruns(speed float64) bool {
+	return g.Backlog == nil && len(g.Members) > 0 && sum(g.Traffic) > (1+2*tolerance)*speed*float64(min(len(g.Members), g.UsefulConsumers()))
 }
 
 // load is the share of its speed that the busiest of n consumers would need. Partitions are dealt whole, so

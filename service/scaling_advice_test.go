@@ -1,0 +1,78 @@
+package service_test
+
+import (
+	"testing"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+)
+
+func TestAMemberWithMoreOfACostlyTopicIsNotCalledSlow(t *testing.T) {
+	for _, hands := range [][2][]int{{{0, 1, 2}, {3, 4, 5}}, {{0, 1, 3}, {2, 4, 5}}} {
+		atEveryPhase(t, func(r *run) {
+			r.addTopic("invoices", 2, 2, 2)
+			r.topic(8, 8, 8)
+			for _, l := range r.logs[:3] {
+				l.cost = 70
+			}
+			for _, own := range hands {
+				r.poller(200, second, own...).fetchLimit = 20
+			}
+			r.watch(4 * minute)
+			r.expectHelp(r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNEVEN_ASSIGNMENT), true)
+		})
+	}
+}
+
+func TestTheRangeAssignorIsNamedWhereItKeepsMembersIdle(t *testing.T) {
+	once(t, func(r *run) {
+		r.assignor = "range"
+		r.addTopic("invoices", 40)
+		r.topic(40)
+		r.join(50, second, 0, 1)
+		r.join(50, second)
+		r.watch(2 * minute)
+		answer := r.expectHealth(fallingBehind, lagv1.Cause_CAUSE_IDLE_MEMBERS)
+		r.expectText(answer.Findings[1].Advice, "cooperative-sticky")
+		r.expectText(answer.ScalingAdvice, "range assignor", "can use 2")
+	})
+}
+
+func TestScalingThatGainedNothingIsNotAdvisedAgain(t *testing.T) {
+	for speed, want := range map[float64]string{50: "should stay at 4", 100: "should go from 4"} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(each(12, 40)...)
+			r.deal(2, 100)
+			r.skip(minute)
+			r.watch(2*minute, func() { r.deal(4, speed) })
+			r.watch(2 * minute)
+			r.expectText(r.size(&sizeRequest{}).Summary, want)
+			r.expectHelp(r.explain(), speed == 100)
+		})
+	}
+}
+
+func TestTheSpeedOfASlowSpellIsForgottenOnceTheGroupOutrunsIt(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(each(6, 4)...)
+		r.deal(2, 5)
+		r.members[0].oldestFirst, r.members[1].oldestFirst = true, true
+		r.watch(minute)
+		r.expectText(r.size(&sizeRequest{}).Summary, "from 2 to 6")
+		r.pass(0, func() { r.members[0].capacity, r.members[1].capacity = 50, 50 })
+		r.skip(3 * minute)
+		r.expectText(r.size(&sizeRequest{}).Summary, "should stay at 2")
+	})
+}
+
+func TestAWorkerThatFallsBehindIsNotRightSized(t *testing.T) {
+	once(t, func(r *run) {
+		r.workers("sarama", 10, 13, 2, 2, 2)
+		r.backlog(2000, 3*minute)
+		r.watch(minute)
+		if answer := r.size(&sizeRequest{}); answer.Reason != lagv1.SizingReason_SIZING_REASON_WOULD_NOT_HELP {
+			r.Error(answer)
+		}
+	})
+}
