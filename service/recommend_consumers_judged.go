@@ -68,7 +68,7 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 	case f.Standing == forecast.Unknown:
 		g.Hold = sizing.Unknown("too little has been seen of its commits yet")
 	default:
-		if speed := f.ConsumerRate(); speed.Known && !heldBack(f, speed.Value) {
+		if speed := f.ConsumerRate(); speed.Known && (!heldBack(f, speed.Value) || hasDearerShare(f, first)) {
 			if g.Speed = speed; f.RateLasts() {
 				g.Speed.Value = t.noteSpeed(f.Window, speed.Value)
 			}
@@ -107,6 +107,12 @@ func heldBack(f *forecast.Forecast, speed float64) bool {
 	keepingUp := lag.Filter(f.Members, func(m *forecast.Member) bool { return m.Standing == forecast.AtEnd })
 	return 2*len(keepingUp) >= len(f.Members) && !f.Window.Latest.Shares() &&
 		clearlyMore*speed < lag.Median(lag.Map(keepingUp, func(m *forecast.Member) float64 { return m.Consume.Value }))
+}
+
+// hasDearerShare holds where a member has been behind on a larger share for longer than a stall takes to show.
+func hasDearerShare(f *forecast.Forecast, findings []*lagv1.Finding) bool {
+	return len(findings) > 0 && findings[0].GetCause() == lagv1.Cause_CAUSE_UNEVEN_ASSIGNMENT &&
+		slices.ContainsFunc(f.With(forecast.Growing), func(p *forecast.Partition) bool { return p.Waited > time.Minute })
 }
 
 // notCapacity are the causes under which the rates say nothing of how fast a consumer is.

@@ -19,6 +19,9 @@ func TestAMemberWithMoreOfACostlyTopicIsNotCalledSlow(t *testing.T) {
 			}
 			r.watch(4 * minute)
 			r.expectHelp(r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNEVEN_ASSIGNMENT), true)
+			if answer := r.size(&sizeRequest{}); answer.Consumers <= 2 {
+				r.Error(answer.Summary)
+			}
 		})
 	}
 }

@@ -31,7 +31,7 @@ func TestARecoveryThatRestsOnAGuessIsNotConfirmed(t *testing.T) {
 		r.workers("orders-consumer-7d9f", 1000, 1300, 200, 200, 200)
 		r.backlog(200_000, 3*minute)
 		r.watch(minute)
-		if answer := r.explain(); answer.Confidence == lagv1.Confidence_CONFIDENCE_CONFIRMED || !strings.Contains(answer.Summary, "may take far longer") {
+		if answer := r.explain(); answer.Confidence == lagv1.Confidence_CONFIDENCE_CONFIRMED || !strings.Contains(answer.Summary, "may take far longer. For now orders/0 falls behind") {
 			r.Errorf("it catches up only if it is one loop: %v", answer)
 		}
 	})

@@ -21,6 +21,8 @@ type trend struct {
 	// plain is set when both its rates and its distance show a deficit, at a rate of arrivals that is no passing burst.
 	plain    bool
 	estimate Estimate
+	// short is a partition of it that would fall behind for good, if each had a worker of its own.
+	short *Partition
 	// settled means that watching for longer would add little, and clear that more history would too.
 	// slower means that its commits are the slower, if only by chance.
 	settled, clear, slower bool
@@ -90,9 +92,11 @@ func trendsOf(pools, alternative []pool) (trends []trend) {
 	for _, p := range pools {
 		t := trendOf(p)
 		if len(alternative) == 1 && other.standing == Draining && t.standing > Draining && (!p.worker || t.standing != Growing) {
-			t = trendOf(alternative[0])
-			t.estimate.High = lag.Maybe[float64]{}
-			return []trend{t}
+			loop := trendOf(alternative[0])
+			if loop.estimate.High = (lag.Maybe[float64]{}); t.standing == Growing && len(p.partitions) == 1 {
+				loop.short = p.partitions[0]
+			}
+			return []trend{loop}
 		}
 		t.plain = t.plain && (len(alternative) == 0 || other.standing == Growing)
 		if len(alternative) > 0 && other.standing == Draining {

@@ -65,6 +65,9 @@ func (f *Forecast) Asides() (words string) {
 	if untried := lag.Filter(f.With(Draining), func(p *Partition) bool { return p.untried && p.waiting() > smallBurst }); len(untried) > 0 && f.Standing == Draining {
 		words += fmt.Sprintf(" It has hardly been seen at work on %s, so it will take longer if records there are slower to handle.", lag.List(untried))
 	}
+	if short := lag.Filter(f.Partitions, func(p *Partition) bool { return p.trend.short == p }); len(short) > 0 && f.Standing == Draining {
+		words += fmt.Sprintf(" For now %s falls behind. If each partition has a thread of its own, it always will.", lag.List(short))
+	}
 	if outside := f.Outside(Draining); len(outside) > 0 && f.Standing == Draining {
 		words += fmt.Sprintf(" Its consumers also read %s, outside the scope, so it will take longer if they turn to a backlog there.", lag.List(outside))
 	}
