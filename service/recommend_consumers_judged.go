@@ -79,9 +79,10 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 
 // membersBefore is the count from which a group's members left one after another, unless they left nothing to do.
 func membersBefore(f *forecast.Forecast) (most int) {
+	const soonAfter = 10 * time.Second
 	left := f.Window.MembersSeen.Value
 	if !slices.ContainsFunc(f.Partitions, func(p *forecast.Partition) bool {
-		return p.Behind() && f.Window.Now().Add(-p.Waited) < left.Add(lag.ShortStay)
+		return p.Behind() && f.Window.Now().Add(-p.Waited) < left.Add(soonAfter)
 	}) {
 		return 0
 	}

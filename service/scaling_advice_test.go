@@ -79,3 +79,49 @@ func TestAWorkerThatFallsBehindIsNotRightSized(t *testing.T) {
 		}
 	})
 }
+
+func TestMembersThatSlowDownAfterAScaleOutShareNoLimit(t *testing.T) {
+	for name, traffic := range map[string]float64{"the fewer kept up": 15, "the more were faster at first": 40} {
+		t.Run(name, func(t *testing.T) {
+			once(t, func(r *run) {
+				r.commitLog = true
+				r.topic(each(12, traffic)...)
+				r.deal(2, 100)
+				r.skip(minute)
+				r.watch(2*minute, func() { r.deal(4, either(traffic < 20, 42.0, 100)) })
+				r.watch(3*minute, func() {
+					for _, m := range r.members {
+						m.capacity = min(m.capacity, 50)
+					}
+				})
+				r.watch(6 * minute)
+				r.expectHelp(r.expectHealth(fallingBehind, lagv1.Cause_CAUSE_UNDER_CAPACITY), true)
+			})
+		})
+	}
+}
+
+func TestASlowMemberIsComparedWithThoseThatReadItsTopic(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.addTopic("invoices", 20, 20)
+		r.topic(20, 20)
+		r.joinEach(200, second)
+		r.members[0].capacity = 8
+		r.watch(4 * minute)
+		r.expectHelp(r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_SLOW_MEMBER), false)
+	})
+}
+
+func TestASpeedOutlastsTheLossOfHalfTheMembers(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(each(12, 23)...)
+		r.deal(2, 100)
+		r.watch(2 * minute)
+		r.size(&sizeRequest{})
+		r.pass(0, func() { r.deal(4, 100) })
+		r.skip(10*minute, func() { r.deal(2, 100) })
+		r.pass(4 * second)
+		r.expectText(r.size(&sizeRequest{}).Summary, "should go from 2")
+	})
+}

@@ -78,7 +78,9 @@ func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
 	}
 	for _, topic := range topics {
 		own := onTopic(m, topic)
-		if load, typical := lag.Sum(own, produced).Value, s.typicalOn(topic); (typical > 0 || len(topics) == 1) && load >= heavyShare*typical && load >= notablePart*m.Produce.Value {
+		load, typical := lag.Sum(own, produced).Value, s.typicalOn(topic)
+		mayExplain := typical > 0 && m.Produce.Value >= notablePart*s.typicalLoad || typical == 0 && len(topics) == 1
+		if mayExplain && load >= heavyShare*typical && load >= notablePart*m.Produce.Value {
 			return lag.Some(share{topic, len(own), load, typical})
 		}
 	}
@@ -86,7 +88,11 @@ func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
 }
 
 func (s stragglers) typicalOn(topic string) float64 {
-	return lag.Median(lag.Map(s.coping, func(m *forecast.Member) float64 { return lag.Sum(onTopic(m, topic), produced).Value }))
+	readers := lag.Filter(s.coping, func(m *forecast.Member) bool { return len(onTopic(m, topic)) > 0 })
+	if len(readers) == 0 {
+		return 0
+	}
+	return lag.Median(lag.Map(readers, func(m *forecast.Member) float64 { return lag.Sum(onTopic(m, topic), produced).Value }))
 }
 
 func onTopic(m *forecast.Member, topic string) []*partition {

@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"math"
 	"slices"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -82,43 +81,6 @@ func (f *Forecast) RateLasts() bool {
 	return !slices.ContainsFunc(f.Partitions, func(p *Partition) bool {
 		return p.untried && p.trend.fed() || p.trend.costs.differ() && (!p.trend.fed() || len(p.trend.costs) > 2)
 	})
-}
-
-// Slowdown gives the speed of some partitions' pools before and now, if the same members were once far faster.
-func (f *Forecast) Slowdown(losing []*Partition) (before lag.Maybe[float64], now float64) {
-	var partitions []*Partition
-	since, until := lag.Time(0), f.Window.Now()
-	for _, own := range lag.GroupBy(losing, func(p *Partition) *Partition { return p.trend.partitions[0] }) {
-		t := own[0].trend
-		partitions, now, until = append(partitions, t.partitions...), now+t.out.Value.perSecond, min(until, t.out.Value.from)
-	}
-	if n := len(f.Window.Rebalances); n > 0 {
-		since = f.Window.Rebalances[n-1].To
-	}
-	points := lag.Filter(commitPoints(partitions, since, offsets), func(p point) bool { return p.at <= until })
-	if len(points) <= fewestSteps || slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Topic != partitions[0].Topic || p.Owner == "" }) {
-		return before, now
-	}
-	earlier := measure(points)
-	return lag.Finite(earlier.perSecond, earlier.span() >= longLook && earlier.perSecond > sharedSpeed*now), now
-}
-
-// AsFastWith is a far smaller count of members that lately cleared as much, if all the present ones fall behind.
-func (f *Forecast) AsFastWith() (members lag.Maybe[int]) {
-	all, now := f.Window.Rebalances, float64(f.consumersOn(f.Partitions))
-	if f.whyCapacityUnknown() != "" || slices.ContainsFunc(f.Members, func(m *Member) bool { return m.Standing != Growing }) {
-		return members
-	}
-	for i := len(all) - 2; i >= 0 && f.Window.Now().Sub(all[i+1].From) < rateHistory; i-- {
-		until := all[i+1].From
-		if sharedSpeed*float64(all[i].Members) > now || until.Sub(all[i].To) < longLook {
-			continue
-		}
-		points := lag.Filter(commitPoints(f.Partitions, max(all[i].To, until.Add(-slowestClock)), offsets), func(p point) bool { return p.at <= until })
-		alike := len(points) > fewestSteps && math.Abs(f.Consume().Value/measure(points).perSecond-1) < wander
-		return lag.Maybe[int]{Value: all[i].Members, Known: alike}
-	}
-	return members
 }
 
 func (f *Forecast) speedOf(m *Member) float64 {
