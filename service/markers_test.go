@@ -153,3 +153,17 @@ func TestAFewStuckRecordsAreGivenNoTimeBesideABacklogThatDrains(t *testing.T) {
 		r.expectOutcome(lagv1.Outcome_OUTCOME_UNKNOWN)
 	})
 }
+
+func TestAFewOffsetsThatExpireAtTheEndOfALogAreNoConfirmedLoss(t *testing.T) {
+	for expired, want := range map[int64]lagv1.Confidence{2: likely, 20: confirmed} {
+		once(t, func(r *run) {
+			r.topic(0)
+			r.logs[0].append(expired, r.now.Add(-day))
+			r.logs[0].start = r.logs[0].end
+			r.join(100, second, 0).nextCommit = r.now.Add(day)
+			if answer := r.expectCause(lagv1.Cause_CAUSE_RECORDS_EXPIRED); answer.Findings[0].Confidence != want {
+				r.Errorf("of %d offsets: %v", expired, answer.Findings[0])
+			}
+		})
+	}
+}

@@ -125,3 +125,12 @@ func TestASpeedOutlastsTheLossOfHalfTheMembers(t *testing.T) {
 		r.expectText(r.size(&sizeRequest{}).Summary, "should go from 2")
 	})
 }
+
+func TestTheOnlyMembersAreNotCalledStandbys(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.join(100, second)
+		findings := r.explain().Findings
+		r.expectText(findings[len(findings)-1].Advice, "No member reads anything")
+	})
+}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
 
@@ -42,6 +44,7 @@ func TestMoreConsumersAreNotPromisedToSpeedUpWorkers(t *testing.T) {
 		r.workers("sarama", 10, 2, 1, 1, 1)
 		r.backlog(2000, 15*minute)
 		r.watch(minute)
+		r.expectText(r.estimate(&lagv1.EstimateCatchUpRequest{Target: durationpb.New(2 * minute)}).WhatIf.Summary, "a thread of its own already")
 		answer, help := r.estimate(&lagv1.EstimateCatchUpRequest{Consumers: new(int32(4))}).WhatIf, r.explain().MoreConsumersHelp
 		if truth := r.untilDrained(hour).Value; answer.GetEtaHighSeconds() < truth || help != nil {
 			r.Errorf("it takes %.0fs with any number of consumers: %s", truth, answer.Summary)

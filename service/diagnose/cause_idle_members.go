@@ -28,7 +28,7 @@ var idleMembers = rule{
 		case len(idle) == len(members):
 			advice = "No member reads anything. Check the topics that they subscribe to, and restart them if they started before a topic existed."
 		case g.limitedByRange():
-			advice = "The range assignor deals each topic from the same member. If the group needs more parallelism, switch to cooperative-sticky, unless it joins topics by partition."
+			advice = "The range assignor deals each topic from the same member. If the group needs more parallelism, switch to cooperative-sticky or uniform, unless it joins topics by partition."
 		case standbys > 0:
 			advice = "These Streams threads hold " + lag.Plural(standbys, "standby task") + ". Keep them: they spare a failover the restoring of state."
 		case g.snapshot().Streams():

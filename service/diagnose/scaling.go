@@ -36,7 +36,8 @@ func (g group) scaleOut() scaling {
 	case members == 0:
 		return scaling{advice: fmt.Sprintf("The group's consumers cannot be counted. More help only up to %d, the number of partitions to share.", useful)}
 	case members >= useful && g.limitedByRange():
-		return doesNotHelp(fmt.Sprintf("the range assignor gives work to only %d, however many there are, so switch to cooperative-sticky, which can use %d", useful, len(g.Partitions)))
+		return doesNotHelp(fmt.Sprintf("the range assignor gives work to only %d; unless it joins topics by partition, switch to cooperative-sticky or uniform, which can use %d",
+			useful, len(g.Partitions)))
 	case members >= useful:
 		return doesNotHelp(fmt.Sprintf("it already has %s for %s, so make each faster or add partitions",
 			lag.Plural(members, "member"), work))

@@ -93,7 +93,8 @@ func trendsOf(pools, alternative []pool) (trends []trend) {
 		t := trendOf(p)
 		if len(alternative) == 1 && other.standing == Draining && t.standing > Draining && (!p.worker || t.standing != Growing) {
 			loop := trendOf(alternative[0])
-			if loop.estimate.High = (lag.Maybe[float64]{}); t.standing == Growing && len(p.partitions) == 1 {
+			loop.estimate.High = lag.Maybe[float64]{}
+			if t.standing == Growing && len(p.partitions) == 1 {
 				loop.short = p.partitions[0]
 			}
 			return []trend{loop}

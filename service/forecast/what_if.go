@@ -182,7 +182,8 @@ func (s *supposition) withTarget(out *lagv1.WhatIf) string {
 	for n, useful := 1, latest.UsefulConsumers(); ; n = min(useful, n+1+n/100) {
 		if !slices.ContainsFunc(s.loadsOf(n), late) {
 			out.ConsumersNeeded = new(int32(n))
-			if sentence += ", or " + lag.Plural(n, "consumer") + "."; n > s.consumersOn(s.Partitions) && s.HasWorkers() && !s.redeals() {
+			sentence += ", or " + lag.Plural(n, "consumer") + "."
+			if n > s.consumersOn(s.Partitions) && s.HasWorkers() && !s.redeals() {
 				sentence += " " + WorkersInWords
 			}
 			return sentence

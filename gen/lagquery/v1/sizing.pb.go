@@ -47,8 +47,8 @@ const (
 	SizingReason_SIZING_REASON_RIGHT_SIZED SizingReason = 4
 	// The group is stalled, rebalancing, at a quota, or held back by one partition, member or broker.
 	// A hot partition does not count if some member would fall behind even without its busiest one.
-	// It also holds for half an hour after half as many members again have brought no more speed,
-	// where the earlier count is in the commit log.
+	// It also holds for half an hour after a scale-out by 50% or more that brought no more speed, if
+	// the commit log shows the earlier count.
 	SizingReason_SIZING_REASON_WOULD_NOT_HELP SizingReason = 5
 	// The consumers' speed is unknown, or the present or recent traffic.
 	SizingReason_SIZING_REASON_UNKNOWN SizingReason = 6
@@ -110,9 +110,9 @@ func (SizingReason) EnumDescriptor() ([]byte, []int) {
 //
 // A consumer's speed is the last that this replica measured. Failing that, it looks once an hour
 // for a backlog of ten minutes or more in the last two days of the commit log. Replicas share
-// nothing, so one may answer UNKNOWN where another has measured. A speed is kept for 30 days, or until
-// the group keeps up with twice as much. So one that was scaled out in a slow spell can stay too large until its
-// next backlog, or a restart of lagquery.
+// nothing, so one may answer UNKNOWN where another has measured. A speed is kept for 30 days, or
+// until the group keeps up with twice as much. So a group that was scaled out in a slow spell can
+// stay too large until its next backlog, or a restart of lagquery.
 //
 // For a group that keeps up, a call costs one reading of its offsets, and two timestamp look-ups on
 // each partition every half minute. A group that is behind is watched, as for a diagnosis. A group
@@ -247,8 +247,8 @@ type RecommendConsumersResponse struct {
 	Summary  string     `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
 	Warnings []*Warning `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The present count when it cannot tell, or when more would not help. It is never more than can
-	// be used, and at least 1 while records wait. If all the members have left a backlog and their speed is
-	// unknown, it is as many as there were, where the commit log or this replica saw that.
+	// be used, and at least 1 while records wait. If all the members have left a backlog and their
+	// speed is unknown, it is as many as there were, where the commit log or this replica saw that.
 	Consumers int32 `protobuf:"varint,6,opt,name=consumers,proto3" json:"consumers,omitempty"`
 	// The members that the group has now.
 	Current *int32       `protobuf:"varint,7,opt,name=current,proto3,oneof" json:"current,omitempty"`
