@@ -1,7 +1,9 @@
 package service_test
 
 import (
+	"math"
 	"testing"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 )
@@ -133,4 +135,31 @@ func TestTheOnlyMembersAreNotCalledStandbys(t *testing.T) {
 		findings := r.explain().Findings
 		r.expectText(findings[len(findings)-1].Advice, "No member reads anything")
 	})
+}
+
+// Some partitions are still near the end, or have yet to get a turn, while another is plainly behind.
+func TestASpeedCountsOnlyWhatWasCommitted(t *testing.T) {
+	for _, c := range []struct {
+		backlog int64
+		fetch   float64
+		after   time.Duration
+	}{{50, 1, 0}, {50, 1, second}, {150, 1, 3 * second}, {150, 1, 4 * second}, {300, 500, 5 * second}} {
+		atEveryPhase(t, func(r *run) {
+			r.jitter = 0.05
+			r.topic(each(8, 30)...)
+			r.backlog(c.backlog, second/10)
+			r.pass(3*second, func() {
+				r.join(107, second/2, 0, 1, 2, 3, 4, 5, 6, 7).fetch = c.fetch
+				r.rebalanced()
+			})
+			r.pass(c.after)
+			var answer *lagv1.RecommendConsumersResponse
+			for i := 0; i < 10 && answer.GetConsumerRate() == 0; i++ {
+				answer = r.size(&sizeRequest{})
+			}
+			if math.Abs(answer.GetConsumerRate()/107-1) > 0.2 {
+				r.Error(answer.Summary)
+			}
+		})
+	}
 }

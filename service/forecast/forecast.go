@@ -146,6 +146,8 @@ func memberOf(id string, owned, beside []*Partition, clientID string, s setting)
 		m.Consume = m.Produce
 	case len(m.trends) == 1 && len(m.trends[0].partitions) == len(owned):
 		m.Consume = m.trends[0].speed()
+	case m.Consume.Known && len(m.trends) > 0 && m.trends[0].out.Known:
+		m.Consume = lag.Sum(owned, func(p *Partition) lag.Maybe[float64] { return p.consumeBeside(m.trends[0].out.Value) })
 	}
 	return m
 }

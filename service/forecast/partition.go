@@ -122,6 +122,14 @@ func (p *Partition) conclude(t trend) {
 	}
 }
 
+// consumeBeside is its part in the speed of a member that is behind. There, to be near the end or still uncommitted is no sign of keeping up.
+func (p *Partition) consumeBeside(backlog rate) lag.Maybe[float64] {
+	if p.Standing == AtEnd && (p.position.backlog || !p.Committing()) {
+		return lag.Finite(p.advanceSince(backlog.from)/backlog.span().Seconds(), true)
+	}
+	return p.Consume
+}
+
 func (p *Partition) otherwise() Standing {
 	if p.Standing != Steady {
 		return p.Standing
