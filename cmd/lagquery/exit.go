@@ -71,11 +71,16 @@ func reasonOf(err error) string {
 	return ""
 }
 
+const upgradeAdvice = "upgrade it, or ask Kafka itself with --brokers"
+
 // explainUnreachable tells gRPC's own UNAVAILABLE, which has no reason, from the service's.
 func explainUnreachable(err error, address string) error {
 	cause := status.Convert(err).Message()
 	if isMistake(err) && strings.Contains(cause, `unexpected content-type "application/json"`) {
 		return status.Errorf(status.Code(err), "%s is an HTTP port: give the server's gRPC port with --server", address)
+	}
+	if status.Code(err) == codes.Unimplemented {
+		return status.Errorf(codes.Unimplemented, "the server at %s is too old for this: %s (%s)", address, upgradeAdvice, cause)
 	}
 	if status.Code(err) != codes.Unavailable || reasonOf(err) != "" {
 		return err

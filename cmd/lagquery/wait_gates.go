@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -57,7 +59,12 @@ type oneGate struct {
 func (g oneGate) ask(ctx context.Context, wait time.Duration) (gateAnswer, error) {
 	request := proto.CloneOf(g.request)
 	request.Wait = durationpb.New(wait)
-	return g.client.CheckCaughtUp(ctx, request)
+	answer, err := g.client.CheckCaughtUp(ctx, request)
+	// A server from before these two terms drops them unread, and is known by naming no topics.
+	if answer.GetCaughtUp() && len(answer.GetTopics()) == 0 && (request.GetFixedEnd() || len(request.GetRecords()) > 0) {
+		return nil, status.Error(codes.FailedPrecondition, "the server is too old for --records and --fixed-end: "+upgradeAdvice)
+	}
+	return answer, err
 }
 
 func (g oneGate) lostRecords(answer gateAnswer) bool {

@@ -108,6 +108,17 @@ func TestWaitHoldsLongCallsAndExitsByTheLast(t *testing.T) {
 	}
 }
 
+func TestAServerThatDropsTheTermsPassesNothing(t *testing.T) {
+	srv, _ := serveStub(t, "127.0.0.1:0", stubAPI{gate: func(context.Context, *lagv1.CheckCaughtUpRequest) (*lagv1.CheckCaughtUpResponse, error) {
+		return &lagv1.CheckCaughtUpResponse{CaughtUp: true, Verdict: lagv1.Verdict_VERDICT_CAUGHT_UP}, nil
+	}})
+	old := "--server=" + srv.GRPCAddr()
+	wantExit(t, 0, "CAUGHT UP", "wait", "g", old)
+	for _, newer := range []string{"--records=orders/0@999", "--fixed-end", "another-group"} {
+		wantExit(t, exitUsage, "too old", "wait", "g", old, newer)
+	}
+}
+
 func TestWaitWritesPlainProgressToStderr(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, stdout, stderr := (&scriptedGate{replies: []gateReply{behind}}).wait(t.Context(), 20*time.Second)
