@@ -74,7 +74,7 @@ for (const [stepSeconds, every] of [[30, 60], [180, 180], [5040, 900]]) {
     });
     await page.clock.fastForward((every - 1) * 1000);
     assert.equal(await page.evaluate(() => window.historyRequests), 0);
-    assert.match(await card.locator(".age").innerText(), /^Read every/);
+    assert.match(await card.locator(".age").innerText(), /^Read (59s|\d+m.*) ago$/);
     await page.clock.runFor(1000);
     await card.getByText("Answer 2.").waitFor();
     assert.match(await page.locator(":focus").getAttribute("aria-valuetext"), /Lag 1,/);
@@ -133,4 +133,13 @@ test("the what-if takes a pause and a rate", async (t) => {
   await page.getByLabel("Pause for").fill("1h 30m");
   await page.keyboard.press("Enter");
   await region(page, "What if").getByText("1h 30m at 2.5.").waitFor();
+});
+
+test("a failure is not kept for a whole period", async (t) => {
+  let asked = 0;
+  const flaky = (_, route) => (++asked === 1 ? route.abort() : history([1, 2]));
+  const page = await open(t, { group: "g" }, { routes: groupRoutes({ history: flaky }), clock: "paused" });
+  await page.getByRole("alert").getByText("cannot be reached").waitFor();
+  await page.clock.runFor(15_000);
+  await region(page, "History").locator(".past[data-state=live]").waitFor();
 });

@@ -199,6 +199,18 @@ test("when the server is gone, it is said once", async (t) => {
   assert.deepEqual(await page.locator(".notice.bad").allInnerTexts(), ["The server cannot be reached."]);
 });
 
+test("a part that failed long before the rest keeps its own age", async (t) => {
+  const page = await openFailing(t, ["stall"], (_, route) => route.abort());
+  await page.clock.runFor(5000);
+  await region(page, "Findings").getByText("Stale").waitFor();
+  await Promise.all([page.waitForResponse(/v1\/watch/), page.clock.fastForward(120_000)]);
+  await page.getByText("Partly stale").waitFor();
+  await page.route(/v1\/watch/, (route) => route.abort());
+  await page.clock.runFor(20_000);
+  assert.match((await statuses(page))[0], /^Stale: read \d+s ago$/);
+  assert.match(await region(page, "Findings").locator(".age").innerText(), /^Stale: read 2m/);
+});
+
 test("when one part fails, the view is not called live", async (t) => {
   const page = await openFailing(t, ["stall"], (_, route) => route.abort());
   await page.clock.runFor(5000);

@@ -47,3 +47,9 @@ test("while Kafka is away, the group is unknown and not empty", async (t) => {
   assert.equal(await statOf(page, "Total lag"), "unknown");
   assert.match(await region(page, "Partitions").innerText(), /The partitions are unknown\.$/);
 });
+
+test("a server without the stream is polled", async (t) => {
+  const page = await open(t, { view: "calculator" }, { routes: { lag: (_, route) => route.fulfill({ status: 501, json: { code: 12 } }) } });
+  await page.evaluate(() => (location.hash = "group=orders-service"));
+  await lagShown(page).getByText("5,800").waitFor();
+});

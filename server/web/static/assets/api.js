@@ -62,6 +62,8 @@ export async function* watchLag(parameters, signal) {
   let silence = allowSilence();
   try {
     const response = await send(`v1/watch?${query(parameters)}`, signal, hangUp.signal);
+    // A program that embeds the service may not have the stream.
+    if (response.status === 501) return yield await get("lag", parameters, signal);
     if (!response.ok || !response.body || !response.headers.get("Content-Type")?.includes("json")) {
       throw refusal(response, await response.json().catch(() => undefined));
     }

@@ -15,6 +15,7 @@ import { lanes, legend, timeScale } from "./timeline.js";
 /** @import { Estimate, History } from "./types.js" */
 
 const RANGES = ["1h", "6h", "24h", "7d"];
+const RETRY_SECONDS = 15;
 const since = () => setting("since") || "6h";
 
 /** History costs Kafka far more than lag does, and gains a point only once a step. @param {History | undefined} history */
@@ -71,14 +72,16 @@ export function historyCard(subject, status) {
   }
 
   function follow() {
+    let failed = false;
     history = undefined;
     draw();
     feed.follow({
       regions: [body],
-      everySeconds: () => refreshSeconds(history),
+      everySeconds: () => (failed ? RETRY_SECONDS : refreshSeconds(history)),
+      failed: () => (failed = true),
       load: (run) => get("history", { ...subject, since: since() }, run).catch(inWordsOf([{ name: "since", title: "Range" }])),
       show(answer) {
-        history = answer;
+        [history, failed] = [answer, false];
         draw();
       },
     });

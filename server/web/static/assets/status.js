@@ -27,6 +27,7 @@ export class Status {
   draw() {
     const readings = this.#feeds.map((feed) => ({ feed, ...feed.reading() }));
     const allStale = readings[0]?.state === "stale";
+    const farOlder = (readings[0]?.seconds ?? 0) + 30;
     const told = new Set([""]);
     for (const [i, { feed, state, seconds, problem, source }] of readings.entries()) {
       const words = {
@@ -36,12 +37,13 @@ export class Status {
         stale: `Stale: read ${duration(seconds)} ago`,
       };
       const period = source?.everySeconds?.() ?? REFRESH_SECONDS;
-      const every = period > REFRESH_SECONDS ? `Read every ${duration(period)}` : undefined;
+      const seldom = period > REFRESH_SECONDS;
       if (i === 0 && state === "live") {
         const partly = readings.some((other) => other.state === "stale");
-        label(feed, partly ? "Partly stale" : every ?? "Live", partly ? "stale" : "live");
-      } else if (state === "live" || (i > 0 && allStale)) {
-        label(feed, every ?? "", "quiet");
+        const live = seldom ? `Read every ${duration(period)}` : "Live";
+        label(feed, partly ? "Partly stale" : live, partly ? "stale" : "live");
+      } else if (state === "live" || (i > 0 && allStale && !(state === "stale" && seconds > farOlder))) {
+        label(feed, seldom && ["live", "stale"].includes(state) ? `Read ${duration(seconds)} ago` : "", "quiet");
       } else {
         label(feed, words[state], state);
       }

@@ -58,7 +58,7 @@
  * }} Calculation
  *
  * @typedef {{
- *   "clusters": {clusters: Cluster[]}, "groups": GroupList, "catch-up": Estimate,
+ *   "clusters": {clusters: Cluster[]}, "groups": GroupList, "lag": GroupLag, "catch-up": Estimate,
  *   "stall": Diagnosis, "history": History, "calculator": Calculation,
  * }} Routes
  */
