@@ -6,6 +6,8 @@ import (
 
 	"github.com/lagquery/lagquery/internal/ongoing"
 	"github.com/lagquery/lagquery/internal/tracing"
+	"github.com/lagquery/lagquery/service/forecast"
+	"github.com/lagquery/lagquery/service/internal/sizing"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -22,6 +24,16 @@ func (t target) noteSpeed(w lag.Window, speed float64) float64 {
 		t.past.keepSpeed(t.query.Key(), speed)
 	})
 	return speed
+}
+
+// wasASlowSpell reports whether a group that keeps up could not do so at its remembered speed. One that has just lost members only seems to keep up.
+func (s *Service) wasASlowSpell(ctx context.Context, t target, g sizing.Group, window time.Duration) bool {
+	const plainly, byFar, showsIn = 1.2, 2, 2 * time.Minute
+	if far := g.Outruns(byFar * g.Speed.Value); far || !g.Outruns(plainly*g.Speed.Value) {
+		return far
+	}
+	f, err := s.follow(ctx, t, forecast.Options{Window: max(0, window), StallAfter: defaultStallAfter}, window)
+	return err == nil && f.Observed() >= showsIn && len(lag.Later(f.Window.Rebalances, f.Window.Now().Add(-showsIn))) == 0
 }
 
 // earlierSpeed is what this process has measured, or else what the commit log shows. That takes longer than a

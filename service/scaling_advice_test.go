@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -57,17 +58,87 @@ func TestScalingThatGainedNothingIsNotAdvisedAgain(t *testing.T) {
 	}
 }
 
-func TestTheSpeedOfASlowSpellIsForgottenOnceTheGroupOutrunsIt(t *testing.T) {
+func TestAnAutoscalerIsHeldAfterTheFirstScaleOutThatGainedNothing(t *testing.T) {
 	once(t, func(r *run) {
-		r.commitLog = true
-		r.topic(each(6, 4)...)
-		r.deal(2, 5)
-		r.members[0].oldestFirst, r.members[1].oldestFirst = true, true
+		r.topic(append(each(11, 40), 0)...)
+		r.deal(2, 100)
+		r.watch(3*minute, func() {
+			r.deal(4, 50)
+			for _, m := range r.members {
+				m.pausedUntil = r.now.Add(15 * second)
+			}
+		})
+		for range 7 {
+			r.watch(2 * minute)
+			r.expectText(r.size(&sizeRequest{}).Summary, "should stay at 4", "no more than 2 did")
+		}
+	})
+}
+
+func TestTheSpeedOfASlowSpellIsForgottenOnceTheGroupOutrunsIt(t *testing.T) {
+	for _, traffic := range []float64{4, 2.5} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(each(6, traffic)...)
+			r.deal(2, 5)
+			r.members[0].oldestFirst, r.members[1].oldestFirst = true, true
+			r.watch(2 * minute)
+			r.expectText(r.size(&sizeRequest{}).Summary, "from 2 to 6")
+			r.pass(0, func() { r.members[0].capacity, r.members[1].capacity = 50, 50 })
+			r.skip(3 * minute)
+			r.expectText(r.size(&sizeRequest{}).Summary, "should stay at 2")
+		})
+	}
+}
+
+func TestAMemberThatClearsLessThanTheOthersIsSlowWhateverItsShare(t *testing.T) {
+	for name, stage := range map[string]func(*run){
+		"one partition more": func(r *run) { r.topic(each(9, 20)...) },
+		"busier partitions":  func(r *run) { r.topic(slices.Repeat([]float64{25, 10, 10, 10}, 3)...) },
+		"more of two topics": func(r *run) { r.addTopic("invoices", 30, 20, 20, 20); r.topic(each(5, 20)...) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			atEveryPhase(t, func(r *run) {
+				stage(r)
+				r.deal(4, 300)
+				r.members[0].oldestFirst = true
+				r.watch(minute, func() { r.members[0].capacity = 10 })
+				r.watch(2 * minute)
+				r.expectHelp(r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_SLOW_MEMBER), false)
+				r.expectText(r.size(&sizeRequest{}).Summary, "should stay at 4")
+			})
+		})
+	}
+}
+
+func TestAHotPartitionThatALoopCouldClearAloneIsScaledFor(t *testing.T) {
+	for client, want := range map[string]string{"consumer-g-1": "takes up to 8.", "app": "thread of its own", "sarama": "do not help"} {
+		once(t, func(r *run) {
+			if m := r.workers(client, 30, append([]float64{90}, each(7, 10)...)...); client == "consumer-g-1" {
+				m.capacity, m.perPartition, m.fetchLimit, m.pollLimit = 100, false, 500, 500
+				m.every, m.style = 30*second, betweenPolls
+			}
+			r.watch(5 * minute)
+			answer := r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_HOT_PARTITION)
+			r.expectText(answer.ScalingAdvice, want)
+			if size := r.size(&sizeRequest{}); (answer.MoreConsumersHelp == nil) != (client == "app") || size.Consumers == 1 != (client == "sarama") {
+				r.Error(answer.ScalingAdvice, size.Summary)
+			}
+		})
+	}
+}
+
+func TestTricklesAddNothingToALoopsSpeed(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(80, 80, 80, 0.05, 0.05, 0.05, 1, 0)
+		r.join(100, 30*second, 0, 1, 2, 3, 4, 5, 6, 7).oldestFirst = true
 		r.watch(minute)
-		r.expectText(r.size(&sizeRequest{}).Summary, "from 2 to 6")
-		r.pass(0, func() { r.members[0].capacity, r.members[1].capacity = 50, 50 })
-		r.skip(3 * minute)
-		r.expectText(r.size(&sizeRequest{}).Summary, "should stay at 2")
+		for range 5 {
+			r.watch(minute)
+			if answer := r.size(&sizeRequest{}); math.Abs(answer.GetConsumerRate()-100) > 5 {
+				r.Error(answer.Summary)
+			}
+		}
 	})
 }
 

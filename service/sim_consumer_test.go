@@ -256,7 +256,9 @@ func (c *consumer) work(records float64) {
 	for tries := 0; records > 1e-9 && tries <= len(c.logs) && len(c.logs) > 0; tries++ {
 		wanted := min(records, c.left)
 		done := c.logs[c.turn%len(c.logs)].consume(wanted)
-		records, c.left = records-done, c.left-done
+		if records, c.left = records-done, c.left-done; done == wanted && done > 1e-9 {
+			tries = 0
+		}
 		if done < wanted || c.left <= 1e-9 {
 			c.turn, c.left = c.turn+1, c.fetch
 		}

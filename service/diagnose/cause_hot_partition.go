@@ -47,8 +47,11 @@ var hotPartition = rule{
 			// What shares a consumer with a hot partition suffers with it.
 			burdened := owners(hot)
 			f.explains = g.where(func(other *partition) bool { return slices.Contains(burdened, other.Owner) })
-			if owner.SharesCapacity() && owner.Consume.Or(0) > 1.05*p.Produce.Value {
+			if shares := owner.SharesCapacity(); shares.Or(true) && owner.Consume.Or(0) > 1.05*p.Produce.Value {
 				f.scaling = helps(fmt.Sprintf("More consumers help once %s has one to itself, which takes up to %d.", p, g.snapshot().UsefulConsumers()))
+				if !shares.Known {
+					f.scaling = scaling{advice: f.scaling.advice + " They do not if each partition has a thread of its own already."}
+				}
 			}
 		}
 		if !f.scaling.helps.Value && slices.ContainsFunc(g.Members, shortWithoutItsBusiest) {
@@ -79,9 +82,14 @@ func (g group) hot() []*partition {
 			coping[p.Topic]++
 		}
 	}
+	s := g.stragglers()
+	// Its owner would not even cope with the usual traffic.
+	neglected := func(p *partition) bool {
+		return p.Consume.Or(traffic[p.Topic]) < traffic[p.Topic] && slices.ContainsFunc(s.members, func(m *forecast.Member) bool { return m.ID == p.Owner && s.clearsLess(m) })
+	}
 	return g.where(func(p *partition) bool {
 		count := busyCount[p.Topic]
-		return isLosing(p) && busy(p) && p.Share == nil && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
+		return isLosing(p) && busy(p) && p.Share == nil && !neglected(p) && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
 	})
 }
 

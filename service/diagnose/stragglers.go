@@ -68,14 +68,13 @@ type share struct {
 // largerShare is known for a much larger share, and for a slightly larger one if the member would cope with the typical.
 // Totals can hide one, as a record of one topic may take far longer than one of another.
 func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
-	// One that has no more partitions than the others, and clears less than they do, is slow whatever it gets.
-	topics := slices.Compact(lag.Map(m.Partitions, topicOf))
-	if !s.ownsMore(m) && m.Consume.Known && m.Consume.Value < s.typicalLoad && len(topics) == 1 && s.typicalOn(topics[0]) >= notablePart*s.typicalLoad {
+	if s.clearsLess(m) {
 		return lag.Maybe[share]{}
 	}
 	if ratio := m.Produce.Value / s.typicalLoad; ratio >= heavyShare || ratio >= 1.1 && m.Consume.Or(0) > s.typicalLoad {
 		return lag.Some(share{"", len(m.Partitions), m.Produce.Value, s.typicalLoad})
 	}
+	topics := topicsOf(m)
 	for _, topic := range topics {
 		own := onTopic(m, topic)
 		load, typical := lag.Sum(own, produced).Value, s.typicalOn(topic)
@@ -87,6 +86,17 @@ func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
 	return lag.Maybe[share]{}
 }
 
+// clearsLess shows a member to be slow whatever it gets: no topic's records can be what takes its time, as the others do more of each.
+func (s stragglers) clearsLess(m *forecast.Member) bool {
+	cleared := m.Consume.Or(s.typicalLoad)
+	if s.ownsMore(m) {
+		cleared *= heavyShare
+	}
+	return cleared < s.typicalLoad && !slices.ContainsFunc(topicsOf(m), func(topic string) bool {
+		return lag.Sum(onTopic(m, topic), func(p *partition) lag.Maybe[float64] { return p.Consume }).Value > s.typicalOn(topic)
+	})
+}
+
 func (s stragglers) typicalOn(topic string) float64 {
 	readers := lag.Filter(s.coping, func(m *forecast.Member) bool { return len(onTopic(m, topic)) > 0 })
 	if len(readers) == 0 {
@@ -94,6 +104,8 @@ func (s stragglers) typicalOn(topic string) float64 {
 	}
 	return lag.Median(lag.Map(readers, func(m *forecast.Member) float64 { return lag.Sum(onTopic(m, topic), produced).Value }))
 }
+
+func topicsOf(m *forecast.Member) []string { return slices.Compact(lag.Map(m.Partitions, topicOf)) }
 
 func onTopic(m *forecast.Member, topic string) []*partition {
 	return lag.Filter(m.Partitions, func(p *partition) bool { return p.Topic == topic })

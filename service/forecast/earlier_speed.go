@@ -32,15 +32,20 @@ func (f *Forecast) AsFastWith() (members lag.Maybe[int]) {
 	if f.whyCapacityUnknown() != "" || slices.ContainsFunc(f.Members, func(m *Member) bool { return m.Standing != Growing }) {
 		return members
 	}
+	if len(all) > 0 && all[0].Before > 0 {
+		all = slices.Concat([]lag.Rebalance{{Members: all[0].Before}}, all)
+	}
 	asFast := func(from, to lag.Time) bool {
 		points := commitsBetween(f.Partitions, from, to)
 		return len(points) > fewestSteps && math.Abs(f.Consume().Value/measure(points).perSecond-1) < wander
 	}
 	for i := len(all) - 2; i >= 0 && f.Window.Now().Sub(all[i+1].From) < rateHistory; i-- {
-		if until, scaled := all[i+1].From, all[len(all)-1].To; sharedSpeed*float64(all[i].Members) <= now && until.Sub(all[i].To) >= longLook {
+		if until, resumed := all[i+1].From, all[len(all)-1].To.Add(longLook); sharedSpeed*float64(all[i].Members) <= now && until.Sub(all[i].To) >= longLook {
 			// Members that kept up showed only the traffic, and ones that were faster at first have slowed since.
-			same := asFast(max(all[i].To, until.Add(-slowestClock)), until) && asFast(scaled, scaled.Add(slowestClock))
-			return lag.Maybe[int]{Value: all[i].Members, Known: same && !slices.ContainsFunc(f.Partitions, func(p *Partition) bool { return !p.wasBehind(until) })}
+			span := max(slowestClock, f.Window.Now().Sub(until)/2) // older commits are thinned out
+			same := asFast(max(all[i].To, until.Add(-span)), until) && asFast(resumed, resumed.Add(span))
+			keptUp := slices.ContainsFunc(f.With(Growing), func(p *Partition) bool { return !p.trickles() && !p.wasBehind(until) })
+			return lag.Maybe[int]{Value: all[i].Members, Known: same && !keptUp}
 		}
 	}
 	return members

@@ -70,6 +70,8 @@ type Member struct {
 	Produce, Consume lag.Maybe[float64]
 
 	trends []trend
+	// loop is set where its client is known to read all its partitions on one thread.
+	loop bool
 }
 
 // Of judges a window, which must hold one snapshot or more.
@@ -113,7 +115,7 @@ func bestPossible(s *lag.Snapshot) Standing {
 }
 
 func memberOf(id string, owned, beside []*Partition, clientID string, s setting) *Member {
-	m := &Member{ID: id, Partitions: owned}
+	m := &Member{ID: id, Partitions: owned, loop: usesWorkers(clientID) == lag.Some(false)}
 	readable := lag.Filter(owned, isReadable)
 	busy, clock := turnsOf(slices.Concat(readable, beside), s.owned), clockOf(readable)
 	busy.busyUntil = max(busy.busyUntil, busyOnUnreadable(owned))
@@ -152,8 +154,11 @@ func memberOf(id string, owned, beside []*Partition, clientID string, s setting)
 	return m
 }
 
-// SharesCapacity reports whether its partitions were judged to compete for one poll loop.
-func (m *Member) SharesCapacity() bool { return len(m.trends) == 1 && len(m.trends[0].partitions) > 1 }
+// SharesCapacity reports whether its partitions compete for one poll loop. Commits alone seldom rule that out.
+func (m *Member) SharesCapacity() lag.Maybe[bool] {
+	shares := m.loop || len(m.trends) == 1 && len(m.trends[0].partitions) > 1
+	return lag.Maybe[bool]{Value: shares, Known: shares || len(m.trends) > 0 && m.trends[0].worker}
+}
 
 // Estimate is the slowest pool's time. It is known when the group is caught up or catching up.
 func (f *Forecast) Estimate() lag.Maybe[Estimate] {

@@ -118,14 +118,19 @@ func (p *Partition) conclude(t trend) {
 	case t.out.Known && len(t.partitions) == 1 && !p.position.queued:
 		p.Consume = lag.Some(out.perSecond)
 	case t.out.Known:
-		p.Consume = lag.Finite(p.advanceSince(out.from)/out.span().Seconds(), true)
+		p.Consume = p.speedDuring(out)
 	}
 }
 
-// consumeBeside is its part in the speed of a member that is behind. There, to be near the end or still uncommitted is no sign of keeping up.
+func (p *Partition) speedDuring(stretch rate) lag.Maybe[float64] {
+	return lag.Finite(p.advanceSince(stretch.from)/stretch.span().Seconds(), true)
+}
+
+// consumeBeside is its part in the speed of a member that is behind. Its own rate may be on trust: the traffic's
+// while it is near the end or has yet to get a turn, or another worker's.
 func (p *Partition) consumeBeside(backlog rate) lag.Maybe[float64] {
-	if p.Standing == AtEnd && (p.position.backlog || !p.Committing()) {
-		return lag.Finite(p.advanceSince(backlog.from)/backlog.span().Seconds(), true)
+	if p.position.backlog || p.Standing == AtEnd && !p.Committing() {
+		return p.speedDuring(backlog)
 	}
 	return p.Consume
 }

@@ -16,6 +16,8 @@ const maxRebalances = 256
 type Rebalance struct {
 	From, To Time
 	Members  int
+	// Before is how many there were until then, where that was seen.
+	Before int
 	// Interrupted means that the next change came before the group had settled.
 	Interrupted bool
 	// ShortLived counts the members that left in it, having only lately replaced others. The last of them came at Joined.
@@ -64,9 +66,13 @@ func (w Window) noteRebalance(old *Snapshot) []Rebalance {
 	const rebalancing = lagv1.GroupState_GROUP_STATE_REBALANCING
 	all, s := w.Rebalances[max(0, len(w.Rebalances)-maxRebalances):], w.Latest
 	next := Rebalance{From: w.Now(), To: w.Now(), Members: len(s.Members)}
+	if old != nil {
+		next.Before = len(old.Members)
+	}
 	switch last := len(all) - 1; {
 	case last >= 0 && old.State == rebalancing && len(old.Members) == len(s.Members) && old.Epoch == s.Epoch:
-		next.From, next.ShortLived, next.Joined = all[last].From, all[last].ShortLived, all[last].Joined
+		next = all[last]
+		next.To = w.Now()
 		return append(slices.Clone(all[:last]), next)
 	case last >= 0 && old.State == rebalancing && (s.State == rebalancing || membershipChanged(old, s)):
 		all = append(slices.Clone(all), next)

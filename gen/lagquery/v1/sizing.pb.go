@@ -111,7 +111,7 @@ func (SizingReason) EnumDescriptor() ([]byte, []int) {
 // A consumer's speed is the last that this replica measured. Failing that, it looks once an hour
 // for a backlog of ten minutes or more in the last two days of the commit log. Replicas share
 // nothing, so one may answer UNKNOWN where another has measured. A speed is kept for 30 days, or
-// until the group keeps up with twice as much. So a group that was scaled out in a slow spell can
+// until the group keeps up with plainly more. So a group that was scaled out in a slow spell can
 // stay too large until its next backlog, or a restart of lagquery.
 //
 // For a group that keeps up, a call costs one reading of its offsets, and two timestamp look-ups on

@@ -164,9 +164,9 @@ func (g Group) unbounded(terms Terms) Advice {
 	}
 }
 
-// Outruns reports whether the traffic is over twice what the members could keep up with at a speed.
+// Outruns reports whether the traffic is more than the members could keep up with at a speed.
 func (g Group) Outruns(speed float64) bool {
-	return len(g.Members) > 0 && sum(g.Traffic) > 2*speed*float64(min(len(g.Members), g.UsefulConsumers()))
+	return len(g.Members) > 0 && sum(g.Traffic) > speed*float64(min(len(g.Members), g.UsefulConsumers()))
 }
 
 // load is the share of its speed that the busiest of n consumers would need. Partitions are dealt whole, so
