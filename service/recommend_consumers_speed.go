@@ -27,13 +27,18 @@ func (t target) noteSpeed(w lag.Window, speed float64) float64 {
 }
 
 // wasASlowSpell reports whether a group that keeps up could not do so at its remembered speed. One that has just lost members only seems to keep up.
-func (s *Service) wasASlowSpell(ctx context.Context, t target, g sizing.Group, window time.Duration) bool {
+func (s *Service) wasASlowSpell(ctx context.Context, t target, g sizing.Group, keepsUp bool, window time.Duration) bool {
 	const plainly, byFar, showsIn = 1.2, 2, 2 * time.Minute
-	if far := g.Outruns(byFar * g.Speed.Value); far || !g.Outruns(plainly*g.Speed.Value) {
+	if far := keepsUp && g.Outruns(byFar*g.Speed.Value); far || !g.Outruns(plainly*g.Speed.Value) {
 		return far
 	}
 	f, err := s.follow(ctx, t, forecast.Options{Window: max(0, window), StallAfter: defaultStallAfter}, window)
-	return err == nil && f.Observed() >= showsIn && len(lag.Later(f.Window.Rebalances, f.Window.Now().Add(-showsIn))) == 0
+	if err != nil || f.Standing != forecast.AtEnd || f.Observed() < showsIn || len(lag.Later(f.Window.Rebalances, f.Window.Now().Add(-showsIn))) > 0 {
+		return false
+	}
+	// Traffic that has just risen may be more than it has cleared yet.
+	cleared, _ := forecast.Throughput(f.Partitions, func(*forecast.Partition) float64 { return 1 })
+	return cleared.Or(0) > plainly*g.Speed.Value*float64(len(g.Members))
 }
 
 // earlierSpeed is what this process has measured, or else what the commit log shows. That takes longer than a

@@ -3,6 +3,7 @@ package service_test
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,7 +77,7 @@ func TestAnAutoscalerIsHeldAfterTheFirstScaleOutThatGainedNothing(t *testing.T) 
 }
 
 func TestTheSpeedOfASlowSpellIsForgottenOnceTheGroupOutrunsIt(t *testing.T) {
-	for _, traffic := range []float64{4, 2.5} {
+	for traffic, every := range map[float64]time.Duration{4: second, 2.5: second, 3: minute} {
 		once(t, func(r *run) {
 			r.commitLog = true
 			r.topic(each(6, traffic)...)
@@ -84,8 +85,12 @@ func TestTheSpeedOfASlowSpellIsForgottenOnceTheGroupOutrunsIt(t *testing.T) {
 			r.members[0].oldestFirst, r.members[1].oldestFirst = true, true
 			r.watch(2 * minute)
 			r.expectText(r.size(&sizeRequest{}).Summary, "from 2 to 6")
-			r.pass(0, func() { r.members[0].capacity, r.members[1].capacity = 50, 50 })
-			r.skip(3 * minute)
+			r.pass(0, func() {
+				for _, m := range r.members {
+					m.capacity, m.every = 50, every
+				}
+			})
+			r.skip(3*minute + 4*every + every/2)
 			r.expectText(r.size(&sizeRequest{}).Summary, "should stay at 2")
 		})
 	}
@@ -233,4 +238,29 @@ func TestASpeedCountsOnlyWhatWasCommitted(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASpeedOutlastsARiseInTraffic(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(each(12, 20)...)
+		r.deal(2, 100)
+		r.watch(2 * minute)
+		r.size(&sizeRequest{})
+		traffic := func(rate float64) func() {
+			return func() {
+				for _, l := range r.logs {
+					l.rate = rate
+				}
+			}
+		}
+		r.pass(0, traffic(10), func() { r.members[0].every, r.members[1].every = 30*second, 30*second })
+		r.watch(10*minute, traffic(30))
+		for range 15 {
+			if answer := r.size(&sizeRequest{}); strings.Contains(answer.Summary, "give consumer_rate") {
+				r.Fatal(answer.Summary)
+			}
+			r.pass(2 * second)
+		}
+	})
 }

@@ -38,7 +38,8 @@ var noMembers = rule{
 		if len(stalled) == 0 || g.movedSince(stalled, g.Partitions) {
 			return g.noStall()
 		}
-		advice := "Start the consumers, or find out why they exit: look for crash loops, failed deploys and authentication errors."
+		advice := "Start the consumers, or find out why they exit: look for crash loops, failed deploys and authentication errors. " +
+			"One that still runs may have left because a batch outlasted max.poll.interval.ms."
 		summary := fmt.Sprintf("The group has no members and its commits do not move, with %s waiting.", lag.Plural(pending(own), "record"))
 		if manual {
 			summary = fmt.Sprintf("The group commits without members, and those commits have stopped, with %s waiting.", lag.Plural(pending(own), "record"))
@@ -48,9 +49,9 @@ var noMembers = rule{
 		if job := g.Job.Value; g.Job.Known {
 			summary += fmt.Sprintf(" It used to run every %s, and last began %s ago.", span(job.Period), span(g.Window.Now().Sub(job.LastStart)))
 		}
-		wouldHelp := fmt.Sprintf("Any consumer would help, as none is running; up to %d can have a partition.", s.UsefulConsumers())
+		wouldHelp := fmt.Sprintf("Any consumer would help, as none is in the group; up to %d can have a partition.", s.UsefulConsumers())
 		if s.Shares() {
-			wouldHelp = "Any consumer would help, as none is running."
+			wouldHelp = "Any consumer would help, as none is in the group."
 		} else if manual {
 			wouldHelp = "A consumer would help if none is running, which Kafka does not show of a group that only commits."
 		}

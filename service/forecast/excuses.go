@@ -28,7 +28,7 @@ func (w wait) withExcuse(stall Stall) Stall {
 		return stall.doubted("its consumers skip older records on purpose, with auto.offset.reset=latest")
 	case stall.Confirmed && w.mayBeLongBatch():
 		return stall.doubted("its consumer is at work on one long batch")
-	case w.provenLength() < w.options.StallAfter && w.owned == 0 && !w.passedOver:
+	case w.provenLength() < w.options.StallAfter && w.owned == 0 && !w.passedOver, w.mayAwaitItsFirstCommits():
 		return stall.doubted("its consumers have just started or commit seldom")
 	default:
 		return stall
@@ -99,8 +99,14 @@ func (w wait) mayBeLongBatch() bool {
 	large := w.p.mayBeOneBatch(w.usual, w.proven) || fullest.mayBeOneBatch(fullest.rhythm, w.proven)
 	// One poll of franz-go's holds all of a burst, and no max.poll.interval.ms ends it.
 	polled := large && fullest.past.lastCommit().Value.By > w.owned
-	return w.p.Owner != "" && !w.passedOver && (polled && lasted < longestTurn ||
+	return w.p.Owner != "" && w.owner.othersWaitToo(w.p, w.proven) || w.p.Owner != "" && !w.passedOver && (polled && lasted < longestTurn ||
 		lasted < longestBatch && (large || w.length() <= w.usual.longest.Value || w.mayBeNextBatch()))
+}
+
+// mayAwaitItsFirstCommits holds for a while where its owner has made no commit yet, or only a first one, which shows no rhythm.
+func (w wait) mayAwaitItsFirstCommits() bool {
+	settled := slices.ContainsFunc(w.owner.moving, func(p *Partition) bool { return !p.justBegan() })
+	return w.p.Owner != "" && w.provenLength() < longestPoll && (!w.p.Committed.Known || w.p.justBegan()) && !settled
 }
 
 // mayBeOneBatch holds where a wait began with far more records to fetch than a commit usually covers. A consumer that

@@ -169,6 +169,11 @@ func (p *Partition) awaitedCommit() time.Duration { return min(p.Waited, p.Since
 // Committing reports whether the commit was seen to move.
 func (p *Partition) Committing() bool { return p.past.lastCommit().Known }
 
+// justBegan means that only its first commit was seen.
+func (p *Partition) justBegan() bool {
+	return len(p.past.track.Commits) == 1 && p.past.lastCommit().Value.Jump
+}
+
 // SinceCommit is how long ago the commit was last seen to move, which is decades if it never was.
 func (p *Partition) SinceCommit() time.Duration { return p.past.now.Sub(p.past.lastCommit().Value.By) }
 

@@ -44,7 +44,10 @@ func poolsOf(m *Member, clientID string, s setting) (pools, alternative []pool) 
 			worst = p
 		}
 	}
-	if len(active) == 1 || worst.Share != nil || slices.ContainsFunc(active, isFed) || loop.out.Known && !evenOver(worst, loop.out.Value) {
+	takesTurns := loop.out.Known && !evenOver(worst, loop.out.Value)
+	// A first commit is of unknown size, so the rest of that poll may be only the tail of a fetch.
+	justBegan := !loop.out.Known && slices.ContainsFunc(active, (*Partition).justBegan)
+	if len(active) == 1 || worst.Share != nil || slices.ContainsFunc(active, isFed) || takesTurns || justBegan {
 		return []pool{loop}, nil
 	}
 	alone := poolOf([]*Partition{worst}, s)

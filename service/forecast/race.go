@@ -72,6 +72,11 @@ func (r race) leavesWaiting(own *Partition) bool {
 		late(r.out.to.Sub(own.past.lastCommit().Value.Time()), max(r.out.longestStep, own.past.in.pause))
 }
 
+// keepsUpBesideABacklog means that all its commits land near the end, while a backlog has none. They say nothing of that one's distance.
+func (r race) keepsUpBesideABacklog() bool {
+	return slices.ContainsFunc(r.backlogged, r.leavesWaiting) && !slices.ContainsFunc(r.backlogged, func(p *Partition) bool { return !isQueued(p) && !p.position.near })
+}
+
 // slight means that its backlog is too small, too new or too usual to show a deficit.
 func (r race) slight() bool {
 	return r.distance < leastBacklog || r.pool.backlog() <= leastTurn || r.pool.hiccup || !slices.ContainsFunc(r.backlogged, (*Partition).lostMoreThanAMirror) ||

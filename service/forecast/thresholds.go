@@ -54,6 +54,7 @@ const (
 	soonestStall   = 30 * time.Second // the least otherwise: garbage collection and one slow record take less
 	clientTimeout  = time.Minute      // for which a client awaits a frozen broker's answer, before it looks for the next leader: librdkafka's default
 	longestBatch   = 2 * time.Minute  // that a consumer may take over one fetch of a backlog, however short stall_after is
+	longestPoll    = 5 * time.Minute  // that a client allows by default, in max.poll.interval.ms
 	longestTurn    = 10 * time.Minute // that a partition may await while it keeps changing hands, if the group's lag shrinks
 	turnsToOverrun = 4                // in one round of a poll loop, commits can show a partition two turns
 	retryShare     = 0.01             // of a stuck partition's traffic, at which another topic's few records cannot be what keeps its owner busy

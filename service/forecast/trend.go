@@ -59,6 +59,8 @@ func trendOf(p pool) trend {
 		t.estimate = r.allowingForStages(t.estimate)
 	case slices.ContainsFunc(p.partitions, isUnmapped):
 		t.reason = "more may arrive than is cleared, but that may end with the application's other backlog"
+	case r.level() && r.keepsUpBesideABacklog():
+		t.reason = "the oldest records await their turn or are stuck, while their owner keeps up with the rest"
 	case r.level():
 		t.standing = Steady
 	default:

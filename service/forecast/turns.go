@@ -73,7 +73,8 @@ func busyOnUnreadable(owned []*Partition) (until lag.Time) {
 // passedOver reports whether a sibling has had turn after turn since p's last, and has got to newer records than p's.
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
-	return !t.othersWaitToo(p, since) && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
+	awaitsAWorker := t.othersWaitToo(p, since) && (p.past.now.Sub(since) < longestBatch || !t.keepsUpBeside(p))
+	return !awaitsAWorker && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
 		if sibling == p || sibling.reached().Sub(own) <= newerRecords {
 			return false
 		}
@@ -179,12 +180,14 @@ func (t turns) rhythmFor(p *Partition) rhythm {
 	for _, sibling := range t.moving {
 		if own := sibling.rhythm; p.Owner != "" && sibling.Topic == p.Topic && own.step > 0 {
 			peers.step, peers.unit, peers.waits = max(peers.step, own.step), max(peers.unit, own.unit), max(peers.waits, own.waits)
+			peers.habit = max(peers.habit, own.habit)
 			peers.longest = lag.Maybe[time.Duration]{Value: max(peers.longest.Value, own.longest.Value), Known: peers.longest.Known || own.longest.Known}
 		}
 	}
 	r := p.rhythm
 	if !r.longest.Known || r.waits < fewestSteps && peers.waits >= fewestSteps {
 		r.longest = lag.Maybe[time.Duration]{Value: max(r.longest.Value, peers.longest.Value), Known: peers.longest.Known}
+		r.habit = max(r.habit, peers.habit)
 		r.waits, r.step, r.unit = peers.waits, cmp.Or(r.step, peers.step), cmp.Or(r.unit, peers.unit)
 	}
 	if unlucky := t.byChance(p); unlucky > 0 {

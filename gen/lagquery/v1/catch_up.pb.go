@@ -229,13 +229,14 @@ func (Basis) EnumDescriptor() ([]byte, []int) {
 //     for about that long. A group that is started on demand gets all of stall_after to start.
 //   - The whole of stall_after, with the commit known to have stood still: a CONFIRMED stall.
 //
-// The last case has three exceptions. A partition that often waits so long, or that holds fewer
+// The last case has four exceptions. A partition that often waits so long, or that holds fewer
 // records than it commits at a time, is UNKNOWN. Up to 50 records whose owner commits only on
 // other topics may be retries, so their stall stays LIKELY, as it does if all were committed once
 // before. A wait may be one long batch if it began with far more records than a commit usually
 // covers, or follows a new owner's long step through a backlog, so it stays LIKELY for two minutes,
 // however short stall_after is. The first gets ten minutes if this owner has committed before, since
-// one poll of franz-go's can hold a whole burst.
+// one poll of franz-go's can hold a whole burst. An owner that has made no commit yet, or only a
+// first, may be in a long first poll or file, so its stall stays LIKELY for five minutes.
 type EstimateCatchUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.
