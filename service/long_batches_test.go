@@ -99,17 +99,19 @@ func TestAPartitionBehindANackedRecordIsNoSteadyDelay(t *testing.T) {
 		resumes []int
 		also    string
 		stuckBy int
+		period  int
 	}{
-		"they resume at once": {[]int{190, 190}, "", 300},
-		"they resume in turn": {[]int{240, 330}, "160/2=501 315/2=1001 320/2=1050", 375},
-		"one is left to fits": {[]int{190}, "304/2=999 460/2=1499", 480},
+		"they resume at once":  {[]int{190, 190}, "", 300, 10},
+		"they go by long fits": {[]int{190, 190}, "", 440, 72},
+		"they resume in turn":  {[]int{240, 330}, "160/2=501 315/2=1001 320/2=1050", 445, 10},
+		"one is left to fits":  {[]int{190}, "304/2=999 460/2=1499", 480, 10},
 	} {
 		for at := 1; at <= 600; at++ {
 			for partition := range 3 {
 				if at <= 150 {
 					c.also += fmt.Sprintf(" %d/%d=%d", at, partition, at*10/3-1)
-				} else if partition > 0 && partition <= len(c.resumes) && at >= c.resumes[partition-1] && at%10 == 0 {
-					c.also += fmt.Sprintf(" %d/%d=%d", at, partition, (at-2)*10/3)
+				} else if partition > 0 && partition <= len(c.resumes) && at >= c.resumes[partition-1] && at%c.period == 0 {
+					c.also += fmt.Sprintf(" %d/%d=%d", at, partition, (at-c.period/5)*10/3)
 				}
 			}
 		}

@@ -29,8 +29,11 @@ func (t target) noteSpeed(w lag.Window, speed float64) float64 {
 // wasASlowSpell reports whether a group that keeps up could not do so at its remembered speed. One that has just lost members only seems to keep up.
 func (s *Service) wasASlowSpell(ctx context.Context, t target, g sizing.Group, keepsUp bool, window time.Duration) bool {
 	const plainly, byFar, showsIn = 1.2, 2, 2 * time.Minute
-	if far := keepsUp && g.Outruns(byFar*g.Speed.Value); far || !g.Outruns(plainly*g.Speed.Value) {
-		return far
+	if !g.Outruns(plainly * g.Speed.Value) {
+		return false
+	}
+	if keepsUp && g.Outruns(byFar*g.Speed.Value) {
+		return true
 	}
 	f, err := s.follow(ctx, t, forecast.Options{Window: max(0, window), StallAfter: defaultStallAfter}, window)
 	if err != nil || f.Standing != forecast.AtEnd || f.Observed() < showsIn || len(lag.Later(f.Window.Rebalances, f.Window.Now().Add(-showsIn))) > 0 {

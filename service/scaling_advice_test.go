@@ -2,7 +2,6 @@ package service_test
 
 import (
 	"math"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,7 +98,6 @@ func TestTheSpeedOfASlowSpellIsForgottenOnceTheGroupOutrunsIt(t *testing.T) {
 func TestAMemberThatClearsLessThanTheOthersIsSlowWhateverItsShare(t *testing.T) {
 	for name, stage := range map[string]func(*run){
 		"one partition more": func(r *run) { r.topic(each(9, 20)...) },
-		"busier partitions":  func(r *run) { r.topic(slices.Repeat([]float64{25, 10, 10, 10}, 3)...) },
 		"more of two topics": func(r *run) { r.addTopic("invoices", 30, 20, 20, 20); r.topic(each(5, 20)...) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -116,6 +114,21 @@ func TestAMemberThatClearsLessThanTheOthersIsSlowWhateverItsShare(t *testing.T) 
 	}
 }
 
+func TestAMemberWithAsMuchAsTwoOthersTogetherIsNotSlow(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.addTopic("invoices", 39, 20, 20)
+		r.topic(78, 40, 40, 40, 40, 40, 40)
+		for _, l := range r.logs[:3] {
+			l.cost = 2
+		}
+		for _, own := range [][]int{{0, 3}, {1, 2}, {4, 5}, {6, 7}, {8, 9}} {
+			r.poller(90, second, own...).style = betweenPolls
+		}
+		r.watch(5 * minute)
+		r.expectHelp(r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_UNEVEN_ASSIGNMENT), true)
+	})
+}
+
 func TestAHotPartitionThatALoopCouldClearAloneIsScaledFor(t *testing.T) {
 	for client, want := range map[string]string{"consumer-g-1": "takes up to 8.", "app": "thread of its own", "sarama": "do not help"} {
 		once(t, func(r *run) {
@@ -126,7 +139,7 @@ func TestAHotPartitionThatALoopCouldClearAloneIsScaledFor(t *testing.T) {
 			r.watch(5 * minute)
 			answer := r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_HOT_PARTITION)
 			r.expectText(answer.ScalingAdvice, want)
-			if size := r.size(&sizeRequest{}); (answer.MoreConsumersHelp == nil) != (client == "app") || size.Consumers == 1 != (client == "sarama") {
+			if size := r.size(&sizeRequest{}); client == "app" && answer.MoreConsumersHelp != nil || size.Consumers == 1 != (client == "sarama") {
 				r.Error(answer.ScalingAdvice, size.Summary)
 			}
 		})

@@ -82,14 +82,9 @@ func (g group) hot() []*partition {
 			coping[p.Topic]++
 		}
 	}
-	s := g.stragglers()
-	// Its owner would not even cope with the usual traffic.
-	neglected := func(p *partition) bool {
-		return p.Consume.Or(traffic[p.Topic]) < traffic[p.Topic] && slices.ContainsFunc(s.members, func(m *forecast.Member) bool { return m.ID == p.Owner && s.clearsLess(m) })
-	}
 	return g.where(func(p *partition) bool {
 		count := busyCount[p.Topic]
-		return isLosing(p) && busy(p) && p.Share == nil && !neglected(p) && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
+		return isLosing(p) && busy(p) && p.Share == nil && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
 	})
 }
 

@@ -86,16 +86,20 @@ func (s stragglers) largerShare(m *forecast.Member) lag.Maybe[share] {
 	return lag.Maybe[share]{}
 }
 
-// clearsLess shows a member to be slow whatever it gets: no topic's records can be what takes its time, as the others do more of each.
+// clearsLess shows a member to be slow whatever it gets: no topic's records can be what takes its time, as another does more of each.
 func (s stragglers) clearsLess(m *forecast.Member) bool {
 	cleared := m.Consume.Or(s.typicalLoad)
 	if s.ownsMore(m) {
 		cleared *= heavyShare
 	}
-	return cleared < s.typicalLoad && !slices.ContainsFunc(topicsOf(m), func(topic string) bool {
-		return lag.Sum(onTopic(m, topic), func(p *partition) lag.Maybe[float64] { return p.Consume }).Value > s.typicalOn(topic)
+	return cleared < s.typicalLoad && slices.ContainsFunc(s.coping, func(other *forecast.Member) bool {
+		return !slices.ContainsFunc(topicsOf(m), func(topic string) bool {
+			return lag.Sum(onTopic(m, topic), consumed).Value > lag.Sum(onTopic(other, topic), produced).Value
+		})
 	})
 }
+
+func consumed(p *partition) lag.Maybe[float64] { return p.Consume }
 
 func (s stragglers) typicalOn(topic string) float64 {
 	readers := lag.Filter(s.coping, func(m *forecast.Member) bool { return len(onTopic(m, topic)) > 0 })

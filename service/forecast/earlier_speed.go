@@ -33,7 +33,7 @@ func (f *Forecast) AsFastWith() (members lag.Maybe[int]) {
 		return members
 	}
 	if len(all) > 0 && all[0].Before > 0 {
-		all = slices.Concat([]lag.Rebalance{{Members: all[0].Before}}, all)
+		all = slices.Concat([]lag.Rebalance{{To: f.Window.WatchedSince(), Members: all[0].Before}}, all)
 	}
 	asFast := func(from, to lag.Time) bool {
 		points := commitsBetween(f.Partitions, from, to)

@@ -99,7 +99,7 @@ func (w wait) mayBeLongBatch() bool {
 	large := w.p.mayBeOneBatch(w.usual, w.proven) || fullest.mayBeOneBatch(fullest.rhythm, w.proven)
 	// One poll of franz-go's holds all of a burst, and no max.poll.interval.ms ends it.
 	polled := large && fullest.past.lastCommit().Value.By > w.owned
-	return w.p.Owner != "" && w.owner.othersWaitToo(w.p, w.proven) || w.p.Owner != "" && !w.passedOver && (polled && lasted < longestTurn ||
+	return w.p.Owner != "" && !w.passedOver && (polled && lasted < longestTurn ||
 		lasted < longestBatch && (large || w.length() <= w.usual.longest.Value || w.mayBeNextBatch()))
 }
 

@@ -70,8 +70,6 @@ type Member struct {
 	Produce, Consume lag.Maybe[float64]
 
 	trends []trend
-	// loop is set where its client is known to read all its partitions on one thread.
-	loop bool
 }
 
 // Of judges a window, which must hold one snapshot or more.
@@ -115,7 +113,7 @@ func bestPossible(s *lag.Snapshot) Standing {
 }
 
 func memberOf(id string, owned, beside []*Partition, clientID string, s setting) *Member {
-	m := &Member{ID: id, Partitions: owned, loop: usesWorkers(clientID) == lag.Some(false)}
+	m := &Member{ID: id, Partitions: owned}
 	readable := lag.Filter(owned, isReadable)
 	busy, clock := turnsOf(slices.Concat(readable, beside), s.owned), clockOf(readable)
 	busy.busyUntil = max(busy.busyUntil, busyOnUnreadable(owned))
@@ -156,7 +154,7 @@ func memberOf(id string, owned, beside []*Partition, clientID string, s setting)
 
 // SharesCapacity reports whether its partitions compete for one poll loop. Commits alone seldom rule that out.
 func (m *Member) SharesCapacity() lag.Maybe[bool] {
-	shares := m.loop || len(m.trends) == 1 && len(m.trends[0].partitions) > 1
+	shares := len(m.trends) == 1 && len(m.trends[0].partitions) > 1
 	return lag.Maybe[bool]{Value: shares, Known: shares || len(m.trends) > 0 && m.trends[0].worker}
 }
 

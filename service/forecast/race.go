@@ -72,9 +72,9 @@ func (r race) leavesWaiting(own *Partition) bool {
 		late(r.out.to.Sub(own.past.lastCommit().Value.Time()), max(r.out.longestStep, own.past.in.pause))
 }
 
-// keepsUpBesideABacklog means that all its commits land near the end, while a backlog has none. They say nothing of that one's distance.
-func (r race) keepsUpBesideABacklog() bool {
-	return slices.ContainsFunc(r.backlogged, r.leavesWaiting) && !slices.ContainsFunc(r.backlogged, func(p *Partition) bool { return !isQueued(p) && !p.position.near })
+// leavesFarBehind holds where a partition's records have waited far longer than any that are committed, whose distance so says nothing of them.
+func (r race) leavesFarBehind(own *Partition) bool {
+	return isQueued(own) && own.Produce.Value > trickle*r.in.perSecond && late(own.Waited-r.out.longestStep, r.distance)
 }
 
 // slight means that its backlog is too small, too new or too usual to show a deficit.

@@ -59,7 +59,7 @@ func trendOf(p pool) trend {
 		t.estimate = r.allowingForStages(t.estimate)
 	case slices.ContainsFunc(p.partitions, isUnmapped):
 		t.reason = "more may arrive than is cleared, but that may end with the application's other backlog"
-	case r.level() && r.keepsUpBesideABacklog():
+	case r.level() && slices.ContainsFunc(r.backlogged, r.leavesFarBehind):
 		t.reason = "the oldest records await their turn or are stuck, while their owner keeps up with the rest"
 	case r.level():
 		t.standing = Steady

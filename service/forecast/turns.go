@@ -73,8 +73,7 @@ func busyOnUnreadable(owned []*Partition) (until lag.Time) {
 // passedOver reports whether a sibling has had turn after turn since p's last, and has got to newer records than p's.
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
 	_, own := p.past.arrival(p.FirstUnread())
-	awaitsAWorker := t.othersWaitToo(p, since) && (p.past.now.Sub(since) < longestBatch || !t.keepsUpBeside(p))
-	return !awaitsAWorker && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
+	return !t.othersWaitToo(p, since) && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
 		if sibling == p || sibling.reached().Sub(own) <= newerRecords {
 			return false
 		}
@@ -88,9 +87,14 @@ func (t turns) passedOver(p *Partition, since lag.Time) bool {
 }
 
 // othersWaitToo reports whether a sibling's backlog got its turn after a wait about as long, as when partitions outnumber workers.
+// Once the others have been cleared for a while, a worker has been free for this one.
 func (t turns) othersWaitToo(p *Partition, since lag.Time) bool {
+	lately := since
+	if t.keepsUpBeside(p) {
+		lately = max(since, p.past.now.Add(-longestBatch))
+	}
 	return slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
-		return sibling.Topic == p.Topic && slices.ContainsFunc(lag.Later(sibling.past.track.Commits, since), func(c lag.Commit) bool {
+		return sibling.Topic == p.Topic && slices.ContainsFunc(lag.Later(sibling.past.track.Commits, lately), func(c lag.Commit) bool {
 			began := max(c.Since, cmp.Or(t.since, since))
 			if c.Since <= sibling.past.track.Since { // its first, which it awaited for as long as the owner has been seen at work
 				_, arrived := sibling.past.arrival(c.Offset - 1)
