@@ -60,7 +60,7 @@ func (s *Service) RecommendConsumers(ctx context.Context, request *lagv1.Recomme
 	rest, stop := s.patience(ctx, sizingTime*9/10-time.Since(began))
 	defer stop()
 	if !g.Speed.Known && !g.Hold.Known {
-		if g.Speed = s.earlierSpeed(rest, t, snapshot); g.Speed.Known && s.wasASlowSpell(rest, t, g, plain, sizingWatch-time.Since(began)) {
+		if g.Speed = s.earlierSpeed(rest, t, snapshot); g.Speed.Known && s.wasASlowSpell(rest, t, g, sizingWatch-time.Since(began)) {
 			g.Speed = lag.Maybe[float64]{}
 			t.past.locked(func() { t.past.speeds.forget(t.query.Key()) })
 		}

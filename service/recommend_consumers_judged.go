@@ -90,6 +90,7 @@ func membersBefore(f *forecast.Forecast) (most int) {
 		if most = max(most, r.Members); most > 0 && left.Sub(r.To) > lag.ShortStay {
 			break
 		}
+		most = max(most, r.Before)
 	}
 	return most
 }

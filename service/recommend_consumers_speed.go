@@ -27,13 +27,10 @@ func (t target) noteSpeed(w lag.Window, speed float64) float64 {
 }
 
 // wasASlowSpell reports whether a group that keeps up could not do so at its remembered speed. One that has just lost members only seems to keep up.
-func (s *Service) wasASlowSpell(ctx context.Context, t target, g sizing.Group, keepsUp bool, window time.Duration) bool {
-	const plainly, byFar, showsIn = 1.2, 2, 2 * time.Minute
+func (s *Service) wasASlowSpell(ctx context.Context, t target, g sizing.Group, window time.Duration) bool {
+	const plainly, showsIn = 1.2, 2 * time.Minute
 	if !g.Outruns(plainly * g.Speed.Value) {
 		return false
-	}
-	if keepsUp && g.Outruns(byFar*g.Speed.Value) {
-		return true
 	}
 	f, err := s.follow(ctx, t, forecast.Options{Window: max(0, window), StallAfter: defaultStallAfter}, window)
 	if err != nil || f.Standing != forecast.AtEnd || f.Observed() < showsIn || len(lag.Later(f.Window.Rebalances, f.Window.Now().Add(-showsIn))) > 0 {
@@ -41,7 +38,7 @@ func (s *Service) wasASlowSpell(ctx context.Context, t target, g sizing.Group, k
 	}
 	// Traffic that has just risen may be more than it has cleared yet.
 	cleared, _ := forecast.Throughput(f.Partitions, func(*forecast.Partition) float64 { return 1 })
-	return cleared.Or(0) > plainly*g.Speed.Value*float64(len(g.Members))
+	return cleared.Or(0) > g.Capacity(plainly*g.Speed.Value)
 }
 
 // earlierSpeed is what this process has measured, or else what the commit log shows. That takes longer than a

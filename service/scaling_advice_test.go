@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -203,17 +204,79 @@ func TestASlowMemberIsComparedWithThoseThatReadItsTopic(t *testing.T) {
 	})
 }
 
-func TestASpeedOutlastsTheLossOfHalfTheMembers(t *testing.T) {
+func TestASpeedOutlastsTheLossOfMembers(t *testing.T) {
+	for left, after := range map[int]time.Duration{2: 4 * second, 1: 2 * second} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(each(12, 23)...)
+			r.deal(2, 100)
+			r.watch(2 * minute)
+			r.size(&sizeRequest{})
+			r.pass(0, func() { r.deal(4, 100) })
+			r.skip(10*minute, func() { r.deal(left, 100) })
+			r.pass(after)
+			r.expectText(r.size(&sizeRequest{}).Summary, fmt.Sprint("should go from ", left))
+		})
+	}
+}
+
+func TestAGroupWithIdleMembersIsNotWatchedForEverAfterASlowSpell(t *testing.T) {
 	once(t, func(r *run) {
-		r.commitLog = true
-		r.topic(each(12, 23)...)
-		r.deal(2, 100)
+		r.topic(each(3, 8)...)
+		r.deal(3, 5)
 		r.watch(2 * minute)
 		r.size(&sizeRequest{})
-		r.pass(0, func() { r.deal(4, 100) })
-		r.skip(10*minute, func() { r.deal(2, 100) })
-		r.pass(4 * second)
-		r.expectText(r.size(&sizeRequest{}).Summary, "should go from 2")
+		r.pass(0, func() { r.deal(5, 50) })
+		r.watch(10 * minute)
+		r.skip(20 * minute)
+		var before int
+		for range 20 {
+			r.skip(15 * second)
+			before = r.snapshots
+			r.size(&sizeRequest{})
+		}
+		if readings := r.snapshots - before; readings > 1 {
+			r.Errorf("the last call took %d readings", readings)
+		}
+	})
+}
+
+func TestMembersThatLeftAllAtOnceAreCountedWithoutTheCommitLog(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(each(12, 20)...)
+		r.deal(4, 100)
+		r.skip(10 * minute)
+		r.watch(3*minute, func() {
+			for _, m := range r.members {
+				m.capacity = 0
+			}
+		})
+		r.watch(minute, r.stop)
+		r.watch(minute)
+		if answer := r.size(&sizeRequest{}); answer.Consumers != 4 {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestWorkersThatCommitOutOfStepAddUpToTheirSpeed(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(13, 13, 13, 13, 0)
+		m := r.join(10, second)
+		m.client, m.perPartition, m.logs, m.style, m.quantum = "sarama", true, r.logs, byCount, 200
+		for i, l := range r.logs[:4] {
+			l.append(2000, r.now.Add(-3*minute))
+			l.position = float64(50 * i)
+		}
+		r.skip(23 * second)
+		r.size(&sizeRequest{})
+		for range 11 {
+			r.skip(23 * second)
+			if answer := r.size(&sizeRequest{}); math.Abs(answer.GetConsumerRate()/40-1) > 0.05 {
+				r.Error(answer.GetConsumerRate(), answer.Summary)
+			}
+		}
 	})
 }
 

@@ -169,3 +169,18 @@ func TestOnePollOfAWholeBurstIsNoConfirmedStall(t *testing.T) {
 		r.expectText(r.explain().Summary, "is stalled")
 	})
 }
+
+func TestAHangAfterAResetIsNotOneLongPoll(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(each(3, 20)...)
+		r.deal(1, 200)
+		r.watch(5*minute, func() {
+			for _, l := range r.logs {
+				l.seek(l.end-1000, r.now)
+				l.hung = true
+			}
+		})
+		r.watch(6 * minute)
+		r.expectText(r.explain().Summary, "is stalled")
+	})
+}

@@ -30,10 +30,14 @@ var unevenAssignment = rule{
 		default:
 			advice = "It has no more partitions than the others, but busier ones, and assignors count only partitions. Check the producers' keys and partitioner."
 		}
+		peers := "a typical member gets " + lag.PerSecond(larger.typical)
+		if larger.typical == 0 {
+			peers = "those that keep up get none of it"
+		}
 		return g.deficitFinding(losing, finding{
 			confirmed: larger.topic == "",
-			summary: fmt.Sprintf("%s behind on a larger share%s: %s on %s, where a typical member gets %s.",
-				g.membersThat([]string{m.ID}, "falls", "fall"), of, lag.PerSecond(larger.own), lag.Plural(larger.partitions, "partition"), lag.PerSecond(larger.typical)),
+			summary: fmt.Sprintf("%s behind on a larger share%s: %s on %s, where %s.",
+				g.membersThat([]string{m.ID}, "falls", "fall"), of, lag.PerSecond(larger.own), lag.Plural(larger.partitions, "partition"), peers),
 			advice:   advice,
 			evidence: evidence(number("partitions_owned", larger.partitions, "partitions"), number("peer_produce_rate", larger.typical, perSecond)),
 			scaling:  g.scaleOut(),

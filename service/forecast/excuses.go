@@ -98,7 +98,8 @@ func (w wait) mayBeLongBatch() bool {
 	fullest, lasted := w.owner.fullest, w.provenLength()
 	large := w.p.mayBeOneBatch(w.usual, w.proven) || fullest.mayBeOneBatch(fullest.rhythm, w.proven)
 	// One poll of franz-go's holds all of a burst, and no max.poll.interval.ms ends it.
-	polled := large && fullest.past.lastCommit().Value.By > w.owned
+	last := fullest.past.lastCommit().Value
+	polled := large && last.By > w.owned && !last.Jump
 	return w.p.Owner != "" && !w.passedOver && (polled && lasted < longestTurn ||
 		lasted < longestBatch && (large || w.length() <= w.usual.longest.Value || w.mayBeNextBatch()))
 }

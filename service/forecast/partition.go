@@ -129,10 +129,14 @@ func (p *Partition) speedDuring(stretch rate) lag.Maybe[float64] {
 // consumeBeside is its part in the speed of a member that is behind. Its own rate may be on trust: the traffic's
 // while it is near the end or has yet to get a turn, or another worker's.
 func (p *Partition) consumeBeside(backlog rate) lag.Maybe[float64] {
-	if p.position.backlog || p.Standing == AtEnd && !p.Committing() {
+	switch {
+	case p.position.backlog:
+		return p.speedDuring(p.trend.out.Or(backlog))
+	case p.Standing == AtEnd && !p.Committing():
 		return p.speedDuring(backlog)
+	default:
+		return p.Consume
 	}
-	return p.Consume
 }
 
 func (p *Partition) otherwise() Standing {

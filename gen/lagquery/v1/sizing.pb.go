@@ -48,7 +48,7 @@ const (
 	// The group is stalled, rebalancing, at a quota, or held back by one partition, member or broker.
 	// A hot partition does not count if some member would fall behind even without its busiest one.
 	// It also holds for half an hour after a scale-out by 50% or more that brought no more speed, if
-	// the commit log shows the earlier count.
+	// the commit log or this replica saw the earlier count.
 	SizingReason_SIZING_REASON_WOULD_NOT_HELP SizingReason = 5
 	// The consumers' speed is unknown, or the present or recent traffic.
 	SizingReason_SIZING_REASON_UNKNOWN SizingReason = 6
@@ -115,8 +115,9 @@ func (SizingReason) EnumDescriptor() ([]byte, []int) {
 // stay too large until its next backlog, or a restart of lagquery.
 //
 // For a group that keeps up, a call costs one reading of its offsets, and two timestamp look-ups on
-// each partition every half minute. A group that is behind is watched, as for a diagnosis. A group
-// that commits without members gets the error CONSUMERS_UNKNOWN.
+// each partition every half minute. A group that is behind, or that gets more than its remembered
+// speed would clear, is watched, as for a diagnosis. A group that commits without members gets the
+// error CONSUMERS_UNKNOWN.
 type RecommendConsumersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.

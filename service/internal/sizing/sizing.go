@@ -166,7 +166,12 @@ func (g Group) unbounded(terms Terms) Advice {
 
 // Outruns reports whether the traffic is more than the members could keep up with at a speed.
 func (g Group) Outruns(speed float64) bool {
-	return len(g.Members) > 0 && sum(g.Traffic) > speed*float64(min(len(g.Members), g.UsefulConsumers()))
+	return len(g.Members) > 0 && sum(g.Traffic) > g.Capacity(speed)
+}
+
+// Capacity is what its members would clear together at a speed. Idle ones add nothing.
+func (g Group) Capacity(speed float64) float64 {
+	return speed * float64(min(len(g.Members), g.UsefulConsumers()))
 }
 
 // load is the share of its speed that the busiest of n consumers would need. Partitions are dealt whole, so
