@@ -24,6 +24,9 @@ var partitionStuck = rule{
 		if p.Owner == "" {
 			advice = "Kafka does not show who reads it, so first check that the process for that partition still runs. " + advice
 		}
+		if g.joined(p) {
+			advice = "Its task reads another topic too, and takes both in order of time, so it may only be waiting out max.task.idle.ms. " + advice
+		}
 		return stallFinding(stalled, finding{
 			summary: fmt.Sprintf("The commit has been frozen %s on %s, with %s waiting.",
 				forAtLeast(shortestStall(stalled)), atOffsets(stalled), lag.Plural(pending(stalled), "record")),
@@ -33,4 +36,11 @@ var partitionStuck = rule{
 			scaling:  doesNotHelp("the partition's next owner would start at the same offset"),
 		})
 	},
+}
+
+func (g group) joined(p *partition) bool {
+	s := g.snapshot()
+	return slices.ContainsFunc(g.Partitions, func(other *partition) bool {
+		return other != p && s.TaskOf(other.TopicPartition) == s.TaskOf(p.TopicPartition)
+	})
 }

@@ -55,8 +55,11 @@ var rebalanceLoop = rule{
 			result.finding.advice = "If it is a job, look there for a record that fails, or for a run that is too short. " + result.finding.advice
 		}
 		if g.membersStayed(all) && g.Standing < forecast.Growing && result.finding.command == "" {
-			const stayed = "No member was seen to come or go. New topics that match a pattern, new partitions and changed subscriptions each count as a rebalance. "
-			if result.finding.advice = stayed + result.finding.advice; g.snapshot().Epoch.Known { // such a rebalance pauses nothing
+			stayed := "No member was seen to come or go. New topics that match a pattern, new partitions and changed subscriptions each count as a rebalance. "
+			if g.snapshot().Streams() && !g.snapshot().Epoch.Known {
+				stayed += "Kafka Streams also starts one every probing.rebalance.interval.ms, until a new instance has warmed up. "
+			}
+			if result.finding.advice = stayed + result.finding.advice; g.snapshot().Epoch.Known || g.snapshot().Streams() { // such a rebalance pauses nothing
 				result.finding.severity, result.finding.advice = info, stayed+g.rebalanceAdvice()
 			}
 		}

@@ -26,13 +26,13 @@ var restoringState = rule{
 	explainedBy: []*rule{&noMembers, &rebalanceLoop},
 	check: func(g group) outcome {
 		s := g.snapshot()
-		// The broker's word counts even while the wait is no longer than earlier gaps between commits.
-		waiting := g.where(func(p *partition) bool { return p.Pending().Or(0) > 0 && !p.Held })
-		if !s.Streams() || len(waiting) == 0 {
+		if !s.Streams() {
 			return ruledOut()
 		}
+		// The broker's word counts even while nothing waits, or for no longer than earlier gaps between commits.
+		readable := g.where(func(p *partition) bool { return p.Pending().Known && !p.Held })
 		left := map[lag.Task]int64{}
-		restoring := lag.Filter(waiting, func(p *partition) bool {
+		restoring := lag.Filter(readable, func(p *partition) bool {
 			i, task := slices.IndexFunc(s.Members, func(m lag.Member) bool { return m.ID == p.Owner }), s.TaskOf(p.TopicPartition)
 			if i < 0 || s.Members[i].Unrestored[task] == 0 || p.CommittedWithin(g.sinceRebalance()) {
 				return false
@@ -40,7 +40,7 @@ var restoringState = rule{
 			left[task] = s.Members[i].Unrestored[task]
 			return true
 		})
-		if len(restoring) == 0 && !slices.ContainsFunc(waiting, (*partition).Idle) {
+		if len(restoring) == 0 && !slices.ContainsFunc(readable, (*partition).Idle) {
 			return ruledOut()
 		}
 		if len(restoring) == 0 {
@@ -63,6 +63,7 @@ var restoringState = rule{
 			summary: fmt.Sprintf("%s restoring state for %s, with %s of changelogs to go and %s waiting.",
 				g.membersThat(owners(restoring), "is", "are"), lag.List(restoring), lag.Plural(offsets, "offset"), lag.Plural(pending(restoring), "record")),
 			advice: "Leave it running: a task processes nothing until its state is whole, and work that is interrupted may be done again. " +
+				"If the offsets to go have not fallen in a few minutes, the restore itself hangs: take a thread dump. " +
 				"For next time, keep state.dir on a lasting volume, and set num.standby.replicas.",
 			evidence: evidence(number("changelog_offsets_left", offsets, "offsets"), number("tasks", len(left), ""), number("pending", pending(restoring), "records")),
 			scaling:  doesNotHelp("a task that moves restores its state again"),

@@ -41,6 +41,8 @@ type Partition struct {
 	cost float64
 	// untried means that its pool's speed was measured on other topics.
 	untried bool
+	// task is its own alone, outside Streams.
+	task lag.Task
 	// hop means that its own application writes it. Its feed is known while that decides its arrivals.
 	hop  bool
 	feed lag.Maybe[feed]
@@ -79,7 +81,7 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 		return &Partition{Partition: p, Standing: Unknown, position: position{standing: Unknown}, trend: trend{reason: p.Detail()}, past: timeline{Partition: p, track: track, now: w.Now()}}
 	}
 	t := timelineOf(p, track, in, w)
-	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held(), cost: 1, hop: lag.IsHop(w.Latest.Group, p.Topic)}
+	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held(), cost: 1, task: w.Latest.TaskOf(p.TopicPartition), hop: lag.IsHop(w.Latest.Group, p.Topic)}
 	recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool {
 		return t.now.Wall().Sub(r.At) <= lag.ConflictMemory && (p.Owner == "" || !hadNoMembers(w.Rebalances, r.At))
 	})

@@ -46,7 +46,9 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 		w.since = w.since.Add(outage.By.Sub(max(outage.After, w.since)))
 	}
 	w.proven = max(w.since, t.track.Since, last.Value.By)
-	w.passedOver = owner.passedOver(p, max(w.proven, s.rebalanced())) || p.Kept && owner.keepsUpBeside(p) && owner.passedOver(p, w.proven)
+	// A Streams task takes its inputs in order of time, so a turn on any of them is one on all.
+	lastTurn := max(w.proven, s.taskCommits[p.task])
+	w.passedOver = owner.passedOver(p, max(lastTurn, s.rebalanced())) || p.Kept && owner.keepsUpBeside(p) && owner.passedOver(p, lastTurn)
 	if w.queued = !w.passedOver && !t.held() && owner.busyUntil > max(w.since, last.Value.By).Add(sameMoment); w.queued {
 		if !s.looping || t.now.Sub(w.proven) < s.options.StallAfter {
 			w.since, w.proven = owner.busyUntil, max(w.proven, owner.busyUntil)
