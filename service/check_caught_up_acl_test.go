@@ -52,3 +52,51 @@ func TestGateWaitsWhileAKafkaPasswordThatWorkedIsReplaced(t *testing.T) {
 		}
 	})
 }
+
+func TestATopicThatMayNotBeDescribedIsSeldomAskedFor(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.join(100, second, 0)
+		l := r.logs[0]
+		l.fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_DENIED
+		if r.expectVerdict(waiting(30*second), undecided); r.snapshots > 8 {
+			r.Errorf("a gate took %d readings in 30 s", r.snapshots)
+		}
+		r.explain()
+		r.pass(second)
+		before := r.snapshots
+		if r.pass(minute); r.snapshots-before > 5 {
+			r.Errorf("%d readings in the minute after a diagnosis", r.snapshots-before)
+		}
+		r.change(func() { r.after(7*second, func() { l.fault = lag.Fault{} }) })
+		r.expectVerdict(waiting(30*second), yes)
+	})
+}
+
+func TestABacklogThatCannotBeReadIsNotCalledMarkers(t *testing.T) {
+	for records, want := range map[int64]string{1: "partition_slack", 3000: "aborted records count too"} {
+		once(t, func(r *run) {
+			r.describeOnly = true
+			r.topic(0)
+			r.join(100, second, 0)
+			r.hang(0)
+			r.backlog(records, minute)
+			r.expectVerdict(waiting(20*second), behind, want)
+		})
+	}
+}
+
+func TestAGrantOfTheCommitLogReachesAGroupThatIsBeingWatched(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(10)
+		for range 4 {
+			r.skip(4*minute, r.start(second))
+			r.skip(15*second, r.stop)
+		}
+		r.skip(30 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+		r.change(func() { r.commitLog = true })
+		r.watch(2 * minute)
+		r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
+	})
+}

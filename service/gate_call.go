@@ -46,6 +46,9 @@ func (c *gateCall) look(ctx, patience context.Context, t turn) {
 
 // read leaves the last result standing if patience ends first.
 func (c *gateCall) read(patience context.Context, t turn) {
+	if c.offsets != nil && c.offsets.Denied() && c.ruling.Verdict == lagv1.Verdict_VERDICT_UNKNOWN {
+		t.tick = time.Now().Truncate(deniedPeriod).Add(deniedPeriod)
+	}
 	reading := c.gates.read(patience, c.gate.Query(), t, c.past)
 	var snapshot *lag.Snapshot
 	if reading.err == nil {

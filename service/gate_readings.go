@@ -14,6 +14,8 @@ import (
 
 const (
 	gatePeriod = 250 * time.Millisecond
+	// deniedPeriod spares the brokers' logs while a gate waits for an ACL.
+	deniedPeriod = 5 * time.Second
 	// queueTime is the longest that a gate waits behind another's read, before the next one leaves.
 	queueTime = 100 * time.Millisecond
 	// glanceTime is the longest that a slow commit log may hold up an answer.

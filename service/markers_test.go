@@ -55,6 +55,27 @@ func TestMarkersThatCannotBeReadRaiseNoAlarm(t *testing.T) {
 	})
 }
 
+func TestRecordsAfterAMarkerThatCannotBeReadHaveNotWaitedAsLongAsIt(t *testing.T) {
+	for _, hung := range []bool{false, true} {
+		once(t, func(r *run) {
+			r.crew(3, 1, 0, 300, 5*second)
+			r.watch(minute)
+			r.lastTransaction(1, 0, 1, 2)
+			r.watch(minute, func() {
+				r.members[0].pausedUntil = r.now.Add(either(hung, day, 4*second))
+				for _, l := range r.logs {
+					l.append(21, r.now)
+				}
+			})
+			r.pass(second)
+			if r.forbidAlarm(r.glance()); hung {
+				r.watch(3 * minute)
+				r.expectFirst(isStalled, lagv1.Cause_CAUSE_COMMITS_STOPPED)
+			}
+		})
+	}
+}
+
 // lastTransaction leaves each of some partitions idle, with its commit before so many markers.
 func (r *run) lastTransaction(markers int64, partitions ...int) {
 	r.describeOnly = true

@@ -125,14 +125,22 @@ func (t timeline) fewUnreadable() bool {
 	return t.ReadDenied && t.Committed.Or(0) > 0 && t.Pending().Value <= lag.MostMarkers && t.Blocked().Value == 0
 }
 
-// mayBeMarkers leaves out those that came after a long silence, as a marker follows its transaction's records.
-func (t timeline) mayBeMarkers() bool {
+func (t timeline) mayBeMarkers() bool { return t.fewUnreadable() && t.followsRecords() }
+
+// mayRestOnMarker holds where the log paused one unreadable offset past the commit, and has grown since.
+func (t timeline) mayRestOnMarker() bool {
+	from, to, _ := t.track.Ends.Level(t.Committed.Value+1, t.now)
+	return t.ReadDenied && t.Committed.Or(0) > 0 && t.Pending().Value > 1 && to > from && t.followsRecords()
+}
+
+// followsRecords is false if the first pending offset came after a long silence, which no transaction's marker does.
+func (t timeline) followsRecords() bool {
 	from, to, _ := t.track.Ends.Level(t.Committed.Value, t.now)
 	silence := to.Sub(from)
 	if last := t.lastCommit(); last.Known && t.stamped.Known {
 		silence = max(silence, t.stamped.Value.Sub(last.Value.By))
 	}
-	return t.fewUnreadable() && silence <= longestTransaction
+	return silence <= longestTransaction
 }
 
 // readable counts the records that the consumer could have taken, and has not committed.

@@ -72,7 +72,7 @@ func busyOnUnreadable(owned []*Partition) (until lag.Time) {
 
 // passedOver reports whether a sibling has had turn after turn since p's last, and has got to newer records than p's.
 func (t turns) passedOver(p *Partition, since lag.Time) bool {
-	_, own := p.past.arrival(p.FirstUnread())
+	_, own := p.past.arrival(p.firstWaiting())
 	return !t.othersWaitToo(p, since) && slices.ContainsFunc(t.moving, func(sibling *Partition) bool {
 		if sibling == p || sibling.reached().Sub(own) <= newerRecords {
 			return false

@@ -73,7 +73,7 @@ func (p *Partition) firstWaiting() int64 {
 	switch {
 	case p.Held:
 		return p.Log.Value.Stable
-	case p.OneShort:
+	case p.OneShort, p.past.mayRestOnMarker():
 		return p.FirstUnread() + 1
 	case p.behindTheCleaner():
 		return p.FirstOwed()

@@ -12,6 +12,7 @@ const (
 	firstLook, furthestLook = 200 * time.Second, 74 * time.Hour
 	// A client that repeats an unchanged commit does so at least this often.
 	repeatsWithin = 65 * time.Second
+	askAgainAfter = time.Minute
 )
 
 // Reach is how much of the commit log a Window has taken in.
@@ -37,8 +38,9 @@ func (w Window) HistoryQuery() HistoryQuery {
 func (w Window) FurtherQuery() HistoryQuery { return HistoryQuery{Since: w.Origin.Add(-furthestLook)} }
 
 // Backfill returns the Window extended into the past by the answer to its HistoryQuery.
-func (w Window) Backfill(h History) Window {
-	w = w.CheckTimestamps(h).WithArrivals(h)
+func (w Window) Backfill(h History) Window { return w.CheckTimestamps(h).WithArrivals(h).takeLog(h) }
+
+func (w Window) takeLog(h History) Window {
 	if w.Warnings, w.LookedBack, w.logAskedAt, w.logReadAt = h.Warnings, true, w.Now(), w.Now(); !h.Log.Known {
 		return w
 	}
@@ -46,6 +48,20 @@ func (w Window) Backfill(h History) Window {
 		w.Reach = CutLog
 	}
 	return w.withLog(h.Log.Value)
+}
+
+// MayGetLogNow reports whether it is time to ask again for a commit log that was refused, or failed. Read may have been granted since.
+func (w Window) MayGetLogNow() bool {
+	return w.Reach == NoLog && !w.Latest.Shares() && w.Now().Sub(w.logAskedAt) > askAgainAfter
+}
+
+// LateQuery asks for the commit log alone, as arrivals have been watched since.
+func (w Window) LateQuery() HistoryQuery { return HistoryQuery{Since: w.Now().Add(-firstLook).Wall()} }
+
+// BackfillLate takes in the answer to the LateQuery.
+func (w Window) BackfillLate(h History) Window {
+	w.LookedFurther = w.LookedFurther && !h.Log.Known
+	return w.takeLog(h)
 }
 
 // BackfillFurther takes in the answer to the FurtherQuery.

@@ -181,6 +181,9 @@ func mayBeMarkers(partitions []*Partition, otherRemedy string) string {
 	if i < 0 {
 		return ""
 	}
+	if slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Pending().Value > MostMarkers }) {
+		return fmt.Sprintf(" (aborted records count too, unless the service has Read on topic %s)", partitions[i].Topic)
+	}
 	return fmt.Sprintf(" (they may be only transaction markers or aborted records: grant the service Read on topic %s to tell%s)",
 		partitions[i].Topic, otherRemedy)
 }

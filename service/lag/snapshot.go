@@ -137,13 +137,19 @@ func (s *Snapshot) MaxTimeLag() Maybe[float64] {
 
 // Faulty reports whether something could not be read that may be readable in a moment.
 func (s *Snapshot) Faulty() bool {
-	const unavailable = lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE
+	return s.hasFault(lagv1.PartitionStatus_PARTITION_STATUS_UNAVAILABLE)
+}
+
+// Denied reports whether Kafka refused to describe a topic. Each refusal is a line in a broker's log.
+func (s *Snapshot) Denied() bool { return s.hasFault(lagv1.PartitionStatus_PARTITION_STATUS_DENIED) }
+
+func (s *Snapshot) hasFault(status lagv1.PartitionStatus) bool {
 	for i := range s.Partitions {
-		if s.Partitions[i].Fault.Status == unavailable {
+		if s.Partitions[i].Fault.Status == status {
 			return true
 		}
 	}
-	return slices.ContainsFunc(s.Unlisted, func(t UnlistedTopic) bool { return t.Status == unavailable })
+	return slices.ContainsFunc(s.Unlisted, func(t UnlistedTopic) bool { return t.Status == status })
 }
 
 // Clone returns a copy whose partitions and warnings may be changed.

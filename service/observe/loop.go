@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/lagquery/lagquery/internal/tracing"
@@ -13,7 +14,7 @@ const (
 	watchedPeriod = 125 * time.Millisecond
 	// lingeringPeriod is out of step with commit timers: in step, every sample would miss the same short-lived commit.
 	lingeringPeriod = 1118 * time.Millisecond
-	// failingPeriod spares a cluster in trouble.
+	// failingPeriod spares a cluster that is in trouble, or that logs a refusal for each sample.
 	failingPeriod = 15 * time.Second
 	// periodPerPartition slows the loop of a large group, whose every sample is more work for brokers.
 	periodPerPartition = 100 * time.Microsecond
@@ -70,8 +71,12 @@ func (o *Observer) run(ctx context.Context, l *loop) {
 			window = l.past.fillIn(ctx, window.Add(snapshot))
 		}
 		o.publish(l, &sample{began: began, window: window, err: err, next: make(chan struct{})})
-		o.rest(ctx, l, began, time.Duration(len(window.Tracks))*periodPerPartition, err != nil)
+		o.rest(ctx, l, began, time.Duration(len(window.Tracks))*periodPerPartition, err != nil || allDenied(snapshot))
 	}
+}
+
+func allDenied(s *lag.Snapshot) bool {
+	return s.Denied() && !slices.ContainsFunc(s.Existing(), func(p *lag.Partition) bool { return p.Log.Known })
 }
 
 func (o *Observer) take(ctx context.Context, query lag.Query, hurried bool) (*lag.Snapshot, error) {
