@@ -9,19 +9,19 @@ import (
 )
 
 // joinWithABacklog has one thread run two tasks. The first holds back its right side, whose records bear later times than its left's backlog.
-func (r *run) joinWithABacklog(heldBack ...int) {
+func (r *run) joinWithABacklog() {
 	r.protocol, r.subtopologies = lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS, map[string]string{"orders": "0", "refunds": "0"}
 	r.topic(3, 3)
 	r.backlog(8000, 20*minute)
 	r.addTopic("refunds", 3, 3)
 	c := r.join(40, 5*second, 0, 1, 2, 3)
 	c.client, c.fetch = "g-StreamThread-1-consumer", 100
-	r.hang(heldBack...)
+	r.hang(2)
 }
 
 func TestOneSideOfAJoinIsNotStuckWhileItsTaskDrainsTheOther(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
-		r.joinWithABacklog(2)
+		r.joinWithABacklog()
 		for range 6 {
 			r.watch(minute)
 			r.expectNoAlarm()
@@ -31,15 +31,24 @@ func TestOneSideOfAJoinIsNotStuckWhileItsTaskDrainsTheOther(t *testing.T) {
 
 func TestOneSideOfAJoinIsStuckOnceTheOtherHasDrained(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
-		r.joinWithABacklog(2)
+		r.joinWithABacklog()
 		r.watch(12 * minute)
 		r.expectText(r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK).Findings[0].Advice, "max.task.idle.ms")
 	})
 }
 
-func TestATaskIsStuckWhenNeitherSideOfItsJoinMoves(t *testing.T) {
+func TestCommitsOnBothSidesOfAJoinAreOneTurnThatAnotherTaskMayAwait(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
-		r.joinWithABacklog(0, 2)
+		r.protocol, r.subtopologies = lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS, map[string]string{"orders": "0", "refunds": "0"}
+		r.topic(3, 3)
+		r.addTopic("refunds", 3, 3)
+		r.backlog(4000, 20*minute)
+		r.join(40, 30*second, 0, 1, 2, 3).oldestFirst = true
+		r.hang(0, 2)
+		for range 3 {
+			r.watch(minute)
+			r.expectNoAlarm()
+		}
 		r.watch(4 * minute)
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
 	})

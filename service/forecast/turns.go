@@ -158,7 +158,7 @@ func (p *Partition) reached() lag.Time {
 	return earliest
 }
 
-// count takes a commit for a new turn if it needed a new fetch, or if another partition moved since the one before.
+// count takes a commit for a new turn if it needed a new fetch, or if another task moved since the one before.
 func (t turns) count(p *Partition, since lag.Time) (count int) {
 	for _, c := range lag.Later(p.past.track.Commits, since) {
 		if t.staged && c.Time().Sub(since) < streamsClock {
@@ -167,7 +167,7 @@ func (t turns) count(p *Partition, since lag.Time) (count int) {
 		_, newest := p.past.arrival(c.Offset - 1)
 		if newest > since || slices.ContainsFunc(t.moving, func(other *Partition) bool {
 			between := lag.Later(other.past.track.Commits, since.Add(sameMoment))
-			return other != p && len(between) > 0 && between[0].Time() < c.Time().Add(sameMoment)
+			return other.task != p.task && len(between) > 0 && between[0].Time() < c.Time().Add(sameMoment)
 		}) {
 			if count, since = count+1, c.Time(); count == turnsToOverrun {
 				break

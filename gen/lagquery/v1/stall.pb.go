@@ -294,8 +294,8 @@ const (
 	// Commits keep jumping back and forth, so there is no estimate. It is only INFO where the
 	// group's own members commit out of order, by less than stall_after.
 	Cause_CAUSE_CONFLICTING_COMMITS Cause = 28
-	// The broker shows that a Streams task with records waiting is replaying its changelog. Members
-	// report that once a minute (group.streams.task.offset.interval.ms).
+	// The broker shows that a Streams task is replaying its changelog. Members report that once a
+	// minute (group.streams.task.offset.interval.ms). It is only INFO until records have stalled.
 	Cause_CAUSE_RESTORING_STATE Cause = 29
 	// The group is behind, and the bytes that it consumes from a broker sit at a quota that can
 	// apply. Those bytes are the rate of commits times the records' size on the wire.
