@@ -43,7 +43,7 @@ func (s *Service) CheckCaughtUp(ctx context.Context, request *lagv1.CheckCaughtU
 		call.look(ctx, ctx, turn{deadline: deadline})
 	}
 	for call.worthWaiting() && patience.Err() == nil {
-		call.look(ctx, patience, nextTick())
+		call.look(ctx, patience, nextTick(call))
 	}
 	// A no may rest on the commit of a writer that trails, and should then say so.
 	call.doubleCheck(ctx)

@@ -59,8 +59,8 @@ func TestATopicThatMayNotBeDescribedIsSeldomAskedFor(t *testing.T) {
 		r.join(100, second, 0)
 		l := r.logs[0]
 		l.fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_DENIED
-		if r.expectVerdict(waiting(30*second), undecided); r.snapshots > 8 {
-			r.Errorf("a gate took %d readings in 30 s", r.snapshots)
+		if r.expectVerdict(waiting(2*minute), undecided); r.snapshots > 60 {
+			r.Errorf("a gate took %d readings in two minutes", r.snapshots)
 		}
 		r.explain()
 		r.pass(second)
@@ -68,8 +68,8 @@ func TestATopicThatMayNotBeDescribedIsSeldomAskedFor(t *testing.T) {
 		if r.pass(minute); r.snapshots-before > 5 {
 			r.Errorf("%d readings in the minute after a diagnosis", r.snapshots-before)
 		}
-		r.change(func() { r.after(7*second, func() { l.fault = lag.Fault{} }) })
-		r.expectVerdict(waiting(30*second), yes)
+		r.change(func() { r.after(3*second, func() { l.fault = lag.Fault{} }) })
+		r.expectVerdict(waiting(4*second), yes)
 	})
 }
 
@@ -93,9 +93,9 @@ func TestAGrantOfTheCommitLogReachesAGroupThatIsBeingWatched(t *testing.T) {
 			r.skip(4*minute, r.start(second))
 			r.skip(15*second, r.stop)
 		}
-		r.skip(30 * second)
+		r.skip(30*second, func() { r.logDenied = true })
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
-		r.change(func() { r.commitLog = true })
+		r.change(func() { r.commitLog, r.logDenied = true, false })
 		r.watch(2 * minute)
 		r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
 	})

@@ -28,6 +28,8 @@ type gateCall struct {
 	contested []*lag.Partition
 	// blindSince is when the budget began to keep the commit log from this call.
 	blindSince time.Time
+	// allowedAt is the last look that was not held up by a topic that may not be described, or else the first.
+	allowedAt time.Time
 	// tooSoon holds a yes back while the call has time to watch for a second writer.
 	tooSoon bool
 	err     error
@@ -46,9 +48,6 @@ func (c *gateCall) look(ctx, patience context.Context, t turn) {
 
 // read leaves the last result standing if patience ends first.
 func (c *gateCall) read(patience context.Context, t turn) {
-	if c.offsets != nil && c.offsets.Denied() && c.ruling.Verdict == lagv1.Verdict_VERDICT_UNKNOWN {
-		t.tick = time.Now().Truncate(deniedPeriod).Add(deniedPeriod)
-	}
 	reading := c.gates.read(patience, c.gate.Query(), t, c.past)
 	var snapshot *lag.Snapshot
 	if reading.err == nil {
@@ -65,6 +64,17 @@ func (c *gateCall) judge(reading gateReading, snapshot *lag.Snapshot) {
 	}
 	c.past, c.offsets, c.snapshot = reading.past, reading.snapshot, snapshot
 	c.ruling, c.contested, c.glanced = c.gate.Judge(snapshot), nil, false
+	if c.allowedAt.IsZero() || !snapshot.Denied() || c.ruling.Verdict != lagv1.Verdict_VERDICT_UNKNOWN {
+		c.allowedAt = c.offsets.At
+	}
+}
+
+// pause spares the brokers' logs a refusal at every tick. It is a tenth of the time spent waiting for an ACL.
+func (c *gateCall) pause() time.Duration {
+	if c.offsets == nil {
+		return 0
+	}
+	return min(c.offsets.At.Sub(c.allowedAt)/10, longestPause)
 }
 
 // passes is a yes only after doubleCheck.

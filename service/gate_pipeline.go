@@ -54,7 +54,7 @@ func (s *Service) awaitPipeline(caller context.Context, request groupsRequest) (
 		if patience.Err() != nil && !p.left()[0].passes() {
 			break
 		}
-		p.left().read(ongoing.For(patience, call), nextTick())
+		p.left().read(ongoing.For(patience, call), nextTick(p.left()[0]))
 	}
 	if err := p.stages.fatalError(); err != nil {
 		return nil, err

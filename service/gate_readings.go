@@ -14,8 +14,8 @@ import (
 
 const (
 	gatePeriod = 250 * time.Millisecond
-	// deniedPeriod spares the brokers' logs while a gate waits for an ACL.
-	deniedPeriod = 5 * time.Second
+	// longestPause is the most that is added to it while a gate waits for an ACL.
+	longestPause = 5 * time.Second
 	// queueTime is the longest that a gate waits behind another's read, before the next one leaves.
 	queueTime = 100 * time.Millisecond
 	// glanceTime is the longest that a slow commit log may hold up an answer.
@@ -35,7 +35,13 @@ type gateReadings struct {
 type turn struct{ tick, deadline time.Time }
 
 // nextTick is the same for all waiting gates, so that those of different groups share requests too.
-func nextTick() turn { return turn{tick: time.Now().Truncate(gatePeriod).Add(gatePeriod)} }
+func nextTick(calls ...*gateCall) turn {
+	var pause time.Duration
+	for _, c := range calls {
+		pause = max(pause, c.pause())
+	}
+	return turn{tick: time.Now().Add(pause).Truncate(gatePeriod).Add(gatePeriod)}
+}
 
 func (t turn) terms() merge.Terms {
 	terms := merge.Terms{NotBefore: t.tick, Queue: queueTime, Deadline: t.deadline}

@@ -50,7 +50,7 @@ func (s *Service) awaitAll(ctx context.Context, request groupsRequest) (*lagv1.C
 	r.admit(lag.Filter(r.entries, glob.Literal))
 	r.look(ctx, ctx, turn{deadline: deadline})
 	for r.worthWaiting() && patience.Err() == nil {
-		r.look(ctx, patience, nextTick())
+		r.look(ctx, patience, nextTick(r.calls...))
 	}
 	if err := r.fatalError(); err != nil {
 		return nil, err

@@ -140,6 +140,8 @@ func (w *world) History(_ context.Context, s *lag.Snapshot, q lag.HistoryQuery) 
 	w.change(func() {
 		if w.logOverBudget {
 			h.Warnings = []lag.Warning{{Code: lag.WarnRecordsNotRead}}
+		} else if w.logDenied {
+			h.Warnings = []lag.Warning{{Code: lag.WarnACLMissing}}
 		} else if w.commitLog && !s.Shares() && !q.Since.IsZero() {
 			h.Log = lag.Some(lag.CommitLog{Since: q.Since, Complete: true, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}})
 			h.Log.Value.Rebalances = lag.Filter(w.rebalances, func(r lag.LoggedRebalance) bool { return r.Time.After(q.Since) })

@@ -38,9 +38,9 @@ type world struct {
 	fail        error
 	brokersDown []int32
 
-	commitLog, describeOnly bool
-	logOverBudget           bool
-	retention               time.Duration
+	commitLog, describeOnly  bool
+	logOverBudget, logDenied bool
+	retention                time.Duration
 	// quotas are only shown. A scenario that is held back by one gives its consumers that capacity.
 	quotas        []lag.Quota
 	subtopologies map[string]string

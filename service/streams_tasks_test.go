@@ -3,6 +3,7 @@ package service_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -54,17 +55,35 @@ func TestCommitsOnBothSidesOfAJoinAreOneTurnThatAnotherTaskMayAwait(t *testing.T
 	})
 }
 
-func TestProbingRebalancesRaiseNoAlarm(t *testing.T) {
-	once(t, func(r *run) {
-		r.commitLog, r.assignor = true, lag.StreamAssignor
-		r.topic(5, 5)
-		r.join(100, 5*second, 0, 1)
-		r.join(100, 5*second).standbys = 1
-		for range 7 {
-			r.skip(minute, r.rebalanced)
-		}
-		r.expectText(r.expectNoAlarm().Findings[0].Advice, "probing.rebalance.interval.ms")
+func TestOneSideOfAJoinIsStuckOnceAnOverloadedTaskHasPassedIt(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.protocol, r.subtopologies = lagv1.GroupProtocol_GROUP_PROTOCOL_STREAMS, map[string]string{"orders": "0", "refunds": "0"}
+		r.topic(3, 3)
+		r.addTopic("refunds", 3, 3)
+		r.join(8, 5*second, 0, 1, 2, 3).fetch = 100
+		r.watch(2*minute, func() { r.hang(2) })
+		r.watch(5 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
 	})
+}
+
+func TestProbingRebalancesRaiseNoAlarmButFasterOnesDo(t *testing.T) {
+	for _, every := range []time.Duration{minute, 20 * second} {
+		once(t, func(r *run) {
+			r.commitLog, r.assignor = true, lag.StreamAssignor
+			r.topic(5, 5)
+			r.join(100, 5*second, 0, 1)
+			r.join(100, 5*second).standbys = 1
+			for range 7 {
+				r.skip(every, r.rebalanced)
+			}
+			if every == minute {
+				r.expectText(r.expectNoAlarm().Findings[0].Advice, "probing.rebalance.interval.ms")
+			} else {
+				r.expectText(r.explain().Summary, "needs a look", "has rebalanced")
+			}
+		})
+	}
 }
 
 func TestARestoreIsToldThoughNoRecordsWait(t *testing.T) {

@@ -14,6 +14,9 @@ import (
 // loopMemory holds four rounds of a member that is expelled after max.poll.interval.ms.
 const loopMemory = 21 * time.Minute
 
+// leastProbingCalm is the least probing.rebalance.interval.ms, a minute, less the time that a rebalance takes.
+const leastProbingCalm = 50 * time.Second
+
 var rebalanceLoop = rule{
 	cause: lagv1.Cause_CAUSE_REBALANCE_LOOP,
 	check: func(g group) outcome {
@@ -56,10 +59,11 @@ var rebalanceLoop = rule{
 		}
 		if g.membersStayed(all) && g.Standing < forecast.Growing && result.finding.command == "" {
 			stayed := "No member was seen to come or go. New topics that match a pattern, new partitions and changed subscriptions each count as a rebalance. "
-			if g.snapshot().Streams() && !g.snapshot().Epoch.Known {
+			probing := g.snapshot().Streams() && !g.snapshot().Epoch.Known && lag.LongestCalm(all) > leastProbingCalm
+			if probing {
 				stayed += "Kafka Streams also starts one every probing.rebalance.interval.ms, until a new instance has warmed up. "
 			}
-			if result.finding.advice = stayed + result.finding.advice; g.snapshot().Epoch.Known || g.snapshot().Streams() { // such a rebalance pauses nothing
+			if result.finding.advice = stayed + result.finding.advice; g.snapshot().Epoch.Known || probing { // such a rebalance hardly pauses anything
 				result.finding.severity, result.finding.advice = info, stayed+g.rebalanceAdvice()
 			}
 		}

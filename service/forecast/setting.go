@@ -32,8 +32,8 @@ type setting struct {
 	draining map[string]bool
 	// reading has the topics on which a commit landed lately.
 	reading map[string]bool
-	// taskCommits has the last commit on any partition of each task.
-	taskCommits map[lag.Task]lag.Time
+	// tasks have several partitions only in a Streams application.
+	tasks map[lag.Task][]*Partition
 	// stayed is set when the last members were known to stay for longer than a job's run is likely to take.
 	stayed bool
 	// unseen are the topics outside the scope on which an owner may be committing.
@@ -47,7 +47,7 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 	s.ownership = ownershipOf(w, partitions, options.StallAfter)
 	s.justLookedBeside = w.Beside != nil && w.Beside.LookedBack && w.Beside.Watched() < usualClock+lateSlack
 	s.stable = w.Latest.State == lagv1.GroupState_GROUP_STATE_STABLE && w.Latest.AssignmentsKnown
-	s.taskCommits = map[lag.Task]lag.Time{}
+	s.tasks = lag.GroupBy(partitions, func(p *Partition) lag.Task { return p.task })
 	var lastWork lag.Time
 	newest, oldest := map[string]time.Duration{}, map[string]time.Duration{}
 	for _, p := range partitions {
@@ -61,7 +61,6 @@ func settingOf(w lag.Window, options Options, partitions []*Partition) setting {
 		s.reading[p.Topic] = s.reading[p.Topic] || p.CommittedWithin(options.StallAfter) || p.ReadRecordsWithin(options.StallAfter)
 		if c := p.past.lastCommit(); c.Known && (!c.Value.Jump || p.Owner != "") {
 			s.commits, lastWork = true, max(lastWork, c.Value.Time())
-			s.taskCommits[p.task] = max(s.taskCommits[p.task], c.Value.By)
 			s.draining[p.Topic] = s.draining[p.Topic] || p.past.distance(c.Value, 0) > slowestClock
 		}
 	}

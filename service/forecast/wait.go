@@ -46,8 +46,12 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 		w.since = w.since.Add(outage.By.Sub(max(outage.After, w.since)))
 	}
 	w.proven = max(w.since, t.track.Since, last.Value.By)
-	// A Streams task takes its inputs in order of time, so a turn on any of them is one on all.
-	lastTurn := max(w.proven, s.taskCommits[p.task])
+	lastTurn := w.proven
+	for _, input := range s.tasks[p.task] { // a task takes the oldest record of all its inputs first
+		if input != p && input.reached().Sub(arrived) <= newerRecords {
+			lastTurn = max(lastTurn, input.past.lastCommit().Value.By)
+		}
+	}
 	w.passedOver = owner.passedOver(p, max(lastTurn, s.rebalanced())) || p.Kept && owner.keepsUpBeside(p) && owner.passedOver(p, lastTurn)
 	if w.queued = !w.passedOver && !t.held() && owner.busyUntil > max(w.since, last.Value.By).Add(sameMoment); w.queued {
 		if !s.looping || t.now.Sub(w.proven) < s.options.StallAfter {

@@ -38,9 +38,8 @@ func (w Window) HistoryQuery() HistoryQuery {
 func (w Window) FurtherQuery() HistoryQuery { return HistoryQuery{Since: w.Origin.Add(-furthestLook)} }
 
 // Backfill returns the Window extended into the past by the answer to its HistoryQuery.
-func (w Window) Backfill(h History) Window { return w.CheckTimestamps(h).WithArrivals(h).takeLog(h) }
-
-func (w Window) takeLog(h History) Window {
+func (w Window) Backfill(h History) Window {
+	w = w.CheckTimestamps(h).WithArrivals(h)
 	if w.Warnings, w.LookedBack, w.logAskedAt, w.logReadAt = h.Warnings, true, w.Now(), w.Now(); !h.Log.Known {
 		return w
 	}
@@ -50,18 +49,21 @@ func (w Window) takeLog(h History) Window {
 	return w.withLog(h.Log.Value)
 }
 
-// MayGetLogNow reports whether it is time to ask again for a commit log that was refused, or failed. Read may have been granted since.
-func (w Window) MayGetLogNow() bool {
-	return w.Reach == NoLog && !w.Latest.Shares() && w.Now().Sub(w.logAskedAt) > askAgainAfter
+// MayHaveBeenGranted reports whether it is time to see if a commit log that was refused still is.
+func (w Window) MayHaveBeenGranted() bool {
+	refused := slices.ContainsFunc(w.Warnings, func(w Warning) bool { return w.Code == WarnACLMissing })
+	return w.Reach == NoLog && refused && w.Now().Sub(w.logAskedAt) > askAgainAfter
 }
 
-// LateQuery asks for the commit log alone, as arrivals have been watched since.
-func (w Window) LateQuery() HistoryQuery { return HistoryQuery{Since: w.Now().Add(-firstLook).Wall()} }
+// GrantQuery asks for as little of the commit log as shows that.
+func (w Window) GrantQuery() HistoryQuery { return HistoryQuery{Since: w.Now().Wall()} }
 
-// BackfillLate takes in the answer to the LateQuery.
-func (w Window) BackfillLate(h History) Window {
-	w.LookedFurther = w.LookedFurther && !h.Log.Known
-	return w.takeLog(h)
+// Granted takes in the answer. The last minutes were watched, so the log is left for a suspicion to ask for.
+func (w Window) Granted(h History) Window {
+	if w.Warnings, w.logAskedAt = h.Warnings, w.Now(); h.Log.Known {
+		w.Reach, w.LookedFurther, w.logReadAt = RecentLog, false, w.Now()
+	}
+	return w
 }
 
 // BackfillFurther takes in the answer to the FurtherQuery.
