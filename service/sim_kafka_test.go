@@ -138,11 +138,12 @@ func (l *log) inspect(p *lag.Partition, describeOnly bool) {
 func (w *world) History(_ context.Context, s *lag.Snapshot, q lag.HistoryQuery) lag.History {
 	h := lag.History{Arrivals: map[lag.TopicPartition][]lag.Arrival{}}
 	w.change(func() {
-		if w.logOverBudget {
+		switch {
+		case w.logOverBudget:
 			h.Warnings = []lag.Warning{{Code: lag.WarnRecordsNotRead}}
-		} else if w.logDenied {
+		case w.logDenied:
 			h.Warnings = []lag.Warning{{Code: lag.WarnACLMissing}}
-		} else if w.commitLog && !s.Shares() && !q.Since.IsZero() {
+		case w.commitLog && !s.Shares() && !q.Since.IsZero():
 			h.Log = lag.Some(lag.CommitLog{Since: q.Since, Complete: true, Commits: map[lag.TopicPartition][]lag.LoggedCommit{}})
 			h.Log.Value.Rebalances = lag.Filter(w.rebalances, func(r lag.LoggedRebalance) bool { return r.Time.After(q.Since) })
 			h.Log.Value.Owners = w.ownersSince(q.Since)
