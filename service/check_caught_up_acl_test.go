@@ -59,14 +59,13 @@ func TestATopicThatMayNotBeDescribedIsSeldomAskedFor(t *testing.T) {
 		r.join(100, second, 0)
 		l := r.logs[0]
 		l.fault.Status = lagv1.PartitionStatus_PARTITION_STATUS_DENIED
-		if r.expectVerdict(waiting(2*minute), undecided); r.snapshots > 60 {
-			r.Errorf("a gate took %d readings in two minutes", r.snapshots)
+		if readings := r.snapshotsDuring(func() { r.expectVerdict(waiting(2*minute), undecided) }); readings > 60 {
+			r.Errorf("a gate took %d readings in two minutes", readings)
 		}
 		r.explain()
 		r.pass(second)
-		before := r.snapshots
-		if r.pass(minute); r.snapshots-before > 5 {
-			r.Errorf("%d readings in the minute after a diagnosis", r.snapshots-before)
+		if readings := r.snapshotsDuring(func() { r.pass(minute) }); readings > 5 {
+			r.Errorf("%d readings in the minute after a diagnosis", readings)
 		}
 		r.change(func() { r.after(3*second, func() { l.fault = lag.Fault{} }) })
 		r.expectVerdict(waiting(4*second), yes)

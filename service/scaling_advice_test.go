@@ -229,13 +229,12 @@ func TestAGroupWithIdleMembersIsNotWatchedForEverAfterASlowSpell(t *testing.T) {
 		r.pass(0, func() { r.deal(5, 50) })
 		r.watch(10 * minute)
 		r.skip(20 * minute)
-		var before int
+		var readings int
 		for range 20 {
 			r.skip(15 * second)
-			before = r.snapshots
-			r.size(&sizeRequest{})
+			readings = r.snapshotsDuring(func() { r.size(&sizeRequest{}) })
 		}
-		if readings := r.snapshots - before; readings > 1 {
+		if readings > 1 {
 			r.Errorf("the last call took %d readings", readings)
 		}
 	})
