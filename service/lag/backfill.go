@@ -49,17 +49,16 @@ func (w Window) Backfill(h History) Window {
 	return w.withLog(h.Log.Value)
 }
 
-// MayHaveBeenGranted reports whether it is time to see if a commit log that was refused still is.
-func (w Window) MayHaveBeenGranted() bool {
-	refused := slices.ContainsFunc(w.Warnings, func(w Warning) bool { return w.Code == WarnACLMissing })
-	return w.Reach == NoLog && refused && w.Now().Sub(w.logAskedAt) > askAgainAfter
+// RetryIsDue reports whether it is time to see if a commit log that could not be read now can.
+func (w Window) RetryIsDue() bool {
+	return w.Reach == NoLog && w.Now().Sub(w.logAskedAt) > askAgainAfter
 }
 
-// GrantQuery asks for as little of the commit log as shows that.
-func (w Window) GrantQuery() HistoryQuery { return HistoryQuery{Since: w.Now().Wall()} }
+// RetryQuery asks for as little of the commit log as shows that.
+func (w Window) RetryQuery() HistoryQuery { return HistoryQuery{Since: w.Now().Wall()} }
 
-// Granted takes in the answer. The last minutes were watched, so the log is left for a suspicion to ask for.
-func (w Window) Granted(h History) Window {
+// Retried takes in the answer. The last minutes were watched, so the log is left for a suspicion to ask for.
+func (w Window) Retried(h History) Window {
 	if w.Warnings, w.logAskedAt = h.Warnings, w.Now(); h.Log.Known {
 		w.Reach, w.LookedFurther, w.logReadAt = RecentLog, false, w.Now()
 	}

@@ -39,8 +39,8 @@ func (h *historian) fillIn(ctx context.Context, window lag.Window) lag.Window {
 		history := h.source.History(ctx, window.Latest, window.HistoryQuery())
 		h.backfilled = !h.willRetry(history)
 		return window.Backfill(history)
-	case window.MayHaveBeenGranted():
-		return window.Granted(h.source.History(ctx, window.Latest, window.GrantQuery()))
+	case window.RetryIsDue():
+		return window.Retried(h.source.History(ctx, window.Latest, window.RetryQuery()))
 	case h.wantsMore.Load() && !window.LookedFurther:
 		return h.lookFurther(ctx, window)
 	case h.wantsMore.Swap(false) && window.MayHaveMissedMembers():
