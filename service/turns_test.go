@@ -257,3 +257,18 @@ func TestADelayDoesNotHideOneStuckPartitionOfTwo(t *testing.T) {
 		}
 	}
 }
+
+func TestSiblingsThatPauseHaveNotStoppedWithAStuckPartition(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.commitLog = true
+		r.topic(each(4, 10)...)
+		for _, l := range r.logs {
+			l.backdate = time.Hour // so that only their commits show the siblings at work
+		}
+		r.join(100, second, 0, 1, 2, 3)
+		r.skip(3*minute, func() { r.hang(0) })
+		r.skip(10*minute, func() { r.hang(1, 2, 3) })
+		r.skip(8 * second)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
+	})
+}

@@ -78,10 +78,11 @@ func (g group) withoutAssignments() outcome {
 }
 
 // movedSince reports whether any of the partitions committed after the stalled ones had all stopped.
+// One that stands still itself may have stopped soon after them, but not if it went on for most of their stall.
 func (g group) movedSince(stalled, partitions []*partition) bool {
 	within, young := shortestStall(stalled)-time.Second, shortestWait(stalled)/2
 	return slices.ContainsFunc(partitions, func(p *partition) bool {
-		return !p.Idle() && p.CommittedWithin(within) || stalled[0].WaitKnown && p.ReadRecordsWithin(young)
+		return !p.Idle() && p.CommittedWithin(within) || p.CommittedWithin(within/2) || stalled[0].WaitKnown && p.ReadRecordsWithin(young)
 	})
 }
 
