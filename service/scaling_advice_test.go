@@ -98,8 +98,9 @@ func TestTheSpeedOfASlowSpellIsForgottenOnceTheGroupOutrunsIt(t *testing.T) {
 
 func TestAMemberThatClearsLessThanTheOthersIsSlowWhateverItsShare(t *testing.T) {
 	for name, stage := range map[string]func(*run){
-		"one partition more": func(r *run) { r.topic(each(9, 20)...) },
-		"more of two topics": func(r *run) { r.addTopic("invoices", 30, 20, 20, 20); r.topic(each(5, 20)...) },
+		"one partition more":    func(r *run) { r.topic(each(9, 20)...) },
+		"more of two topics":    func(r *run) { r.addTopic("invoices", 30, 20, 20, 20); r.topic(each(5, 20)...) },
+		"the busiest partition": func(r *run) { r.topic(90, 20, 20, 20, 20, 20, 20, 20) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			atEveryPhase(t, func(r *run) {

@@ -84,7 +84,16 @@ func (g group) hot() []*partition {
 	}
 	return g.where(func(p *partition) bool {
 		count := busyCount[p.Topic]
-		return isLosing(p) && busy(p) && p.Share == nil && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
+		return isLosing(p) && busy(p) && p.Share == nil && !g.outdone(p) && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
+	})
+}
+
+// outdone holds where a partition's owner clears far less in all than another member does on one partition of that topic.
+// It would then fall behind without the skew.
+func (g group) outdone(p *partition) bool {
+	cleared := g.member(p.Owner).Consume
+	return cleared.Known && slices.ContainsFunc(g.Partitions, func(other *partition) bool {
+		return other.Topic == p.Topic && other.Owner != p.Owner && isCaughtUp(other) && other.Received().Value > heavyShare*cleared.Value
 	})
 }
 
