@@ -3,11 +3,9 @@ package main
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -95,16 +93,6 @@ func asClient(cmd *cobra.Command, ask func(context.Context, client, output) erro
 		return ask(cmd.Context(), c, output{format, cmd.OutOrStdout(), cmd.ErrOrStderr(), flagsByField(cmd.Flags())})
 	}
 	return cmd
-}
-
-func oneGroup(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("give one consumer group, not %d: see %s --help", len(args), cmd.CommandPath())
-	}
-	if !utf8.ValidString(args[0]) {
-		return fmt.Errorf("the group %q is not valid UTF-8", args[0])
-	}
-	return nil
 }
 
 func askOnce[Request any, Answer proto.Message](

@@ -205,7 +205,7 @@ func (c *checkup) readGroups(ctx context.Context, groups []string, unreadable st
 		}
 	}
 	if len(described) > 0 {
-		c.note(markOK, "Describe on group %s", lag.List(described))
+		c.note(markOK, "Describe on group %s", lag.List(lag.Map(described, lag.Name)))
 	}
 	if c.cluster.AllowReset {
 		c.notePermission("Read on group", described, func(group string) lag.Maybe[bool] { return c.kafka.GroupRead(ctx, group) }, markMissing,

@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -31,12 +29,6 @@ func newGroupsCommand() *cobra.Command {
 		Use:     "groups [NAME or GLOB]...",
 		Short:   "List consumer groups and their lag",
 		Example: "  lagquery groups\n  lagquery groups --attention --include-inactive\n  lagquery groups 'orders-*' --include-inactive\n  lagquery groups --topic orders",
-		Args: func(_ *cobra.Command, names []string) error {
-			if i := slices.IndexFunc(names, func(name string) bool { return !utf8.ValidString(name) }); i >= 0 {
-				return fmt.Errorf("the name %q is not valid UTF-8", names[i])
-			}
-			return nil
-		},
 	}
 	addFieldFlags(cmd.Flags(), request, groupsUsage)
 	return asClient(cmd, func(ctx context.Context, c client, out output) error {

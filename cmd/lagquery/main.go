@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lagquery/lagquery/cmd/lagquery/terminal"
-	"github.com/lagquery/lagquery/internal/settings"
 )
 
 func main() {
@@ -56,13 +55,11 @@ func errorText(err error) string {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "lagquery",
-		Short:         "How far behind a Kafka consumer group is, when it will catch up, and why it is stalled",
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		PersistentPreRun: func(cmd *cobra.Command, args []string) {
-			printWarnings(cmd.ErrOrStderr(), settings.WarnOfArguments(args))
-		},
+		Use:               "lagquery",
+		Short:             "How far behind a Kafka consumer group is, when it will catch up, and why it is stalled",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: checkArguments,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
@@ -78,16 +79,20 @@ type fieldFlag struct {
 	request proto.Message
 	field   protoreflect.FieldDescriptor
 	given   bool
+	text    string
 }
 
 func (f *fieldFlag) Type() string   { return f.field.Kind().String() }
-func (f *fieldFlag) String() string { return "" }
+func (f *fieldFlag) String() string { return f.text }
 
 func (f *fieldFlag) Set(text string) error {
 	if f.given && !f.field.IsList() {
 		return errors.New("it is given twice: keep one")
 	}
-	f.given = true
+	if !utf8.ValidString(text) {
+		return errors.New("it is not valid UTF-8")
+	}
+	f.given, f.text = true, text
 	return server.SetField(f.request, f.field, text)
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
@@ -62,8 +61,9 @@ func newWaitCommand() *cobra.Command {
 			if len(groups) == 0 && several.GetTopic() == "" {
 				return fmt.Errorf("give one consumer group or more, or --topic: see %s --help", cmd.CommandPath())
 			}
-			if i := slices.IndexFunc(groups, func(group string) bool { return !utf8.ValidString(group) }); i >= 0 {
-				return fmt.Errorf("the group %q is not valid UTF-8", groups[i])
+			// "--allow-expired false" turns the switch on, and leaves a word that would be waited for.
+			if i := slices.IndexFunc(groups, func(group string) bool { return group == "true" || group == "false" }); i >= 0 && len(groups) > 1 {
+				return fmt.Errorf("%s would be taken for a group: join it to its flag, as in --allow-expired=%[1]s", groups[i])
 			}
 			return nil
 		},

@@ -33,6 +33,9 @@ func TestEveryKindOfCommandShowsWarnings(t *testing.T) {
 	for _, tc := range [][]string{
 		{":2: groups has a curly quote", "check", config},
 		{":2: groups has a curly quote", "lag", "g", config},
+		{"--cluster is empty", "wait", "g", "--cluster=", "--timeout=0s", config},
+		{"--topic is empty", "groups", "--topic=", config},
+		{"--kafka-properties is empty", "check", "--kafka-properties=", config},
 		{"the argument “g-*” has a curly quote", "groups", "“g-*”", config},
 	} {
 		if _, _, stderr := command(t, tc[1:]...); !strings.HasPrefix(stderr, "lagquery: warning: ") || !strings.Contains(stderr, tc[0]) {
