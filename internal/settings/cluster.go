@@ -51,6 +51,18 @@ func (from sources) replacesClusters() bool {
 	return from.values.IsSet(brokersKey) || from.values.GetString(propertiesKey) != ""
 }
 
+// warnOfReplaced names a variable that does so, as it may have been left in a shell.
+func (from sources) warnOfReplaced(clusters []Cluster) []string {
+	if len(clusters) == 0 || from.flagged(brokersKey) || from.flagged(propertiesKey) {
+		return nil
+	}
+	key := propertiesKey
+	if from.values.IsSet(brokersKey) {
+		key = brokersKey
+	}
+	return []string{fmt.Sprintf("%s replaces the clusters of %s: unset it to use them", envName(key), from.values.GetString(configKey))}
+}
+
 // defaultCluster is the one that flags or variables give.
 func (from sources) defaultCluster() (Cluster, error) {
 	c := Cluster{Name: "default", propertiesFile: from.values.GetString(propertiesKey)}

@@ -30,3 +30,10 @@ func TestSecretsThatYAMLOrAShellWouldMisreadAreRefusedUnquoted(t *testing.T) {
 		}
 	}
 }
+
+func TestATokenThatIsStillATemplateIsNamed(t *testing.T) {
+	s, err := load("--config", writeFile(t, `auth: {tokens: [{name: a, token: "{{ .Values.hunter2 }}"}]}`))
+	if got := strings.Join(s.Warnings, "\n"); err != nil || !strings.Contains(got, ":1: token looks like a template") || strings.Contains(got, "hunter2") {
+		t.Errorf("got %q and %v", got, err)
+	}
+}

@@ -50,6 +50,7 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		return s, err
 	}
 	if from.replacesClusters() {
+		s.Warnings = append(s.Warnings, from.warnOfReplaced(s.Clusters)...)
 		c, err := from.defaultCluster()
 		if s.Clusters, s.Warnings = []Cluster{c}, append(s.Warnings, c.warnings...); err != nil {
 			return s, err

@@ -113,7 +113,8 @@ func TestFilesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 }
 
 func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
-	t.Setenv("LAGQUERY_CONFIG", writeFile(t, fullFile))
+	file := writeFile(t, fullFile)
+	t.Setenv("LAGQUERY_CONFIG", file)
 	t.Setenv("LAGQUERY_LINGER", "2m")
 	t.Setenv("LAGQUERY_KAFKA_TIMEOUT", "6s")
 	t.Setenv("LAGQUERY_ANONYMOUS", "false")
@@ -121,9 +122,10 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	want := fullSettings
 	want.Linger, want.KafkaTimeout, want.Anonymous = 2*time.Minute, 6*time.Second, false
 	want.Clusters = []Cluster{{Name: "default", Brokers: []string{"e:1", "f:1"}}}
+	want.Warnings = []string{"LAGQUERY_BROKERS replaces the clusters of " + file + ": unset it to use them"}
 	wantSettings(t, want)
 
-	want.KafkaTimeout, want.Anonymous = 7*time.Second, true
+	want.KafkaTimeout, want.Anonymous, want.Warnings = 7*time.Second, true, nil
 	want.Clusters = []Cluster{{Name: "default", Brokers: []string{"g:1", "h:1", "i:1"}}}
 	wantSettings(t, want, "--kafka-timeout=7s", "--anonymous", "--brokers=g:1,h:1", "--brokers=i:1")
 }

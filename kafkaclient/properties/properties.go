@@ -85,11 +85,14 @@ func (f *file) readSecurity(servers string) error {
 	case "":
 		return f.checkNothingSecured()
 	case "PLAINTEXT":
-		if name := f.firstSecured(); name != "" {
+		if name := f.firstOf(isSecured); name != "" {
 			f.warn("%s has no effect, as the protocol is PLAINTEXT: remove it, or write SSL, SASL_SSL or SASL_PLAINTEXT", f.origin(name))
 		}
 		return nil
 	case "SSL":
+		if name := f.firstOf(isForSASL); name != "" {
+			f.warn("%s has no effect, as the protocol is SSL: remove it, or write SASL_SSL", f.origin(name))
+		}
 		return f.readTLS()
 	case "SASL_PLAINTEXT":
 		return f.readSASL()
@@ -102,16 +105,19 @@ func (f *file) readSecurity(servers string) error {
 
 // checkNothingSecured refuses credentials that Kafka's own clients would silently leave unused.
 func (f *file) checkNothingSecured() error {
-	if name := f.firstSecured(); name != "" {
+	if name := f.firstOf(isSecured); name != "" {
 		return fmt.Errorf("%s has no effect without security.protocol: add it, as SSL, SASL_SSL or SASL_PLAINTEXT", f.origin(name))
 	}
 	return nil
 }
 
-// firstSecured names a setting for TLS or SASL, if there is one.
-func (f *file) firstSecured() string {
+func isForSASL(name string) bool { return name == jaasKey || saslProperties[name] != "" }
+func isSecured(name string) bool { return isForSASL(name) || tlsProperties[name] != "" }
+
+// firstOf names a setting of some kind, if there is one.
+func (f *file) firstOf(kind func(name string) bool) string {
 	for _, name := range slices.Sorted(maps.Keys(f.entries)) {
-		if f.entries[name].value != "" && (name == jaasKey || tlsProperties[name] != "" || saslProperties[name] != "") {
+		if f.entries[name].value != "" && kind(name) {
 			return name
 		}
 	}
@@ -168,6 +174,9 @@ func (f *file) readJAAS() error {
 	}
 	if strings.Contains(login.module+f.entries["sasl.client.callback.handler.class"].value+f.entries["sasl.login.callback.handler.class"].value, "msk.auth.iam") {
 		f.config[security.Mechanism] = security.Setting{Text: security.MSKIAM, Origin: origin}
+	}
+	if f.config[security.Mechanism].Text == security.Kerberos && login.options["password"] != "" && !strings.Contains(login.module, "Krb5") {
+		f.warn("%s is not Kerberos's login module, but the mechanism is GSSAPI: set sasl.mechanism, as to SCRAM-SHA-512 or PLAIN", origin)
 	}
 	var extensions []string
 	for _, name := range slices.Sorted(maps.Keys(login.options)) {

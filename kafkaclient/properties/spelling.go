@@ -104,13 +104,19 @@ func (f *file) warnOfIgnored() {
 	}
 }
 
-var straightQuoted = regexp.MustCompile(`^(".+"|'.+')$`)
+var (
+	straightQuoted = regexp.MustCompile(`^(".+"|'.+')$`)
+	shellVariable  = regexp.MustCompile(`^\$(\{\w+\}|[A-Z_][A-Z0-9_]*)$`)
+)
 
 // warnOfValue leaves the value as it is: Kafka's clients do, and it may be a secret.
 func (f *file) warnOfValue(origin, value string) {
 	leftover := pasted.Leftover(value)
 	if straightQuoted.MatchString(value) {
 		leftover = "a quote at each end"
+	}
+	if shellVariable.MatchString(value) {
+		f.warn("%s looks like a variable, and none is expanded: write the value itself", origin)
 	}
 	if leftover != "" {
 		f.warn("%s has %s, which counts as part of it: type it again, unless that is meant", origin, leftover)

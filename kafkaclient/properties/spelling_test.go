@@ -35,11 +35,14 @@ func TestAFileInAnotherStyleIsReadWhole(t *testing.T) {
 func TestLinesThatAreLikelyMistakesAreNamedAndChangeNothing(t *testing.T) {
 	const login = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\n"
 	for text, want := range map[string]string{
-		"security.protocol=SSL\nsecurity.protocol=PLAINTEXT":                      ":2: security.protocol replaces another value on line 1",
-		"[prod]\nbootstrap.servers=a:1\n[dev]\nbootstrap.servers=b:1":             ":4: bootstrap.servers replaces another value on line 2",
-		"security.protocol=PLAINTEXT\nsasl.mechanism=PLAIN":                       ":2: sasl.mechanism has no effect, as the protocol is PLAINTEXT",
-		"security.protocol=PLAINTEXT\nSECURITY.PROTOCOL=SSL":                      `:2: "SECURITY.PROTOCOL" is ignored: did you mean security.protocol?`,
-		"security.protocol=SSL\nssl.trustore.location=a":                          "did you mean ssl.truststore.location?",
+		"security.protocol=SSL\nsecurity.protocol=PLAINTEXT":                                                  ":2: security.protocol replaces another value on line 1",
+		"[prod]\nbootstrap.servers=a:1\n[dev]\nbootstrap.servers=b:1":                                         ":4: bootstrap.servers replaces another value on line 2",
+		"security.protocol=PLAINTEXT\nsasl.mechanism=PLAIN":                                                   ":2: sasl.mechanism has no effect, as the protocol is PLAINTEXT",
+		"security.protocol=SSL\nsasl.mechanism=PLAIN":                                                         ":2: sasl.mechanism has no effect, as the protocol is SSL",
+		login + "sasl.jaas.config=M required username=u password=\"${hunter2}\";":                             "sasl.jaas.config: password looks like a variable",
+		"security.protocol=SASL_SSL\nsasl.jaas.config=ScramLoginModule required username=u password=hunter2;": "set sasl.mechanism",
+		"security.protocol=PLAINTEXT\nSECURITY.PROTOCOL=SSL":                                                  `:2: "SECURITY.PROTOCOL" is ignored: did you mean security.protocol?`,
+		"security.protocol=SSL\nssl.trustore.location=a":                                                      "did you mean ssl.truststore.location?",
 		"SASL_PASSWORD=hunter2":                                                   "did you mean sasl.password?",
 		"metadata.broker.list=a:1\nsasl.password: h2!":                            `"sasl.password" is ignored`,
 		"metadata.broker.list=a:1\nsecurity.protocol: SSL":                        ":2: this line is ignored, so the connection is plaintext",
