@@ -77,6 +77,8 @@ func TestBadParametersAreRefusedByName(t *testing.T) {
 		{"/v1/groups/g/lag?offsets_only", "offsets_only", "true or false"},
 		{"/v1/groups/g/catch-up?window=30", "window", "with a unit"},
 		{"/v1/groups/g/catch-up?window=null", "window", "with a unit"},
+		{"/v1/groups/g/history?start=2026-03-01T09:00:00+01:00", "start", "write + as %2B"},
+		{"/v1/clusters?cluster=a", "cluster", "takes no parameters"},
 		{"/v1/lag?group=100%", "group", "%25"},
 		{"/v1/lag?gr%oup=a", "gr%oup", "percent escape"},
 		{"/v1/lag?group=%ff", "group", "UTF-8"},

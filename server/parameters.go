@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"strings"
@@ -73,7 +74,7 @@ func (p parameters) set(req proto.Message, name, value string, seen map[protoref
 	fields := req.ProtoReflect().Descriptor().Fields()
 	field := fieldNamed(fields, name)
 	if field == nil {
-		return badParameter(name, "is unknown: this call takes %s", fieldNames(fields))
+		return badParameter(name, "is unknown: this call takes %s", cmp.Or(fieldNames(fields), "no parameters"))
 	}
 	if seen[field.Name()] && !field.IsList() {
 		return badParameter(name, "is given more than once")
@@ -82,10 +83,14 @@ func (p parameters) set(req proto.Message, name, value string, seen map[protoref
 	if inPath, ok := p.path[field.TextName()]; ok && inPath != value {
 		return badParameter(name, "is %s, but the path says %s: give only one", quote(value), quote(inPath))
 	}
-	if err := SetField(req, field, value); err != nil {
+	switch err := SetField(req, field, value); {
+	case err == nil:
+		return nil
+	case holds(field, "google.protobuf.Timestamp") && strings.Contains(value, " "):
+		return badParameter(name, "%v, not %s: in a URL, write + as %%2B", err, quote(value))
+	default:
 		return badParameter(name, "%v, not %s", err, quote(value))
 	}
-	return nil
 }
 
 // SetField parses a value as a query gives it. Its error says what form the value must have.

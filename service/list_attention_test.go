@@ -313,3 +313,26 @@ func TestASinkThatLeavesMoreAtEachCommitIsFallingBehind(t *testing.T) {
 		r.expectText(story(r.listFor(12*minute)), "FALLING_BEHIND")
 	})
 }
+
+// nameless has one group, whose id is empty, as old clients with no group.id leave it.
+type nameless struct{ *world }
+
+func (nameless) Survey(_ context.Context, q lag.SurveyQuery) (survey lag.Survey, _ error) {
+	if q.Wanted("") {
+		survey = lag.Survey{Groups: []*lag.Snapshot{{}}, More: true}
+	}
+	return survey, nil
+}
+
+func TestAGroupWithAnEmptyIDIsListedOnce(t *testing.T) {
+	once(t, func(r *run) {
+		r.through(nameless{r.world})
+		request := &lagv1.ListGroupsRequest{}
+		for _, want := range []int{1, 0} {
+			page, err := r.api.ListGroups(r.Context(), request)
+			if request.PageToken = page.GetNextPageToken(); err != nil || len(page.Groups) != want {
+				r.Fatalf("got %v and %v, want %d groups", page, err, want)
+			}
+		}
+	})
+}

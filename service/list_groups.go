@@ -70,7 +70,7 @@ func surveyQuery(caller authz.Caller, request *lagv1.ListGroupsRequest) (lag.Sur
 	}
 	return lag.SurveyQuery{
 		Wanted: func(group string) bool {
-			return group > after && caller.SeesGroup(group) && (len(names) == 0 || glob.Any(names, group))
+			return (!ours || group > after) && caller.SeesGroup(group) && (len(names) == 0 || glob.Any(names, group))
 		},
 		Named: slices.Compact(slices.Sorted(slices.Values(lag.Filter(names, glob.Literal)))),
 		Topic: topic, IncludeInactive: request.GetIncludeInactive(),

@@ -92,7 +92,7 @@ func (s *Snapshot) WhyUnconfirmed() string {
 
 const stillMatching = "a member's pattern may not have been matched to its topics yet"
 
-const emptyScope = "no partition is in scope: the group has no commits or subscriptions that the service may describe; name its topics in topics"
+const emptyScope = "no partition is in scope: apart from any that were excluded, the group has no commits or subscriptions that the service may describe; name its topics in topics"
 
 func (m Membership) whyAssignmentsUnknown() string {
 	switch {

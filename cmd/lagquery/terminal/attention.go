@@ -41,7 +41,7 @@ func attentionRow(g *lagv1.GroupLag) row {
 		expired = span{lag.Count(a.GetExpired()), red}
 	}
 	return row{cells: []span{
-		{text: g.GetGroup()}, concern, memberCount(g), totalLag(g),
+		groupName(g.GetGroup()), concern, memberCount(g), totalLag(g),
 		bounded(a.OldestUnreadSeconds, false, duration), expired, {text: enumWords(a.GetTrend(), "TREND_")},
 	}}
 }

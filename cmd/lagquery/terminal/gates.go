@@ -20,7 +20,7 @@ func (s Screen) Gates(answer *lagv1.CheckGroupsCaughtUpResponse) {
 	verdict := verdictWords(answer.GetVerdict())
 	s.headline(verdict.text, verdict.style, answer.GetSummary())
 	s.table(gateColumns, lag.Map(answer.GetGroups(), func(g *lagv1.CheckCaughtUpResponse) row {
-		return row{cells: []span{{text: g.GetGroup()}, verdictWords(g.GetVerdict()), count(g.TotalPending), {text: lag.List(g.GetTopics())}}}
+		return row{cells: []span{groupName(g.GetGroup()), verdictWords(g.GetVerdict()), count(g.TotalPending), {text: lag.List(g.GetTopics())}}}
 	}))
 	warnings, spaced := answer.GetWarnings(), false
 	for _, g := range answer.GetGroups() {

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"slices"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -45,6 +46,8 @@ func (s Screen) lagOfEach(groups []*lagv1.GroupLag, inspected bool) {
 	}
 }
 
+func groupName(id string) span { return span{text: cmp.Or(id, `""`)} }
+
 func totalLag(g *lagv1.GroupLag) span {
 	total := count(g.TotalLag)
 	if g.TotalLag == nil && g.GetKnownLag() > 0 {
@@ -68,7 +71,7 @@ func groupRow(g *lagv1.GroupLag, inspected bool) row {
 		pending, age = bounded(g.TotalPending, false, count), bounded(g.MaxTimeLagSeconds, false, duration)
 	}
 	r.cells = []span{
-		{text: g.GetGroup()}, {text: enumWords(g.GetState(), "GROUP_STATE_")},
+		groupName(g.GetGroup()), {text: enumWords(g.GetState(), "GROUP_STATE_")},
 		memberCount(g), totalLag(g), count(g.MinLag), count(g.MaxLag), pending, age,
 	}
 	return r

@@ -12,6 +12,8 @@ const (
 	minBarWidth  = 5
 	maxBarWidth  = 24
 	minNameWidth = 10
+	// A longer cell pushes its own row aside, so that one odd name does not pad every other.
+	maxColumnWidth = 120
 )
 
 type column struct {
@@ -74,7 +76,7 @@ func columnWidths(grid [][]span) []int {
 	widths := make([]int, len(grid[0]))
 	for i, title := range grid[0] {
 		for _, cells := range grid[1:] {
-			widths[i] = max(widths[i], cells[i].width())
+			widths[i] = max(widths[i], min(cells[i].width(), maxColumnWidth))
 		}
 		if widths[i] > 0 {
 			widths[i] = max(widths[i], title.width())

@@ -79,6 +79,14 @@ func TestTablesFitANarrowTerminal(t *testing.T) {
 	}
 }
 
+func TestOneLongNameDoesNotPadEveryRow(t *testing.T) {
+	long := strings.Repeat("a", 2000)
+	answer := &lagv1.ListGroupsResponse{Groups: []*lagv1.GroupLag{{Group: long, Complete: true}, {Group: "b", Complete: true}}}
+	if got := render(Screen{}, func(s Screen) { s.Groups(nil, answer) }); !strings.Contains(got, long) || len(got) > 2*len(long) {
+		t.Error(got)
+	}
+}
+
 // withEveryText puts text in every string that a message can hold.
 func withEveryText[M proto.Message](message M, text string) M {
 	m := message.ProtoReflect()
