@@ -57,6 +57,8 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 		g.NoHelp = strings.Replace(clause(diagnosis.GetScalingAdvice()), "help: ", "help, as ", 1)
 	}
 	switch first := diagnosis.GetFindings(); {
+	case f.Standing == forecast.Frozen && f.AccusesTooSoon() && !f.StallConfirmed():
+		g.Hold = sizing.Unknown("records wait, and its past commits could not be read in time, so ask again")
 	case f.Standing == forecast.Frozen, len(first) > 0 && slices.Contains(notCapacity, first[0].GetCause()) && first[0].GetSeverity() != lagv1.Severity_SEVERITY_INFO:
 		why := "It" + strings.TrimPrefix(diagnosis.GetSummary(), lag.Name(g.Group))
 		if f.Standing == forecast.Unknown {

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
 )
 
 func TestAMemberWithMoreOfACostlyTopicIsNotCalledSlow(t *testing.T) {
@@ -337,6 +340,33 @@ func TestASpeedOutlastsARiseInTraffic(t *testing.T) {
 				r.Fatal(answer.Summary)
 			}
 			r.pass(2 * second)
+		}
+	})
+}
+
+// slowHistory takes its time over history, as a cluster in another region does.
+type slowHistory struct{ service.Kafka }
+
+func (k slowHistory) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if !query.Since.IsZero() {
+		select {
+		case <-time.After(2 * second):
+		case <-ctx.Done():
+		}
+	}
+	return k.Kafka.History(ctx, s, query)
+}
+
+func TestASizeAccusesNoGroupWhoseHistoryCameTooLate(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.commitLog = true
+		r.through(slowHistory{r.world})
+		r.topic(1)
+		r.backlog(1600, 25*minute)
+		r.poller(10, 5*second, 0).pollLimit = 10
+		r.pass(minute)
+		if answer := r.size(&sizeRequest{}); answer.Consumers != 1 || strings.Contains(answer.Summary, "stalled") {
+			r.Error(answer.Summary)
 		}
 	})
 }
