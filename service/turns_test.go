@@ -272,3 +272,36 @@ func TestSiblingsThatPauseHaveNotStoppedWithAStuckPartition(t *testing.T) {
 		r.expectFirst(isStalled, lagv1.Cause_CAUSE_PARTITION_STUCK)
 	})
 }
+
+func TestAMemberThatHangsEarlyInATurnIsStuckOnAllItsPartitions(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(each(4, 1.25)...)
+		r.backlog(1000, 13*minute)
+		for m := range 2 {
+			c := r.poller(12.5, 5*second, m, m+2)
+			c.fetch, c.fetchLimit, c.pollLimit = 1000, 1000, 10
+		}
+		r.rebalanced()
+		r.glance()
+		r.pass(88*second, func() { r.hang(0, 2) })
+		r.pass(50 * second)
+		for range 3 {
+			if found := r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK).Findings[0]; len(found.Partitions) != 2 {
+				r.Errorf("want both of its partitions: %s", found.Summary)
+			}
+			r.pass(30 * second)
+		}
+	})
+}
+
+func TestAnOwnerWithNoCommitBesidePeersThatCommitIsSuspectedFirst(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.newGroupOn(2, 5, 100)
+		r.joinEach(50, 5*second)
+		r.hang(0)
+		r.watch(4 * minute)
+		if advice := r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_COMMIT).Findings[0].Advice; !strings.HasPrefix(advice, "Other members commit") {
+			r.Error(advice)
+		}
+	})
+}

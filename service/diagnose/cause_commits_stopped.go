@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service/lag"
@@ -42,7 +43,8 @@ var commitsStopped = rule{
 // stoppedWith tests for some stalled partitions, and for those that have waited nearly as long and may soon be called so.
 func stoppedWith(stalled []*partition) func(*partition) bool {
 	half := shortestWait(stalled) / 2
-	return func(p *partition) bool { return isStalled(p) || p.Waited > half && !p.CommittedWithin(half) }
+	still := min(half, shortestStall(stalled)-time.Second) // a backlog's records are far older than its stall
+	return func(p *partition) bool { return isStalled(p) || p.Waited > half && !p.CommittedWithin(still) }
 }
 
 // mostlyFrozen reports whether the stall is general among some partitions.

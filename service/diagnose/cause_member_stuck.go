@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,23 +14,28 @@ var memberStuck = rule{
 	cause:       lagv1.Cause_CAUSE_MEMBER_STUCK,
 	explainedBy: append([]*rule{&commitsStopped}, deeperThanAStall...),
 	check: func(g group) outcome {
-		var stalled []*partition
+		var stalled, stopped []*partition
 		for _, m := range g.Members {
 			own := g.where(func(p *partition) bool { return p.Owner == m.ID && isStalled(p) && !g.pinned(p) })
 			reads := slices.Concat(m.Partitions, lag.Filter(g.Beside, func(p *partition) bool { return p.Owner == m.ID }))
 			if len(g.snapshot().Readers(forecast.AsRead(m.Partitions))) == 1 && mostlyFrozen(own, m.Partitions) && !g.movedSince(own, reads) {
-				stalled = append(stalled, own...)
+				// The one in whose turn it hung may have waited too little to be called stalled itself.
+				stalled, stopped = append(stalled, own...), append(stopped, g.where(func(p *partition) bool {
+					return p.Owner == m.ID && !g.pinned(p) && stoppedWith(own)(p)
+				})...)
 			}
 		}
 		if len(stalled) == 0 {
 			return g.noStall()
 		}
+		inHand := slices.MinFunc(stopped, func(a, b *partition) int { return cmp.Compare(a.SinceCommit(), b.SinceCommit()) })
 		return stallFinding(stalled, finding{
 			summary: fmt.Sprintf("%s not moved a commit %s on %s, with %s waiting.", g.membersThat(owners(stalled), "has", "have"),
-				forAtLeast(shortestStall(stalled)), lag.List(stalled), lag.Plural(pending(stalled), "record")),
+				forAtLeast(shortestStall(stalled)), lag.List(stopped), lag.Plural(pending(stopped), "record")),
+			partitions: stopped,
 			advice: g.whyStillMembers(owners(stalled)) + " take a thread dump, then restart it. If the stall " +
 				"follows a partition to its next owner, the record at that commit is the cause.",
-			evidence: evidence(number("committed_offset", stalled[0].StoredOffset(), "offset")),
+			evidence: evidence(number("committed_offset", inHand.StoredOffset(), "offset")),
 			scaling:  doesNotHelp("one member is stuck, and would keep some partitions"),
 		})
 	},

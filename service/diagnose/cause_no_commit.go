@@ -29,6 +29,9 @@ var noCommit = rule{
 				"share.auto.offset.reset says otherwise, it skips the records from before it began."
 		} else if stuck := lag.Filter(uncommitted, func(p *partition) bool { return isStalled(p) && p.Owner != "" }); len(stuck) > 0 {
 			advice, command = advice+" Its owner may also keep failing on the first record. To see that record:", g.showRecord(stuck[0])
+			if g.onlyOthersCommit(stuck[0]) {
+				advice = "Other members commit on that topic and this owner does not, so it may have hung before its first commit: take a thread dump. " + advice
+			}
 		}
 		return found(finding{
 			severity: severity, confirmed: slices.ContainsFunc(uncommitted, func(p *partition) bool { return p.Owner == "" && !isStalled(p) || isSurelyStuck(p) }), partitions: uncommitted,
@@ -38,4 +41,9 @@ var noCommit = rule{
 			evidence: evidence(number("retained", pending(uncommitted), "records")),
 		})
 	},
+}
+
+func (g group) onlyOthersCommit(p *partition) bool {
+	committing := lag.Filter(g.Partitions, func(other *partition) bool { return other.CommittedWithin(g.Options.StallAfter) })
+	return !slices.Contains(owners(committing), p.Owner) && slices.Contains(lag.Map(committing, topicOf), p.Topic)
 }

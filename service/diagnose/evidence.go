@@ -47,10 +47,13 @@ func stallFinding(stalled []*partition, f finding) outcome {
 			oldest = lag.Some(max(oldest.Value, p.Waited.Seconds()))
 		}
 	}
-	f.severity, f.partitions, f.confirmed = critical, stalled, slices.ContainsFunc(stalled, isSurelyStuck)
+	if f.partitions == nil {
+		f.partitions = stalled
+	}
+	f.severity, f.confirmed = critical, slices.ContainsFunc(stalled, isSurelyStuck)
 	f.lasted = lag.Some(shortestStall(stalled))
 	f.evidence = append(f.evidence,
-		number("pending", pending(stalled), "records"),
+		number("pending", pending(f.partitions), "records"),
 		number("frozen_for", f.lasted.Value.Seconds(), "s"),
 		measured("oldest_record_age", oldest, "s"))
 	return found(f)
