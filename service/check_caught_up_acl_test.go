@@ -84,26 +84,3 @@ func TestABacklogThatCannotBeReadIsNotCalledMarkers(t *testing.T) {
 		})
 	}
 }
-
-func TestACommitLogThatBecomesReadableReachesAGroupThatIsBeingWatched(t *testing.T) {
-	for name, obstacle := range map[string]func(*run){
-		"refused":     func(r *run) { r.logDenied = true },
-		"over budget": func(r *run) { r.logOverBudget = true },
-		"failed":      func(*run) {},
-	} {
-		t.Run(name, func(t *testing.T) {
-			once(t, func(r *run) {
-				r.topic(10)
-				for range 4 {
-					r.skip(4*minute, r.start(second))
-					r.skip(15*second, r.stop)
-				}
-				r.skip(30*second, func() { obstacle(r) })
-				r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
-				r.watch(40*second, func() { r.commitLog, r.logDenied, r.logOverBudget = true, false, false })
-				r.watch(70 * second)
-				r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
-			})
-		})
-	}
-}

@@ -1,7 +1,6 @@
 package service_test
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"strings"
@@ -9,8 +8,6 @@ import (
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
-	"github.com/lagquery/lagquery/service"
-	"github.com/lagquery/lagquery/service/lag"
 )
 
 func TestAMemberWithMoreOfACostlyTopicIsNotCalledSlow(t *testing.T) {
@@ -344,29 +341,14 @@ func TestASpeedOutlastsARiseInTraffic(t *testing.T) {
 	})
 }
 
-// slowHistory takes its time over history, as a cluster in another region does.
-type slowHistory struct{ service.Kafka }
-
-func (k slowHistory) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
-	if !query.Since.IsZero() {
-		select {
-		case <-time.After(2 * second):
-		case <-ctx.Done():
-		}
+func TestASkewIsNamedWhereItsOwnerCouldClearATypicalPartition(t *testing.T) {
+	for capacity, rates := range map[float64][]float64{400: {2000, 600, 50, 50, 50, 50}, 100: {1000, 150, 100, 100, 100, 100}} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(rates...)
+			r.joinEach(700, 5*second)
+			r.members[0].capacity = capacity
+			r.pass(2 * minute)
+			r.expectFirst(fallingBehind, lagv1.Cause_CAUSE_HOT_PARTITION)
+		})
 	}
-	return k.Kafka.History(ctx, s, query)
-}
-
-func TestASizeAccusesNoGroupWhoseHistoryCameTooLate(t *testing.T) {
-	fewSeeds(t, func(r *run) {
-		r.commitLog = true
-		r.through(slowHistory{r.world})
-		r.topic(1)
-		r.backlog(1600, 25*minute)
-		r.poller(10, 5*second, 0).pollLimit = 10
-		r.pass(minute)
-		if answer := r.size(&sizeRequest{}); answer.Consumers != 1 || strings.Contains(answer.Summary, "stalled") {
-			r.Error(answer.Summary)
-		}
-	})
 }

@@ -21,7 +21,7 @@ func checkArguments(cmd *cobra.Command, args []string) error {
 	warnings := settings.WarnOfArguments(args)
 	for _, name := range ignoredIfEmpty {
 		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
-			warnings = append(warnings, "--"+name+" is empty, which is the same as leaving it out: check the variable that should fill it")
+			warnings = append(warnings, "--"+name+" is empty, so it names nothing: check the variable that should fill it")
 		}
 	}
 	printWarnings(cmd.ErrOrStderr(), warnings)

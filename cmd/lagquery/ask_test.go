@@ -141,6 +141,7 @@ func TestMistakesAndFailuresAreNamed(t *testing.T) {
 	wantExit(t, exitUsage, "UTF-8", "groups", "\xff", at)
 	wantExit(t, exitUsage, "UTF-8", "wait", "g", "--cluster=\xff", "--timeout=0s", at)
 	wantExit(t, exitUsage, "false would be taken for a group", "wait", "g", "--allow-uncommitted", "false", "--timeout=0s", at)
+	wantExit(t, exitUsage, "false would be taken for a group", "wait", "--topic=t", "--allow-expired", "false", "--timeout=0s", at)
 	wantExit(t, exitUsage, "table or json", "lag", "g", at, "-o", "yaml")
 	wantExit(t, exitUsage, "given twice", "wait", "g", at, "--max-pending=1", "--max-pending=99")
 	wantExit(t, exitUsage, "with a unit", "eta", "g", at, "--window=30")

@@ -62,8 +62,9 @@ func newWaitCommand() *cobra.Command {
 				return fmt.Errorf("give one consumer group or more, or --topic: see %s --help", cmd.CommandPath())
 			}
 			// "--allow-expired false" turns the switch on, and leaves a word that would be waited for.
-			if i := slices.IndexFunc(groups, func(group string) bool { return group == "true" || group == "false" }); i >= 0 && len(groups) > 1 {
-				return fmt.Errorf("%s would be taken for a group: join it to its flag, as in --allow-expired=%[1]s", groups[i])
+			i := slices.IndexFunc(groups, func(group string) bool { return group == "true" || group == "false" })
+			if i >= 0 && cmd.ArgsLenAtDash() < 0 && (len(groups) > 1 || several.GetTopic() != "") {
+				return fmt.Errorf("%s would be taken for a group: join it to its flag, as in --allow-expired=%[1]s, or put -- before the groups", groups[i])
 			}
 			return nil
 		},

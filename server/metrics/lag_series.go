@@ -63,6 +63,9 @@ func addKnown[Number int32 | int64 | float64](s *clusterSeries, name *gauge, val
 }
 
 func (s *clusterSeries) addGroup(group *lagv1.GroupLag) {
+	if group.GetGroup() == "" { // Prometheus takes an empty label for none
+		return
+	}
 	s.groups[group.GetGroup()] = true
 	name := s.with(s.cluster, groupLabel, group.GetGroup())
 	s.add(groupComplete, oneIf(group.GetComplete()), name)

@@ -151,6 +151,11 @@ func TestAnOddNameStaysInItsLabel(t *testing.T) {
 		lagquery_group_complete{cluster="c",consumergroup="é\\\"} 1\nlagquery_group_complete 2"} 0`, "lagquery_group")
 }
 
+func TestAGroupWithAnEmptyIDHasNoSeries(t *testing.T) {
+	wantSeries(t, scrapePages(`groups {group: ""} groups {group: "g"}`), `
+		lagquery_group_complete{cluster="c",consumergroup="g"} 0`, "lagquery_group_complete")
+}
+
 func TestAScraperSeesOnlyItsOwnClustersAndGroups(t *testing.T) {
 	pages := []string{`groups {group: "ours"} groups {group: "theirs"}`}
 	scraper := authz.Caller{Clusters: []string{"a"}, Groups: []string{"our*"}}

@@ -82,18 +82,14 @@ func (g group) hot() []*partition {
 			coping[p.Topic]++
 		}
 	}
+	// An owner that could not keep up with a typical partition, as others do, would fall behind without the skew.
+	slowAnyway := func(p *partition) bool {
+		cleared := g.member(p.Owner).Consume
+		return cleared.Known && heavyShare*cleared.Value < traffic[p.Topic] && coping[p.Topic] > 0
+	}
 	return g.where(func(p *partition) bool {
 		count := busyCount[p.Topic]
-		return isLosing(p) && busy(p) && p.Share == nil && !g.outdone(p) && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
-	})
-}
-
-// outdone holds where a partition's owner clears far less in all than another member does on one partition of that topic.
-// It would then fall behind without the skew.
-func (g group) outdone(p *partition) bool {
-	cleared := g.member(p.Owner).Consume
-	return cleared.Known && slices.ContainsFunc(g.Partitions, func(other *partition) bool {
-		return other.Topic == p.Topic && other.Owner != p.Owner && isCaughtUp(other) && other.Received().Value > heavyShare*cleared.Value
+		return isLosing(p) && busy(p) && p.Share == nil && !slowAnyway(p) && (count == 1 || 2*count < size[p.Topic] || count <= coping[p.Topic])
 	})
 }
 

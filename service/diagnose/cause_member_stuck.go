@@ -16,13 +16,12 @@ var memberStuck = rule{
 	check: func(g group) outcome {
 		var stalled, stopped []*partition
 		for _, m := range g.Members {
-			own := g.where(func(p *partition) bool { return p.Owner == m.ID && isStalled(p) && !g.pinned(p) })
+			open := g.where(func(p *partition) bool { return p.Owner == m.ID && !g.pinned(p) })
+			own := lag.Filter(open, isStalled)
 			reads := slices.Concat(m.Partitions, lag.Filter(g.Beside, func(p *partition) bool { return p.Owner == m.ID }))
 			if len(g.snapshot().Readers(forecast.AsRead(m.Partitions))) == 1 && mostlyFrozen(own, m.Partitions) && !g.movedSince(own, reads) {
 				// The one in whose turn it hung may have waited too little to be called stalled itself.
-				stalled, stopped = append(stalled, own...), append(stopped, g.where(func(p *partition) bool {
-					return p.Owner == m.ID && !g.pinned(p) && stoppedWith(own)(p)
-				})...)
+				stalled, stopped = append(stalled, own...), append(stopped, lag.Filter(open, stoppedWith(own))...)
 			}
 		}
 		if len(stalled) == 0 {
@@ -35,7 +34,7 @@ var memberStuck = rule{
 			partitions: stopped,
 			advice: g.whyStillMembers(owners(stalled)) + " take a thread dump, then restart it. If the stall " +
 				"follows a partition to its next owner, the record at that commit is the cause.",
-			evidence: evidence(number("committed_offset", inHand.StoredOffset(), "offset")),
+			evidence: evidence(text("partition", inHand.String()), number("committed_offset", inHand.StoredOffset(), "offset")),
 			scaling:  doesNotHelp("one member is stuck, and would keep some partitions"),
 		})
 	},

@@ -50,8 +50,13 @@ func (w Window) Backfill(h History) Window {
 }
 
 // RetryIsDue reports whether it is time to see if a commit log that could not be read now can.
+// A refusal costs a broker little. After any other failure the wait doubles, since some clusters never give the log.
 func (w Window) RetryIsDue() bool {
-	return w.Reach == NoLog && w.Now().Sub(w.logAskedAt) > askAgainAfter
+	wait := askAgainAfter
+	if !slices.ContainsFunc(w.Warnings, func(w Warning) bool { return w.Code == WarnACLMissing }) {
+		wait = max(wait, w.logAskedAt.Sub(w.WatchedSince()))
+	}
+	return w.Reach == NoLog && w.Now().Sub(w.logAskedAt) > wait
 }
 
 // RetryQuery asks for as little of the commit log as shows that.

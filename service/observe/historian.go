@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/lagquery/lagquery/internal/ongoing"
 	"github.com/lagquery/lagquery/service/lag"
@@ -15,6 +16,8 @@ const (
 	maxLateChecks = 3
 	// A read that got no budget is tried again after so many samples, this many times in all.
 	retryAfter, maxRetries = 8, 5
+	// Sampling waits for a later retry, which reads next to nothing and so needs only a few round trips.
+	retryTime = time.Second
 )
 
 // historian reads what happened before one loop began.
@@ -40,6 +43,8 @@ func (h *historian) fillIn(ctx context.Context, window lag.Window) lag.Window {
 		h.backfilled = !h.willRetry(history)
 		return window.Backfill(history)
 	case window.RetryIsDue():
+		ctx, cancel := context.WithTimeout(ctx, retryTime)
+		defer cancel()
 		return window.Retried(h.source.History(ctx, window.Latest, window.RetryQuery()))
 	case h.wantsMore.Load() && !window.LookedFurther:
 		return h.lookFurther(ctx, window)

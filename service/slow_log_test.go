@@ -1,0 +1,88 @@
+package service_test
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// slowHistory takes its time over history, as a cluster in another region does.
+type slowHistory struct {
+	service.Kafka
+	takes time.Duration
+	asked *atomic.Int32
+}
+
+func (k slowHistory) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if !query.Since.IsZero() {
+		k.asked.Add(1)
+		select {
+		case <-time.After(k.takes):
+		case <-ctx.Done():
+		}
+	}
+	return k.Kafka.History(ctx, s, query)
+}
+
+func TestASizeAccusesNoGroupWhoseHistoryCameTooLate(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.commitLog = true
+		r.through(slowHistory{r.world, 2 * second, &atomic.Int32{}})
+		r.topic(1)
+		r.backlog(1600, 25*minute)
+		r.poller(10, 5*second, 0).pollLimit = 10
+		r.pass(minute)
+		if answer := r.size(&sizeRequest{}); answer.Consumers != 1 || strings.Contains(answer.Summary, "stalled") {
+			r.Error(answer.Summary)
+		}
+	})
+}
+
+func TestACommitLogThatBecomesReadableReachesAGroupThatIsBeingWatched(t *testing.T) {
+	for name, obstacle := range map[string]func(*run){
+		"refused":     func(r *run) { r.logDenied = true },
+		"over budget": func(r *run) { r.logOverBudget = true },
+		"failed":      func(*run) {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			once(t, func(r *run) {
+				r.topic(10)
+				for range 4 {
+					r.skip(4*minute, r.start(second))
+					r.skip(15*second, r.stop)
+				}
+				r.skip(30*second, func() { obstacle(r) })
+				r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+				r.watch(40*second, func() { r.commitLog, r.logDenied, r.logOverBudget = true, false, false })
+				r.watch(70 * second)
+				r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
+			})
+		})
+	}
+}
+
+func TestACommitLogThatKeepsTimingOutIsAskedForSeldomAndHoldsUpNoAnswer(t *testing.T) {
+	once(t, func(r *run) {
+		var asked atomic.Int32
+		r.through(slowHistory{r.world, 10 * second, &asked})
+		r.topic(10)
+		r.joinEach(100, second)
+		r.watch(minute)
+		for range 300 {
+			began := time.Now()
+			if r.glance(); time.Since(began) > 2*second {
+				r.Fatalf("an answer took %s", time.Since(began))
+			}
+			r.skip(3 * second)
+		}
+		if asked.Load() > 6 {
+			r.Errorf("it was asked for %d times in a quarter of an hour", asked.Load())
+		}
+	})
+}
