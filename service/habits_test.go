@@ -159,6 +159,27 @@ func TestASinkThatCommitsByCountIsNotStalledAtAnyPhase(t *testing.T) {
 	})
 }
 
+func TestASinksCountHoldsForAllItsMembers(t *testing.T) {
+	for _, committed := range []bool{false, true} {
+		atEveryPhase(t, func(r *run) {
+			r.topic(7, 2, 0.3)
+			for i, l := range r.logs {
+				c := r.poller(500, second, i)
+				c.style, c.quantum, l.committed.Known = byCount, 170, committed
+			}
+			r.rebalanced()
+			r.watch(2 * minute)
+			for range 15 {
+				r.skip(minute)
+				r.forbidAlarm(r.glance())
+			}
+			r.change(func() { r.hang(2) })
+			r.watch(15 * minute) // its wait is then twice the time that a count takes
+			r.expectHealth(isStalled)
+		})
+	}
+}
+
 func TestStaleCheckpointsAreNotFallingBehind(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL

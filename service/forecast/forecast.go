@@ -81,6 +81,7 @@ func Of(w lag.Window, options Options) *Forecast {
 	for _, p := range readable {
 		p.rhythm = rhythmOf(p.past, s.owned, w.Rebalances)
 	}
+	s.units = unitsOf(readable)
 	short := oneShort(readable)
 	for _, p := range readable {
 		p.OneShort = short[p.Topic] && p.Committed.Known && p.Pending().Value > 0

@@ -129,6 +129,17 @@ func unitOf(t timeline, steps []int64) int64 {
 	return unit
 }
 
+// unitsOf gives each topic's least unit, among those that its commits are multiples of. A count is a setting, so it holds for every member.
+func unitsOf(partitions []*Partition) map[string]int64 {
+	units := map[string]int64{}
+	for _, p := range partitions {
+		if unit := p.rhythm.unit; unit >= leastTurn && p.Committed.Value%unit == 0 {
+			units[p.Topic] = min(cmp.Or(units[p.Topic], unit), unit)
+		}
+	}
+	return units
+}
+
 // spells gives when the partition last drained, and for how long it has more than once gone without.
 func (r rhythm) spells(t timeline) (last lag.Time, usual time.Duration) {
 	var longest time.Duration

@@ -34,6 +34,8 @@ type setting struct {
 	reading map[string]bool
 	// tasks have several partitions only in a Streams application.
 	tasks map[lag.Task][]*Partition
+	// units are the counts by which a sink commits each topic.
+	units map[string]int64
 	// stayed is set when the last members were known to stay for longer than a job's run is likely to take.
 	stayed bool
 	// unseen are the topics outside the scope on which an owner may be committing.
