@@ -171,9 +171,14 @@ func TestACommitLogThatKeptAGlanceWaitingIsLeftAlone(t *testing.T) {
 	r.countFetches(true)
 	brief, cancel := context.WithTimeout(r.ctx, 2*commitlog.SlowGlance)
 	defer cancel()
-	first := r.client.History(brief, s, lag.HistoryQuery{Since: written, Glance: true}).Log
-	if second := r.glance(s); first.Known || second.Known || r.ctx.Err() != nil {
+	query, joined := lag.HistoryQuery{Since: written, Glance: true}, *s
+	joined.Members = []lag.Member{{ID: "m"}}
+	first, second, withMembers := r.client.History(brief, s, query), r.client.History(r.ctx, s, query), r.client.History(r.ctx, &joined, query)
+	if first.Log.Known || second.Log.Known || r.ctx.Err() != nil {
 		t.Errorf("got %v and %v, with the test's patience at %v", first, second, r.ctx.Err())
+	}
+	if len(first.Warnings) != 1 || len(second.Warnings) != 1 || len(withMembers.Warnings) > 0 {
+		t.Errorf("want a warning for the group without members, and got %v, %v and %v", first.Warnings, second.Warnings, withMembers.Warnings)
 	}
 }
 

@@ -17,7 +17,7 @@ const (
 	maxBlocking = 10
 	// patientWait has room for the looks that show whether a commit is moving.
 	patientWait = 2 * time.Second
-	// blindWait is how long a yes is held back for want of budget. The gate's own looks then stand in for the commit log.
+	// blindWait is how long a yes is held back for want of budget, or by a slow log. The gate's own looks then stand in for the commit log.
 	blindWait = 5 * time.Second
 
 	askAgain = "The service is shutting down, so ask again. "

@@ -26,7 +26,7 @@ type gateCall struct {
 	// glanced is set if the ruling allows for conflicting commits, which are on contested.
 	glanced   bool
 	contested []*lag.Partition
-	// blindSince is when the budget began to keep the commit log from this call.
+	// blindSince is when the budget, or its slowness, began to keep the commit log from this call.
 	blindSince time.Time
 	// allowedAt is the last look that was not held up by a topic that may not be described, or else the first.
 	allowedAt time.Time

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lagquery/lagquery/internal/merge"
+	"github.com/lagquery/lagquery/internal/ongoing"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
@@ -18,8 +19,9 @@ const (
 	longestPause = 5 * time.Second
 	// queueTime is the longest that a gate waits behind another's read, before the next one leaves.
 	queueTime = 100 * time.Millisecond
-	// glanceTime is the longest that a slow commit log may hold up an answer.
-	glanceTime = 500 * time.Millisecond
+	// glanceTime is the longest that a slow commit log may hold up an answer. Only a group without members can have a
+	// lasting second writer, so there it gets the time for a first reading from another continent, if the wait has that left.
+	glanceTime, memberlessGlanceTime = 500 * time.Millisecond, 2500 * time.Millisecond
 )
 
 // gateReadings lets the gates that ask the same of a cluster share each read and its result, so
@@ -157,7 +159,7 @@ type glance struct {
 func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
 	ctx, cancel := halfOfTheTimeLeft(ctx, maxWait)
 	defer cancel()
-	terms := merge.Terms{Late: true, Deadline: time.Now().Add(glanceTime)}
+	terms := merge.Terms{Late: true, Deadline: time.Now().Add(timeToGlanceAt(ctx, s))}
 	found, err := g.glances.Do(ctx, s, terms, struct{}{}, func(ctx context.Context, _ []struct{}) glance {
 		return g.conflictsOfAll(ctx, []*lag.Snapshot{s})[0]
 	})
@@ -165,6 +167,13 @@ func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
 		return glance{contested: g.kafka.conflicts(s), tooSoon: g.kafka.tooSoonToTell(s, s.Existing())}
 	}
 	return found
+}
+
+func timeToGlanceAt(ctx context.Context, all ...*lag.Snapshot) time.Duration {
+	if call := ongoing.From(ctx); call != nil && slices.ContainsFunc(all, (*lag.Snapshot).Memberless) {
+		return max(glanceTime, min(memberlessGlanceTime, call.Wait-time.Since(call.Began)))
+	}
+	return glanceTime
 }
 
 func halfOfTheTimeLeft(ctx context.Context, atMost time.Duration) (context.Context, context.CancelFunc) {

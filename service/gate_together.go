@@ -99,9 +99,10 @@ func (calls gateCalls) doubleCheck(ctx context.Context) {
 		checks.Go(func() { c.checkClocks(ctx) })
 	}
 	checks.Wait()
-	ctx, cancel := halfOfTheTimeLeft(ctx, glanceTime)
+	all := lag.Map(calls, func(c *gateCall) *lag.Snapshot { return c.offsets })
+	ctx, cancel := halfOfTheTimeLeft(ctx, timeToGlanceAt(ctx, all...))
 	defer cancel()
-	for i, seen := range calls[0].gates.conflictsOfAll(ctx, lag.Map(calls, func(c *gateCall) *lag.Snapshot { return c.offsets })) {
+	for i, seen := range calls[0].gates.conflictsOfAll(ctx, all) {
 		calls[i].allowFor(seen)
 	}
 }

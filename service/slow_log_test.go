@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
 	"github.com/lagquery/lagquery/service"
 	"github.com/lagquery/lagquery/service/lag"
@@ -25,6 +27,7 @@ func (k slowHistory) History(ctx context.Context, s *lag.Snapshot, query lag.His
 		select {
 		case <-time.After(k.takes):
 		case <-ctx.Done():
+			query.Since = time.Time{}
 		}
 	}
 	return k.Kafka.History(ctx, s, query)
@@ -85,4 +88,16 @@ func TestACommitLogThatKeepsTimingOutIsAskedForSeldomAndHoldsUpNoAnswer(t *testi
 			r.Errorf("it was asked for %d times in a quarter of an hour", asked.Load())
 		}
 	})
+}
+
+func TestAGateAwaitsASlowCommitLogWhereThereMayBeASecondWriter(t *testing.T) {
+	for phase := time.Duration(0); phase < 2*second; phase += 300 * time.Millisecond {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.commitInStep(13 * second)
+			r.pass(minute + phase)
+			r.through(slowHistory{r.world, 1500 * time.Millisecond, &atomic.Int32{}})
+			r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(14 * second), FixedEnd: true}, undecided, "jumping back")
+		})
+	}
 }

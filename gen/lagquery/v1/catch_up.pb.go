@@ -858,6 +858,8 @@ type PartitionForecast struct {
 	Pending   *int64                 `protobuf:"varint,4,opt,name=pending,proto3,oneof" json:"pending,omitempty"`
 	// Records per second. While a backlog passes through a Kafka Streams application, a
 	// repartition topic's is what the traffic on the application's input will bring it.
+	// Records without keys go to one partition at a time. When partitions take the traffic in turn
+	// like that, each is given an equal share of its rate.
 	ProduceRate   *float64 `protobuf:"fixed64,5,opt,name=produce_rate,json=produceRate,proto3,oneof" json:"produce_rate,omitempty"`
 	ConsumeRate   *float64 `protobuf:"fixed64,6,opt,name=consume_rate,json=consumeRate,proto3,oneof" json:"consume_rate,omitempty"`
 	Outcome       Outcome  `protobuf:"varint,7,opt,name=outcome,proto3,enum=lagquery.v1.Outcome" json:"outcome,omitempty"`

@@ -86,6 +86,10 @@ func overBudget(err error) []lag.Warning {
 	if !budget.Spent(err) {
 		return nil
 	}
+	return notRead(err)
+}
+
+func notRead(err error) []lag.Warning {
 	return []lag.Warning{lag.Warnf(lag.WarnRecordsNotRead, "the commit log was not read, so only the commits that this process saw were judged: %v", err)}
 }
 

@@ -33,6 +33,8 @@ const (
 	SlowGlance = 400 * time.Millisecond
 )
 
+var errSlow = errors.New("its broker was too slow")
+
 // tails holds the latest commits of the partitions of __consumer_offsets that gates have asked
 // about. All of a partition's groups share its tail, and a refresh reads only what is new.
 type tails struct {
@@ -40,26 +42,31 @@ type tails struct {
 	// The rest are by coordinator.
 	lanes      *lru.Cache[*cluster.Node, *wire.Lane[tailKey, refreshed]]
 	partitions memo.Memory[int32, int]
-	resting    memo.Memory[int32, struct{}]
+	// resting has the failure for which each is left alone.
+	resting memo.Memory[int32, error]
 }
 
 func newTails() *tails {
 	return &tails{
 		held:       memo.NewCache[int32, *heldTail](keptTails),
 		lanes:      memo.NewCache[*cluster.Node, *wire.Lane[tailKey, refreshed]](mostBrokers),
-		partitions: memo.New[int32, int](mostBrokers), resting: memo.New[int32, struct{}](mostBrokers),
+		partitions: memo.New[int32, int](mostBrokers), resting: memo.New[int32, error](mostBrokers),
 	}
 }
 
 // Glance gives each group's latest commits, in Log. A log that is hidden or failing is no warning, as a gate can do without it.
+// One that is only slow is, where the group may have a second writer.
 func (c *Reader) Glance(ctx context.Context, allowance *budget.Allowance, groups []*lag.Snapshot, query lag.HistoryQuery) map[*lag.Snapshot]lag.History {
 	var mu sync.Mutex
 	glances := make(map[*lag.Snapshot]lag.History, len(groups))
 	parallel.Each(lag.GroupBy(groups, func(s *lag.Snapshot) int32 { return s.Coordinator }), func(id int32, own []*lag.Snapshot) {
 		for i, t := range c.glanceAt(ctx, allowance, id, own, query) {
 			glance := lag.History{Warnings: overBudget(t.err)}
-			if t.err == nil {
+			switch {
+			case t.err == nil:
 				glance.Log = lag.Some(t.logOf(own[i], query.For(own[i]).Since))
+			case errors.Is(t.err, context.DeadlineExceeded) && own[i].Memberless():
+				glance.Warnings = notRead(errSlow)
 			}
 			mu.Lock()
 			glances[own[i]] = glance
@@ -72,8 +79,11 @@ func (c *Reader) Glance(ctx context.Context, allowance *budget.Allowance, groups
 // glanceAt returns the tail of each of one coordinator's groups, or none if it is not to be asked.
 func (c *Reader) glanceAt(ctx context.Context, allowance *budget.Allowance, id int32, groups []*lag.Snapshot, query lag.HistoryQuery) []refreshed {
 	coordinator := c.cluster.Leader(id)
-	if _, resting := c.tails.resting.Recall(id); resting || coordinator == nil || c.cluster.Refused(cluster.ReadACL(Topic)) {
+	if coordinator == nil || c.cluster.Refused(cluster.ReadACL(Topic)) {
 		return nil
+	}
+	if failure, resting := c.tails.resting.Recall(id); resting {
+		return slices.Repeat([]refreshed{{err: failure}}, len(groups))
 	}
 	if allowance.Reserve.Left() < c.cluster.Budget.Limits().PerCall/8 { // half of the reserve is for markers
 		return slices.Repeat([]refreshed{{err: c.cluster.Budget.Refuse(budget.ErrCall)}}, len(groups))
@@ -90,7 +100,7 @@ func (c *Reader) glanceAt(ctx context.Context, allowance *budget.Allowance, id i
 		}
 		failure := tails[i].err
 		if c.noteIfRefused(failure); failure != nil && !budget.Spent(failure) && (ctx.Err() == nil || time.Since(began) >= SlowGlance) {
-			c.tails.resting.Keep(id, struct{}{}, glanceRest)
+			c.tails.resting.Keep(id, failure, glanceRest)
 		}
 	}
 	return tails
