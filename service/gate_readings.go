@@ -157,14 +157,18 @@ type glance struct {
 // conflicts finds the partitions whose commits keep jumping back. Any glance that began after the
 // snapshot will do.
 func (g *gateReadings) conflicts(ctx context.Context, s *lag.Snapshot) glance {
-	ctx, cancel := halfOfTheTimeLeft(ctx, maxWait)
+	limit := timeToGlanceAt(ctx, s)
+	ctx, cancel := halfOfTheTimeLeft(ctx, limit+glanceTime/5) // the glance that it joins may be a more patient caller's
 	defer cancel()
-	terms := merge.Terms{Late: true, Deadline: time.Now().Add(timeToGlanceAt(ctx, s))}
+	terms := merge.Terms{Late: true, Deadline: time.Now().Add(limit)}
 	found, err := g.glances.Do(ctx, s, terms, struct{}{}, func(ctx context.Context, _ []struct{}) glance {
 		return g.conflictsOfAll(ctx, []*lag.Snapshot{s})[0]
 	})
 	if err != nil {
-		return glance{contested: g.kafka.conflicts(s), tooSoon: g.kafka.tooSoonToTell(s, s.Existing())}
+		found = glance{contested: g.kafka.conflicts(s), tooSoon: g.kafka.tooSoonToTell(s, s.Existing())}
+		if s.Memberless() {
+			found.warnings = []lag.Warning{lag.Warnf(lag.WarnRecordsNotRead, "the call had too little time to rule out a second writer in the commit log")}
+		}
 	}
 	return found
 }

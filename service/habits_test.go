@@ -180,6 +180,17 @@ func TestASinksCountHoldsForAllItsMembers(t *testing.T) {
 	}
 }
 
+func TestAProducersBatchesAreNoCountThatExcusesAnotherMember(t *testing.T) {
+	atEveryPhase(t, func(r *run) {
+		r.topic(0, 0.2)
+		r.joinEach(5000, 5*second)
+		r.hang(1)
+		r.repeat(20*second, func() { r.bulkLoad(1000) })
+		r.watch(4 * minute)
+		r.expectFirst(isStalled, lagv1.Cause_CAUSE_MEMBER_STUCK)
+	})
+}
+
 func TestStaleCheckpointsAreNotFallingBehind(t *testing.T) {
 	atEveryPhase(t, func(r *run) {
 		r.protocol = lagv1.GroupProtocol_GROUP_PROTOCOL_MANUAL

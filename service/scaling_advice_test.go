@@ -100,6 +100,7 @@ func TestAMemberThatClearsLessThanTheOthersIsSlowWhateverItsShare(t *testing.T) 
 	for name, stage := range map[string]func(*run){
 		"one partition more":    func(r *run) { r.topic(each(9, 20)...) },
 		"more of two topics":    func(r *run) { r.addTopic("invoices", 30, 20, 20, 20); r.topic(each(5, 20)...) },
+		"one of two busy ones":  func(r *run) { r.topic(60, 60, 8, 8, 8, 8, 8, 8) },
 		"the busiest partition": func(r *run) { r.topic(90, 20, 20, 20, 20, 20, 20, 20) },
 	} {
 		t.Run(name, func(t *testing.T) {

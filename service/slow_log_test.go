@@ -52,6 +52,7 @@ func TestACommitLogThatBecomesReadableReachesAGroupThatIsBeingWatched(t *testing
 		"refused":     func(r *run) { r.logDenied = true },
 		"over budget": func(r *run) { r.logOverBudget = true },
 		"failed":      func(*run) {},
+		"far away":    func(r *run) { r.through(slowHistory{r.world, 1500 * time.Millisecond, &atomic.Int32{}}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			once(t, func(r *run) {
@@ -79,7 +80,7 @@ func TestACommitLogThatKeepsTimingOutIsAskedForSeldomAndHoldsUpNoAnswer(t *testi
 		r.watch(minute)
 		for range 300 {
 			began := time.Now()
-			if r.glance(); time.Since(began) > 2*second {
+			if r.glance(); time.Since(began) > 3*second {
 				r.Fatalf("an answer took %s", time.Since(began))
 			}
 			r.skip(3 * second)
@@ -100,4 +101,18 @@ func TestAGateAwaitsASlowCommitLogWhereThereMayBeASecondWriter(t *testing.T) {
 			r.expectVerdict(&lagv1.CheckCaughtUpRequest{Wait: durationpb.New(14 * second), FixedEnd: true}, undecided, "jumping back")
 		})
 	}
+}
+
+func TestAYesWhoseDeadlineLeftNoTimeForTheCommitLogSaysSo(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(0)
+		r.through(slowHistory{r.world, minute, &atomic.Int32{}})
+		ctx, cancel := context.WithTimeout(r.Context(), 600*time.Millisecond)
+		defer cancel()
+		answer, err := r.api.CheckCaughtUp(ctx, &lagv1.CheckCaughtUpRequest{Group: "g"})
+		if r.checkAnswer(answer, err); !answer.CaughtUp || !hasWarning(answer.Warnings, lag.WarnRecordsNotRead) {
+			r.Errorf("got %v", answer)
+		}
+		r.pass(3 * second)
+	})
 }

@@ -75,17 +75,24 @@ func (g group) hot() []*partition {
 		return compared && hasTraffic(p) && p.Produce.Value >= hotFactor*peers && p.Outdraws(peers) && backlogOf(p).Value >= hotFactor*backlog[p.Topic]
 	}
 	size, busyCount, coping := map[string]int{}, map[string]int{}, map[string]int{}
+	carried := map[string]float64{}
 	for _, p := range g.Partitions {
+		if isCaughtUp(p) {
+			carried[p.Topic] = max(carried[p.Topic], p.Received().Value)
+		}
 		if size[p.Topic]++; busy(p) {
 			busyCount[p.Topic]++
 		} else if hasTraffic(p) && isCaughtUp(p) {
 			coping[p.Topic]++
 		}
 	}
-	// An owner that could not keep up with a typical partition, as others do, would fall behind without the skew.
+	// The skew is not the cause if the owner falls far short of what others keep up with: a typical partition, or one as busy.
 	slowAnyway := func(p *partition) bool {
-		cleared := g.member(p.Owner).Consume
-		return cleared.Known && heavyShare*cleared.Value < traffic[p.Topic] && coping[p.Topic] > 0
+		cleared, others := g.member(p.Owner).Consume, min(traffic[p.Topic], carried[p.Topic])
+		if heavyShare*carried[p.Topic] > p.Produce.Value {
+			others = carried[p.Topic]
+		}
+		return cleared.Known && heavyShare*cleared.Value < others
 	}
 	return g.where(func(p *partition) bool {
 		count := busyCount[p.Topic]

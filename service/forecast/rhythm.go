@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -133,11 +134,17 @@ func unitOf(t timeline, steps []int64) int64 {
 func unitsOf(partitions []*Partition) map[string]int64 {
 	units := map[string]int64{}
 	for _, p := range partitions {
-		if unit := p.rhythm.unit; unit >= leastTurn && p.Committed.Value%unit == 0 {
+		if unit := p.rhythm.unit; unit >= leastTurn && p.Committed.Value%unit == 0 && p.Share == nil && p.past.endedBetween(unit) {
 			units[p.Topic] = min(cmp.Or(units[p.Topic], unit), unit)
 		}
 	}
 	return units
+}
+
+// endedBetween reports whether the log was seen to end at no multiple of a count, which is then not a producer's batch.
+func (t timeline) endedBetween(unit int64) bool {
+	sampled := lag.Later(t.track.Ends, t.track.Stables[0].By)
+	return t.Log.Value.End%unit != 0 || slices.ContainsFunc(sampled, func(end lag.Step) bool { return end.Offset%unit != 0 })
 }
 
 // spells gives when the partition last drained, and for how long it has more than once gone without.

@@ -28,7 +28,7 @@ func waitOf(p *Partition, owner turns, s setting) wait {
 	last := t.lastCommit()
 	// Without a timestamp the arrival is a guess, so the wait counts only as far as the commit is known.
 	w := wait{p: p, usual: owner.rhythmFor(p), owner: owner, setting: s, since: max(arrived, s.owned)}
-	if unit := s.units[p.Topic]; w.usual.unit == 0 && unit > 0 && p.Resume().Value%unit == 0 {
+	if unit := s.units[p.Topic]; w.usual.unit == 0 && unit > 0 && p.Resume().Value%unit == 0 && w.usual.step%unit == 0 {
 		w.usual.unit = unit
 	}
 	if !t.dated(p.firstWaiting()) {

@@ -11,8 +11,8 @@ const (
 	// firstLook holds three commits of a group that commits once a minute, and furthestLook three runs of a nightly job.
 	firstLook, furthestLook = 200 * time.Second, 74 * time.Hour
 	// A client that repeats an unchanged commit does so at least this often.
-	repeatsWithin = 65 * time.Second
-	askAgainAfter = time.Minute
+	repeatsWithin             = 65 * time.Second
+	askAgainAfter, askAgainBy = time.Minute, 10 * time.Minute
 )
 
 // Reach is how much of the commit log a Window has taken in.
@@ -50,11 +50,11 @@ func (w Window) Backfill(h History) Window {
 }
 
 // RetryIsDue reports whether it is time to see if a commit log that could not be read now can.
-// A refusal costs a broker little. After any other failure the wait doubles, since some clusters never give the log.
+// A refusal or a spent budget costs a broker little. After any other failure the wait doubles, since some clusters never give the log.
 func (w Window) RetryIsDue() bool {
 	wait := askAgainAfter
-	if !slices.ContainsFunc(w.Warnings, func(w Warning) bool { return w.Code == WarnACLMissing }) {
-		wait = max(wait, w.logAskedAt.Sub(w.WatchedSince()))
+	if len(w.Warnings) == 0 {
+		wait = min(max(wait, w.logAskedAt.Sub(w.WatchedSince())), askAgainBy)
 	}
 	return w.Reach == NoLog && w.Now().Sub(w.logAskedAt) > wait
 }

@@ -17,7 +17,7 @@ const (
 	// A read that got no budget is tried again after so many samples, this many times in all.
 	retryAfter, maxRetries = 8, 5
 	// Sampling waits for a later retry, which reads next to nothing and so needs only a few round trips.
-	retryTime = time.Second
+	retryTime = 2500 * time.Millisecond
 )
 
 // historian reads what happened before one loop began.

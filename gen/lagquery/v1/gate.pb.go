@@ -124,8 +124,8 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 // watched for 11 s. If the wait ends within 11 s of one such jump that the call itself saw, the
 // verdict is UNKNOWN. Jumps that were overwritten by the next look keep the gate shut for a minute
 // or two, as more may go unseen. If the budget for reading that log is spent, or the group has no
-// members and the log takes longer than 2.5 s or the wait, the gate holds a yes back for up to
-// 5 s, and then warns RECORDS_NOT_READ.
+// members and the log takes longer than 2.5 s or the wait, the gate holds a yes back for 5 s
+// and one more try, as far as wait allows, and then warns RECORDS_NOT_READ.
 //
 // Without topics, a topic stays in the call once it has been seen. But the gate can pass without:
 //
