@@ -9,7 +9,7 @@ CHART := deploy/helm/lagquery
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-FIRST_SEED ?= 3300001
+FIRST_SEED ?= 3400001
 SEEDS ?= 3000
 FUZZ_TIME ?= 30s
 
