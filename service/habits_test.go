@@ -605,3 +605,41 @@ func TestARetryIsNotHeldToThePaceOfAnEarlierRun(t *testing.T) {
 		}
 	})
 }
+
+func TestAFewRetriesBesideABusyTopicAreNoDeficit(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.topic(40, 25, 12)
+		r.addTopic("orders-retry", 0.05, 0.01)
+		r.uneven()
+		r.logs[3].delay, r.logs[4].delay = 70*second, 70*second
+		c := r.poller(500, second, 0, 1, 2, 3, 4)
+		c.style, c.quantum = byCount, 2500
+		r.rebalanced()
+		r.repeat(2*second, func() {
+			for _, l := range r.logs[3:] {
+				c.commit(l, int64(l.position), r.now)
+			}
+		})
+		r.skip(3 * minute)
+		for range 30 {
+			r.skip(23 * second)
+			r.forbidAlarm(r.glance())
+		}
+	})
+}
+
+func TestCheckpointsThatTakeMostOfTheirIntervalAreNoBacklog(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.topic(7, 2, 0.45)
+		r.uneven()
+		c := r.poller(500, 40*second, 0, 1, 2)
+		c.style, c.stale, c.hidden = atCheckpoint, 25*second, true
+		r.skip(4 * minute)
+		for range 12 {
+			r.skip(33 * second)
+			if answer := r.glance(); answer.Health != healthy {
+				r.Error(answer.Summary)
+			}
+		}
+	})
+}

@@ -348,3 +348,56 @@ func TestAJobThatCommitsOnlyAtTheEndOfALongFirstRunIsPeriodic(t *testing.T) {
 		r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
 	})
 }
+
+// The coordinator keeps a static member, or one that exits without closing, until its session times out.
+func TestAJobWhoseMemberOutstaysItsWorkIsPeriodic(t *testing.T) {
+	for _, period := range []time.Duration{minute, 70 * second, 90 * second} {
+		withLog(t, func(r *run) {
+			r.repeat(period, func() {
+				r.start(second)()
+				c := r.members[0]
+				r.after(3*second, func() { c.capacity = 0 })
+				r.after(48*second, r.stop)
+			})
+			r.skip(3 * period)
+			for range 10 {
+				r.skip(17 * second)
+				r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB)
+			}
+		})
+	}
+}
+
+func TestAMemberThatIsExpelledOnARhythmIsNoJob(t *testing.T) {
+	for _, pollInterval := range []time.Duration{20 * second, 5 * minute} {
+		withLog(t, func(r *run) {
+			r.repeat(pollInterval+25*second, func() {
+				r.start(second)()
+				c := r.members[0]
+				r.after(10*second, func() { c.capacity = 0 })
+				r.after(10*second+pollInterval, r.stop)
+			})
+			r.skip(4*(pollInterval+25*second) + 5*second)
+			if answer := r.explain(); !slices.Contains(causes(answer), lagv1.Cause_CAUSE_REBALANCE_LOOP) {
+				r.Errorf("found %v: %s", causes(answer), answer.Summary)
+			}
+		})
+	}
+}
+
+// The coordinator takes the other writer's commits only while the job is away.
+func TestAWriterThatCommitsBetweenAJobsRunsConflictsDuringThemToo(t *testing.T) {
+	withLog(t, func(r *run) {
+		r.runEvery(30*second, 14*second)
+		var trailing int64
+		r.commitEvery(4*second, func() lag.Maybe[int64] {
+			trailing += 20
+			return lag.Maybe[int64]{Value: trailing, Known: len(r.members) == 0}
+		})
+		r.skip(2 * minute)
+		for range 8 {
+			r.skip(11 * second)
+			r.expectFirst(lagv1.Health_HEALTH_UNKNOWN, lagv1.Cause_CAUSE_CONFLICTING_COMMITS)
+		}
+	})
+}

@@ -184,3 +184,16 @@ func TestAHangAfterAResetIsNotOneLongPoll(t *testing.T) {
 		r.expectText(r.explain().Summary, "is stalled")
 	})
 }
+
+func TestAWorkerThatOnlyHoldsItsOwnGetsNoTimeFromSiblingsThatDrain(t *testing.T) {
+	for _, hot := range []float64{10, 10.2} {
+		atEveryPhase(t, func(r *run) {
+			r.workers("sarama", 10, hot, 2, 2, 2)
+			r.backlog(2000, 3*minute)
+			r.watch(minute)
+			if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.EtaSeconds != nil {
+				r.Errorf("at %v/s it never catches up: %s", hot, answer.Summary)
+			}
+		})
+	}
+}

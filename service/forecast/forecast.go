@@ -82,6 +82,7 @@ func Of(w lag.Window, options Options) *Forecast {
 		p.rhythm = rhythmOf(p.past, s.owned, w.Rebalances)
 	}
 	s.units = unitsOf(readable)
+	shareStaleness(readable)
 	short := oneShort(readable)
 	for _, p := range readable {
 		p.OneShort = short[p.Topic] && p.Committed.Known && p.Pending().Value > 0

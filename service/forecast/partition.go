@@ -83,7 +83,7 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 	t := timelineOf(p, track, in, w)
 	judged := &Partition{Partition: p, past: t, Produce: perSecond(t.in.rate), Held: t.held(), cost: 1, task: w.Latest.TaskOf(p.TopicPartition), hop: lag.IsHop(w.Latest.Group, p.Topic)}
 	recent := lag.Filter(track.Rewinds, func(r lag.Rewind) bool {
-		return t.now.Wall().Sub(r.At) <= lag.ConflictMemory && (p.Owner == "" || !hadNoMembers(w.Rebalances, r.At))
+		return t.now.Wall().Sub(r.At) <= lag.ConflictMemory && (p.Owner == "" || !byATool(r, w.Rebalances))
 	})
 	if lag.Conflicting(recent, t.now.Wall()) {
 		judged.Conflict = recent
@@ -99,7 +99,12 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 	return judged
 }
 
-// hadNoMembers shows a rewind to be a tool's reset, which needs the consumers stopped. A join may be noticed after its first commit.
+// byATool holds for a reset, which needs the consumers stopped, and from which nobody reads on until they are back.
+func byATool(r lag.Rewind, rebalances []lag.Rebalance) bool {
+	return hadNoMembers(rebalances, r.At) && !hadNoMembers(rebalances, r.ReadOn)
+}
+
+// hadNoMembers allows that a join may be noticed after its first commit.
 func hadNoMembers(rebalances []lag.Rebalance, at time.Time) bool {
 	before := lag.Filter(rebalances, func(r lag.Rebalance) bool { return r.From.Wall().Before(at.Add(lastWords)) })
 	return len(before) > 0 && before[len(before)-1].Members == 0

@@ -79,7 +79,8 @@ func (r race) leavesFarBehind(own *Partition) bool {
 
 // slight means that its backlog is too small, too new or too usual to show a deficit.
 func (r race) slight() bool {
-	return r.distance < leastBacklog || r.pool.backlog() <= leastTurn || r.pool.hiccup || !slices.ContainsFunc(r.backlogged, (*Partition).lostMoreThanAMirror) ||
+	few := r.pool.backlog() <= leastTurn || lag.Sum(r.backlogged, (*Partition).Pending).Value <= leastTurn
+	return r.distance < leastBacklog || few || r.pool.hiccup || !slices.ContainsFunc(r.backlogged, (*Partition).lostMoreThanAMirror) ||
 		r.pool.usualBacklog && (r.near || r.distance <= r.backlogged[0].rhythm.habit)
 }
 

@@ -97,10 +97,23 @@ func staleBy(t timeline, interval time.Duration) time.Duration {
 	}
 	distances := lag.Map(t.track.Commits, func(c lag.Commit) time.Duration { return t.distance(c, 0) })
 	usual, early, lately := lag.Median(distances), lag.Median(distances[:len(distances)/2]), lag.Median(distances[len(distances)/2:])
-	if 2*usual >= interval || lately-early > max(nearEnd, lag.Seconds(leastRise*early.Seconds())) {
+	if usual >= interval || lately-early > max(nearEnd, lag.Seconds(leastRise*early.Seconds())) {
 		return 0
 	}
 	return usual
+}
+
+// shareStaleness lends it to a partition whose records are too few to show it: a checkpoint is the whole job's.
+func shareStaleness(partitions []*Partition) {
+	var stale time.Duration
+	for _, p := range partitions {
+		stale = max(stale, p.rhythm.stale)
+	}
+	for _, p := range partitions {
+		if p.Owner == "" && p.rhythm.step <= smallBurst {
+			p.rhythm.stale = stale
+		}
+	}
 }
 
 // allows reports whether a wait is on time. Without a rhythm, it may be as long as any client's.

@@ -85,7 +85,7 @@ func jobOf(rebalances []lag.Rebalance, partitions []*Partition, now lag.Time) la
 		return p.uncommittedAndOlderThan(all[0].from, now.Sub(last.from)+nearEnd) && slices.ContainsFunc(partitions, func(other *Partition) bool { return other.Topic == p.Topic && last.worked(other) })
 	})
 	job.Left = lag.Filter(partitions, func(p *Partition) bool { return last.leftRecords(p, job.LastStart) && !slices.Contains(job.skipped, p) })
-	away, drained := job.staysAway(lag.Median(absences)), len(job.Left) == 0
+	away, drained := job.staysAway(lag.Median(absences), last.outstayed(partitions)), len(job.Left) == 0
 	regular := mostAre(periods, job.usualPeriod) && mostAre(lengths, job.usualLength)
 	onDemand := drained && !regular && len(runs) >= fewestSteps && !slices.ContainsFunc(partitions, func(p *Partition) bool {
 		return late(p.Waited, slices.Max(periods))
@@ -108,12 +108,28 @@ func (j Job) usualLength(d time.Duration) bool {
 }
 
 // staysAway tells it from a service that is restarted now and then. One absence alone must be a long one.
-func (j Job) staysAway(absence time.Duration) bool {
+func (j Job) staysAway(absence, outstayed time.Duration) bool {
 	share := awayShare
 	if j.Runs < fewestSteps {
 		share *= fewestSteps
 	}
-	return absence >= max(calmTime, min(j.Length-startJitter, slowestClock), lag.Seconds(share*j.Period.Seconds()))
+	return absence+outstayed >= max(calmTime, min(j.Length-outstayed-startJitter, slowestClock), lag.Seconds(share*j.Period.Seconds()))
+}
+
+// outstayed is how long its members were listed after they had gone, as static ones are, and any that exit without closing.
+// That shows as records that waited from the last commit until a session's timeout.
+func (r run) outstayed(partitions []*Partition) time.Duration {
+	var lastCommit lag.Time
+	for _, p := range partitions {
+		all := p.past.track.Commits
+		if n := len(all) - len(lag.Later(all, r.to.Add(lastWords))); n > 0 {
+			lastCommit = max(lastCommit, all[n-1].Time())
+		}
+	}
+	if silence := r.to.Sub(lastCommit); lastCommit < r.from || (silence-sessionTimeout).Abs() > usualClock || !slices.ContainsFunc(partitions, r.endedAtWork) {
+		return 0
+	}
+	return sessionTimeout
 }
 
 // leftRecords reports whether it ended before some that it could have read when it began, and the latest run has not made up for that.

@@ -67,6 +67,7 @@ const (
 	periodSpread   = 1.5                     // the longest period of a job over its shortest, and a slow checkpoint over a usual one
 	rememberedRuns = 7                       // of a job: enough to outvote two odd periods
 	startJitter    = 3 * time.Second         // by which a job's members may join late
+	sessionTimeout = 45 * time.Second        // for which a member is listed after it has gone, by default
 	awayShare      = 0.1                     // of its period, for which a job has no members
 	restingTime    = 1200 * time.Millisecond // a record in hand would be done by then
 	severalRecords = 4                       // too many to be one record in hand

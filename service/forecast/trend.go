@@ -93,7 +93,7 @@ func trendsOf(pools, alternative []pool) (trends []trend) {
 	}
 	for _, p := range pools {
 		t := trendOf(p)
-		if len(alternative) == 1 && other.standing == Draining && t.standing > Draining && (!p.worker || t.standing != Growing) {
+		if len(alternative) == 1 && other.standing == Draining && t.standing > Draining && !p.worker {
 			loop := trendOf(alternative[0])
 			loop.estimate.High = lag.Maybe[float64]{}
 			if t.standing == Growing && len(p.partitions) == 1 {

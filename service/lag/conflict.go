@@ -9,6 +9,8 @@ import (
 type Rewind struct {
 	At       time.Time
 	From, To int64
+	// ReadOn is when the commit next moved forward, if a Track saw that.
+	ReadOn time.Time
 	// Glimpsed means that sampling saw it at one look only, and so may miss its like.
 	Glimpsed bool
 	// trails means that the commit log shows the leading writer past To for targetAge.

@@ -138,6 +138,9 @@ func (t *Track) move(from Maybe[int64], step Step) {
 	if step.Offset < commit.From {
 		t.Rewinds = append(t.Rewinds[max(0, len(t.Rewinds)+1-maxRewinds):], Rewind{At: step.Time().Wall(), From: commit.From, To: step.Offset})
 		t.Commits, commit.From, commit.Jump = nil, step.Offset, true
+	} else if n := len(t.Rewinds); n > 0 && t.Rewinds[n-1].ReadOn.IsZero() {
+		t.Rewinds = slices.Clone(t.Rewinds)
+		t.Rewinds[n-1].ReadOn = step.Time().Wall()
 	}
 	t.Commits = append(t.Commits, commit)
 }
