@@ -306,6 +306,16 @@ func TestAPipelinesYesSaysWhatItWasGivenOver(t *testing.T) {
 	})
 }
 
+func TestAYesForAGlobOfOneGroupWarnsOfWhatItWasGivenOver(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		input := f.add("one", "input", 10)
+		f.meanwhile(second, func() { *input = log{topic: input.topic} })
+		if answer := f.expect(&lagv1.CheckGroupsCaughtUpRequest{Groups: []string{"o*"}, AllowExpired: true}, yes); len(answer.Warnings) == 0 {
+			f.Errorf("it has no warning: %v", answer)
+		}
+	})
+}
+
 func TestAllowUncommittedDoesNotPassWhatTheStageBeforeWrote(t *testing.T) {
 	for written, want := range map[int64]lagv1.Verdict{0: yes, 10: behind} {
 		amongGroups(t, func(f *manyGroups) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lagquery/lagquery/internal/glob"
 	"github.com/lagquery/lagquery/server"
@@ -17,6 +18,9 @@ var ErrNoCluster = errors.New("no Kafka cluster is set: give --brokers HOST:PORT
 func (s Settings) CheckForServing() error {
 	if len(s.Clusters) == 0 {
 		return ErrNoCluster
+	}
+	if s.HTTPAddr == s.GRPCAddr && !strings.HasSuffix(s.HTTPAddr, ":0") {
+		return fmt.Errorf("http_addr and grpc_addr are both %s: give each a port of its own", s.HTTPAddr)
 	}
 	return cmp.Or(
 		s.Access.checkFiles(), s.Access.checkClusters(s.Clusters), s.Monitoring.checkClusters(s.Clusters),

@@ -13,7 +13,7 @@ func Format(seconds float64) string {
 		return strconv.FormatFloat(math.Round(seconds*10)/10, 'f', -1, 64) + "s"
 	}
 	if seconds >= 100*year {
-		return "over a century"
+		return "a century or more"
 	}
 	whole := int64(math.Round(seconds))
 	switch {
