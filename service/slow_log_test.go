@@ -116,3 +116,34 @@ func TestAYesWhoseDeadlineLeftNoTimeForTheCommitLogSaysSo(t *testing.T) {
 		r.pass(3 * second)
 	})
 }
+
+// noDistantPast fails to read more than the last minutes of the commit log, until a time.
+type noDistantPast struct {
+	service.Kafka
+	until time.Time
+	asked *atomic.Int32
+}
+
+func (k noDistantPast) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if time.Now().Before(k.until) && !query.Since.IsZero() && time.Since(query.Since) > hour {
+		k.asked.Add(1)
+		return lag.History{}
+	}
+	return k.Kafka.History(ctx, s, query)
+}
+
+func TestAFailedLookFurtherBackIsTriedAgainButSeldom(t *testing.T) {
+	for _, failsFor := range []time.Duration{30 * second, 20 * minute} {
+		withLog(t, func(r *run) {
+			r.runEvery(hour, minute)
+			r.skip(3*hour + 10*minute)
+			var asked atomic.Int32
+			r.through(noDistantPast{r.world, time.Now().Add(failsFor), &asked})
+			r.expectFirst(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS)
+			r.watch(2*failsFor + 2*minute)
+			if r.expectFirst(healthy, lagv1.Cause_CAUSE_PERIODIC_JOB); asked.Load() > 7 {
+				r.Errorf("it failed %d times in %s", asked.Load(), failsFor)
+			}
+		})
+	}
+}

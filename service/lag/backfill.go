@@ -23,8 +23,9 @@ const (
 	NoLog Reach = iota
 	// RecentLog means that more could be read.
 	RecentLog
-	// CutLog means that the budget, or a failure, ended the reading.
+	// CutLog means that the budget ended the reading, and FailedLog that a look further back failed.
 	CutLog
+	FailedLog
 	// WholeLog means that it was read as far back as is ever wanted.
 	WholeLog
 )
@@ -40,7 +41,8 @@ func (w Window) FurtherQuery() HistoryQuery { return HistoryQuery{Since: w.Origi
 // Backfill returns the Window extended into the past by the answer to its HistoryQuery.
 func (w Window) Backfill(h History) Window {
 	w = w.CheckTimestamps(h).WithArrivals(h)
-	if w.Warnings, w.LookedBack, w.logAskedAt, w.logReadAt = h.Warnings, true, w.Now(), w.Now(); !h.Log.Known {
+	w.logTriedAt, w.logAskedAt, w.logReadAt = w.Now(), w.Now(), w.Now()
+	if w.Warnings, w.LookedBack = h.Warnings, true; !h.Log.Known {
 		return w
 	}
 	if w.Reach = RecentLog; h.Log.Value.Cut {
@@ -54,9 +56,9 @@ func (w Window) Backfill(h History) Window {
 func (w Window) RetryIsDue() bool {
 	wait := askAgainAfter
 	if len(w.Warnings) == 0 {
-		wait = min(max(wait, w.logAskedAt.Sub(w.WatchedSince())), askAgainBy)
+		wait = min(max(wait, w.logTriedAt.Sub(w.WatchedSince())), askAgainBy)
 	}
-	return w.Reach == NoLog && w.Now().Sub(w.logAskedAt) > wait
+	return (w.Reach == NoLog || w.Reach == FailedLog) && w.Now().Sub(w.logTriedAt) > wait
 }
 
 // RetryQuery asks for as little of the commit log as shows that.
@@ -64,7 +66,7 @@ func (w Window) RetryQuery() HistoryQuery { return HistoryQuery{Since: w.Now().W
 
 // Retried takes in the answer. The last minutes were watched, so the log is left for a suspicion to ask for.
 func (w Window) Retried(h History) Window {
-	if w.Warnings, w.logAskedAt = h.Warnings, w.Now(); h.Log.Known {
+	if w.Warnings, w.logTriedAt, w.logAskedAt = h.Warnings, w.Now(), w.Now(); h.Log.Known {
 		w.Reach, w.LookedFurther, w.logReadAt = RecentLog, false, w.Now()
 	}
 	return w
@@ -73,7 +75,7 @@ func (w Window) Retried(h History) Window {
 // BackfillFurther takes in the answer to the FurtherQuery.
 func (w Window) BackfillFurther(h History) Window {
 	if w.Reach = CutLog; !h.Log.Known {
-		w.Warnings = h.Warnings
+		w.Reach, w.Warnings, w.logTriedAt = FailedLog, h.Warnings, w.Now()
 		return w
 	}
 	if log := h.Log.Value; log.Complete && !log.Cut && !log.Since.After(w.FurtherQuery().Since) && log.showsGroup() {

@@ -53,6 +53,8 @@ type Window struct {
 
 	// logAskedAt is when the commit log was last asked for its rebalances, and logReadAt when it last gave them.
 	logAskedAt, logReadAt Time
+	// logTriedAt is when a reading that sets Reach was last tried.
+	logTriedAt Time
 	// skew is how far the coordinator's clock is ahead of ours.
 	skew time.Duration
 	// joined has the present members that were seen to join.
