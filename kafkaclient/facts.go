@@ -38,7 +38,9 @@ func (c *Client) Facts(ctx context.Context, query lag.FactsQuery) lag.Facts {
 		func() { facts.Quotas = c.quotaFacts(ctx, allowance, query.Quotas) },
 		func() {
 			facts.Retention, facts.Compacted = map[string]time.Duration{}, map[string]bool{}
-			for topic, config := range c.configs(ctx, query.Retention) {
+			configs := c.configs(ctx, query.Retention)
+			facts.Room = c.roomUnder(ctx, allowance, configs, query.Sizable)
+			for topic, config := range configs {
 				if config.Retention.Known {
 					facts.Retention[topic], facts.Compacted[topic] = config.Retention.Value, config.Compacts
 				}

@@ -1,28 +1,18 @@
 package kafkaclient
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"time"
 
 	"github.com/IBM/sarama"
 
 	"github.com/lagquery/lagquery/kafkaclient/internal/budget"
 	"github.com/lagquery/lagquery/kafkaclient/internal/cluster"
 	"github.com/lagquery/lagquery/kafkaclient/internal/wire"
-	"github.com/lagquery/lagquery/kafkaclient/recordbatch"
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-const (
-	consumerByteRate = "consumer_byte_rate"
-	sizeSampleBytes  = 128 << 10
-	// A sample starts this many offsets before the end at the latest, so that it is more than a marker.
-	sizeSampleOffsets = 20
-	sizeLifetime      = time.Minute
-)
+const consumerByteRate = "consumer_byte_rate"
 
 // quotaFacts samples record sizes only where the cluster has a quota on consumers.
 func (c *Client) quotaFacts(ctx context.Context, allowance *budget.Allowance, drawing []*lag.Partition) (facts lag.QuotaFacts) {
@@ -38,23 +28,7 @@ func (c *Client) quotaFacts(ctx context.Context, allowance *budget.Allowance, dr
 	case len(quotas) == 0:
 		return lag.QuotaFacts{Known: true}
 	}
-	// The first partition of each topic goes before the second of any.
-	seen, rank := map[string]int{}, map[*lag.Partition]int{}
-	for _, p := range drawing {
-		rank[p], seen[p.Topic] = seen[p.Topic], seen[p.Topic]+1
-	}
-	sampled := slices.SortedStableFunc(slices.Values(drawing), func(a, b *lag.Partition) int { return cmp.Compare(rank[a], rank[b]) })
-	return lag.QuotaFacts{Known: true, Quotas: quotas, OffsetBytes: aboutEach(ctx, c, sampled,
-		func(ctx context.Context, leader *cluster.Node, p *lag.Partition) (float64, error) {
-			if size, found := c.offsetSizes.Recall(p.TopicPartition); found {
-				return size, nil
-			}
-			size, err := offsetBytes(ctx, allowance, leader, p)
-			if err == nil {
-				c.offsetSizes.Keep(p.TopicPartition, size, sizeLifetime)
-			}
-			return size, err
-		})}
+	return lag.QuotaFacts{Known: true, Quotas: quotas, OffsetBytes: c.sizesOn(ctx, allowance, drawing)}
 }
 
 func (c *Client) consumerQuotas(ctx context.Context) ([]lag.Quota, error) {
@@ -97,27 +71,4 @@ func quotaOf(entity []sarama.QuotaEntityComponent, limit float64) lag.Quota {
 		}
 	}
 	return quota
-}
-
-// offsetBytes is what an offset near the commit takes on the wire, compressed, which is what a quota counts.
-func offsetBytes(ctx context.Context, allowance *budget.Allowance, leader *cluster.Node, p *lag.Partition) (each float64, err error) {
-	from := max(p.Log.Value.Start, min(p.Resume().Value, p.Log.Value.Stable-sizeSampleOffsets))
-	err = sample(ctx, allowance, leader, p, from, sizeSampleBytes, func(answer cluster.Fetched, _ int64) error {
-		var bytes, first, next int64
-		for batch, err := range recordbatch.All(answer.Data, nil) {
-			if err != nil {
-				return err
-			}
-			if bytes == 0 {
-				first = batch.First()
-			}
-			bytes, next = bytes+batch.Size(), batch.Last()+1
-		}
-		if bytes == 0 {
-			return errNoRecord
-		}
-		each = float64(bytes) / float64(next-first)
-		return nil
-	})
-	return each, err
 }

@@ -44,6 +44,25 @@ func TestRecordsAreSizedOnlyUnderAConsumerQuotaAndWithinTheirBudget(t *testing.T
 	}
 }
 
+func TestRetentionBytesIsTurnedIntoOffsets(t *testing.T) {
+	r := newRig(t, 1, 1)
+	r.must(r.stage.AppendWhole(r.ctx, kgo.NoCompression(), records(0, 20, incompressible(1000))...))
+	r.commitAll(1, 0)
+	roomUnder := func(limit string) (room lag.Maybe[float64], limited bool) {
+		_, err := r.stage.Admin().AlterTopicConfigs(r.ctx, []kadm.AlterConfig{{Name: "retention.bytes", Value: &limit}}, testTopic)
+		r.must(err)
+		r.limit(BudgetLimits{}, patience)
+		room, limited = r.client.Facts(r.ctx, lag.FactsQuery{Retention: []string{testTopic}, Sizable: r.snapshot().Existing()}).Room[testTopic]
+		return room, limited
+	}
+	if room, limited := roomUnder("-1"); limited {
+		t.Errorf("without a limit, got %v", room)
+	}
+	if room, _ := roomUnder("2000000"); room.Value < 1950 || room.Value > 2000 {
+		t.Errorf("got %v", room)
+	}
+}
+
 func TestQuotasThatAreRefusedAreNotAskedForAgain(t *testing.T) {
 	r := newRig(t, 1, 1)
 	r.fill(0, 0, 1, nil, 0)

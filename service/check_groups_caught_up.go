@@ -145,7 +145,11 @@ func sumUp(groups []*lagv1.CheckCaughtUpResponse, doubts []string) *lagv1.CheckG
 var waivers = []string{lag.WarnTopicDeleted, lag.WarnRecordsDeleted, lag.WarnRecordsSkipped}
 
 // noteWaivers puts them in the summary too, which is all that some callers show.
-func noteWaivers(yes *lagv1.CheckGroupsCaughtUpResponse) {
+func (calls gateCalls) noteWaivers(yes *lagv1.CheckGroupsCaughtUpResponse) {
+	if partial := lag.Filter(calls, func(c *gateCall) bool { return len(c.ruling.LeftOut) > 0 }); len(partial) > 0 {
+		yes.Summary += " As allow_uncommitted asks, that leaves out unread records of " +
+			lag.List(lag.Map(partial, func(c *gateCall) string { return lag.Name(c.query.Group) })) + "."
+	}
 	for _, group := range yes.GetGroups() {
 		for _, w := range lag.Filter(group.GetWarnings(), func(w *lagv1.Warning) bool { return slices.Contains(waivers, w.GetCode()) }) {
 			words := lag.Name(group.GetGroup()) + ": " + w.GetMessage()

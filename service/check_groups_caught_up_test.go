@@ -316,6 +316,30 @@ func TestAYesForAGlobOfOneGroupWarnsOfWhatItWasGivenOver(t *testing.T) {
 	})
 }
 
+func TestAYesForSeveralGroupsSaysWhoseRecordsItLeftOut(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		f.add("one", "input", 0)
+		f.add("two", "middle", 900).committed.Known = false
+		f.add("two", "other", 0)
+		f.groups["two"].join(0, time.Hour, 0)
+		f.expect(&lagv1.CheckGroupsCaughtUpRequest{Groups: []string{"one", "two"}, AllowUncommitted: true}, yes, "leaves out unread records of two.")
+	})
+}
+
+func TestAPipelinesYesSaysWhereALaterStageMayHaveStartedAtTheEnd(t *testing.T) {
+	for _, committed := range []bool{true, false} {
+		amongGroups(t, func(f *manyGroups) {
+			input, middle := f.add("one", "input", 10), f.add("two", "middle", 60)
+			middle.committed.Known = committed
+			f.groups["two"].join(0, time.Hour, 0)
+			f.meanwhile(second, func() { finish(input); finish(middle) })
+			if summary := f.expect(inOrder("one", "two"), yes).Summary; strings.Contains(summary, "two had no commit on middle/0") == committed {
+				f.Error(summary)
+			}
+		})
+	}
+}
+
 func TestAllowUncommittedDoesNotPassWhatTheStageBeforeWrote(t *testing.T) {
 	for written, want := range map[int64]lagv1.Verdict{0: yes, 10: behind} {
 		amongGroups(t, func(f *manyGroups) {

@@ -178,6 +178,17 @@ func TestSpareCapacityElsewhereDoesNotHelpThroughTheDay(t *testing.T) {
 	})
 }
 
+func TestASurgeIsNotConfirmedWithoutTheSameDayOfLastWeek(t *testing.T) {
+	const now = today + 15*hour
+	k := spread(2, flowAt(func(t time.Duration) float64 { return daily(t) * either(t > now-90*minute, 3.0, 1) }), today, always(130))
+	k.retention = 3 * day
+	k.ask(t, now, func(r *run) {
+		if found := r.expectDiagnosis(fallingBehind, lagv1.Cause_CAUSE_TRAFFIC_SURGE).Findings[0]; found.Confidence != likely {
+			r.Error(found)
+		}
+	})
+}
+
 func TestThreeTimesTheUsualTrafficIsASurge(t *testing.T) {
 	for _, at := range []time.Duration{8 * hour, 15 * hour} {
 		for lasted, confidence := range map[time.Duration]lagv1.Confidence{10 * minute: likely, 90 * minute: confirmed} {

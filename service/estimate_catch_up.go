@@ -30,7 +30,7 @@ func (s *Service) EstimateCatchUp(ctx context.Context, request *lagv1.EstimateCa
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	wanted := lag.FactsQuery{Retention: f.TopicsAtRisk()}
+	wanted := lag.FactsQuery{Retention: f.TopicsAtRisk(), Sizable: forecast.AsRead(f.Partitions)}
 	if question.Asked() {
 		wanted.Quotas = diagnose.Wanted(f).Quotas
 	}

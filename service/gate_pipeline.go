@@ -25,10 +25,12 @@ type pipeline struct {
 	// hops counts the fixed ends that the current stage has passed, and needed those that each must.
 	hops   int
 	needed []int
+	// unstarted has, for each stage, the partitions on which records were seen to wait without a commit.
+	unstarted map[int][]*lag.Partition
 }
 
 func (s *Service) awaitPipeline(caller context.Context, request groupsRequest) (*lagv1.CheckGroupsCaughtUpResponse, error) {
-	p := &pipeline{groupsRequest: request, began: time.Now(), needed: make([]int, len(request.entries))}
+	p := &pipeline{groupsRequest: request, began: time.Now(), needed: make([]int, len(request.entries)), unstarted: map[int][]*lag.Partition{}}
 	for i, group := range p.entries {
 		terms := p.terms
 		terms.Downstream = i > 0
@@ -67,14 +69,25 @@ func (p *pipeline) left() gateCalls { return p.stages[p.current:] }
 
 func (p *pipeline) waitLeft() time.Duration { return p.wait - time.Since(p.began) }
 
-// advance reports whether the current stage has passed its fixed end. The next end is then fixed by the next look.
-func (p *pipeline) advance(ctx context.Context, waitIsOver bool) bool {
-	// An application that stops no longer shows its sub-topologies.
+// noteStages keeps what a later look may not show: an application that stops no longer shows its sub-topologies.
+func (p *pipeline) noteStages() {
 	for i, stage := range p.stages {
-		if stage.snapshot != nil {
-			p.needed[i] = max(p.needed[i], stage.snapshot.Hops(stage.ruling.Topics))
+		if stage.snapshot == nil {
+			continue
+		}
+		p.needed[i] = max(p.needed[i], stage.snapshot.Hops(stage.ruling.Topics))
+		waiting := lag.Filter(stage.snapshot.Existing(), func(own *lag.Partition) bool {
+			return !own.Committed.Known && own.Pending().Or(0) > 0 && stage.gate.Judges(own)
+		})
+		if len(waiting) > len(p.unstarted[i]) && !p.terms.AllowUncommitted {
+			p.unstarted[i] = waiting
 		}
 	}
+}
+
+// advance reports whether the current stage has passed its fixed end. The next end is then fixed by the next look.
+func (p *pipeline) advance(ctx context.Context, waitIsOver bool) bool {
+	p.noteStages()
 	stage := p.left()[0]
 	if stage.passes() {
 		stage.doubleCheck(ctx)
@@ -119,8 +132,13 @@ func (p *pipeline) answer(ctx context.Context) *lagv1.CheckGroupsCaughtUpRespons
 				answer.Summary += fmt.Sprintf(" %s has no members, and was judged only on %s: name the pipeline's topics in topics to be sure.",
 					lag.Name(s.Group), lag.List(groups[i].GetTopics()))
 			}
+			// A first commit does not show where the reading began.
+			if unstarted := p.unstarted[i]; len(unstarted) > 0 {
+				answer.Summary += fmt.Sprintf(" %s had no commit on %s at first, so it has skipped records there if its auto.offset.reset is latest.",
+					lag.Name(stage.query.Group), lag.List(unstarted))
+			}
 		}
-		noteWaivers(answer)
+		p.stages.noteWaivers(answer)
 	case p.current < len(p.stages):
 		answer.Summary = fmt.Sprintf("The pipeline is at stage %d of %d", p.current+1, len(p.stages))
 		if needed := p.needed[p.current]; needed > 1 {

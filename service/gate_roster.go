@@ -158,7 +158,7 @@ func (r *roster) answer(ctx context.Context) *lagv1.CheckGroupsCaughtUpResponse 
 	answer := sumUp(lag.Map(r.calls, func(c *gateCall) *lagv1.CheckCaughtUpResponse { return c.answer(ctx) }), r.doubts())
 	if answer.CaughtUp {
 		answer.Summary = "All " + lag.Plural(len(r.calls), "group") + " are caught up: " + namesOf(answer.Groups) + "."
-		if noteWaivers(answer); len(r.calls) == 1 {
+		if r.calls.noteWaivers(answer); len(r.calls) == 1 {
 			answer.Summary = answer.Groups[0].GetSummary()
 		}
 	}

@@ -401,3 +401,45 @@ func TestBurstsOfHalfAQuotaAreBlamedOnItAndAnEvenHalfIsNot(t *testing.T) {
 		}
 	}
 }
+
+func TestACommitTimerIsNoQuotasBursts(t *testing.T) {
+	for _, every := range []time.Duration{10 * second, 15 * second} {
+		once(t, func(r *run) {
+			r.commitLog, r.quotas = true, []lag.Quota{{Client: named("app"), BytesPerSecond: 50 * recordBytes}}
+			r.topic(14, 14)
+			r.logs[1].leader = r.logs[0].leader
+			r.join(20, every, 0, 1).fetch = 1
+			r.pass(3 * minute)
+			answer := r.expectCause(lagv1.Cause_CAUSE_UNDER_CAPACITY)
+			if r.expectHelp(answer, true); !strings.Contains(unchecked(answer, lagv1.Cause_CAUSE_QUOTA_LIMIT), "40%") {
+				r.Errorf("such commits would hide bursts: %v", answer.NotChecked)
+			}
+		})
+	}
+}
+
+func TestAQuotaThatIsNearlyReachedIsLookedAtFirst(t *testing.T) {
+	for limit, near := range map[float64]bool{145: true, 250: false} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.underQuota(lag.Quota{Client: named("app"), BytesPerSecond: limit * recordBytes})
+			if advice := r.expectCause(lagv1.Cause_CAUSE_UNDER_CAPACITY).Findings[0].Advice; strings.HasPrefix(advice, "These clients are under") != near {
+				r.Errorf("at 100 of %v: %s", limit, advice)
+			}
+		})
+	}
+}
+
+func TestMembersWithAQuotaEachAreToldToScale(t *testing.T) {
+	for _, clients := range [][]lag.QuotaMatch{{anyName}, {named("app"), named("app-2")}} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.underQuota(lag.Map(clients, func(c lag.QuotaMatch) lag.Quota { return lag.Quota{Client: c, BytesPerSecond: 50 * recordBytes} })...)
+			r.change(func() { r.members[1].client = "app-2" })
+			r.expectHelp(r.expectCause(lagv1.Cause_CAUSE_QUOTA_LIMIT), true)
+			if answer := r.size(&sizeRequest{}); answer.Consumers <= 2 {
+				r.Error(answer.Summary)
+			}
+		})
+	}
+}

@@ -56,10 +56,12 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 	if g.Ceiling = diagnose.Ceiling(f, facts).PerSecond; diagnosis.MoreConsumersHelp != nil && !diagnosis.GetMoreConsumersHelp() {
 		g.NoHelp = strings.Replace(clause(diagnosis.GetScalingAdvice()), "help: ", "help, as ", 1)
 	}
-	switch first := diagnosis.GetFindings(); {
+	first := diagnosis.GetFindings()
+	ownQuotas := len(first) > 0 && first[0].GetCause() == lagv1.Cause_CAUSE_QUOTA_LIMIT && diagnosis.GetMoreConsumersHelp()
+	switch {
 	case f.Standing == forecast.Frozen && f.AccusesTooSoon() && !f.StallConfirmed():
 		g.Hold = sizing.Unknown("records wait, and its past commits could not be read in time, so ask again")
-	case f.Standing == forecast.Frozen, len(first) > 0 && slices.Contains(notCapacity, first[0].GetCause()) && first[0].GetSeverity() != lagv1.Severity_SEVERITY_INFO:
+	case f.Standing == forecast.Frozen, len(first) > 0 && !ownQuotas && slices.Contains(notCapacity, first[0].GetCause()) && first[0].GetSeverity() != lagv1.Severity_SEVERITY_INFO:
 		why := "It" + strings.TrimPrefix(diagnosis.GetSummary(), lag.Name(g.Group))
 		if f.Standing == forecast.Unknown {
 			why = first[0].GetSummary()

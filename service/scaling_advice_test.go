@@ -353,3 +353,16 @@ func TestASkewIsNamedWhereItsOwnerCouldClearATypicalPartition(t *testing.T) {
 		})
 	}
 }
+
+func TestMoreConsumersAreNotAdvisedForABacklogOnOnePartition(t *testing.T) {
+	for others, help := range map[float64]bool{1: false, 5: true} {
+		withLog(t, func(r *run) {
+			r.logs[0].rate = 1
+			r.addTopic("refunds", others)
+			r.join(12, second, 0, 1).fetch = 1
+			r.skip(minute, func() { r.logs[0].append(20_000, r.now) })
+			r.skip(2 * minute)
+			r.expectHelp(r.explain(), help)
+		})
+	}
+}

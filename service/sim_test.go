@@ -41,6 +41,8 @@ type world struct {
 	commitLog, describeOnly  bool
 	logOverBudget, logDenied bool
 	retention                time.Duration
+	// room is only shown, for every topic.
+	room *lag.Maybe[float64]
 	// quotas are only shown. A scenario that is held back by one gives its consumers that capacity.
 	quotas        []lag.Quota
 	subtopologies map[string]string

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service"
 )
 
 // workers stages one member with a thread for each partition, as sarama has.
@@ -193,6 +194,23 @@ func TestAWorkerThatOnlyHoldsItsOwnGetsNoTimeFromSiblingsThatDrain(t *testing.T)
 			r.watch(minute)
 			if answer := r.estimate(&lagv1.EstimateCatchUpRequest{}); answer.EtaSeconds != nil {
 				r.Errorf("at %v/s it never catches up: %s", hot, answer.Summary)
+			}
+		})
+	}
+}
+
+func TestALoopWhoseSpeedOnlyWaversIsNotSaidToHaveThreads(t *testing.T) {
+	for seed := range uint64(24) {
+		simulate(t, seed, service.Config{}, func(r *run) {
+			r.commitLog, r.jitter = true, 0.03
+			r.topic(8, 8)
+			r.join(10, second, 0, 1).oldestFirst = true
+			r.skip(2 * minute)
+			for range 5 {
+				r.skip(17 * second)
+				if answer := r.glance(); strings.Contains(answer.ScalingAdvice, "thread") {
+					r.Fatal(answer.ScalingAdvice)
+				}
 			}
 		})
 	}

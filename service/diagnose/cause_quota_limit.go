@@ -40,6 +40,9 @@ var quotaLimit = rule{
 		if i := slices.IndexFunc(all, func(a allowance) bool { return !a.bytes.Known }); i >= 0 {
 			return g.quotaUnmeasured(all[i])
 		}
+		if i := slices.IndexFunc(all, allowance.mayBeReached); i >= 0 {
+			return all[i].undecided(fmt.Sprintf("they use %.0f%% of it, and a throttled client may get no more", 100*all[i].used()))
+		}
 		return ruledOut()
 	},
 }
@@ -55,6 +58,10 @@ func (g group) quotaUnmeasured(a allowance) outcome {
 	if sizes := g.offsetBytes(); slices.ContainsFunc(a.partitions, func(p *partition) bool { return hasWork(p) && sizes[p.Topic] == 0 }) {
 		why = "the records' size is unknown, which takes Read on the topic"
 	}
+	return a.undecided(why)
+}
+
+func (a allowance) undecided(why string) outcome {
 	o := notChecked(fmt.Sprintf("%s can apply, and %s", a, why))
 	if a.sure {
 		o.lookFirst = fmt.Sprintf("These clients are under %s, so first look at their fetch-throttle-time-avg.", a)
@@ -86,7 +93,7 @@ func (g group) quotaFinding(a allowance, held []*partition) outcome {
 	case !a.sure:
 		f.summary += " Kafka does not show who they are logged in as, so it may be another's."
 		f.scaling = scaling{advice: "If this quota is theirs, more consumers do not help: they would share it."}
-	case !a.whole && a.Client.Default:
+	case !a.whole && a.Client.Set:
 		f.scaling = g.scaleOut()
 		f.scaling.advice += " Each needs a client id of its own, since the quota goes by id."
 	}

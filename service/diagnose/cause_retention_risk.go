@@ -42,6 +42,9 @@ func (g group) noRisk() outcome {
 		if !known {
 			return notChecked("the retention of topic " + p.Topic + " could not be read")
 		}
+		if room, limited := g.facts.Room[p.Topic]; limited && !room.Known {
+			return notChecked("topic " + p.Topic + " has retention.bytes, and the records' size is unknown, which takes Read on it")
+		}
 		if retention > 0 && (!p.TimeLag(g.snapshot().At).Known || !p.Consume.Known) {
 			return notChecked(fmt.Sprintf("the age of the backlog on %s, or its consume rate, is unknown", p))
 		}

@@ -18,12 +18,12 @@ var trafficSurge = rule{
 		byTopic := lag.GroupBy(g.where(isLosing), func(p *partition) string { return p.Topic })
 		var surging []*partition
 		var usual, mean float64
-		lasting := true
+		lasting, weekly := true, true
 		for _, topic := range slices.Sorted(maps.Keys(byTopic)) {
 			if past := g.PastOf(byTopic[topic]); past != nil {
 				if surge := past.Surge(); surge.Known {
 					surging, usual, mean = append(surging, byTopic[topic]...), usual+surge.Value.Usual, mean+past.Mean()
-					lasting = lasting && surge.Value.Lasting
+					lasting, weekly = lasting && surge.Value.Lasting, weekly && surge.Value.Weekly
 				}
 			}
 		}
@@ -31,12 +31,15 @@ var trafficSurge = rule{
 		if len(surging) == 0 || !produce.Known || !consume.Known || consume.Value < mean {
 			return g.nothingInPastDays()
 		}
-		burdened := owners(surging)
+		burdened, advice := owners(surging), "Find out what the producers are doing: a campaign, a backfill or a retry storm. Add capacity if it will last."
+		if !weekly {
+			advice += " The logs hold less than a week, so it may be usual for this day of the week."
+		}
 		return g.deficitFinding(surging, finding{
-			confirmed: lasting,
+			confirmed: lasting && weekly,
 			summary: fmt.Sprintf("Traffic has surged on %s: %s arrive, where %s is usual at this hour. The consumers are fast enough for a usual day.",
 				lag.List(surging), lag.PerSecond(produce.Value), lag.PerSecond(usual)),
-			advice:   "Find out what the producers are doing: a campaign, a backfill or a retry storm. Add capacity if it will last.",
+			advice:   advice,
 			evidence: evidence(number("usual_produce_rate", usual, perSecond)),
 			scaling:  g.scaleOut(),
 			// What shares a consumer with them suffers with them.

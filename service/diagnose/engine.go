@@ -116,6 +116,7 @@ func Wanted(f *forecast.Forecast) lag.FactsQuery {
 		Transactions: forecast.AsRead(g.where(heldTooLong)),
 		Quotas:       forecast.AsRead(g.worthSizing()),
 		Retention:    f.TopicsAtRisk(),
+		Sizable:      forecast.AsRead(f.Partitions),
 	}
 	if f.Standing == forecast.Frozen && !f.Abandoned && !g.snapshot().Shares() {
 		query.Stalled = g.snapshot().Group

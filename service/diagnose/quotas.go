@@ -20,6 +20,9 @@ const quotaTolerance, suspectTolerance = 0.25, 0.15
 // A consumer with a backlog then gets a window's worth in about every two: half of its quota.
 const quotaWindow, leastInBursts = 10 * time.Second, 0.35
 
+// With small fetches fewer are thrown away, and a throttled consumer can get this share evenly.
+const nearQuota = 0.6
+
 // allowance is one quota on one broker, with those of the group's partitions that draw on it.
 type allowance struct {
 	lag.Quota
@@ -31,9 +34,9 @@ type allowance struct {
 	sure bool
 	// whole is set if every member draws on it, as a new one then would.
 	whole bool
-	// bytes is what is consumed of it in a second, and pause the longest time between two commits.
-	bytes lag.Maybe[float64]
-	pause time.Duration
+	// bytes is what is consumed of it in a second, pause the longest time between two commits, and interval a partition's usual one.
+	bytes           lag.Maybe[float64]
+	pause, interval time.Duration
 }
 
 func (a allowance) used() float64 { return a.bytes.Value / a.BytesPerSecond }
@@ -50,11 +53,18 @@ func (a allowance) reached() bool { return (a.full() || a.inBursts()) && !a.exce
 func (a allowance) full() bool { return a.used() >= 1-a.tolerance() }
 
 // inBursts needs pauses of one window or two, or it would hold for any slow consumer that commits seldom.
-// For a quota that may not be theirs, each burst must also be just one window's worth.
+// Where the pauses may be a commit timer's, each burst must also be a window's worth, and no more if the quota may not be theirs.
 func (a allowance) inBursts() bool {
 	windows := a.pause.Seconds() / quotaWindow.Seconds()
+	noTimer := a.pause.Seconds() > (1+quotaTolerance)*a.interval.Seconds() || a.used()*a.interval.Seconds() >= (1-quotaTolerance)*quotaWindow.Seconds()
 	return a.used() >= leastInBursts && windows >= 1-quotaTolerance && windows <= 2*(1+quotaTolerance) &&
-		(a.sure || math.Abs(a.used()*windows-1) <= quotaTolerance)
+		(a.sure && noTimer || math.Abs(a.used()*windows-1) <= quotaTolerance)
+}
+
+// mayBeReached holds where the use is near it, or where commits are too far apart to show bursts.
+func (a allowance) mayBeReached() bool {
+	hidden := a.used() >= leastInBursts && a.interval.Seconds() >= (1-quotaTolerance)*quotaWindow.Seconds()
+	return a.sure && !a.reached() && !a.exceeded() && (hidden || a.used() >= nearQuota)
 }
 
 // exceeded shows that the quota is not the one that these clients are under.
@@ -136,7 +146,7 @@ func (g group) allowances() (all []allowance) {
 		for _, broker := range slices.Sorted(maps.Keys(byBroker)) {
 			if led := byBroker[broker]; slices.ContainsFunc(led, isBehind) {
 				bytes, pause := forecast.Throughput(led, func(p *partition) float64 { return sizes[p.Topic] })
-				a := allowance{k.Quota, broker, k.client, led, sure, len(drawing[k]) == len(members), bytes, pause}
+				a := allowance{k.Quota, broker, k.client, led, sure, len(drawing[k]) == len(members), bytes, pause, lag.Seconds(g.IntervalOn(led).Value)}
 				unsized := slices.ContainsFunc(led, func(p *partition) bool { return hasWork(p) && sizes[p.Topic] == 0 })
 				a.bytes.Known = bytes.Known && bytes.Value > 0 && (!unsized || a.reached())
 				all = append(all, a)
@@ -155,16 +165,8 @@ func (g group) worthSizing() []*partition {
 	return append(behind, g.where(func(p *partition) bool { return !isBehind(p) && p.Resume().Known && hasTraffic(p) })...)
 }
 
-// offsetBytes is the median size of an offset, for each topic that was sampled.
 func (g group) offsetBytes() map[string]float64 {
-	samples, sizes := map[string][]float64{}, map[string]float64{}
-	for tp, size := range g.facts.Quotas.OffsetBytes {
-		samples[tp.Topic] = append(samples[tp.Topic], size)
-	}
-	for topic, all := range samples {
-		sizes[topic] = lag.Median(all)
-	}
-	return sizes
+	return lag.OffsetBytesByTopic(g.facts.Quotas.OffsetBytes)
 }
 
 // Ceiling is the rate at which the group would use up its tightest quota.

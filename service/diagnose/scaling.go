@@ -43,6 +43,8 @@ func (g group) scaleOut() scaling {
 			lag.Plural(members, "member"), work))
 	case g.stable() && !slices.ContainsFunc(g.Members, g.couldShed):
 		return doesNotHelp("each member that lags has work on only one partition, so make it faster or spread the traffic")
+	case g.stable() && g.Standing == forecast.Draining && g.onePartitionDecides():
+		return doesNotHelp(fmt.Sprintf("%s already gets nearly all of its consumer's time, and only one can read it", g.Bottleneck()))
 	case fewer.Known:
 		return doesNotHelp(fmt.Sprintf("its %d members clear no more than %d did, so look for a limit that they share, such as a database", members, fewer.Value))
 	case g.HasWorkers():
@@ -64,6 +66,15 @@ func (g group) limitedByRange() bool {
 func (g group) couldShed(m *forecast.Member) bool {
 	tasks := lag.GroupBy(lag.Filter(m.Partitions, hasWork), func(p *partition) lag.Task { return g.snapshot().TaskOf(p.TopicPartition) })
 	return slices.ContainsFunc(m.Partitions, isBehind) && len(tasks) > 1
+}
+
+// onePartitionDecides holds where the slowest to drain would be done hardly sooner with its owner to itself.
+func (g group) onePartitionDecides() bool {
+	const littleGain = 0.15
+	p := g.Bottleneck()
+	siblings := lag.Filter(g.Partitions, func(other *partition) bool { return other.Owner == p.Owner && other != p })
+	traffic, _ := rates(siblings)
+	return !g.snapshot().Streams() && float64(pending(siblings)) < littleGain*float64(p.Pending().Value) && traffic.Value < littleGain*(p.Consume.Value-p.Produce.Value)
 }
 
 // scalingOf takes the word of the first finding that has one. Commits left on a topic that nobody

@@ -37,7 +37,7 @@ func (f *Forecast) whyCapacityUnknown() string {
 }
 
 // WorkersInWords is what HasWorkers means for scaling.
-const WorkersInWords = "Each partition has a thread of its own already, so more consumers gain only if those are short of something that each process has, such as CPU."
+const WorkersInWords = "Each partition seems to have a thread of its own already, so more consumers gain only if those are short of something that each process has, such as CPU."
 
 // HasWorkers reports whether the partition that decides the outcome has a thread of its own.
 func (f *Forecast) HasWorkers() bool {

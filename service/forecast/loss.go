@@ -22,7 +22,10 @@ func (f *Forecast) UntilLoss(p *Partition, facts lag.Facts) lag.Maybe[float64] {
 	}
 	loss, estimate := p.lossByLogStart(), lag.Maybe[Estimate]{Value: p.trend.estimate, Known: p.Standing == Draining}
 	age, retention := p.TimeLag(f.Window.Latest.At), facts.Retention[p.Topic].Seconds()
+	room := facts.Room[p.Topic]
+	bySize := timeToDrain(room.Value-float64(p.Pending().Value), p.Produce.Value-p.Consume.Value)
 	if c := f.outlook.paths[p]; c != nil && c.shaped {
+		bySize = c.lossBySize([]*Partition{p}, room.Value)
 		if estimate = c.estimate; age.Known && retention > 0 {
 			loss = lag.Least(loss, c.expected.Loss(age.Value, retention))
 		}
@@ -34,17 +37,25 @@ func (f *Forecast) UntilLoss(p *Partition, facts lag.Facts) lag.Maybe[float64] {
 		}
 		loss = lag.Least(loss, untilTooOld(retention, age.Value, p.Produce.Value, consume))
 	}
+	if room.Known {
+		loss = lag.Least(loss, bySize)
+	}
 	if estimate.Known && loss.Value > estimate.Value.ETA {
 		return lag.Maybe[float64]{}
 	}
 	return loss
 }
 
-// lossOn is when retention.ms would first overtake some paths, and whether its absence can be relied on.
+// lossOn is when retention would first overtake some paths, and whether its absence can be relied on.
 func (f *Forecast) lossOn(paths []path, facts lag.Facts) (first lag.Maybe[float64], sure bool) {
 	sure = true
 	for _, c := range paths {
 		for topic, partitions := range lag.GroupBy(c.partitions, func(p *Partition) string { return p.Topic }) {
+			if room, limited := facts.Room[topic]; room.Known {
+				first = lag.Least(first, c.lossBySize(partitions, room.Value))
+			} else if limited {
+				sure = false
+			}
 			retention, known := facts.Retention[topic]
 			dated := !slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Behind() && !p.TimeLag(f.Window.Latest.At).Known })
 			switch {
@@ -105,4 +116,14 @@ func (p *Partition) lossByLogStart() lag.Maybe[float64] {
 	first, last := starts[1], starts[len(starts)-1]
 	deleting := float64(last.Offset-first.Offset) / last.Time().Sub(first.Time()).Seconds()
 	return lag.Finite(timeToDrain(float64(p.Resume().Value-start), deleting-p.Consume.Value).Value, deleting > (1+wander)*p.Consume.Value)
+}
+
+// lossBySize takes the offsets that retention.bytes keeps for as much time as the busiest partition needs to bring them.
+func (c path) lossBySize(partitions []*Partition, room float64) lag.Maybe[float64] {
+	busiest := slices.Max(lag.Map(partitions, func(p *Partition) float64 { return p.Produce.Value }))
+	fullest := slices.Max(lag.Map(partitions, func(p *Partition) float64 { return float64(p.Pending().Value) }))
+	if fullest >= room || busiest == 0 {
+		return lag.Maybe[float64]{Known: fullest >= room}
+	}
+	return c.expected.Loss(fullest/busiest, room/busiest)
 }

@@ -79,7 +79,7 @@ func keptItsSpeed(alone, loop pool) bool {
 	own, stopped := alone.out.Value, loop.out.Value.from
 	before := lag.Filter(commitPoints(loop.partitions, own.from.Add(-sameMoment), offsets), func(p point) bool { return p.at <= stopped })
 	return alone.out.Known && len(before) > fewestSteps && stopped.Sub(own.from) >= briefLook && own.unevenness() <= wander &&
-		measure(before).perSecond > sharedSpeed*own.perSecond
+		measure(before).perSecond > max(sharedSpeed*own.perSecond, (1+mostDoubt)*loop.out.Value.perSecond)
 }
 
 // followTraffic reports whether partitions of unlike traffic move at speeds like the traffic's. They do in a loop that

@@ -126,7 +126,7 @@ func (s *supposition) lossInWords(out *lagv1.WhatIf, paths []path, facts lag.Fac
 	case !s.Pause.Known:
 		return ""
 	case sure:
-		return "No record outlives its topic's retention time."
+		return "Retention deletes no unread record."
 	default:
 		return cmp.Or(s.outlastsRetention(facts), "Whether retention deletes unread records first is unknown.")
 	}
@@ -152,7 +152,7 @@ func (s *supposition) lossInPause(out *lagv1.WhatIf, facts lag.Facts) string {
 		if loss, _ := s.lossOn(stopped, facts); loss.Known && loss.Value <= s.Pause.Value {
 			return s.lossInWords(out, stopped, facts)
 		} else if _, sure := s.lossOn(stopped, facts); sure {
-			return "No record outlives its topic's retention time during the pause itself."
+			return "Retention deletes no unread record during the pause itself."
 		}
 	}
 	return cmp.Or(s.outlastsRetention(facts), "Whether retention deletes unread records is unknown.")

@@ -10,6 +10,8 @@ type FactsQuery struct {
 	Quotas []*Partition
 	// Retention are topics.
 	Retention []string
+	// Sizable are partitions whose records may be sized, where one of those topics has retention.bytes.
+	Sizable []*Partition
 	// Stalled is a group whose commits an open transaction may be holding.
 	Stalled string
 }
@@ -22,6 +24,8 @@ type Facts struct {
 	Unstable []TopicPartition
 	// Retention is zero for a topic that never deletes records by age.
 	Retention map[string]time.Duration
+	// Room has the topics with retention.bytes, and how many offsets that keeps on a partition, if their records could be sized.
+	Room map[string]Maybe[float64]
 	// Compacted has those of the same topics whose cleanup.policy includes compact.
 	Compacted map[string]bool
 	Quotas    QuotaFacts
@@ -86,4 +90,16 @@ type Quota struct {
 type QuotaMatch struct {
 	Set, Default bool
 	Name         string
+}
+
+// OffsetBytesByTopic is the median size of an offset, for each topic that was sampled.
+func OffsetBytesByTopic(sampled map[TopicPartition]float64) map[string]float64 {
+	samples, sizes := map[string][]float64{}, map[string]float64{}
+	for tp, size := range sampled {
+		samples[tp.Topic] = append(samples[tp.Topic], size)
+	}
+	for topic, all := range samples {
+		sizes[topic] = Median(all)
+	}
+	return sizes
 }

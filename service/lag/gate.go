@@ -149,6 +149,8 @@ type Ruling struct {
 	Topics []string
 	// Pending is that of the partitions that were judged.
 	Pending Maybe[int64]
+	// LeftOut are the partitions with unread records that a yes left out, as allow_uncommitted asks.
+	LeftOut []*Partition
 	// Lost is set when records were deleted unread, so that no wait can end in a yes.
 	Lost bool
 
@@ -195,7 +197,7 @@ func (g *Gate) Judge(s *Snapshot, contested ...*Partition) Ruling {
 		ruling.Reason += ", up to its fixed end"
 	}
 	if unread := Filter(existing, g.leftOut); len(unread) > 0 && len(obstacles) == 0 && !g.terms.limited() {
-		ruling.Reason += ", leaving out " + List(unread) + " as allow_uncommitted asks"
+		ruling.LeftOut, ruling.Reason = unread, ruling.Reason+", leaving out "+List(unread)+" as allow_uncommitted asks"
 	}
 	if g.terms.limited() && (g.terms.Slack > 0 && !slices.ContainsFunc(existing, g.terms.forgivesExpiry) || g.terms.AllowUncommitted) {
 		ruling.Warnings = append(ruling.Warnings, Warnf(WarnParameterIgnored,

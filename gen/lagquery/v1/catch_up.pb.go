@@ -413,9 +413,10 @@ type EstimateCatchUpResponse struct {
 	SuggestedWindowSeconds *float64 `protobuf:"fixed64,19,opt,name=suggested_window_seconds,json=suggestedWindowSeconds,proto3,oneof" json:"suggested_window_seconds,omitempty"`
 	// Total lag over the history, in at most 120 points.
 	History []*LagPoint `protobuf:"bytes,20,rep,name=history,proto3" json:"history,omitempty"`
-	// When the oldest unread record reaches retention.ms at these rates, or when deletions that were
-	// seen overtake the commit. Brokers delete whole segments, so the loss can come later. It does
-	// not foresee the first deletion by size. Absent when there will be no loss, or it is unknown.
+	// When the unread records outgrow retention.ms or retention.bytes at these rates, or when
+	// deletions that were seen overtake the commit. Brokers delete whole segments, so the loss can
+	// come later. The size needs Read on the topic. Absent when there will be no loss, or it is
+	// unknown.
 	SecondsUntilLoss *float64 `protobuf:"fixed64,21,opt,name=seconds_until_loss,json=secondsUntilLoss,proto3,oneof" json:"seconds_until_loss,omitempty"`
 	// Present when the request has consumers, target, consume_rate or pause. The other fields
 	// describe the group as it is, except that traffic is DAILY_SHAPE if either answer follows a
@@ -739,7 +740,7 @@ type WhatIf struct {
 	EtaLowSeconds *float64 `protobuf:"fixed64,6,opt,name=eta_low_seconds,json=etaLowSeconds,proto3,oneof" json:"eta_low_seconds,omitempty"`
 	// Absent where the surplus may be zero.
 	EtaHighSeconds *float64 `protobuf:"fixed64,7,opt,name=eta_high_seconds,json=etaHighSeconds,proto3,oneof" json:"eta_high_seconds,omitempty"`
-	// Whether records would reach retention.ms unread. Absent when unknown.
+	// Whether records would outgrow retention.ms or retention.bytes unread. Absent when unknown.
 	LosesRecords *bool `protobuf:"varint,8,opt,name=loses_records,json=losesRecords,proto3,oneof" json:"loses_records,omitempty"`
 	// When the first would, from now.
 	SecondsUntilLoss *float64 `protobuf:"fixed64,9,opt,name=seconds_until_loss,json=secondsUntilLoss,proto3,oneof" json:"seconds_until_loss,omitempty"`

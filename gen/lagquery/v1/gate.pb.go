@@ -486,7 +486,9 @@ func (x *CheckCaughtUpResponse) GetTopics() []string {
 //     several. Name a group again for each further time that it reads its own output, as from a
 //     retry topic. What an application holds in a window or a suppress() is committed all the same.
 //   - Give topics if a stage may be down, because nothing else shows a topic on which it has neither
-//     a member nor a commit.
+//     a member nor a commit. Give them too if a stage subscribes by pattern, since it can take
+//     minutes to notice a new topic.
+//   - A stage that has passed is not read again, so its answer is from that time.
 type CheckGroupsCaughtUpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty when one cluster is configured, or one is the default.

@@ -303,7 +303,8 @@ const (
 	// Three quarters of a quota on its client id, or of a default, is CONFIRMED, unless a named user
 	// has a quota that could override it. A third, in bursts 8 to 25 s apart, is LIKELY: a broker
 	// throws away a fetch that overruns the quota, so a consumer often gets only half. A close fit to
-	// a named user's quota is LIKELY, because Kafka does not say who a group's members are.
+	// a named user's quota is LIKELY, because Kafka does not say who a group's members are. It is
+	// in not_checked from 60% of a quota, or from a third where commits are too rare to show bursts.
 	Cause_CAUSE_QUOTA_LIMIT Cause = 30
 	// At its present speed the group would have been behind at this hour on most of the last week's
 	// days, and it is expected to recover, so this is only INFO. If it was faster at this hour
@@ -311,7 +312,7 @@ const (
 	Cause_CAUSE_DAILY_PEAK Cause = 31
 	// A topic that falls behind receives twice what is usual for this hour, and more than on its
 	// other busy days, while the consumers are fast enough for a usual day. It is CONFIRMED once the
-	// last hour as a whole shows it. It needs two days of the topic's past.
+	// last hour as a whole shows it, if the log holds a week. It needs two days of the topic's past.
 	Cause_CAUSE_TRAFFIC_SURGE Cause = 32
 	// Most of the group falls behind, all its members were replaced within the last day, and none of
 	// the time since shows 80% of the rate that each had before. It looks through the newest 60,000

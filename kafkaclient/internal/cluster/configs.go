@@ -17,8 +17,10 @@ import (
 type TopicConfig struct {
 	// Retention is 0 if it keeps records whatever their age.
 	Retention lag.Maybe[time.Duration]
-	Compacts  bool
-	MinInSync int
+	// RetentionBytes is 0 if it keeps them whatever a partition's size.
+	RetentionBytes int64
+	Compacts       bool
+	MinInSync      int
 }
 
 // SettingLifetime is short, as people change settings during an incident.
@@ -52,7 +54,7 @@ func (c *Cluster) configsSender(n *Node) func(context.Context, []string) (map[st
 		request := &sarama.DescribeConfigsRequest{Version: 4}
 		for _, topic := range wire.Distinct(topics) {
 			request.Resources = append(request.Resources, &sarama.ConfigResource{
-				Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms", "cleanup.policy", "min.insync.replicas"},
+				Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms", "retention.bytes", "cleanup.policy", "min.insync.replicas"},
 			})
 		}
 		response, err := wire.Call(ctx, n.Pool, (*sarama.Broker).DescribeConfigs, request)
@@ -83,8 +85,14 @@ func configOf(entries []*sarama.ConfigEntry) TopicConfig {
 	const century = 100 * 365 * 24 * time.Hour
 	millis, err := strconv.ParseInt(values["retention.ms"], 10, 64)
 	config.Retention.Known = err == nil
-	if strings.Contains(values["cleanup.policy"], "delete") && millis >= 0 && millis <= century.Milliseconds() {
+	if !strings.Contains(values["cleanup.policy"], "delete") {
+		return config
+	}
+	if millis >= 0 && millis <= century.Milliseconds() {
 		config.Retention.Value = time.Duration(max(1, millis)) * time.Millisecond
+	}
+	if bytes, err := strconv.ParseInt(values["retention.bytes"], 10, 64); err == nil && bytes >= 0 {
+		config.RetentionBytes = max(1, bytes)
 	}
 	return config
 }

@@ -10,7 +10,8 @@ import (
 type Surge struct {
 	Usual float64
 	// Lasting means that the whole last hour shows it, and not only the last minutes.
-	Lasting bool
+	// Weekly means that the same day of the last week is known: a Monday is a surge beside a weekend.
+	Lasting, Weekly bool
 }
 
 // Surge is known when there is one. It takes Enough days.
@@ -29,7 +30,7 @@ func (p *Past) Surge() lag.Maybe[Surge] {
 	if typical[0] > beyondOthers*max(typical[Hours-1], typical[1]) && p.ThisHour.Value*p.Into < beyondOthers*busy*hour {
 		return lag.Maybe[Surge]{}
 	}
-	return lag.Some(Surge{Usual: usual, Lasting: p.level(&typical, 1) >= surgeFactor})
+	return lag.Some(Surge{Usual: usual, Lasting: p.level(&typical, 1) >= surgeFactor, Weekly: p.knows(0)})
 }
 
 // Peak is what a capacity would have left unread at this time of day.

@@ -1,0 +1,70 @@
+package service_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
+	"github.com/lagquery/lagquery/service/lag"
+)
+
+// limitedBySize is a group that has kept up on a topic that keeps a week, or five minutes of its busier partition's traffic.
+func (r *run) limitedBySize() *consumer {
+	r.commitLog, r.retention, r.room = true, 7*day, new(lag.Some(6000.0))
+	r.topic(20, 5)
+	c := r.join(100, second, 0, 1)
+	r.rebalanced()
+	r.skip(5 * minute)
+	return c
+}
+
+func (r *run) pauseFor(pause time.Duration) *lagv1.WhatIf {
+	return r.estimate(&lagv1.EstimateCatchUpRequest{Pause: durationpb.New(pause), ConsumeRate: new(100.0)}).WhatIf
+}
+
+func TestAPauseLosesWhatRetentionBytesDoesNotKeep(t *testing.T) {
+	once(t, func(r *run) {
+		r.limitedBySize()
+		if short := r.pauseFor(3 * minute); short.LosesRecords == nil || short.GetLosesRecords() {
+			r.Errorf("three minutes fit: %v", short)
+		}
+		r.expectNear("seconds until loss", r.pauseFor(10*minute).SecondsUntilLoss, 300, 0.05)
+	})
+}
+
+func TestAStoppedGroupIsWarnedOfRetentionBytes(t *testing.T) {
+	once(t, func(r *run) {
+		r.limitedBySize()
+		r.change(r.stop)
+		r.skip(minute)
+		r.expectHealth(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS, lagv1.Cause_CAUSE_RETENTION_RISK)
+		r.expectNear("seconds until loss", r.estimate(&lagv1.EstimateCatchUpRequest{}).SecondsUntilLoss, 240, 0.1)
+	})
+}
+
+func TestABacklogThatDrainsWithinRetentionBytesIsNoRisk(t *testing.T) {
+	once(t, func(r *run) {
+		c := r.limitedBySize()
+		r.change(func() { c.capacity, c.fetch, c.pausedUntil = 40, 5, r.now.Add(4*minute) })
+		r.skip(6 * minute)
+		r.forbidAlarm(r.explain())
+	})
+}
+
+func TestRetentionBytesOnRecordsOfUnknownSizeReassuresNobody(t *testing.T) {
+	once(t, func(r *run) {
+		r.limitedBySize()
+		r.room = &lag.Maybe[float64]{}
+		if whatIf := r.pauseFor(10 * minute); whatIf.LosesRecords != nil {
+			r.Error(whatIf)
+		}
+		r.change(r.stop)
+		r.skip(minute)
+		if why := unchecked(r.explain(), lagv1.Cause_CAUSE_RETENTION_RISK); !strings.Contains(why, "retention.bytes") {
+			r.Errorf("the reason is %q", why)
+		}
+	})
+}
