@@ -158,9 +158,10 @@ func (r *roster) answer(ctx context.Context) *lagv1.CheckGroupsCaughtUpResponse 
 	answer := sumUp(lag.Map(r.calls, func(c *gateCall) *lagv1.CheckCaughtUpResponse { return c.answer(ctx) }), r.doubts())
 	if answer.CaughtUp {
 		answer.Summary = "All " + lag.Plural(len(r.calls), "group") + " are caught up: " + namesOf(answer.Groups) + "."
-		if r.calls.noteWaivers(answer); len(r.calls) == 1 {
-			answer.Summary = answer.Groups[0].GetSummary()
-		}
+		r.calls.noteWaivers(answer)
+	}
+	if answer.CaughtUp && len(r.calls) == 1 {
+		answer.Summary = answer.Groups[0].GetSummary()
 	}
 	warnings := r.missing
 	// It depends on the request alone, so it does not show whether there is such a group.

@@ -643,3 +643,16 @@ func TestCheckpointsThatTakeMostOfTheirIntervalAreNoBacklog(t *testing.T) {
 		}
 	})
 }
+
+func TestSlowCheckpointsExcuseNoPartitionThatCommitsOften(t *testing.T) {
+	once(t, func(r *run) {
+		r.topic(20)
+		r.addTopic("audit", 7)
+		r.uneven()
+		quick, slow := r.poller(500, second, 0), r.poller(500, 3*minute, 1)
+		quick.hidden, slow.hidden, slow.style, slow.stale = true, true, atCheckpoint, 80*second
+		r.skip(25*minute, func() { quick.capacity, quick.pollLimit = 10, 10 })
+		r.skip(2 * minute)
+		r.expectHealth(fallingBehind)
+	})
+}

@@ -443,3 +443,21 @@ func TestMembersWithAQuotaEachAreToldToScale(t *testing.T) {
 		})
 	}
 }
+
+func TestOneCanaryDoesNotMakeASharedQuotaEachMembersOwn(t *testing.T) {
+	for _, client := range []lag.QuotaMatch{anyName, named("app")} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.addTopic("canary", 1)
+			r.underQuota(lag.Quota{Client: client, BytesPerSecond: 100 * recordBytes})
+			r.change(func() {
+				r.members[0].logs[0] = r.logs[8]
+				r.join(50, second, 0).client = "canary"
+			})
+			r.pass(2 * minute)
+			if answer := r.size(&sizeRequest{}); answer.Consumers != 3 || !strings.Contains(answer.Summary, "consumer_byte_rate") {
+				r.Error(answer.Summary)
+			}
+		})
+	}
+}

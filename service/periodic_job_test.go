@@ -368,16 +368,17 @@ func TestAJobWhoseMemberOutstaysItsWorkIsPeriodic(t *testing.T) {
 	}
 }
 
-func TestAMemberThatIsExpelledOnARhythmIsNoJob(t *testing.T) {
-	for _, pollInterval := range []time.Duration{20 * second, 5 * minute} {
+func TestAMemberThatIsExpelledOrKilledOnARhythmIsNoJob(t *testing.T) {
+	for _, c := range []struct{ works, silent time.Duration }{{10 * second, 20 * second}, {10 * second, 5 * minute}, {30 * second, 45 * second}, {2 * minute, 45 * second}} {
 		withLog(t, func(r *run) {
-			r.repeat(pollInterval+25*second, func() {
+			period := c.works + c.silent + 15*second
+			r.repeat(period, func() {
 				r.start(second)()
-				c := r.members[0]
-				r.after(10*second, func() { c.capacity = 0 })
-				r.after(10*second+pollInterval, r.stop)
+				member := r.members[0]
+				r.after(c.works, func() { member.capacity = 0 })
+				r.after(c.works+c.silent, r.stop)
 			})
-			r.skip(4*(pollInterval+25*second) + 5*second)
+			r.skip(4*period + 5*second)
 			if answer := r.explain(); !slices.Contains(causes(answer), lagv1.Cause_CAUSE_REBALANCE_LOOP) {
 				r.Errorf("found %v: %s", causes(answer), answer.Summary)
 			}

@@ -57,7 +57,9 @@ func (s *Service) judged(ctx context.Context, t target, g sizing.Group, window t
 		g.NoHelp = strings.Replace(clause(diagnosis.GetScalingAdvice()), "help: ", "help, as ", 1)
 	}
 	first := diagnosis.GetFindings()
-	ownQuotas := len(first) > 0 && first[0].GetCause() == lagv1.Cause_CAUSE_QUOTA_LIMIT && diagnosis.GetMoreConsumersHelp()
+	// Where each member has a client id of its own, a new one will most likely bring its own quota too.
+	ownQuotas := len(first) > 0 && first[0].GetCause() == lagv1.Cause_CAUSE_QUOTA_LIMIT && diagnosis.GetMoreConsumersHelp() &&
+		len(lag.GroupBy(g.Members, func(m lag.Member) string { return m.ClientID })) == len(g.Members)
 	switch {
 	case f.Standing == forecast.Frozen && f.AccusesTooSoon() && !f.StallConfirmed():
 		g.Hold = sizing.Unknown("records wait, and its past commits could not be read in time, so ask again")

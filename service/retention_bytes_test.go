@@ -40,7 +40,9 @@ func TestAStoppedGroupIsWarnedOfRetentionBytes(t *testing.T) {
 		r.limitedBySize()
 		r.change(r.stop)
 		r.skip(minute)
-		r.expectHealth(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS, lagv1.Cause_CAUSE_RETENTION_RISK)
+		if risk := r.expectHealth(isStalled, lagv1.Cause_CAUSE_NO_MEMBERS, lagv1.Cause_CAUSE_RETENTION_RISK).Findings[1]; strings.Contains(risk.String(), "retention.ms=") {
+			r.Errorf("a longer time would not help: %v", risk)
+		}
 		r.expectNear("seconds until loss", r.estimate(&lagv1.EstimateCatchUpRequest{}).SecondsUntilLoss, 240, 0.1)
 	})
 }
@@ -65,6 +67,42 @@ func TestRetentionBytesOnRecordsOfUnknownSizeReassuresNobody(t *testing.T) {
 		r.skip(minute)
 		if why := unchecked(r.explain(), lagv1.Cause_CAUSE_RETENTION_RISK); !strings.Contains(why, "retention.bytes") {
 			r.Errorf("the reason is %q", why)
+		}
+	})
+}
+
+func TestOnePartitionsBacklogDoesNotFillAnothersRoom(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog, r.retention, r.room = true, 7*day, new(lag.Some(6000.0))
+		r.topic(0, 20)
+		r.logs[0].append(8600, r.now)
+		r.join(50, second, 0, 1).fetch = 5
+		r.skip(2 * minute)
+		if whatIf := r.pauseFor(2 * minute); whatIf.GetLosesRecords() {
+			r.Error(whatIf)
+		}
+	})
+}
+
+func TestASilentTopicMayYetOutgrowRetentionBytesInAPause(t *testing.T) {
+	once(t, func(r *run) {
+		r.limitedBySize()
+		r.change(r.stopTraffic)
+		r.skip(20 * minute)
+		if whatIf := r.pauseFor(2 * day); whatIf.LosesRecords != nil {
+			r.Error(whatIf)
+		}
+	})
+}
+
+func TestASteadyDelayWithinRetentionBytesIsNoRisk(t *testing.T) {
+	fewSeeds(t, func(r *run) {
+		r.limitedBySize()
+		r.change(func() { r.uneven(); r.logs[0].delay = 3 * minute })
+		r.skip(20 * minute)
+		for range 10 {
+			r.skip(47 * second)
+			r.forbidAlarm(r.glance())
 		}
 	})
 }

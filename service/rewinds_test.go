@@ -60,3 +60,20 @@ func TestCommitsThatKeepReturningToOneOffsetPointToALoop(t *testing.T) {
 		})
 	}
 }
+
+func TestReplaysThatCommitOnlyAsTheyCloseAreNoSecondWriter(t *testing.T) {
+	withLog(t, func(r *run) {
+		l := r.logs[0]
+		r.change(r.start(second))
+		r.skip(5*minute, r.stop)
+		for range 2 {
+			r.skip(10*second, func() { l.seek(1000, r.now) })
+			r.skip(5*second, func() { r.start(hour)(); r.members[0].nextCommit = r.now.Add(hour) })
+			r.skip(10*second, func() { l.commit(int64(l.position), r.now) })
+			r.skip(200*time.Millisecond, r.stop)
+		}
+		r.skip(10*second, r.start(second))
+		r.skip(15 * second)
+		r.expectHealth(healthy)
+	})
+}

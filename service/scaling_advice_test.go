@@ -366,3 +366,15 @@ func TestMoreConsumersAreNotAdvisedForABacklogOnOnePartition(t *testing.T) {
 		})
 	}
 }
+
+func TestAPartitionDoesNotGetAllOfAConsumerThatIsBusyOutsideTheScope(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(1, 0.5)
+		r.addTopic("other", 80)
+		r.join(100, second, 0, 1, 2).fetch = 20
+		r.skip(minute, func() { r.logs[0].append(20_000, r.now) })
+		r.skip(2 * minute)
+		r.expectHelp(r.explainWith(&lagv1.ExplainStallRequest{Topics: []string{"orders"}}), true)
+	})
+}

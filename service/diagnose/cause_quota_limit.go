@@ -93,7 +93,7 @@ func (g group) quotaFinding(a allowance, held []*partition) outcome {
 	case !a.sure:
 		f.summary += " Kafka does not show who they are logged in as, so it may be another's."
 		f.scaling = scaling{advice: "If this quota is theirs, more consumers do not help: they would share it."}
-	case !a.whole && a.Client.Set:
+	case !a.whole && a.Client.Default, a.own:
 		f.scaling = g.scaleOut()
 		f.scaling.advice += " Each needs a client id of its own, since the quota goes by id."
 	}

@@ -42,10 +42,11 @@ func (g group) noRisk() outcome {
 		if !known {
 			return notChecked("the retention of topic " + p.Topic + " could not be read")
 		}
-		if room, limited := g.facts.Room[p.Topic]; limited && !room.Known {
-			return notChecked("topic " + p.Topic + " has retention.bytes, and the records' size is unknown, which takes Read on it")
+		room, bySize := g.facts.Room[p.Topic]
+		if bySize && !room.Known {
+			return notChecked("topic " + p.Topic + " has retention.bytes, and its records were not sized, as happens without Read on it")
 		}
-		if retention > 0 && (!p.TimeLag(g.snapshot().At).Known || !p.Consume.Known) {
+		if retention > 0 && !p.TimeLag(g.snapshot().At).Known || (retention > 0 || bySize) && !p.Consume.Known {
 			return notChecked(fmt.Sprintf("the age of the backlog on %s, or its consume rate, is unknown", p))
 		}
 	}

@@ -54,10 +54,10 @@ func (g group) findHanging(p *partition) string {
 	return g.command("kafka-transactions.sh", "find-hanging", "--topic", p.Topic, "--partition", p.ID)
 }
 
-// buyTime only shows the settings unless retention.ms is known and limited: twice nothing would delete everything.
+// buyTime only shows the settings unless retention.ms is known, limited and the only limit: twice nothing would delete everything.
 func (g group) buyTime(topic string) (lead, command string) {
 	retention := g.facts.Retention[topic]
-	if retention <= 0 {
+	if _, bySize := g.facts.Room[topic]; bySize || retention <= 0 {
 		return "To see the settings of " + topic + ":", g.command("kafka-configs.sh", "--describe", "--all", "--entity-type", "topics", "--entity-name", topic)
 	}
 	doubled := fmt.Sprint("retention.ms=", 2*retention.Milliseconds())

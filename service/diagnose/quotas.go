@@ -32,8 +32,8 @@ type allowance struct {
 	partitions []*partition
 	// sure is false where it depends on who the clients are logged in as, which a group's description does not say.
 	sure bool
-	// whole is set if every member draws on it, as a new one then would.
-	whole bool
+	// whole is set if every member draws on it, as a new one then would, and own if it is one member's among several.
+	whole, own bool
 	// bytes is what is consumed of it in a second, pause the longest time between two commits, and interval a partition's usual one.
 	bytes           lag.Maybe[float64]
 	pause, interval time.Duration
@@ -56,9 +56,9 @@ func (a allowance) full() bool { return a.used() >= 1-a.tolerance() }
 // Where the pauses may be a commit timer's, each burst must also be a window's worth, and no more if the quota may not be theirs.
 func (a allowance) inBursts() bool {
 	windows := a.pause.Seconds() / quotaWindow.Seconds()
-	noTimer := a.pause.Seconds() > (1+quotaTolerance)*a.interval.Seconds() || a.used()*a.interval.Seconds() >= (1-quotaTolerance)*quotaWindow.Seconds()
+	bursts := a.pause.Seconds() > (1+quotaTolerance)*a.interval.Seconds() || a.used()*a.interval.Seconds() >= (1-quotaTolerance)*quotaWindow.Seconds()
 	return a.used() >= leastInBursts && windows >= 1-quotaTolerance && windows <= 2*(1+quotaTolerance) &&
-		(a.sure && noTimer || math.Abs(a.used()*windows-1) <= quotaTolerance)
+		(a.sure && bursts || math.Abs(a.used()*windows-1) <= quotaTolerance)
 }
 
 // mayBeReached holds where the use is near it, or where commits are too far apart to show bursts.
@@ -146,7 +146,7 @@ func (g group) allowances() (all []allowance) {
 		for _, broker := range slices.Sorted(maps.Keys(byBroker)) {
 			if led := byBroker[broker]; slices.ContainsFunc(led, isBehind) {
 				bytes, pause := forecast.Throughput(led, func(p *partition) float64 { return sizes[p.Topic] })
-				a := allowance{k.Quota, broker, k.client, led, sure, len(drawing[k]) == len(members), bytes, pause, lag.Seconds(g.IntervalOn(led).Value)}
+				a := allowance{k.Quota, broker, k.client, led, sure, len(drawing[k]) == len(members), len(drawing[k]) == 1 && len(members) > 1, bytes, pause, lag.Seconds(g.IntervalOn(led).Value)}
 				unsized := slices.ContainsFunc(led, func(p *partition) bool { return hasWork(p) && sizes[p.Topic] == 0 })
 				a.bytes.Known = bytes.Known && bytes.Value > 0 && (!unsized || a.reached())
 				all = append(all, a)

@@ -73,8 +73,9 @@ func (g group) onePartitionDecides() bool {
 	const littleGain = 0.15
 	p := g.Bottleneck()
 	siblings := lag.Filter(g.Partitions, func(other *partition) bool { return other.Owner == p.Owner && other != p })
-	traffic, _ := rates(siblings)
-	return !g.snapshot().Streams() && float64(pending(siblings)) < littleGain*float64(p.Pending().Value) && traffic.Value < littleGain*(p.Consume.Value-p.Produce.Value)
+	traffic := lag.Sum(siblings, func(other *partition) lag.Maybe[float64] { return other.Produce })
+	return !g.Options.Narrowed && !g.snapshot().Streams() && traffic.Known && float64(pending(siblings)) < littleGain*float64(p.Pending().Value) &&
+		traffic.Value < littleGain*(p.Consume.Value-p.Produce.Value)
 }
 
 // scalingOf takes the word of the first finding that has one. Commits left on a topic that nobody

@@ -1,6 +1,8 @@
 package forecast
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/lagquery/lagquery/service/lag"
@@ -22,10 +24,7 @@ func (f *Forecast) UntilLoss(p *Partition, facts lag.Facts) lag.Maybe[float64] {
 	}
 	loss, estimate := p.lossByLogStart(), lag.Maybe[Estimate]{Value: p.trend.estimate, Known: p.Standing == Draining}
 	age, retention := p.TimeLag(f.Window.Latest.At), facts.Retention[p.Topic].Seconds()
-	room := facts.Room[p.Topic]
-	bySize := timeToDrain(room.Value-float64(p.Pending().Value), p.Produce.Value-p.Consume.Value)
 	if c := f.outlook.paths[p]; c != nil && c.shaped {
-		bySize = c.lossBySize([]*Partition{p}, room.Value)
 		if estimate = c.estimate; age.Known && retention > 0 {
 			loss = lag.Least(loss, c.expected.Loss(age.Value, retention))
 		}
@@ -37,8 +36,8 @@ func (f *Forecast) UntilLoss(p *Partition, facts lag.Facts) lag.Maybe[float64] {
 		}
 		loss = lag.Least(loss, untilTooOld(retention, age.Value, p.Produce.Value, consume))
 	}
-	if room.Known {
-		loss = lag.Least(loss, bySize)
+	if room := facts.Room[p.Topic]; room.Known {
+		loss = lag.Least(loss, f.untilFull(p, room.Value))
 	}
 	if estimate.Known && loss.Value > estimate.Value.ETA {
 		return lag.Maybe[float64]{}
@@ -52,7 +51,8 @@ func (f *Forecast) lossOn(paths []path, facts lag.Facts) (first lag.Maybe[float6
 	for _, c := range paths {
 		for topic, partitions := range lag.GroupBy(c.partitions, func(p *Partition) string { return p.Topic }) {
 			if room, limited := facts.Room[topic]; room.Known {
-				first = lag.Least(first, c.lossBySize(partitions, room.Value))
+				fullest := slices.MinFunc(partitions, func(a, b *Partition) int { return cmp.Compare(a.fillsIn(room.Value), b.fillsIn(room.Value)) })
+				first, sure = lag.Least(first, c.untilFull(fullest, room.Value)), sure && (c.pause == 0 || fullest.Produce.Value > 0)
 			} else if limited {
 				sure = false
 			}
@@ -118,12 +118,28 @@ func (p *Partition) lossByLogStart() lag.Maybe[float64] {
 	return lag.Finite(timeToDrain(float64(p.Resume().Value-start), deleting-p.Consume.Value).Value, deleting > (1+wander)*p.Consume.Value)
 }
 
-// lossBySize takes the offsets that retention.bytes keeps for as much time as the busiest partition needs to bring them.
-func (c path) lossBySize(partitions []*Partition, room float64) lag.Maybe[float64] {
-	busiest := slices.Max(lag.Map(partitions, func(p *Partition) float64 { return p.Produce.Value }))
-	fullest := slices.Max(lag.Map(partitions, func(p *Partition) float64 { return float64(p.Pending().Value) }))
-	if fullest >= room || busiest == 0 {
-		return lag.Maybe[float64]{Known: fullest >= room}
+// untilFull is when more will be unread than the room that retention.bytes leaves.
+func (f *Forecast) untilFull(p *Partition, room float64) lag.Maybe[float64] {
+	if c := f.outlook.paths[p]; c != nil && c.shaped {
+		return c.untilFull(p, room)
 	}
-	return c.expected.Loss(fullest/busiest, room/busiest)
+	deficit := p.Produce.Value - p.Consume.Value
+	if p.Standing == Steady { // its rates differ by chance
+		deficit = 0
+	}
+	return timeToDrain(room-float64(p.Pending().Value), deficit)
+}
+
+// untilFull treats the room as a retention time: as long as the partition's traffic takes to bring so many offsets.
+func (c path) untilFull(p *Partition, room float64) lag.Maybe[float64] {
+	pending, traffic := float64(p.Pending().Value), p.Produce.Value
+	if pending >= room || traffic == 0 {
+		return timeToDrain(room-pending, 0)
+	}
+	return c.expected.Loss(pending/traffic, room/traffic)
+}
+
+// fillsIn is how many seconds that takes if nothing is read.
+func (p *Partition) fillsIn(room float64) float64 {
+	return timeToDrain(room-float64(p.Pending().Value), p.Produce.Value).Or(math.Inf(1))
 }

@@ -101,7 +101,8 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 
 // byATool holds for a reset, which needs the consumers stopped, and from which nobody reads on until they are back.
 func byATool(r lag.Rewind, rebalances []lag.Rebalance) bool {
-	return hadNoMembers(rebalances, r.At) && !hadNoMembers(rebalances, r.ReadOn)
+	readOnWithout := hadNoMembers(rebalances, r.ReadOn) && hadNoMembers(rebalances, r.ReadOn.Add(-2*lastWords))
+	return hadNoMembers(rebalances, r.At) && !readOnWithout
 }
 
 // hadNoMembers allows that a join may be noticed after its first commit.

@@ -103,14 +103,14 @@ func staleBy(t timeline, interval time.Duration) time.Duration {
 	return usual
 }
 
-// shareStaleness lends it to a partition whose records are too few to show it: a checkpoint is the whole job's.
+// shareStaleness lends it to a partition that commits as seldom, and whose records are too few to show it: a checkpoint is the whole job's.
 func shareStaleness(partitions []*Partition) {
 	var stale time.Duration
 	for _, p := range partitions {
 		stale = max(stale, p.rhythm.stale)
 	}
 	for _, p := range partitions {
-		if p.Owner == "" && p.rhythm.step <= smallBurst {
+		if p.Owner == "" && p.rhythm.step <= smallBurst && p.rhythm.interval.Value > stale {
 			p.rhythm.stale = stale
 		}
 	}

@@ -113,6 +113,9 @@ func (j Job) staysAway(absence, outstayed time.Duration) bool {
 	if j.Runs < fewestSteps {
 		share *= fewestSteps
 	}
+	if j.Length-outstayed > absence { // one that is killed outstays too, but is restarted sooner
+		outstayed = 0
+	}
 	return absence+outstayed >= max(calmTime, min(j.Length-outstayed-startJitter, slowestClock), lag.Seconds(share*j.Period.Seconds()))
 }
 

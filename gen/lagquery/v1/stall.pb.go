@@ -288,7 +288,8 @@ const (
 	// speed with the traffic, the delay is deliberate.
 	Cause_CAUSE_STEADY_DELAY Cause = 26
 	// Members join, drain and leave on a schedule, and stay away for a minute or for as long as they
-	// run, and for a tenth of the period at least. One run in three may be off the schedule. It
+	// run, and for a tenth of the period at least. A last 45 s without a commit are taken for a
+	// session's timeout, and no part of the run. One run in three may be off the schedule. It
 	// becomes NO_MEMBERS once the job misses two runs.
 	Cause_CAUSE_PERIODIC_JOB Cause = 27
 	// Commits keep jumping back and forth, so there is no estimate. It is only INFO where the
