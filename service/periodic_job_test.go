@@ -398,7 +398,7 @@ func TestAWriterThatCommitsBetweenAJobsRunsConflictsDuringThemToo(t *testing.T) 
 		r.skip(2 * minute)
 		for range 8 {
 			r.skip(11 * second)
-			r.expectFirst(lagv1.Health_HEALTH_UNKNOWN, lagv1.Cause_CAUSE_CONFLICTING_COMMITS)
+			r.expectText(r.expectFirst(lagv1.Health_HEALTH_UNKNOWN, lagv1.Cause_CAUSE_CONFLICTING_COMMITS).Findings[0].Advice, "Two writers share this group id")
 		}
 	})
 }

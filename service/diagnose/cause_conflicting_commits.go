@@ -42,7 +42,7 @@ func mayBeResets(rewinds []lag.Rewind) bool {
 // whoRewinds goes by this: while a group has members, its coordinator refuses everyone else's commits.
 func (g group) whoRewinds(contested []*partition) (lagv1.Severity, string) {
 	const apart = "Give each a group id of its own. Until then, whichever restarts may resume from the other's offset."
-	rewinds, owned := contested[0].Conflict, !slices.ContainsFunc(contested, func(p *partition) bool { return p.Owner == "" })
+	rewinds, owned := contested[0].Conflict, !slices.ContainsFunc(contested, func(p *partition) bool { return !p.RewoundByMembers })
 	back := rewinds[len(rewinds)-1].To
 	switch toOneOffset := rewinds[len(rewinds)-2].To == back; {
 	case owned && toOneOffset:

@@ -24,6 +24,8 @@ type Partition struct {
 	OneShort bool
 	// Conflict has the recent rewinds, if they show two writers that overwrite each other's commits.
 	Conflict []lag.Rewind
+	// RewoundByMembers means that it has an owner, and that the last of them came while the group had members.
+	RewoundByMembers bool
 	// PlainlyLosing means that it is Growing beyond doubt, and FollowsTraffic that it kept its distance by changing speed with the traffic.
 	PlainlyLosing, FollowsTraffic bool
 	// Waited is for how long the oldest unread record has been there. Unless WaitKnown, it is a guess from the traffic.
@@ -86,7 +88,7 @@ func partitionOf(p *lag.Partition, track *lag.Track, in arrivals, w lag.Window) 
 		return t.now.Wall().Sub(r.At) <= lag.ConflictMemory && (p.Owner == "" || !byATool(r, w.Rebalances))
 	})
 	if lag.Conflicting(recent, t.now.Wall()) {
-		judged.Conflict = recent
+		judged.Conflict, judged.RewoundByMembers = recent, p.Owner != "" && !hadNoMembers(w.Rebalances, recent[len(recent)-1].At)
 	}
 	if n := len(w.Rebalances); n > 1 {
 		judged.Kept = track.Owned.Or(t.now) <= w.Rebalances[max(0, n-lag.TwoRestarts)].From
