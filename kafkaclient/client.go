@@ -81,7 +81,7 @@ type Client struct {
 	strays       memo.Memory[string, strays]
 	noConfigs    memo.Memory[*cluster.Node, struct{}]
 	quotas       memo.Memory[struct{}, []lag.Quota]
-	offsetSizes  memo.Memory[lag.TopicPartition, float64]
+	offsetSizes  memo.Memory[sizeKey, float64]
 }
 
 // Sarama's meters would start a ticker that never stops, and nothing here reads them.
@@ -122,7 +122,7 @@ func New(config Config) (*Client, error) {
 		strays:       memo.New[string, strays](rememberedGroups),
 		noConfigs:    memo.New[*cluster.Node, struct{}](awaitedGroups),
 		quotas:       memo.New[struct{}, []lag.Quota](1),
-		offsetSizes:  memo.New[lag.TopicPartition, float64](rememberedGroups),
+		offsetSizes:  memo.New[sizeKey, float64](rememberedGroups),
 	}
 	c.life, c.stop = context.WithCancel(context.Background())
 	c.cluster = cluster.New(c.life, config.Brokers, wire.Options{Sarama: base, Dial: config.Dial, Security: config.Security, OnRequest: config.OnRequest}, c.budget)

@@ -28,7 +28,7 @@ func (c *Client) quotaFacts(ctx context.Context, allowance *budget.Allowance, dr
 	case len(quotas) == 0:
 		return lag.QuotaFacts{Known: true}
 	}
-	return lag.QuotaFacts{Known: true, Quotas: quotas, OffsetBytes: c.sizesOn(ctx, allowance, drawing)}
+	return lag.QuotaFacts{Known: true, Quotas: quotas, OffsetBytes: c.sizesOn(ctx, allowance, drawing, false)}
 }
 
 func (c *Client) consumerQuotas(ctx context.Context) ([]lag.Quota, error) {

@@ -44,11 +44,13 @@ func TestRecordsAreSizedOnlyUnderAConsumerQuotaAndWithinTheirBudget(t *testing.T
 	}
 }
 
-func TestRetentionBytesIsTurnedIntoOffsets(t *testing.T) {
+func TestRetentionBytesIsTurnedIntoOffsetsLikeTheNewest(t *testing.T) {
 	r := newRig(t, 1, 1)
-	r.must(r.stage.AppendWhole(r.ctx, kgo.NoCompression(), records(0, 20, incompressible(1000))...))
+	for _, size := range []int{100, 1000} {
+		r.must(r.stage.AppendWhole(r.ctx, kgo.NoCompression(), records(0, 20, incompressible(size))...))
+	}
 	r.commitAll(1, 0)
-	roomUnder := func(limit string) (room lag.Maybe[float64], limited bool) {
+	roomUnder := func(limit string) (room lag.Maybe[lag.Room], limited bool) {
 		_, err := r.stage.Admin().AlterTopicConfigs(r.ctx, []kadm.AlterConfig{{Name: "retention.bytes", Value: &limit}}, testTopic)
 		r.must(err)
 		r.limit(BudgetLimits{}, patience)
@@ -58,7 +60,7 @@ func TestRetentionBytesIsTurnedIntoOffsets(t *testing.T) {
 	if room, limited := roomUnder("-1"); limited {
 		t.Errorf("without a limit, got %v", room)
 	}
-	if room, _ := roomUnder("2000000"); room.Value < 1950 || room.Value > 2000 {
+	if room, _ := roomUnder("2000000"); room.Value.Kept < 1950 || room.Value.Kept > 2000 || room.Value.Segment < 1e5 {
 		t.Errorf("got %v", room)
 	}
 }

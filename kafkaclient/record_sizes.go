@@ -19,44 +19,56 @@ const (
 	sizeLifetime      = time.Minute
 )
 
+// sizeKey is where records were sized: at the end of a log, or else at a commit.
+type sizeKey struct {
+	lag.TopicPartition
+	newest bool
+}
+
 // sizesOn gives the bytes of an offset on a few partitions. The first of each topic goes before the second of any.
-func (c *Client) sizesOn(ctx context.Context, allowance *budget.Allowance, partitions []*lag.Partition) map[lag.TopicPartition]float64 {
+func (c *Client) sizesOn(ctx context.Context, allowance *budget.Allowance, partitions []*lag.Partition, newest bool) map[lag.TopicPartition]float64 {
 	seen, rank := map[string]int{}, map[*lag.Partition]int{}
 	for _, p := range partitions {
 		rank[p], seen[p.Topic] = seen[p.Topic], seen[p.Topic]+1
 	}
 	sampled := slices.SortedStableFunc(slices.Values(partitions), func(a, b *lag.Partition) int { return cmp.Compare(rank[a], rank[b]) })
 	return aboutEach(ctx, c, sampled, func(ctx context.Context, leader *cluster.Node, p *lag.Partition) (float64, error) {
-		if size, found := c.offsetSizes.Recall(p.TopicPartition); found {
+		key := sizeKey{p.TopicPartition, newest}
+		if size, found := c.offsetSizes.Recall(key); found {
 			return size, nil
 		}
-		size, err := offsetBytes(ctx, allowance, leader, p)
+		from := p.Log.Value.Stable - sizeSampleOffsets
+		if !newest {
+			from = min(from, p.Resume().Value)
+		}
+		size, err := offsetBytes(ctx, allowance, leader, p, max(from, p.Log.Value.Start))
 		if err == nil {
-			c.offsetSizes.Keep(p.TopicPartition, size, sizeLifetime)
+			c.offsetSizes.Keep(key, size, sizeLifetime)
 		}
 		return size, err
 	})
 }
 
-// roomUnder turns each retention.bytes into offsets.
+// roomUnder turns each retention.bytes into offsets like the newest, which are those that fill it.
 func (c *Client) roomUnder(
 	ctx context.Context, allowance *budget.Allowance, configs map[string]cluster.TopicConfig, partitions []*lag.Partition,
-) map[string]lag.Maybe[float64] {
+) map[string]lag.Maybe[lag.Room] {
 	sizes := lag.OffsetBytesByTopic(c.sizesOn(ctx, allowance, lag.Filter(partitions, func(p *lag.Partition) bool {
 		return configs[p.Topic].RetentionBytes > 0 && p.Resume().Known && p.Log.Value.Stable > p.Log.Value.Start
-	})))
-	room := map[string]lag.Maybe[float64]{}
+	}), true))
+	room := map[string]lag.Maybe[lag.Room]{}
 	for topic, config := range configs {
-		if config.RetentionBytes > 0 {
-			room[topic] = lag.Finite(float64(config.RetentionBytes)/sizes[topic], true)
+		if size := sizes[topic]; size > 0 {
+			room[topic] = lag.Some(lag.Room{Kept: float64(config.RetentionBytes) / size, Segment: float64(config.SegmentBytes) / size})
+		} else if config.RetentionBytes > 0 {
+			room[topic] = lag.Maybe[lag.Room]{}
 		}
 	}
 	return room
 }
 
-// offsetBytes is what an offset near the commit takes on the wire, compressed, as a quota and retention.bytes count it.
-func offsetBytes(ctx context.Context, allowance *budget.Allowance, leader *cluster.Node, p *lag.Partition) (each float64, err error) {
-	from := max(p.Log.Value.Start, min(p.Resume().Value, p.Log.Value.Stable-sizeSampleOffsets))
+// offsetBytes is what an offset takes on the wire, compressed, as a quota and retention.bytes count it.
+func offsetBytes(ctx context.Context, allowance *budget.Allowance, leader *cluster.Node, p *lag.Partition, from int64) (each float64, err error) {
 	err = sample(ctx, allowance, leader, p, from, sizeSampleBytes, func(answer cluster.Fetched, _ int64) error {
 		var bytes, first, next int64
 		for batch, err := range recordbatch.All(answer.Data, nil) {

@@ -112,6 +112,8 @@ func (c *gateCall) allowFor(seen glance) {
 	c.glanced, c.tooSoon = true, seen.tooSoon && c.terms.DefaultRule()
 	if c.contested = lag.Filter(c.snapshot.Existing(), func(p *lag.Partition) bool { return seen.contested[p.TopicPartition] != nil && c.gate.Judges(p) }); len(c.contested) > 0 {
 		c.ruling = c.gate.Judge(c.snapshot, c.contested...)
+	} else if jumped := lag.Filter(seen.jumped, c.gate.Judges); len(jumped) > 0 && c.passes() {
+		c.ruling = c.ruling.AfterAJump(jumped, "lately")
 	} else if c.tooSoon && c.passes() {
 		c.ruling = c.gate.UnlessJumped(c.snapshot, c.ruling)
 	}

@@ -152,6 +152,8 @@ type glance struct {
 	outside []string
 	// tooSoon means that only more watching can show a second writer.
 	tooSoon bool
+	// jumped are the partitions with a rewind that too little of the log stands behind.
+	jumped []*lag.Partition
 }
 
 // conflicts finds the partitions whose commits keep jumping back. Any glance that began after the
@@ -208,6 +210,6 @@ func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) 
 				unlogged = append(unlogged, p)
 			}
 		}
-		return glance{contested, warnings, slices.Sorted(maps.Keys(history.Log.Value.Outside)), g.kafka.tooSoonToTell(s, unlogged)}
+		return glance{contested, warnings, slices.Sorted(maps.Keys(history.Log.Value.Outside)), g.kafka.tooSoonToTell(s, unlogged), g.kafka.jumpedFar(s)}
 	})
 }

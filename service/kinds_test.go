@@ -418,16 +418,33 @@ func TestACommitTimerIsNoQuotasBursts(t *testing.T) {
 	}
 }
 
-func TestAQuotaThatIsNearlyReachedIsLookedAtFirst(t *testing.T) {
-	for limit, near := range map[float64]bool{145: true, 250: false} {
+// That is all that Apache Kafka gives a throttled consumer with small fetches.
+func TestTwoThirdsOfAQuotaAreLikelyItsLimit(t *testing.T) {
+	for limit, cause := range map[float64]lagv1.Cause{145: lagv1.Cause_CAUSE_QUOTA_LIMIT, 200: lagv1.Cause_CAUSE_UNDER_CAPACITY} {
 		once(t, func(r *run) {
 			r.commitLog = true
 			r.underQuota(lag.Quota{Client: named("app"), BytesPerSecond: limit * recordBytes})
-			if advice := r.expectCause(lagv1.Cause_CAUSE_UNDER_CAPACITY).Findings[0].Advice; strings.HasPrefix(advice, "These clients are under") != near {
-				r.Errorf("at 100 of %v: %s", limit, advice)
+			if found := r.expectCause(cause).Findings[0]; (found.Confidence == likely) != (limit == 145) {
+				r.Errorf("at 100 of %v: %v", limit, found)
 			}
 		})
 	}
+}
+
+// A member whose every fetch overruns a shared quota gets nothing.
+func TestMembersThatAQuotaMayStarveAreNotConfirmedStuck(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog, r.quotas = true, []lag.Quota{{Client: named("app"), BytesPerSecond: 45 * recordBytes}}
+		r.topic(30, 30, 30)
+		r.logs[1].leader, r.logs[2].leader = r.logs[0].leader, r.logs[0].leader
+		r.joinEach(1000, second)
+		r.skip(minute, func() { r.hang(1, 2) })
+		r.skip(4 * minute)
+		found := r.expectCause(lagv1.Cause_CAUSE_MEMBER_STUCK, "2 members named app").Findings[0]
+		if found.Confidence != likely || !strings.HasPrefix(found.Advice, "These clients are under") {
+			r.Error(found)
+		}
+	})
 }
 
 func TestMembersWithAQuotaEachAreToldToScale(t *testing.T) {

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +14,7 @@ import (
 
 // limitedBySize is a group that has kept up on a topic that keeps a week, or five minutes of its busier partition's traffic.
 func (r *run) limitedBySize() *consumer {
-	r.commitLog, r.retention, r.room = true, 7*day, new(lag.Some(6000.0))
+	r.commitLog, r.retention, r.room = true, 7*day, new(lag.Some(lag.Room{Kept: 6000}))
 	r.topic(20, 5)
 	c := r.join(100, second, 0, 1)
 	r.rebalanced()
@@ -59,7 +60,7 @@ func TestABacklogThatDrainsWithinRetentionBytesIsNoRisk(t *testing.T) {
 func TestRetentionBytesOnRecordsOfUnknownSizeReassuresNobody(t *testing.T) {
 	once(t, func(r *run) {
 		r.limitedBySize()
-		r.room = &lag.Maybe[float64]{}
+		r.room = &lag.Maybe[lag.Room]{}
 		if whatIf := r.pauseFor(10 * minute); whatIf.LosesRecords != nil {
 			r.Error(whatIf)
 		}
@@ -73,7 +74,7 @@ func TestRetentionBytesOnRecordsOfUnknownSizeReassuresNobody(t *testing.T) {
 
 func TestOnePartitionsBacklogDoesNotFillAnothersRoom(t *testing.T) {
 	once(t, func(r *run) {
-		r.commitLog, r.retention, r.room = true, 7*day, new(lag.Some(6000.0))
+		r.commitLog, r.retention, r.room = true, 7*day, new(lag.Some(lag.Room{Kept: 6000}))
 		r.topic(0, 20)
 		r.logs[0].append(8600, r.now)
 		r.join(50, second, 0, 1).fetch = 5
@@ -105,4 +106,17 @@ func TestASteadyDelayWithinRetentionBytesIsNoRisk(t *testing.T) {
 			r.forbidAlarm(r.glance())
 		}
 	})
+}
+
+func TestABacklogThatDrainsIsAtRiskOnlyIfItOutgrowsASegmentToo(t *testing.T) {
+	for segment, atRisk := range map[float64]bool{3000: true, 1e6: false} {
+		once(t, func(r *run) {
+			r.limitedBySize()
+			r.change(func() { r.room.Value.Segment = segment; r.logs[0].append(15_000, r.now) })
+			r.skip(minute)
+			if answer := r.explain(); slices.Contains(causes(answer), lagv1.Cause_CAUSE_RETENTION_RISK) != atRisk {
+				r.Errorf("with %v in a segment: %s", segment, answer.Summary)
+			}
+		})
+	}
 }

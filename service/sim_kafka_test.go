@@ -191,7 +191,7 @@ func (l *log) probe(at time.Time) lag.Arrival {
 }
 
 func (w *world) Facts(_ context.Context, q lag.FactsQuery) lag.Facts {
-	facts := lag.Facts{Retention: map[string]time.Duration{}, Room: map[string]lag.Maybe[float64]{}, Transactions: map[lag.TopicPartition]lag.Transaction{}}
+	facts := lag.Facts{Retention: map[string]time.Duration{}, Room: map[string]lag.Maybe[lag.Room]{}, Transactions: map[lag.TopicPartition]lag.Transaction{}}
 	w.change(func() {
 		for _, p := range q.Transactions {
 			if l := w.find(p.TopicPartition); !l.openedAt.IsZero() {

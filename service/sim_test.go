@@ -42,7 +42,7 @@ type world struct {
 	logOverBudget, logDenied bool
 	retention                time.Duration
 	// room is only shown, for every topic.
-	room *lag.Maybe[float64]
+	room *lag.Maybe[lag.Room]
 	// quotas are only shown. A scenario that is held back by one gives its consumers that capacity.
 	quotas        []lag.Quota
 	subtopologies map[string]string

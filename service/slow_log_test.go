@@ -147,3 +147,73 @@ func TestAFailedLookFurtherBackIsTriedAgainButSeldom(t *testing.T) {
 		})
 	}
 }
+
+// crowdedLog is so full of other groups' commits that a glance holds 5 s of it, and a longer reading only so much.
+type crowdedLog struct {
+	service.Kafka
+	holds   time.Duration
+	further *atomic.Int32
+}
+
+func (k crowdedLog) History(ctx context.Context, s *lag.Snapshot, query lag.HistoryQuery) lag.History {
+	if query.Since.IsZero() {
+		return k.Kafka.History(ctx, s, query)
+	}
+	if query.Since = s.At.Add(-5 * second); !query.Glance {
+		k.further.Add(1)
+		query.Since = s.At.Add(-k.holds)
+	}
+	history := k.Kafka.History(ctx, s, query)
+	history.Log.Value.Cut = true
+	return history
+}
+
+func TestAGateReadsFurtherInACommitLogThatOthersCrowd(t *testing.T) {
+	for phase := time.Duration(0); phase < 30*second; phase += 4 * second {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.commitInStep(30 * second)
+			r.skip(5*minute + phase)
+			r.through(crowdedLog{r.world, 2 * minute, &atomic.Int32{}})
+			r.expectVerdict(waiting(8*second), undecided, "jumping back")
+		})
+	}
+}
+
+func TestAYesWarnsOnlyIfACrowdedCommitLogLeftNoMinuteToRuleOutASecondWriter(t *testing.T) {
+	for _, c := range []struct {
+		holds          time.Duration
+		members, warns bool
+		reads          int32
+	}{{2 * minute, false, false, 1}, {40 * second, false, true, 1}, {40 * second, true, false, 0}} {
+		once(t, func(r *run) {
+			r.commitLog = true
+			r.topic(100)
+			r.join(5000, second, 0).hidden = !c.members
+			r.skip(5 * minute)
+			var further atomic.Int32
+			r.through(crowdedLog{r.world, c.holds, &further})
+			for range 3 {
+				if answer := r.expectVerdict(waiting(8*second), yes); hasWarning(answer.Warnings, lag.WarnRecordsNotRead) != c.warns {
+					r.Errorf("%+v: %v", c, answer)
+				}
+			}
+			if further.Load() != c.reads {
+				r.Errorf("%+v: it read further %d times", c, further.Load())
+			}
+		})
+	}
+}
+
+func TestOneJumpInAFloodedCommitLogHoldsTheGateForAMinute(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(100)
+		r.join(50_000, second, 0).hidden = true
+		r.skip(5*minute, func() { r.logs[0].seek(0, r.now) })
+		r.skip(15 * second)
+		r.through(crowdedLog{r.world, 40 * second, &atomic.Int32{}})
+		r.expectVerdict(waiting(8*second), undecided, "jumped back lately")
+		r.expectVerdict(waiting(minute), yes)
+	})
+}

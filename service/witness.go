@@ -65,7 +65,12 @@ func (w *witness) conflicts(s *lag.Snapshot) (conflicts map[lag.TopicPartition][
 	return conflicts
 }
 
-// lookFurther reads more of the commit log, if a rewind calls for that, and warns if it cannot.
+func (w *witness) jumpedFar(s *lag.Snapshot) (jumped []*lag.Partition) {
+	w.consult(s, func(seen *lag.Sightings) { jumped = seen.JumpedFar(s) })
+	return jumped
+}
+
+// lookFurther reads more of the commit log, if a rewind or a crowded glance calls for that, and warns if it cannot.
 func (w *witness) lookFurther(ctx context.Context, s *lag.Snapshot) (warnings []lag.Warning) {
 	var query lag.Maybe[lag.HistoryQuery]
 	if w.consult(s, func(seen *lag.Sightings) { query = seen.FurtherQuery(s) }); query.Known {
@@ -73,7 +78,7 @@ func (w *witness) lookFurther(ctx context.Context, s *lag.Snapshot) (warnings []
 	}
 	w.consult(s, func(seen *lag.Sightings) {
 		if seen.Suspects(s) {
-			warnings = []lag.Warning{lag.Warnf(lag.WarnRecordsNotRead, "a commit moved back, and too little of the commit log could be read to rule out a second writer")}
+			warnings = []lag.Warning{lag.Warnf(lag.WarnRecordsNotRead, "too little of the commit log could be read to rule out a second writer")}
 		}
 	})
 	return warnings

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/snappy/xerial"
@@ -22,6 +23,12 @@ const (
 // zstd allocates the window that a frame declares, before any budget sees a byte.
 const maxZstdWindow = 8 << 20
 
+// zstdReaders keep their windows: Java declares megabytes for a batch of one commit. They start no goroutine, and so need no Close.
+var zstdReaders = sync.Pool{New: func() any {
+	r, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxZstdWindow)) // the options are valid
+	return r
+}}
+
 func (b *Batch) decompress(budget *Budget) (stream io.Reader, release func(), err error) {
 	source := bytes.NewReader(b.header.Records)
 	switch b.header.Attributes & codecMask {
@@ -39,9 +46,8 @@ func (b *Batch) decompress(budget *Budget) (stream io.Reader, release func(), er
 		r := lz4.NewReader(source)
 		return r, func() { r.Reset(nil) }, nil // returns its buffers to the library's pool
 	case codecZstd:
-		r, err := zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxZstdWindow))
-		if err == nil {
-			return r, r.Close, nil
+		if r := zstdReaders.Get().(*zstd.Decoder); r.Reset(source) == nil {
+			return r, func() { _ = r.Reset(nil); zstdReaders.Put(r) }, nil
 		}
 	}
 	return nil, nil, ErrCorrupt

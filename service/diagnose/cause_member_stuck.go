@@ -35,7 +35,7 @@ var memberStuck = rule{
 			advice: g.whyStillMembers(owners(stalled)) + " take a thread dump, then restart it. If the stall " +
 				"follows a partition to its next owner, the record at that commit is the cause.",
 			evidence: evidence(text("partition", inHand.String()), number("committed_offset", inHand.StoredOffset(), "offset")),
-			scaling:  doesNotHelp("one member is stuck, and would keep some partitions"),
+			scaling:  doesNotHelp("a stuck member would keep some partitions"),
 		})
 	},
 }

@@ -76,13 +76,16 @@ func (g group) quotaFinding(a allowance, held []*partition) outcome {
 		advice: "The broker delays their fetches, which their metric fetch-throttle-time-avg confirms. " +
 			"Raise the quota's consumer_byte_rate, or have the producers compress.",
 		command: g.showQuota(a.Quota),
-		evidence: evidence(number("quota", a.BytesPerSecond, "bytes/s"), number("consume_bytes", a.bytes.Value, "bytes/s"),
+		evidence: evidence(number("quota", a.BytesPerSecond, "bytes/s"), number("consume_bytes", int64(a.bytes.Value), "bytes/s"),
 			number("leader_id", a.broker, ""), text("client_id", a.client), number("pending", pending(held), "records")),
 		scaling: doesNotHelp("they would share the same quota"),
 	}
 	if !a.full() {
-		f.summary = fmt.Sprintf("The consumers fetch about %s bytes/s from broker %d, in bursts %s apart, as they would if held to %s.",
-			lag.Count(int64(a.bytes.Value)), a.broker, span(a.pause), a)
+		var bursts string
+		if a.inBursts() {
+			bursts = " in bursts " + span(a.pause) + " apart,"
+		}
+		f.summary = fmt.Sprintf("The consumers fetch about %s bytes/s from broker %d,%s as they would if held to %s.", lag.Count(int64(a.bytes.Value)), a.broker, bursts, a)
 		f.advice += " A fetch that overruns the quota is thrown away, so a smaller fetch.max.bytes can double the rate."
 	}
 	f.advice += " To see the quota:"

@@ -5,7 +5,6 @@ package diagnose
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	lagv1 "github.com/lagquery/lagquery/gen/lagquery/v1"
@@ -36,7 +35,7 @@ type rule struct {
 type outcome struct {
 	finding   *finding
 	unchecked string
-	// lookFirst opens the advice for this cause's symptoms, where it is plausible and cannot be checked.
+	// lookFirst opens the advice for this cause's symptoms, where it is plausible and cannot be checked. They are then not confirmed.
 	lookFirst string
 }
 
@@ -82,7 +81,9 @@ func run(f *forecast.Forecast, facts lag.Facts) ([]*finding, []*lagv1.NotChecked
 		case result.finding != nil:
 			result.finding.cause = r.cause
 			for _, cause := range slices.Backward(r.explainedBy) {
-				result.finding.advice = strings.TrimSpace(byRule[cause].lookFirst + " " + result.finding.advice)
+				if first := byRule[cause].lookFirst; first != "" {
+					result.finding.advice, result.finding.confirmed = first+" "+result.finding.advice, false
+				}
 			}
 			if (f.Refused || shrunk && r.needsReplicas) && result.finding.severity != info {
 				result.finding.advice = brokersFirst + result.finding.advice

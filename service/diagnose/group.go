@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -132,6 +133,9 @@ func (g group) membersThat(ids []string, does, do string) string {
 		if slices.Contains(ids, m.ID) {
 			names = append(names, lag.Name(m.ClientID)+" on "+lag.Name(m.Host))
 		}
+	}
+	if alike := slices.Compact(slices.Clone(names)); len(names) > 1 && len(alike) == 1 {
+		return fmt.Sprintf("%d members named %s %s", len(names), alike[0], do)
 	}
 	if len(names) > 1 {
 		return "Members " + lag.List(names) + " " + do

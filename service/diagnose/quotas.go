@@ -20,7 +20,7 @@ const quotaTolerance, suspectTolerance = 0.25, 0.15
 // A consumer with a backlog then gets a window's worth in about every two: half of its quota.
 const quotaWindow, leastInBursts = 10 * time.Second, 0.35
 
-// With small fetches fewer are thrown away, and a throttled consumer can get this share evenly.
+// With small fetches fewer are thrown away, and a throttled consumer gets 60 to 75% evenly.
 const nearQuota = 0.6
 
 // allowance is one quota on one broker, with those of the group's partitions that draw on it.
@@ -48,9 +48,13 @@ func (a allowance) tolerance() float64 {
 	return suspectTolerance
 }
 
-func (a allowance) reached() bool { return (a.full() || a.inBursts()) && !a.exceeded() }
+func (a allowance) reached() bool {
+	return (a.full() || a.nearlyFull() || a.inBursts()) && !a.exceeded()
+}
 
 func (a allowance) full() bool { return a.used() >= 1-a.tolerance() }
+
+func (a allowance) nearlyFull() bool { return a.sure && a.used() >= nearQuota }
 
 // inBursts needs pauses of one window or two, or it would hold for any slow consumer that commits seldom.
 // Where the pauses may be a commit timer's, each burst must also be a window's worth, and no more if the quota may not be theirs.
@@ -61,10 +65,10 @@ func (a allowance) inBursts() bool {
 		(a.sure && bursts || math.Abs(a.used()*windows-1) <= quotaTolerance)
 }
 
-// mayBeReached holds where the use is near it, or where commits are too far apart to show bursts.
+// mayBeReached holds too where commits are too far apart to show bursts.
 func (a allowance) mayBeReached() bool {
 	hidden := a.used() >= leastInBursts && a.interval.Seconds() >= (1-quotaTolerance)*quotaWindow.Seconds()
-	return a.sure && !a.reached() && !a.exceeded() && (hidden || a.used() >= nearQuota)
+	return a.sure && (a.reached() || hidden && !a.exceeded())
 }
 
 // exceeded shows that the quota is not the one that these clients are under.

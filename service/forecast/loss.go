@@ -51,8 +51,8 @@ func (f *Forecast) lossOn(paths []path, facts lag.Facts) (first lag.Maybe[float6
 	for _, c := range paths {
 		for topic, partitions := range lag.GroupBy(c.partitions, func(p *Partition) string { return p.Topic }) {
 			if room, limited := facts.Room[topic]; room.Known {
-				fullest := slices.MinFunc(partitions, func(a, b *Partition) int { return cmp.Compare(a.fillsIn(room.Value), b.fillsIn(room.Value)) })
-				first, sure = lag.Least(first, c.untilFull(fullest, room.Value)), sure && (c.pause == 0 || fullest.Produce.Value > 0)
+				fullest := slices.MinFunc(partitions, func(a, b *Partition) int { return cmp.Compare(a.fillsIn(room.Value.Kept), b.fillsIn(room.Value.Kept)) })
+				first, sure = lag.Least(first, c.untilFull(fullest, room.Value.Kept)), sure && (c.pause == 0 || fullest.Produce.Value > 0)
 			} else if limited {
 				sure = false
 			}
@@ -119,7 +119,11 @@ func (p *Partition) lossByLogStart() lag.Maybe[float64] {
 }
 
 // untilFull is when more will be unread than the room that retention.bytes leaves.
-func (f *Forecast) untilFull(p *Partition, room float64) lag.Maybe[float64] {
+func (f *Forecast) untilFull(p *Partition, limits lag.Room) lag.Maybe[float64] {
+	room := limits.Kept
+	if p.Standing <= Steady { // a backlog that does not grow is seldom there when a far larger segment goes
+		room = max(room, limits.Segment)
+	}
 	if c := f.outlook.paths[p]; c != nil && c.shaped {
 		return c.untilFull(p, room)
 	}

@@ -24,8 +24,8 @@ type Facts struct {
 	Unstable []TopicPartition
 	// Retention is zero for a topic that never deletes records by age.
 	Retention map[string]time.Duration
-	// Room has the topics with retention.bytes, and how many offsets that keeps on a partition, if their records could be sized.
-	Room map[string]Maybe[float64]
+	// Room has the topics with retention.bytes. It is known where their records could be sized.
+	Room map[string]Maybe[Room]
 	// Compacted has those of the same topics whose cleanup.policy includes compact.
 	Compacted map[string]bool
 	Quotas    QuotaFacts
@@ -37,6 +37,9 @@ type Facts struct {
 	Access        Access
 	Warnings      []Warning
 }
+
+// Room is how many offsets retention.bytes keeps on a partition at least, and how many a segment holds, which is deleted whole.
+type Room struct{ Kept, Segment float64 }
 
 // Access is what Kafka's own tools need to reach the cluster.
 type Access struct {

@@ -34,9 +34,14 @@ func (g *Gate) UnlessJumped(s *Snapshot, yes Ruling) Ruling {
 	if arrived == 0 || float64(back)/targetAge.Seconds() <= float64(arrived)/min(now.since(0), targetAge).Seconds() {
 		return yes
 	}
+	return yes.AfterAJump(jumped, fmt.Sprintf("by %s within the last %s", Plural(back, "offset"), Span(since.Seconds())))
+}
+
+// AfterAJump is the no that a yes becomes while one jump back may be a reset or a second writer's turn.
+func (r Ruling) AfterAJump(jumped []*Partition, how string) Ruling {
 	no := rule([]obstacle{{cannotTell, fmt.Sprintf(
-		"the commits on %s jumped back by %s within the last %s, and it is too soon to tell one reset from a second application with the group's id (ask again with a longer wait)",
-		List(jumped), Plural(back, "offset"), Span(since.Seconds())), jumped}}, yes.Topics)
-	no.Warnings, no.Pending = yes.Warnings, yes.Pending
+		"the commits on %s jumped back %s, and it is too soon to tell one reset from a second application with the group's id (ask again with a longer wait)",
+		List(jumped), how), jumped}}, r.Topics)
+	no.Warnings, no.Pending = r.Warnings, r.Pending
 	return no
 }

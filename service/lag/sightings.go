@@ -35,8 +35,10 @@ type sighting struct {
 	retryAfter   time.Duration
 	// readFurther is when one was answered, or the last of the glances that have gone on from there without a gap.
 	readFurther time.Time
-	// cut is set if a busy log kept that answer shorter than a glance should be.
-	cut bool
+	// cut is set if a busy log kept that answer shorter than a glance should be, and brief if even shorter than ConflictSpan.
+	cut, brief bool
+	// crowded is set while other groups' commits keep a glance that brief.
+	crowded bool
 }
 
 // rewindList has the latest few rewinds, and how long the partition has been watched since.
@@ -105,13 +107,17 @@ func (seen *sighting) see(commit Maybe[int64], s *Snapshot) {
 func (g *Sightings) Read(s *Snapshot, query HistoryQuery, read Maybe[CommitLog]) {
 	log := read.Value
 	further := read.Known && s.At.Sub(query.Since) >= ConflictMemory
-	whole := log.Complete && (!log.Cut || query.Glance && s.At.Sub(log.Since) >= ConflictSpan)
+	brief := log.Cut && s.At.Sub(log.Since) < ConflictSpan
+	whole := log.Complete && (!log.Cut || query.Glance && !brief)
 	for i := range s.Partitions {
 		seen, commits := g.partitions[s.Partitions[i].TopicPartition], log.Commits[s.Partitions[i].TopicPartition]
 		if seen != nil && further {
-			seen.readFurther, seen.cut, seen.retryAfter = s.At, log.Cut && s.At.Sub(log.Since) < LongestGlance, 0
+			seen.readFurther, seen.cut, seen.brief, seen.retryAfter = s.At, log.Cut && s.At.Sub(log.Since) < LongestGlance, brief, 0
 		} else if seen != nil && whole && !seen.cut && log.Since.Before(seen.readFurther) && s.At.After(seen.readFurther) {
 			seen.readFurther = s.At
+		}
+		if seen != nil && query.Glance && read.Known {
+			seen.crowded = brief && len(commits) > 0
 		}
 		if seen == nil || len(commits) == 0 {
 			continue
@@ -138,30 +144,42 @@ func withReading(known []Rewind, commits []LoggedCommit) []Rewind {
 	return slices.Concat(earlier, found, later)
 }
 
-// Suspects reports whether a glance has a rewind, and earlier ones could show a writer that commits seldom.
+// Suspects reports whether earlier commits could show a second writer, and too few of them were read.
 func (g *Sightings) Suspects(s *Snapshot) bool {
-	return slices.ContainsFunc(g.rewound(s), func(seen *sighting) bool { return seen.cut || seen.unread(s.At) })
+	return slices.ContainsFunc(g.undecided(s), func(seen *sighting) bool { return seen.brief || seen.cut && seen.rewound() || seen.unread(s.At) })
 }
 
-// rewound are the snapshot's partitions with such a rewind.
-func (g *Sightings) rewound(s *Snapshot) (found []*sighting) {
+// JumpedFar lists the partitions whose commit went well back, in a log too busy to show whether it had done so before.
+func (g *Sightings) JumpedFar(s *Snapshot) []*Partition {
+	return Filter(s.Existing(), func(p *Partition) bool {
+		seen := g.partitions[p.TopicPartition]
+		return s.Memberless() && seen != nil && seen.brief && seen.crowded &&
+			slices.ContainsFunc(seen.logged.latest, func(r Rewind) bool { return r.trails && s.At.Sub(r.At) < ConflictSpan+targetAge })
+	})
+}
+
+// undecided are the snapshot's partitions on which a glance has a rewind, or is too brief to hold a slow writer's.
+func (g *Sightings) undecided(s *Snapshot) (found []*sighting) {
 	if !s.Memberless() {
 		return nil
 	}
 	for i := range s.Partitions {
-		seen := g.partitions[s.Partitions[i].TopicPartition]
-		if seen != nil && len(seen.logged.latest) > 0 && seen.logged.calm <= LongestGlance && !seen.logged.conflicting(seen.at) {
+		if seen := g.partitions[s.Partitions[i].TopicPartition]; seen != nil && (seen.rewound() || seen.crowded) && !seen.logged.conflicting(seen.at) {
 			found = append(found, seen)
 		}
 	}
 	return found
 }
 
+func (seen *sighting) rewound() bool {
+	return len(seen.logged.latest) > 0 && seen.logged.calm <= LongestGlance
+}
+
 func (seen *sighting) unread(now time.Time) bool { return now.Sub(seen.readFurther) > ConflictSpan }
 
 // FurtherQuery is known when it is time to follow up that suspicion. A reading that was cut would only be cut again.
 func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
-	due := Filter(g.rewound(s), func(seen *sighting) bool { return seen.unread(s.At) && s.At.Sub(seen.triedFurther) >= seen.retryAfter })
+	due := Filter(g.undecided(s), func(seen *sighting) bool { return seen.unread(s.At) && s.At.Sub(seen.triedFurther) >= seen.retryAfter })
 	for _, seen := range due {
 		seen.triedFurther, seen.retryAfter = s.At, min(max(furtherRetry, 2*seen.retryAfter), ConflictSpan)
 	}

@@ -415,8 +415,9 @@ type EstimateCatchUpResponse struct {
 	History []*LagPoint `protobuf:"bytes,20,rep,name=history,proto3" json:"history,omitempty"`
 	// When the unread records outgrow retention.ms or retention.bytes at these rates, or when
 	// deletions that were seen overtake the commit. Brokers delete whole segments, so the loss can
-	// come later. The size needs Read on the topic. Absent when there will be no loss, or it is
-	// unknown.
+	// come later. Records are taken to be the size of the newest, which needs Read on the topic. A
+	// backlog that does not grow must outgrow segment.bytes too. Absent when there will be no loss,
+	// or it is unknown.
 	SecondsUntilLoss *float64 `protobuf:"fixed64,21,opt,name=seconds_until_loss,json=secondsUntilLoss,proto3,oneof" json:"seconds_until_loss,omitempty"`
 	// Present when the request has consumers, target, consume_rate or pause. The other fields
 	// describe the group as it is, except that traffic is DAILY_SHAPE if either answer follows a

@@ -116,7 +116,9 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //     that comes in batches.
 //   - A group without members is held to that over 200 s, or up to 10 minutes once a jump is found.
 //     Resets can count there too: two within 70 s, three that each land well further on, and any
-//     four within 10 minutes.
+//     four within 10 minutes. The gate reads that far too where other groups' commits leave its first
+//     512 KiB less than a minute, and warns RECORDS_NOT_READ if it still has less. One jump
+//     there makes the verdict UNKNOWN for 70 s.
 //
 // Those jumps are read from __consumer_offsets. If that log is hidden, slow, too busy or does not
 // hold the group, the gate has only the commits that this replica saw, for any call. The default

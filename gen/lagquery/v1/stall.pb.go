@@ -302,10 +302,11 @@ const (
 	// apply. Those bytes are the rate of commits times the records' size on the wire.
 	//
 	// Three quarters of a quota on its client id, or of a default, is CONFIRMED, unless a named user
-	// has a quota that could override it. A third, in bursts 8 to 25 s apart, is LIKELY: a broker
-	// throws away a fetch that overruns the quota, so a consumer often gets only half. A close fit to
-	// a named user's quota is LIKELY, because Kafka does not say who a group's members are. It is
-	// in not_checked from 60% of a quota, or from a third where commits are too rare to show bursts.
+	// has a quota that could override it. 60%, or a third in bursts 8 to 25 s apart, is LIKELY: a
+	// broker throws away a fetch that overruns the quota, so a consumer often gets only half. A close
+	// fit to a named user's quota is LIKELY, because Kafka does not say who a group's members are.
+	// Where commits are too rare to show bursts, or some members keep up while others stand still,
+	// it is in not_checked, and what it could explain is only LIKELY.
 	Cause_CAUSE_QUOTA_LIMIT Cause = 30
 	// At its present speed the group would have been behind at this hour on most of the last week's
 	// days, and it is expected to recover, so this is only INFO. If it was faster at this hour

@@ -18,9 +18,9 @@ type TopicConfig struct {
 	// Retention is 0 if it keeps records whatever their age.
 	Retention lag.Maybe[time.Duration]
 	// RetentionBytes is 0 if it keeps them whatever a partition's size.
-	RetentionBytes int64
-	Compacts       bool
-	MinInSync      int
+	RetentionBytes, SegmentBytes int64
+	Compacts                     bool
+	MinInSync                    int
 }
 
 // SettingLifetime is short, as people change settings during an incident.
@@ -54,7 +54,7 @@ func (c *Cluster) configsSender(n *Node) func(context.Context, []string) (map[st
 		request := &sarama.DescribeConfigsRequest{Version: 4}
 		for _, topic := range wire.Distinct(topics) {
 			request.Resources = append(request.Resources, &sarama.ConfigResource{
-				Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms", "retention.bytes", "cleanup.policy", "min.insync.replicas"},
+				Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms", "retention.bytes", "segment.bytes", "cleanup.policy", "min.insync.replicas"},
 			})
 		}
 		response, err := wire.Call(ctx, n.Pool, (*sarama.Broker).DescribeConfigs, request)
@@ -93,6 +93,7 @@ func configOf(entries []*sarama.ConfigEntry) TopicConfig {
 	}
 	if bytes, err := strconv.ParseInt(values["retention.bytes"], 10, 64); err == nil && bytes >= 0 {
 		config.RetentionBytes = max(1, bytes)
+		config.SegmentBytes, _ = strconv.ParseInt(values["segment.bytes"], 10, 64)
 	}
 	return config
 }
