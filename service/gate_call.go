@@ -118,6 +118,9 @@ func (c *gateCall) allowFor(seen glance) {
 		c.ruling = c.gate.UnlessJumped(c.snapshot, c.ruling)
 	}
 	c.ruling = c.gate.UnlessMissed(seen.outside, c.ruling)
+	if seen.crowdedOut {
+		c.ruling.Warnings = append(c.ruling.Warnings, lag.Warnf(lag.WarnRecordsNotRead, "the commit log is too busy for enough of it to be read to rule out a second writer"))
+	}
 	if c.ruling.Warnings = append(c.ruling.Warnings, seen.warnings...); len(seen.warnings) == 0 {
 		c.blindSince = time.Time{}
 	} else if c.blindSince.IsZero() {

@@ -148,6 +148,8 @@ func widen(need lag.Need, s *lag.Snapshot, all []wanted) lag.Need {
 type glance struct {
 	contested map[lag.TopicPartition][]lag.Rewind
 	warnings  []lag.Warning
+	// crowdedOut says so too, where waiting would not get more.
+	crowdedOut bool
 	// outside are the topics with a commit that the snapshot lacks.
 	outside []string
 	// tooSoon means that only more watching can show a second writer.
@@ -197,7 +199,11 @@ func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) 
 		if s != all[0] {
 			history = first.Beside[s]
 		}
-		warnings := slices.Concat(history.Warnings, g.kafka.lookFurther(ctx, s))
+		warnings := history.Warnings
+		suspects, crowdedOut := g.kafka.lookFurther(ctx, s)
+		if suspects {
+			warnings = append(slices.Clip(warnings), lag.Warnf(lag.WarnRecordsNotRead, "a commit moved back, and too little of the commit log could be read to rule out a second writer"))
+		}
 		contested := map[lag.TopicPartition][]lag.Rewind{}
 		maps.Copy(contested, g.kafka.conflicts(s))
 		var unlogged []*lag.Partition
@@ -210,6 +216,9 @@ func (g *gateReadings) conflictsOfAll(ctx context.Context, all []*lag.Snapshot) 
 				unlogged = append(unlogged, p)
 			}
 		}
-		return glance{contested, warnings, slices.Sorted(maps.Keys(history.Log.Value.Outside)), g.kafka.tooSoonToTell(s, unlogged), g.kafka.jumpedFar(s)}
+		return glance{
+			contested: contested, warnings: warnings, crowdedOut: crowdedOut && !suspects, outside: slices.Sorted(maps.Keys(history.Log.Value.Outside)),
+			tooSoon: g.kafka.tooSoonToTell(s, unlogged), jumped: g.kafka.jumpedFar(s),
+		}
 	})
 }

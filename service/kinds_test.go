@@ -424,8 +424,8 @@ func TestTwoThirdsOfAQuotaAreLikelyItsLimit(t *testing.T) {
 		once(t, func(r *run) {
 			r.commitLog = true
 			r.underQuota(lag.Quota{Client: named("app"), BytesPerSecond: limit * recordBytes})
-			if found := r.expectCause(cause).Findings[0]; (found.Confidence == likely) != (limit == 145) {
-				r.Errorf("at 100 of %v: %v", limit, found)
+			if answer, near := r.expectCause(cause), limit == 145; (answer.Findings[0].Confidence == likely) != near || (answer.MoreConsumersHelp == nil) != near {
+				r.Errorf("at 100 of %v: %v", limit, answer)
 			}
 		})
 	}

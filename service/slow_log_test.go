@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -165,6 +166,10 @@ func (k crowdedLog) History(ctx context.Context, s *lag.Snapshot, query lag.Hist
 	}
 	history := k.Kafka.History(ctx, s, query)
 	history.Log.Value.Cut = true
+	for s, beside := range history.Beside {
+		beside.Log.Value.Cut = true
+		history.Beside[s] = beside
+	}
 	return history
 }
 
@@ -194,7 +199,7 @@ func TestAYesWarnsOnlyIfACrowdedCommitLogLeftNoMinuteToRuleOutASecondWriter(t *t
 			var further atomic.Int32
 			r.through(crowdedLog{r.world, c.holds, &further})
 			for range 3 {
-				if answer := r.expectVerdict(waiting(8*second), yes); hasWarning(answer.Warnings, lag.WarnRecordsNotRead) != c.warns {
+				if answer := r.expectVerdict(waiting(8*second), yes); hasWarning(answer.Warnings, lag.WarnRecordsNotRead) != c.warns || answer.WaitedSeconds > 2 {
 					r.Errorf("%+v: %v", c, answer)
 				}
 			}
@@ -215,5 +220,20 @@ func TestOneJumpInAFloodedCommitLogHoldsTheGateForAMinute(t *testing.T) {
 		r.through(crowdedLog{r.world, 40 * second, &atomic.Int32{}})
 		r.expectVerdict(waiting(8*second), undecided, "jumped back lately")
 		r.expectVerdict(waiting(minute), yes)
+	})
+}
+
+func TestACrowdOfGatesMakesOneLongReadingOfACrowdedCommitLog(t *testing.T) {
+	amongGroups(t, func(f *manyGroups) {
+		for i := range 20 {
+			finish(f.add(fmt.Sprint("job", i), "orders", 10))
+			f.groups[fmt.Sprint("job", i)].commitLog = true
+		}
+		var further atomic.Int32
+		f.through(crowdedLog{f, 2 * minute, &further})
+		time.Sleep(second)
+		if f.expect(&groupsRequest{Groups: []string{"job*"}}, yes); further.Load() != 1 {
+			f.Errorf("it made %d", further.Load())
+		}
 	})
 }

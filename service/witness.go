@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/lagquery/lagquery/service/lag"
 )
@@ -11,12 +12,17 @@ import (
 // These bound a witness's memory to a few megabytes, or some 50 if every partition were rewinding.
 const witnessedGroups, witnessedPartitions = 5000, 40_000
 
+// crowdedLookEvery bounds, for a whole cluster, the long readings that no rewind calls for.
+const crowdedLookEvery = 10 * time.Second
+
 // witness is a Kafka that remembers where commits moved back, whichever call took the snapshots or read the commit log.
 type witness struct {
 	Kafka
 
 	mu     sync.Mutex
 	groups *weighed[string, *lag.Sightings]
+	// lookedFurther is when any gate last read more than a glance.
+	lookedFurther time.Time
 }
 
 func newWitness(kafka Kafka) *witness {
@@ -70,18 +76,19 @@ func (w *witness) jumpedFar(s *lag.Snapshot) (jumped []*lag.Partition) {
 	return jumped
 }
 
-// lookFurther reads more of the commit log, if a rewind or a crowded glance calls for that, and warns if it cannot.
-func (w *witness) lookFurther(ctx context.Context, s *lag.Snapshot) (warnings []lag.Warning) {
+// lookFurther reads more of the commit log, if a rewind or a crowded glance calls for that, and says what it left open.
+func (w *witness) lookFurther(ctx context.Context, s *lag.Snapshot) (suspects, crowdedOut bool) {
 	var query lag.Maybe[lag.HistoryQuery]
-	if w.consult(s, func(seen *lag.Sightings) { query = seen.FurtherQuery(s) }); query.Known {
-		w.History(ctx, s, query.Value)
-	}
 	w.consult(s, func(seen *lag.Sightings) {
-		if seen.Suspects(s) {
-			warnings = []lag.Warning{lag.Warnf(lag.WarnRecordsNotRead, "too little of the commit log could be read to rule out a second writer")}
+		if query = seen.FurtherQuery(s, s.At.Sub(w.lookedFurther) >= crowdedLookEvery); query.Known {
+			w.lookedFurther = s.At
 		}
 	})
-	return warnings
+	if query.Known {
+		w.History(ctx, s, query.Value)
+	}
+	w.consult(s, func(seen *lag.Sightings) { suspects, crowdedOut = seen.Suspects(s), seen.CrowdedOut(s) })
+	return suspects, crowdedOut
 }
 
 func (w *witness) tooSoonToTell(s *lag.Snapshot, partitions []*lag.Partition) (tooSoon bool) {

@@ -99,6 +99,8 @@ func (g group) quotaFinding(a allowance, held []*partition) outcome {
 	case !a.whole && a.Client.Default, a.own:
 		f.scaling = g.scaleOut()
 		f.scaling.advice += " Each needs a client id of its own, since the quota goes by id."
+	case !a.full() && !a.inBursts(): // a slow handler would look the same
+		f.scaling = scaling{advice: "If they are throttled, more consumers do not help: they would share the same quota. If they are only slow, more help until it is reached."}
 	}
 	return found(f)
 }

@@ -37,7 +37,7 @@ type sighting struct {
 	readFurther time.Time
 	// cut is set if a busy log kept that answer shorter than a glance should be, and brief if even shorter than ConflictSpan.
 	cut, brief bool
-	// crowded is set while other groups' commits keep a glance that brief.
+	// crowded is set while it keeps a glance that brief.
 	crowded bool
 }
 
@@ -144,9 +144,14 @@ func withReading(known []Rewind, commits []LoggedCommit) []Rewind {
 	return slices.Concat(earlier, found, later)
 }
 
-// Suspects reports whether earlier commits could show a second writer, and too few of them were read.
+// Suspects reports whether a glance has a rewind, and earlier ones could show a writer that commits seldom.
 func (g *Sightings) Suspects(s *Snapshot) bool {
-	return slices.ContainsFunc(g.undecided(s), func(seen *sighting) bool { return seen.brief || seen.cut && seen.rewound() || seen.unread(s.At) })
+	return slices.ContainsFunc(g.undecided(s), func(seen *sighting) bool { return seen.rewound() && (seen.cut || seen.unread(s.At)) })
+}
+
+// CrowdedOut reports whether a busy log has left too little of it read to hold such a writer's last commit.
+func (g *Sightings) CrowdedOut(s *Snapshot) bool {
+	return slices.ContainsFunc(g.undecided(s), func(seen *sighting) bool { return seen.crowded && (seen.brief || seen.unread(s.At)) })
 }
 
 // JumpedFar lists the partitions whose commit went well back, in a log too busy to show whether it had done so before.
@@ -177,9 +182,12 @@ func (seen *sighting) rewound() bool {
 
 func (seen *sighting) unread(now time.Time) bool { return now.Sub(seen.readFurther) > ConflictSpan }
 
-// FurtherQuery is known when it is time to follow up that suspicion. A reading that was cut would only be cut again.
-func (g *Sightings) FurtherQuery(s *Snapshot) Maybe[HistoryQuery] {
-	due := Filter(g.undecided(s), func(seen *sighting) bool { return seen.unread(s.At) && s.At.Sub(seen.triedFurther) >= seen.retryAfter })
+// FurtherQuery is known when it is time to follow up a rewind or, if there is room for that, a crowded glance.
+// A reading that was cut is not repeated within a minute, as it would only be cut again.
+func (g *Sightings) FurtherQuery(s *Snapshot, evenIfOnlyCrowded bool) Maybe[HistoryQuery] {
+	due := Filter(g.undecided(s), func(seen *sighting) bool {
+		return (seen.rewound() || evenIfOnlyCrowded) && seen.unread(s.At) && s.At.Sub(seen.triedFurther) >= seen.retryAfter
+	})
 	for _, seen := range due {
 		seen.triedFurther, seen.retryAfter = s.At, min(max(furtherRetry, 2*seen.retryAfter), ConflictSpan)
 	}

@@ -118,7 +118,8 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 //     Resets can count there too: two within 70 s, three that each land well further on, and any
 //     four within 10 minutes. The gate reads that far too where other groups' commits leave its first
 //     512 KiB less than a minute, and warns RECORDS_NOT_READ if it still has less. One jump
-//     there makes the verdict UNKNOWN for 70 s.
+//     there makes the verdict UNKNOWN for 70 s. Without a jump, a cluster gets one such reading in
+//     10 s, and other gates only warn.
 //
 // Those jumps are read from __consumer_offsets. If that log is hidden, slow, too busy or does not
 // hold the group, the gate has only the commits that this replica saw, for any call. The default

@@ -288,9 +288,9 @@ const (
 	// speed with the traffic, the delay is deliberate.
 	Cause_CAUSE_STEADY_DELAY Cause = 26
 	// Members join, drain and leave on a schedule, and stay away for a minute or for as long as they
-	// run, and for a tenth of the period at least. A last 45 s without a commit are taken for a
-	// session's timeout, and no part of the run. One run in three may be off the schedule. It
-	// becomes NO_MEMBERS once the job misses two runs.
+	// run, and for a tenth of the period at least. A last 45 s without a commit count as absence,
+	// being a session's timeout, if the rest of the run is no longer than the time without members.
+	// One run in three may be off the schedule. It becomes NO_MEMBERS once the job misses two runs.
 	Cause_CAUSE_PERIODIC_JOB Cause = 27
 	// Commits keep jumping back and forth, so there is no estimate. It is only INFO where the
 	// group's own members commit out of order, by less than stall_after.
@@ -302,9 +302,9 @@ const (
 	// apply. Those bytes are the rate of commits times the records' size on the wire.
 	//
 	// Three quarters of a quota on its client id, or of a default, is CONFIRMED, unless a named user
-	// has a quota that could override it. 60%, or a third in bursts 8 to 25 s apart, is LIKELY: a
-	// broker throws away a fetch that overruns the quota, so a consumer often gets only half. A close
-	// fit to a named user's quota is LIKELY, because Kafka does not say who a group's members are.
+	// has a quota that could override it. 60% of such a one, or a third in bursts 8 to 25 s apart, is
+	// LIKELY: a broker throws away a fetch that overruns the quota, so a consumer often gets only half.
+	// A close fit to a named user's quota is LIKELY, because Kafka does not say who the members are.
 	// Where commits are too rare to show bursts, or some members keep up while others stand still,
 	// it is in not_checked, and what it could explain is only LIKELY.
 	Cause_CAUSE_QUOTA_LIMIT Cause = 30
