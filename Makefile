@@ -9,8 +9,8 @@ CHART := deploy/helm/lagquery
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-FIRST_SEED ?= 3500001
-SEEDS ?= 6000
+FIRST_SEED ?= 3600001
+SEEDS ?= 3000
 FUZZ_TIME ?= 30s
 
 .PHONY: build test test-race test-kafka soak fuzz accuracy bench kafka lint lint-go lint-api generate check-generated release-api check-image

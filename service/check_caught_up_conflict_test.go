@@ -559,3 +559,17 @@ func TestOneRewindCostsOneLookFurtherBackOrAFewTries(t *testing.T) {
 		})
 	}
 }
+
+func TestAConflictIsNotOverBecauseTheLeadingWriterWasBusyWithABatch(t *testing.T) {
+	once(t, func(r *run) {
+		r.commitLog = true
+		r.topic(100)
+		r.backlog(50_000, 10*minute)
+		busy := false
+		r.commitEvery(second/2, func() lag.Maybe[int64] { return lag.Maybe[int64]{Value: r.logs[0].end, Known: !busy} })
+		r.pass(200 * time.Millisecond)
+		r.commitEvery(second/2, func() lag.Maybe[int64] { return lag.Some(r.logs[0].end - 40_000) })
+		r.pass(minute, func() { busy = true; r.after(5*second, func() { busy = false }) })
+		r.expectVerdict(waiting(8*second), undecided, "jumping back")
+	})
+}

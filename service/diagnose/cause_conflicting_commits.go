@@ -8,9 +8,6 @@ import (
 	"github.com/lagquery/lagquery/service/lag"
 )
 
-// mostResets is how often a person may try one within ten minutes.
-const mostResets = 4
-
 // Kafka keeps only the last commit, so while two writers take turns no lag figure means anything.
 var conflictingCommits = rule{
 	cause: lagv1.Cause_CAUSE_CONFLICTING_COMMITS,
@@ -36,7 +33,7 @@ var conflictingCommits = rule{
 // mayBeResets holds for rewinds that are few and slow enough to be a person's.
 func mayBeResets(rewinds []lag.Rewind) bool {
 	n := len(rewinds)
-	return n <= mostResets && rewinds[n-1].At.Sub(rewinds[n-2].At) > lag.ConflictSpan
+	return n <= lag.MostResets && rewinds[n-1].At.Sub(rewinds[n-2].At) > lag.ConflictSpan
 }
 
 // whoRewinds goes by this: while a group has members, its coordinator refuses everyone else's commits.

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// MostResets is how often a person may try one within ten minutes.
+const MostResets = 4
+
 // Rewind is a commit that moved back.
 type Rewind struct {
 	At       time.Time
@@ -15,6 +18,8 @@ type Rewind struct {
 	Glimpsed bool
 	// trails means that the commit log shows the leading writer past To for targetAge.
 	trails bool
+	// stood is for how long the commit log shows it to have stayed behind From, once it has got back there.
+	stood time.Duration
 }
 
 // Rewinds returns where commits, oldest first, moved back. A deleted commit is no position to move from.
@@ -23,6 +28,8 @@ func Rewinds(commits []LoggedCommit) []Rewind {
 	for i := 1; i < len(commits); i++ {
 		if from, to := commits[i-1].Offset, commits[i].Offset; from.Known && to.Known && to.Value < from.Value {
 			rewinds = append(rewinds, Rewind{At: commits[i].Time, From: from.Value, To: to.Value, trails: to.Value < ledBefore(commits[:i+1])})
+		} else if n := len(rewinds); n > 0 && rewinds[n-1].stood == 0 && to.Known && to.Value >= rewinds[n-1].From {
+			rewinds[n-1].stood = max(time.Millisecond, commits[i].Time.Sub(rewinds[n-1].At))
 		}
 	}
 	return rewinds
@@ -43,6 +50,10 @@ func ledBefore(commits []LoggedCommit) int64 {
 // Conflicting reports whether one partition's rewinds, oldest first, show writers that still
 // overwrite each other's commits, one of them well behind another.
 func Conflicting(rewinds []Rewind, now time.Time) bool {
+	// While the leading writer is busy with a batch, the other has nothing to overwrite. Resets are fewer.
+	if n := len(rewinds); n > MostResets {
+		now = now.Add(-min(rewinds[n-1].stood, ConflictSpan))
+	}
 	// The latest rewinds may be between two writers that are close together, or follow a batch that both have yet to read.
 	for i := max(1, len(rewinds)-maxRewinds); i < len(rewinds); i++ {
 		// Each writer only moves forward. So a reset, which lands behind earlier rewinds or leaves
