@@ -3,6 +3,7 @@ package service_test
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -119,4 +120,17 @@ func TestABacklogThatDrainsIsAtRiskOnlyIfItOutgrowsASegmentToo(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestUnknownTrafficDoesNotRuleOutALossBySize(t *testing.T) {
+	once(t, func(r *run) {
+		r.limitedBySize()
+		r.through(slowHistory{r.world, minute, &atomic.Int32{}})
+		r.change(r.stop)
+		r.skip(3 * minute)
+		defer r.pass(2 * minute)
+		if answer := r.glance(); unchecked(answer, lagv1.Cause_CAUSE_RETENTION_RISK) == "" && !slices.Contains(causes(answer), lagv1.Cause_CAUSE_RETENTION_RISK) {
+			r.Errorf("it is ruled out: %v", answer)
+		}
+	})
 }

@@ -46,6 +46,9 @@ func (g group) noRisk() outcome {
 		if bySize && !room.Known {
 			return notChecked("topic " + p.Topic + " has retention.bytes, and its records were not sized, as happens without Read on it")
 		}
+		if bySize && !p.Produce.Known {
+			return notChecked(fmt.Sprintf("topic %s has retention.bytes, and the traffic on %s is unknown", p.Topic, p))
+		}
 		if retention > 0 && !p.TimeLag(g.snapshot().At).Known || (retention > 0 || bySize) && !p.Consume.Known {
 			return notChecked(fmt.Sprintf("the age of the backlog on %s, or its consume rate, is unknown", p))
 		}
